@@ -1,0 +1,13 @@
+// Compiles src/ into a clean dist/.
+import { spawnSync } from 'node:child_process';
+import { chmodSync, existsSync, rmSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+
+const at = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
+
+rmSync(at('dist'), { recursive: true, force: true });
+const { status } = spawnSync(process.execPath, [at('node_modules/typescript/bin/tsc'), '-p', at('.')], {
+  stdio: 'inherit',
+});
+if (existsSync(at('dist/cli/main.js'))) chmodSync(at('dist/cli/main.js'), 0o755);
+process.exit(status ?? 1);

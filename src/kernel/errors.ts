@@ -1,0 +1,73 @@
+/** Stable codes. Messages may be reworded; codes may not. */
+export type ErrorCode =
+  | 'invalid_input'
+  | 'invalid_config'
+  | 'limit_exceeded'
+  | 'not_found'
+  | 'conflict'
+  | 'busy'
+  | 'unauthorized'
+  | 'forbidden'
+  | 'rate_limited'
+  | 'missing_key'
+  | 'missing_package'
+  | 'duplicate_key'
+  | 'wait_inside_step'
+  | 'not_serializable'
+  | 'outcome_unknown'
+  | 'step_failed'
+  | 'child_failed'
+  | 'closed'
+  | 'store_newer'
+  | 'store_corrupt'
+  | 'store_full'
+  | 'store_unavailable'
+  | 'store_failed';
+
+/** An error whose message says what happened, to what, and what to do. */
+export class PerdureError extends Error {
+  override readonly name = 'PerdureError';
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+/** Goes by name rather than class, since an agent file may load its own copy of the package. */
+export function isPerdureError(error: unknown, code?: ErrorCode): error is PerdureError {
+  if (!(error instanceof Error) || error.name !== 'PerdureError') return false;
+  return code === undefined || ('code' in error && error.code === code);
+}
+
+/** An error as the log keeps it. */
+export interface StoredError {
+  code: string;
+  message: string;
+  /** The class of a thrown error, if it was not plain `Error`. */
+  name?: string;
+}
+
+export function messageOf(error: unknown): string {
+  if (error instanceof Error) return error.message || error.name;
+  if (typeof error !== 'object' || error === null) return String(error);
+  if ('message' in error && typeof error.message === 'string') return error.message;
+  try {
+    return JSON.stringify(error);
+  } catch {
+    return 'An object that is not an Error was thrown.';
+  }
+}
+
+export function storeError(error: unknown, fallbackCode: string): StoredError {
+  const message = messageOf(error);
+  if (!(error instanceof Error)) return { code: fallbackCode, message };
+  const code = 'code' in error && typeof error.code === 'string' ? error.code : fallbackCode;
+  return error.name === 'Error' ? { code, message } : { code, message, name: error.name };
+}
+
+/** The error that a step throws, built from the log so that it is the same live and replayed. */
+export function reviveError({ code, message, name = 'Error' }: StoredError): Error & { code: string } {
+  return Object.assign(new Error(message), { code, name });
+}

@@ -1,0 +1,131 @@
+import type { JSONSchema7, LanguageModelV3Message, SharedV3ProviderMetadata } from '@ai-sdk/provider';
+
+/** Dollars per million tokens. Cached input costs the same as other input unless it is priced apart. */
+export interface Price {
+  input: number;
+  output: number;
+  cacheRead?: number;
+  cacheWrite?: number;
+}
+
+/** An AI SDK language model, of specification V3 or V4. Typed loosely so that any installed copy of the SDK fits. */
+export interface LanguageModel {
+  readonly specificationVersion: 'v3' | 'v4';
+  readonly provider: string;
+  readonly modelId: string;
+  doStream(options: never): PromiseLike<{ stream: ReadableStream<unknown> }>;
+}
+
+/** A model with its settings. */
+export interface ModelOptions {
+  /** `provider/model`, or an AI SDK language model. */
+  id: string | LanguageModel;
+  price?: Price;
+  maxOutputTokens?: number;
+  /** `text` is for models without native tool calling: they write `Action:` and `Action Input:` lines. */
+  toolMode?: 'native' | 'text';
+  temperature?: number;
+  /** Overrides the provider's address, which otherwise comes from the environment. */
+  baseUrl?: string;
+  /** Overrides the provider's key, which otherwise comes from the environment. */
+  apiKey?: string;
+  /** Passed to the AI SDK provider unchanged, such as `{ anthropic: { thinking: … } }`. */
+  providerOptions?: SharedV3ProviderMetadata;
+  /** How long the stream may stay silent before the attempt fails. Default 300. */
+  idleSeconds?: number;
+}
+
+export type ModelSpec = string | LanguageModel | ModelOptions;
+
+/** One message of a transcript. It is plain JSON: a file's `data` is base64 text or an http(s) URL as a string. */
+export type Message = LanguageModelV3Message;
+
+/** What a model is told about a tool. */
+export interface ToolDescription {
+  name: string;
+  description: string;
+  inputSchema: JSONSchema7;
+}
+
+export type ToolChoice = 'auto' | 'none' | 'required' | { tool: string };
+
+export interface ModelRequest {
+  instructions?: string;
+  messages: readonly Message[];
+  tools?: readonly ToolDescription[];
+  toolChoice?: ToolChoice;
+  /** Asks for a final answer that is JSON of this shape. */
+  outputSchema?: JSONSchema7;
+  maxOutputTokens?: number;
+}
+
+/** `metadata` is the provider's own, such as a signature. It is stored and sent back unchanged. */
+export type ReplyPart =
+  | { type: 'text'; text: string; metadata?: SharedV3ProviderMetadata }
+  | { type: 'reasoning'; text: string; metadata?: SharedV3ProviderMetadata }
+  | CallPart;
+
+export interface CallPart {
+  type: 'call';
+  /** For the wire only: never empty and unique within its reply, but providers reuse ids across replies. */
+  id: string;
+  tool: string;
+  /** The parsed arguments, or `{}` if they could not be parsed. */
+  args: unknown;
+  /** Why the call must not run, in words for the model: its arguments were cut off, or are not JSON. */
+  problem?: string;
+  metadata?: SharedV3ProviderMetadata;
+}
+
+export interface ModelUsage {
+  /** Includes cached tokens. */
+  inputTokens: number;
+  outputTokens: number;
+  /** Absent if the model has no known price. */
+  usd?: number;
+}
+
+export interface Reply {
+  content: ReplyPart[];
+  finish: 'stop' | 'length' | 'refusal';
+  /** Absent if the provider did not report it in full. */
+  usage?: ModelUsage;
+  /** In text mode, the final answer without its thoughts and labels. Otherwise the answer is the reply's text. */
+  answer?: string;
+  /** The reply is neither a call nor an answer. This is the feedback that asks the model to write it again. */
+  problem?: string;
+}
+
+/**
+ * Why an attempt failed, which decides the recovery.
+ * `transient` is retried, `context` needs a shorter transcript, and the others go straight to a fallback model.
+ */
+export type ModelErrorKind = 'transient' | 'context' | 'refusal' | 'auth' | 'rejected';
+
+export interface ModelFailure {
+  kind: ModelErrorKind;
+  /** Names the cause and the fix, and holds no key. */
+  message: string;
+  retryAfterMs?: number;
+  /** False only if the provider surely did no paid work: it was never reached, or it answered with an error status. */
+  billable: boolean;
+}
+
+export interface StreamOptions {
+  signal: AbortSignal;
+  /** Receives the text that a person should see, as it arrives. */
+  onText(text: string): void;
+}
+
+/** A model that is ready to call. */
+export interface Model {
+  /** `provider/model`. */
+  readonly id: string;
+  readonly maxOutputTokens: number | undefined;
+  /** Loads the provider and the price list, once. Rejects with a `PerdureError` if a key or address is missing. */
+  prepare(): Promise<void>;
+  /** After `prepare`: the most that this many tokens can cost, whatever is cached. Undefined without a price. */
+  highestCost(inputTokens: number, outputTokens: number): number | undefined;
+  /** Makes one attempt. Never rejects and never retries. */
+  stream(request: ModelRequest, options: StreamOptions): Promise<{ reply: Reply } | { failure: ModelFailure }>;
+}

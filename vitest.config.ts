@@ -1,0 +1,20 @@
+import { fileURLToPath } from 'node:url';
+import { defineConfig } from 'vitest/config';
+
+const source = (path: string) => fileURLToPath(new URL(`src/${path}`, import.meta.url));
+
+export default defineConfig({
+  // Tests import the package by its name and get the source. Processes that they start get dist/.
+  resolve: {
+    alias: [
+      { find: /^perdure$/, replacement: source('index.ts') },
+      { find: /^perdure\/([a-z-]+)$/, replacement: source('$1/index.ts') },
+    ],
+  },
+  test: {
+    include: ['test/**/*.test.ts'],
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    env: { DO_NOT_TRACK: '1', LANGSMITH_TRACING: 'false', OTEL_SDK_DISABLED: 'true' },
+  },
+});
