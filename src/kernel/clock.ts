@@ -1,0 +1,53 @@
+/** All that the kernel knows of time and chance, so that a simulation can supply its own. */
+export interface Clock {
+  /** Milliseconds since 1970. Used for intervals only: the time of record comes from the store. */
+  now(): number;
+  /** Runs `callback` after `ms`, unless the returned function is called first. */
+  timer(ms: number, callback: () => void): () => void;
+  /** Runs `callback` in the next tick, after every promise that is ready has run. */
+  defer(callback: () => void): void;
+  /** From 0 up to, but not including, 1. */
+  random(): number;
+}
+
+// Node fires a longer timer at once.
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  timer(ms, callback) {
+    let handle: NodeJS.Timeout;
+    const wait = (leftMs: number): void => {
+      handle =
+        leftMs > LONGEST_TIMER_MS
+          ? setTimeout(wait, LONGEST_TIMER_MS, leftMs - LONGEST_TIMER_MS)
+          : setTimeout(callback, leftMs);
+    };
+    wait(Math.max(0, ms));
+    return () => clearTimeout(handle);
+  },
+  defer: (callback) => void setImmediate(callback),
+  random: () => Math.random(),
+};
+
+export function pause(clock: Clock, ms: number): Promise<void> {
+  return new Promise((resolve) => clock.timer(ms, resolve));
+}
+
+/** Waits for `promise`, but no longer than `ms`. */
+export function within(clock: Clock, ms: number, promise: Promise<unknown>): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const stop = clock.timer(ms, resolve);
+    promise.then(() => resolve(), reject).finally(stop);
+  });
+}
+
+/** Exponential backoff with jitter, for the `attempt`th failure counting from 1. */
+export function backoffMs(clock: Pick<Clock, 'random'>, attempt: number, firstMs: number, longestMs: number): number {
+  return Math.round(Math.min(longestMs, firstMs * 2 ** (attempt - 1)) * (0.75 + clock.random() / 4));
+}
+
+/** Suspends the caller for good. Unlike an exception, no `catch` can swallow it; the garbage collector ends it. */
+export function never(): Promise<never> {
+  return new Promise(() => {});
+}

@@ -1,0 +1,24 @@
+import type { Clock } from './clock.js';
+import type { Fields, Request } from './events.js';
+import type { Entry } from './journal.js';
+import type { Send, SessionRow, Store } from './store.js';
+
+/** What a worker lends to the sessions that it runs. */
+export interface Environment {
+  store: Store;
+  clock: Clock;
+  leaseMs: number;
+  maxDepth: number;
+  maxUnread: number;
+  /** Removes secrets from JSON text before it is stored. */
+  scrub?(json: string): string;
+  /**
+   * For kinds of step that cost something even when they are cut off: what to add to the `failed` event of a cut
+   * attempt. Undefined for other kinds.
+   */
+  cutAttempt?(entry: Entry): Fields | undefined;
+  /** Mail to send in the commit that opens a request. */
+  announce?(request: Request, session: SessionRow): Send | undefined;
+  /** Hears of errors that have no caller to go to. */
+  onError(error: unknown, session?: SessionRow): void;
+}

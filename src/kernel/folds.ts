@@ -1,0 +1,99 @@
+import type { Event } from './events.js';
+import type { Harness } from './harness.js';
+import { applyToJournal, type Entry, emptyJournal, type Journal } from './journal.js';
+import type { EventRow, SessionRow, Snapshot, Store } from './store.js';
+
+const JOURNAL_VERSION = 1;
+const PAGE_EVENTS = 5000;
+// Below this, reading the log is as quick as reading a snapshot.
+const SMALLEST_BYTES = 32 * 1024;
+// What an event costs to read beyond its data.
+const EVENT_BYTES = 48;
+
+interface SnapshotData<State> {
+  journal: Omit<Journal, 'entries' | 'detached'> & { entries: [string, Entry][]; detached: string[] };
+  state: State;
+}
+
+export function parseEvent({ seq, type, time, data }: EventRow): Event {
+  return { seq, type, time, data: JSON.parse(data) };
+}
+
+/** Every event from `after + 1` to `session.seq`, a page at a time. */
+export async function* readPages(store: Store, session: SessionRow, after: number): AsyncGenerator<EventRow[]> {
+  for (let seq = after; seq < session.seq; ) {
+    const rows = await store.read(session, seq, Math.min(PAGE_EVENTS, session.seq - seq));
+    const last = rows.at(-1);
+    if (!last) return; // Deleted meanwhile.
+    seq = last.seq;
+    yield rows;
+  }
+}
+
+/** The folds of one session's log, the kernel's and its harness's, and their snapshots. */
+export class Folds<State> {
+  readonly journal: Journal;
+  readonly state: State;
+  readonly #harness: Harness<State>;
+  /** What a resume would have to read now. */
+  #resumeBytes: number;
+  #nextCheckBytes = SMALLEST_BYTES;
+
+  private constructor(harness: Harness<State>, snapshot: string | undefined) {
+    const fresh = { journal: { ...emptyJournal(), entries: [], detached: [] }, state: harness.fold?.initial() };
+    const { journal, state }: SnapshotData<State> = JSON.parse(snapshot ?? JSON.stringify(fresh));
+    this.journal = { ...journal, entries: new Map(journal.entries), detached: new Set(journal.detached) };
+    this.state = state;
+    this.#harness = harness;
+    this.#resumeBytes = snapshot?.length ?? 0;
+  }
+
+  static async restore<State>(store: Store, session: SessionRow, harness: Harness<State>): Promise<Folds<State>> {
+    // A short log is not worth the look-up.
+    const snapshot = session.seq > 16 ? await store.snapshot(session) : undefined;
+    const usable =
+      snapshot?.version === versionOf(harness) && snapshot.seq <= session.seq && Folds.#open(harness, snapshot);
+    const folds = usable || new Folds(harness, undefined);
+    for await (const rows of readPages(store, session, usable ? snapshot.seq : 0)) {
+      for (const row of rows) folds.apply(parseEvent(row), row.data.length);
+    }
+    folds.#nextCheckBytes = Math.max(SMALLEST_BYTES, folds.#resumeBytes * 1.5);
+    return folds;
+  }
+
+  static #open<State>(harness: Harness<State>, snapshot: Snapshot): Folds<State> | undefined {
+    try {
+      return new Folds(harness, snapshot.data);
+    } catch {
+      return undefined; // A snapshot is only a cache, so a damaged one costs nothing but time.
+    }
+  }
+
+  apply(event: Event, bytes: number): void {
+    applyToJournal(this.journal, event, this.#harness.replays ?? true);
+    this.#harness.fold?.apply(this.state, event);
+    this.#resumeBytes += bytes + EVENT_BYTES;
+  }
+
+  /**
+   * A snapshot, if it would at least halve what a resume must read. Finding that out costs as much as writing one, so
+   * it is done only when the session is `leaving` its worker or the log has grown by half, which keeps the cost linear.
+   */
+  snapshot(seq: number, leaving: boolean): Snapshot | undefined {
+    if (this.#resumeBytes < (leaving ? SMALLEST_BYTES : this.#nextCheckBytes)) return undefined;
+    const { journal, state } = this;
+    const content: SnapshotData<State> = {
+      journal: { ...journal, entries: [...journal.entries], detached: [...journal.detached] },
+      state,
+    };
+    const data = JSON.stringify(content);
+    const worthwhile = data.length * 2 <= this.#resumeBytes;
+    if (worthwhile) this.#resumeBytes = data.length;
+    this.#nextCheckBytes = Math.max(SMALLEST_BYTES, data.length * 2, this.#resumeBytes * 1.5);
+    return worthwhile ? { seq, version: versionOf(this.#harness), data } : undefined;
+  }
+}
+
+function versionOf({ fold, replays = true }: Pick<Harness<never>, 'replays'> & { fold?: { version: number } }): string {
+  return `${JOURNAL_VERSION}.${fold?.version ?? 'none'}.${replays ? 'replays' : 'folds'}`;
+}

@@ -1,0 +1,38 @@
+import { never } from './clock.js';
+import { WaitCompleted, WaitStarted } from './events.js';
+import type { Json } from './json.js';
+import type { Scope } from './scope.js';
+
+export type Received = { value: Json } | { timedOut: true };
+
+/** Takes the next signal on `topic`, or waits for one until `timeoutMs` has passed. Without a topic it is a sleep. */
+export async function receive(
+  scope: Scope,
+  key: string,
+  topic: string | undefined,
+  timeoutMs: number | undefined,
+): Promise<Received> {
+  scope.useKey(key);
+  const { mailbox, strands, lease } = scope;
+  const entry = scope.entry(key);
+  const deadline = timeoutMs === undefined ? undefined : lease.now() + Math.ceil(timeoutMs);
+  const started = entry?.intent ?? scope.append(WaitStarted({ key, topic, until: deadline }));
+  if (!started || !WaitStarted.is(started)) return never();
+  const { until } = started.data;
+
+  // A signal that came in time wins, however late the worker is to look.
+  const signal = () => mailbox.list('signal').find(({ body, at }) => body.topic === topic && at <= (until ?? at));
+  const fire = (): void => {
+    const item = signal();
+    if (item) mailbox.take(item);
+    scope.append(WaitCompleted(item ? { key, value: item.body.value } : { key, timedOut: true }));
+  };
+  const outcome = await (entry?.outcome
+    ? strands.deliver(entry.outcome)
+    : strands.wait(key, {
+        on: topic === undefined ? 'time' : 'outside',
+        trigger: { at: () => signal()?.at ?? until, fire },
+      }));
+  const value = WaitCompleted.is(outcome) ? outcome.data.value : undefined;
+  return value === undefined ? { timedOut: true } : { value };
+}

@@ -1,0 +1,62 @@
+import { never } from './clock.js';
+import { type Answer, type Event, RequestAnswered, type RequestKind, RequestOpened } from './events.js';
+import type { Json } from './json.js';
+import type { Scope } from './scope.js';
+import type { Mail } from './store.js';
+import type { Trigger } from './strands.js';
+
+export interface Question {
+  kind: RequestKind;
+  tool?: string;
+  args: Json;
+  message: string;
+  /** If no one has answered after `ms`, `answer` stands. */
+  expiry?: { ms: number; answer: Answer };
+}
+
+/** The mail that answers a request. Its id and `answers` make sure that only the first answer counts. */
+export function answerMail(request: { id: string; key: string; turn: number }, answer: Answer): Mail {
+  const { id, key, turn } = request;
+  return { id: `answer:${id}`, answers: id, body: { kind: 'event', turn, ...RequestAnswered({ key, id, ...answer }) } };
+}
+
+/** Asks a person, and releases the worker until the answer comes. Undefined if the request is closed unanswered. */
+export async function request(scope: Scope, key: string, question: Question): Promise<Answer | undefined> {
+  scope.useKey(key);
+  const entry = scope.entry(key);
+  const opened = entry?.intent ?? open(scope, key, question);
+  if (!opened) return never();
+  const outcome = await (entry?.outcome
+    ? scope.strands.deliver(entry.outcome)
+    : scope.strands.wait(key, { on: 'person', trigger: expiryTrigger(scope, key, opened) }));
+  return RequestAnswered.is(outcome) ? outcome.data : undefined;
+}
+
+/** Answers a request of this session on no one's behalf, unless a person got there first. */
+export function answerOwn(scope: Scope, key: string, answer: Answer): void {
+  const opened = scope.entry(key)?.intent;
+  if (!opened || !RequestOpened.is(opened) || scope.strands.fenced) return;
+  // It goes through the inbox like any answer, so that it competes for the same claim.
+  const mail = answerMail({ id: opened.data.id, key, turn: scope.turn }, answer);
+  scope.writer.draft.sends.push({ to: scope.lease.uid, mail });
+}
+
+function open(scope: Scope, key: string, { kind, tool, args, message, expiry }: Question): Event | undefined {
+  const { session } = scope.lease;
+  // A root shows its children's requests beside its own, so a child's ids carry its mark.
+  const id = `r${scope.writer.journal.requests + 1}${session.root === session.uid ? '' : `-${session.uid.slice(-10)}`}`;
+  const ending = expiry && { expiresAt: scope.lease.now() + expiry.ms, onExpiry: expiry.answer };
+  return scope.append(
+    RequestOpened({ key, id, sessionId: session.id, kind, tool: tool ?? null, args, message, ...ending }),
+  );
+}
+
+function expiryTrigger(scope: Scope, key: string, opened: Event): Trigger | undefined {
+  if (!RequestOpened.is(opened)) return undefined;
+  const { expiresAt, onExpiry } = opened.data;
+  if (!onExpiry) return undefined;
+  return {
+    at: () => expiresAt,
+    fire: () => answerOwn(scope, key, { by: 'expiry', reason: 'No one answered in time.', ...onExpiry }),
+  };
+}

@@ -1,0 +1,225 @@
+import { isPerdureError, messageOf, type StoredError, storeError } from './errors.js';
+import type { Event, Fields } from './events.js';
+import { digest } from './ids.js';
+import { type Entry, SUBKEY } from './journal.js';
+import { type Json, toJson } from './json.js';
+import { type Question, request } from './request.js';
+import type { Scope } from './scope.js';
+
+/** What may be done about a step that was cut off: run it again, run it again with the same key, or find out first. */
+export type Effect = 'read' | 'idempotent' | 'unsafe';
+
+export interface StepCall {
+  /** The same for every attempt at this step, and for no other step anywhere. */
+  idempotencyKey: string;
+  /** Aborts on a timeout, a cancel or a lost lease. */
+  signal: AbortSignal;
+}
+
+/** `done: false` asserts that the call did not happen and no longer can. */
+export type Reconciled<Result = unknown> = { done: true; result?: Result } | { done: false };
+
+export interface StepOptions {
+  effect?: Effect;
+  /** Names the events, as in `tool.started`. Default `step`. */
+  kind?: string;
+  /** Added to every event of the step. */
+  labels?: Fields;
+  /** Added to the intent. Its `tool` and `args` are what a person is shown about a step in doubt. */
+  intent?: Fields;
+  timeoutMs?: number;
+  /** How often a step that times out is started in all. Default 3. */
+  maxAttempts?: number;
+  reconcile?(call: StepCall): Reconciled | PromiseLike<Reconciled>;
+  /** Turns what the step returned into the fields of its outcome. By default `{ result }`. */
+  store?(value: unknown): Fields;
+  /** How long a person has to settle a doubt, and what counts as their answer after that. */
+  expiry?: Question['expiry'];
+}
+
+export type Outcome = Fields & { result?: Json; error?: StoredError };
+
+type Act = (call: StepCall) => unknown;
+type Ended = { value: unknown } | { thrown: unknown } | { cut: StoredError };
+
+/** Records the intent, acts and records the outcome, or returns the outcome that is already recorded. */
+export async function step(scope: Scope, key: string, act: Act, options: StepOptions): Promise<Outcome> {
+  scope.useKey(key);
+  const recorded = scope.entry(key)?.outcome;
+  const outcome = await (recorded ? scope.strands.deliver(recorded) : new Step(scope, key, act, options).run());
+  return outcome.data;
+}
+
+class Step {
+  readonly #scope: Scope;
+  readonly #key: string;
+  readonly #act: Act;
+  readonly #options: StepOptions;
+  readonly #kind: string;
+  readonly #effect: Effect;
+
+  constructor(scope: Scope, key: string, act: Act, options: StepOptions) {
+    this.#scope = scope;
+    this.#key = key;
+    this.#act = act;
+    this.#options = options;
+    this.#kind = options.kind ?? 'step';
+    this.#effect = options.effect ?? 'unsafe';
+  }
+
+  async run(): Promise<Event> {
+    const scope = this.#scope;
+    for (;;) {
+      scope.noteCut(this.#key);
+      const entry = scope.entry(this.#key);
+      const settled = entry && (await this.#recover(entry));
+      if (settled) return settled;
+      // The late outcome of the attempt that was cut may have come while the doubt was being looked into.
+      if (entry?.outcome) return scope.strands.deliver(entry.outcome);
+      const outcome = await scope.strands.work(() => this.#protect(this.#attempt((entry?.attempts ?? 0) + 1)));
+      if (outcome) return outcome;
+    }
+  }
+
+  #protect(attempt: Promise<Event | undefined>): Promise<Event | undefined> {
+    const { unsafe } = this.#scope;
+    if (this.#effect !== 'unsafe') return attempt;
+    unsafe.add(attempt);
+    return attempt.finally(() => unsafe.delete(attempt));
+  }
+
+  /** Resolves to the step's outcome, or to undefined if this attempt was cut off. */
+  async #attempt(attempt: number): Promise<Event | undefined> {
+    const scope = this.#scope;
+    const { labels, intent } = this.#options;
+    const base = { key: this.#key, ...labels };
+    await scope.intend({ type: `${this.#kind}.started`, data: { ...base, ...intent, effect: this.#effect, attempt } });
+
+    const ended = await this.#call(this.#act, (value) => this.#sendLate(attempt, this.#stored(value), 'now'));
+    if ('cut' in ended) {
+      scope.append({ type: `${this.#kind}.failed`, data: { ...base, attempt, error: ended.cut } });
+      return undefined;
+    }
+    const fields =
+      'value' in ended ? this.#stored(ended.value) : { error: storeError(ended.thrown, `${this.#kind}_failed`) };
+    this.#sendLate(attempt, fields, scope.strands.fenced ? 'now' : 'if refused');
+    return this.#finish(fields);
+  }
+
+  /** Calls the user's function under the timeout. What it returns after it was cut off goes to `onLate`. */
+  #call(act: Act, onLate?: (value: unknown) => void): Promise<Ended> {
+    const { environment, lease, turn } = this.#scope;
+    const { timeoutMs } = this.#options;
+    const controller = new AbortController();
+    return new Promise((resolve) => {
+      const end = (ended: Ended): void => {
+        stopTimer?.();
+        stopListening();
+        resolve(ended);
+      };
+      const cut = (code: string, reason: Error): void => {
+        end({ cut: { code, message: reason.message } });
+        controller.abort(reason);
+      };
+      const timeOut = (): void =>
+        cut('timeout', new DOMException(`Timed out after ${Number(timeoutMs) / 1000} s.`, 'TimeoutError'));
+      const stopTimer = timeoutMs === undefined ? undefined : environment.clock.timer(timeoutMs, timeOut);
+      const stopListening = this.#scope.onAbort((reason) => cut('cut', reason));
+      const call = { idempotencyKey: digest(lease.uid, turn, this.#key), signal: controller.signal };
+      // An error that comes after the abort tells nothing about the effect, so only a late success is passed on.
+      new Promise((settle) => settle(act(call))).then(
+        (value) => (controller.signal.aborted ? onLate?.(value) : end({ value })),
+        (thrown) => end(isPerdureError(thrown, 'outcome_unknown') ? { cut: storeError(thrown, 'cut') } : { thrown }),
+      );
+    });
+  }
+
+  /** Decides about a step whose last attempt was cut off. Undefined means that it is to run again. */
+  async #recover(entry: Entry): Promise<Event | undefined> {
+    const last = entry.failures.at(-1)?.data.error;
+    const timeouts = entry.failures.filter(({ data }) => !isCrash(data.error)).length;
+    const exhausted = timeouts >= (this.#options.maxAttempts ?? 3);
+    // The stricter effect counts, should the declaration have changed since the attempt.
+    if (this.#effect !== 'unsafe' && entry.intent?.data.effect !== 'unsafe') {
+      return exhausted ? this.#finish({ error: last }) : undefined;
+    }
+
+    const key = `${this.#key}${SUBKEY}doubt${entry.attempts}`;
+    const verdict = this.#scope.entry(key) ? undefined : await this.#reconcile();
+    if (entry.outcome) return undefined;
+    if (verdict?.done === true) return this.#finish({ ...this.#stored(verdict.result), settledBy: 'reconcile' });
+    if (verdict?.done === false) return exhausted ? this.#finish({ error: last }) : undefined;
+    return this.#askPerson(key, entry, verdict?.trouble);
+  }
+
+  async #reconcile(): Promise<Reconciled | { done: undefined; trouble: string } | undefined> {
+    const { reconcile } = this.#options;
+    if (!reconcile) return undefined;
+    let verdict: Reconciled | undefined;
+    const ask = async (call: StepCall): Promise<void> => {
+      verdict = await reconcile(call);
+    };
+    const ended = await this.#scope.strands.work(() => this.#call(ask));
+    if (!('value' in ended)) return { done: undefined, trouble: messageOf('cut' in ended ? ended.cut : ended.thrown) };
+    return typeof verdict?.done === 'boolean' ? verdict : { done: undefined, trouble: 'It did not return { done }.' };
+  }
+
+  async #askPerson(key: string, entry: Entry, trouble: string | undefined): Promise<Event | undefined> {
+    const tool = String(entry.intent?.data.tool ?? this.#key);
+    const message = `"${tool}" was cut off and may have run.${trouble ? ` Its reconcile function failed: ${trouble}` : ''}`;
+    const args = toJson(entry.intent?.data.args) ?? null;
+    const answer = await request(this.#scope, key, {
+      kind: 'in_doubt',
+      tool,
+      args,
+      message,
+      expiry: this.#options.expiry,
+    });
+    if (entry.outcome || !answer || answer.decision === 'retry') return undefined;
+    const settledBy = answer.by ?? 'a person';
+    if (answer.decision === 'done') return this.#finish({ ...this.#stored(answer.result), settledBy });
+    const reason = answer.reason ? ` Reason: ${answer.reason}` : '';
+    return this.#finish({
+      error: { code: 'marked_failed', message: `The call was cut off, and ${settledBy} marked it as failed.${reason}` },
+      settledBy,
+    });
+  }
+
+  #stored(value: unknown): Fields {
+    try {
+      return this.#options.store?.(value) ?? { result: toJson(value) };
+    } catch (error) {
+      return {
+        error: {
+          code: 'not_serializable',
+          message: `The call ran, but its result cannot be stored. ${messageOf(error)}`,
+        },
+      };
+    }
+  }
+
+  #finish(fields: Fields): Promise<Event> {
+    return this.#scope.finish({
+      type: `${this.#kind}.completed`,
+      data: { key: this.#key, ...this.#options.labels, ...fields },
+    });
+  }
+
+  /** Fencing protects the log, not the world. An unsafe outcome that misses the log goes to the inbox, to settle the doubt. */
+  #sendLate(attempt: number, fields: Fields, when: 'now' | 'if refused'): void {
+    if (this.#effect !== 'unsafe') return;
+    const { lease, writer, turn } = this.#scope;
+    const data = { key: this.#key, ...this.#options.labels, ...fields, attempt, settledBy: 'late outcome' };
+    const mail = {
+      id: `late:${digest(turn, this.#key, attempt)}`,
+      body: { kind: 'event', type: `${this.#kind}.completed`, data, turn },
+    } as const;
+    if (when === 'now') void lease.salvage(mail);
+    else writer.draft.salvage.push(mail);
+  }
+}
+
+/** Whether an attempt failed because its worker went away, which is no fault of the call. */
+export function isCrash(error: unknown): boolean {
+  return typeof error === 'object' && error !== null && 'code' in error && error.code === 'cut';
+}

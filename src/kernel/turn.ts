@@ -1,0 +1,194 @@
+import { type Child, runChild, startChild } from './children.js';
+import { never } from './clock.js';
+import { PerdureError } from './errors.js';
+import { type Answer, type ChildResult, type Event, MessageSteered, type NewEvent, type Usage } from './events.js';
+import { digest } from './ids.js';
+import { type Entry, noUsage } from './journal.js';
+import type { Json } from './json.js';
+import { type Received, receive } from './receive.js';
+import { answerOwn, type Question, request } from './request.js';
+import type { Scope } from './scope.js';
+import { type Outcome, type StepCall, type StepOptions, step } from './step.js';
+import type { Amount, MailBody, Refusal, Reservation, SessionRow } from './store.js';
+
+/**
+ * What a harness can do in one turn. Every key names one thing in the turn, and finds its record after a resume.
+ * When the session parks, is cancelled or moves to another worker, pending calls never settle and `signal` aborts.
+ */
+export class Turn<State = unknown> {
+  /** As it was when this worker took the session. */
+  readonly session: SessionRow;
+  /** Counts from 1. */
+  readonly number: number;
+  readonly input: Json;
+  /** The harness's fold of the log, always up to date. */
+  readonly state: State;
+  readonly #scope: Scope<State>;
+
+  constructor(scope: Scope<State>, input: Json) {
+    this.#scope = scope;
+    this.session = scope.lease.session;
+    this.number = scope.turn;
+    this.input = input;
+    this.state = scope.writer.folds.state;
+  }
+
+  get signal(): AbortSignal {
+    return this.#scope.signal;
+  }
+
+  /** What this turn has used, its finished children included. */
+  get usage(): Usage {
+    return this.#scope.writer.journal.open?.usage ?? noUsage();
+  }
+
+  /** How long this turn has been on a worker. Waits and downtime do not count. */
+  get runningMs(): number {
+    return this.#scope.writer.runningMs;
+  }
+
+  /** The store's time. It differs in a replay, so decide nothing by it outside a step. */
+  now(): number {
+    return this.#scope.lease.now();
+  }
+
+  /** Records the intent, acts, and records the outcome. A recorded outcome is returned without acting. */
+  step(key: string, act: (call: StepCall) => unknown, options: StepOptions = {}): Promise<Outcome> {
+    return step(this.#scope, key, act, options);
+  }
+
+  /** Delivers mail to a session of the same tenant, once, now or `at` a later time. */
+  async send(key: string, sessionId: string, body: MailBody, options: { at?: number } = {}): Promise<void> {
+    const { environment, lease } = this.#scope;
+    const { store, maxUnread } = environment;
+    const deliver = async (): Promise<string | undefined> => {
+      const to = sessionId === this.session.id ? this.session : await store.find(this.session.tenant, sessionId);
+      const mail = { id: `send:${digest(this.session.uid, this.number, key)}`, body, at: options.at };
+      return to ? store.deliver(to.uid, mail, to === this.session ? {} : { maxUnread }) : 'missing';
+    };
+    const intent = { to: sessionId, at: options.at };
+    const { result } = await this.step(key, () => lease.persist(deliver), {
+      kind: 'send',
+      effect: 'idempotent',
+      intent,
+    });
+    if (result === 'missing') throw new PerdureError('not_found', `There is no session "${sessionId}" to send to.`);
+    if (result === 'full') {
+      throw new PerdureError(
+        'limit_exceeded',
+        `Session "${sessionId}" has reached the limit of ${maxUnread} unread messages.`,
+      );
+    }
+  }
+
+  /** Takes the next signal on `topic`, or releases the worker until one comes or the time is up. */
+  receive(key: string, topic: string, options: { timeoutMs?: number } = {}): Promise<Received> {
+    return receive(this.#scope, key, topic, options.timeoutMs);
+  }
+
+  async sleep(key: string, ms: number): Promise<void> {
+    await receive(this.#scope, key, undefined, ms);
+  }
+
+  /** Opens a request, and releases the worker until a person answers. */
+  async ask(key: string, question: Question): Promise<Answer> {
+    return (await request(this.#scope, key, question)) ?? never();
+  }
+
+  /** Answers one of this turn's own requests, unless a person already has. */
+  answer(key: string, answer: Answer): void {
+    answerOwn(this.#scope, key, answer);
+  }
+
+  /** Runs a child session to the end of its turn. It is cancelled if this turn ends first. */
+  child(key: string, child: Child): Promise<ChildResult> {
+    return runChild(this.#scope, key, child);
+  }
+
+  /** Starts a child that outlives this turn, and returns its id. Its `ChildResult` comes as the input of a later turn. */
+  spawn(key: string, child: Child): string {
+    return startChild(this.#scope, key, child, true);
+  }
+
+  /** Logs the messages that were sent to steer this turn, so that the fold sees them. Returns how many there were. */
+  takeSteering(): number {
+    const { mailbox, strands } = this.#scope;
+    const items = strands.fenced ? [] : mailbox.list('steer');
+    for (const item of items) {
+      mailbox.take(item);
+      this.record(MessageSteered({ input: item.body.input, messageId: item.id, by: item.body.by }));
+    }
+    return items.length;
+  }
+
+  /** Appends an event of the harness's own. Its data must be plain JSON. A replay would append it again. */
+  record(event: NewEvent): void {
+    this.#scope.append(event);
+  }
+
+  /** Keeps the session from parking while `task` awaits something that is not one of these verbs. */
+  work<Result>(task: () => Result | PromiseLike<Result>): Promise<Result> {
+    return this.#scope.strands.work(task);
+  }
+
+  /** What the log holds for `key` in this turn. */
+  entry(key: string): Entry | undefined {
+    return this.#scope.entry(key);
+  }
+
+  /** The parts that `step` is made of, for a step that has its own rules of recovery, as a model call does. */
+  get parts(): StepParts {
+    return new StepParts(this.#scope);
+  }
+}
+
+export class StepParts {
+  readonly #scope: Scope;
+
+  constructor(scope: Scope) {
+    this.#scope = scope;
+  }
+
+  /** Takes `key` for a step, and records as cut an attempt that has no end. Returns its outcome, if it has one. */
+  open(key: string): Promise<Event> | undefined {
+    const scope = this.#scope;
+    scope.useKey(key);
+    scope.noteCut(key);
+    const outcome = scope.entry(key)?.outcome;
+    return outcome && scope.strands.deliver(outcome);
+  }
+
+  /** Commits an intent, and resolves if this worker may act on it. Call it inside `work`. */
+  intend(intent: NewEvent): Promise<void> {
+    return this.#scope.intend(intent);
+  }
+
+  /** Appends the step's outcome, and resolves to it as a replay would. */
+  finish(outcome: NewEvent): Promise<Event> {
+    return this.#scope.finish(outcome);
+  }
+
+  /** Commits a hold on budgets, and resolves to the reason if it is refused. */
+  reserve(reservation: Reservation): Promise<Refusal | undefined> {
+    const { strands, writer } = this.#scope;
+    return strands.work(async () => {
+      writer.draft.reserve.push(reservation);
+      return (await writer.flush()).refused.find(({ key }) => key === reservation.key);
+    });
+  }
+
+  /** Ends the hold for `key`, in the same commit as this tick's events. */
+  settle(key: string, spent: Amount): void {
+    if (!this.#scope.strands.fenced) this.#scope.writer.draft.settle.push({ key, spent });
+  }
+
+  /** Resolves once all that was recorded so far is on disk. */
+  async flush(): Promise<void> {
+    await this.#scope.strands.work(() => this.#scope.writer.flush());
+  }
+
+  /** `listener` runs just before the turn is fenced, and may still record. Returns the way to stop listening. */
+  onAbort(listener: (reason: Error) => void): () => void {
+    return this.#scope.onAbort(listener);
+  }
+}

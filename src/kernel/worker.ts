@@ -1,0 +1,211 @@
+import { Activation } from './activation.js';
+import { within } from './clock.js';
+import type { Environment } from './environment.js';
+import type { Harness } from './harness.js';
+import { Lease } from './lease.js';
+import { type Claimed, type Hint, type SessionRow, SUSPECT_CRASHES } from './store.js';
+
+export interface WorkerOptions extends Environment {
+  /** Names this worker in the leases that it holds. */
+  id: string;
+  /** The harnesses that it runs. It claims no session of any other. */
+  harnesses: ReadonlyMap<string, Harness>;
+  /** The most sessions that run here at once. */
+  concurrency: number;
+  /** How often it looks for work and mail that no hint told it of. */
+  pollMs: number;
+  /** If set, it claims only sessions in these trees. The set may grow. */
+  roots?: ReadonlySet<string>;
+  /** Hears of each claim, with how long the session had been due. */
+  onClaim?(claimed: Claimed, delayMs: number): void;
+}
+
+/** Claims sessions that are due, runs them until they rest, and keeps their leases alive meanwhile. */
+export class Worker {
+  readonly #options: WorkerOptions;
+  readonly #running = new Map<Activation, Promise<void>>();
+  readonly #byUid = new Map<string, Activation>();
+  readonly #stops = new Map<string, () => void>();
+  #draining = false;
+  #claiming: Promise<void> | undefined;
+  #claimAgain = false;
+  /** Since when this worker has been clearing its slots for a session that must run alone. */
+  #clearingSince: number | undefined;
+  #suspect: Activation | undefined;
+  #failing = false;
+
+  constructor(options: WorkerOptions) {
+    this.#options = options;
+  }
+
+  /** How many sessions are on this worker. */
+  get active(): number {
+    return this.#running.size;
+  }
+
+  start(): void {
+    const { store, pollMs, leaseMs } = this.#options;
+    this.#stops.set(
+      'hints',
+      store.onHint((hint) => this.#onHint(hint)),
+    );
+    this.#every('poll', pollMs, async () => {
+      this.wake();
+      await this.#checkMail();
+    });
+    this.#every('renew', leaseMs / 3, () => this.#renew());
+    this.wake();
+  }
+
+  /** Looks for due sessions now. */
+  wake(): void {
+    this.#claimAgain = true;
+    this.#claiming ??= this.#claimAll().finally(() => {
+      this.#claiming = undefined;
+      if (this.#claimAgain && !this.#draining) this.wake();
+    });
+  }
+
+  /** Hands back the sessions that match, once their calls under way have finished. */
+  evict(matches: (session: SessionRow) => boolean): void {
+    for (const activation of this.#running.keys()) if (matches(activation.lease.session)) activation.leave('soon');
+  }
+
+  /** Stops claiming, gives calls under way `graceMs` to finish, and hands every session back. */
+  async stop(graceMs: number): Promise<void> {
+    const { clock, leaseMs } = this.#options;
+    this.#draining = true;
+    await this.#claiming;
+    this.evict(() => true);
+    await within(clock, graceMs, Promise.all(this.#running.values()));
+    for (const activation of this.#running.keys()) activation.leave('now');
+    await within(clock, leaseMs, Promise.all(this.#running.values()));
+    this.kill();
+  }
+
+  /** Stops at once and writes nothing more, as a crash would. */
+  kill(): void {
+    this.#draining = true;
+    for (const stop of this.#stops.values()) stop();
+    this.#stops.clear();
+    for (const { lease } of this.#running.keys()) lease.lose();
+  }
+
+  #every(name: string, ms: number, task: () => Promise<void>): void {
+    const tick = async (): Promise<void> => {
+      await this.#guard(task);
+      if (this.#stops.has(name)) this.#every(name, ms, task);
+    };
+    this.#stops.set(name, this.#options.clock.timer(ms, tick));
+  }
+
+  /** Reports the first of a run of failures. The next poll tries again. */
+  async #guard(task: () => Promise<void>): Promise<void> {
+    try {
+      await task();
+    } catch (error) {
+      if (!this.#failing) this.#options.onError(error);
+      this.#failing = true;
+    }
+  }
+
+  #onHint({ mailed, due }: Hint): void {
+    if (due) this.wake();
+    if (!mailed) void this.#guard(() => this.#checkMail());
+    for (const uid of mailed ?? []) this.#byUid.get(uid)?.noteMail();
+  }
+
+  async #claimAll(): Promise<void> {
+    // One tick's hints and freed slots share a claim.
+    await new Promise<void>((resolve) => this.#options.clock.defer(resolve));
+    this.#claimAgain = false;
+    if (!this.#draining) await this.#guard(() => this.#claim());
+  }
+
+  async #claim(): Promise<void> {
+    const { store, clock, id, harnesses, roots, concurrency, leaseMs } = this.#options;
+    if (this.#suspect && !this.#suspect.progressed && this.#running.has(this.#suspect)) return;
+    const busy = [...this.#running.keys()].filter(({ lingering }) => !lingering);
+    // Neighbours get one lease's time to leave before a suspect runs, so that its next crash is not put down to them.
+    const suspects = this.#clearingSince !== undefined;
+    if (busy.length > 0 && clock.now() < (this.#clearingSince ?? Number.NEGATIVE_INFINITY) + leaseMs) return;
+    const limit = suspects ? 1 : concurrency - busy.length;
+    if (limit <= 0 || roots?.size === 0 || harnesses.size === 0) return;
+    // After a pause, this worker's own leases would look as if they were free.
+    if ([...this.#running.keys()].some(({ lease }) => lease.expired)) await this.#renew();
+
+    const load = new Map<string, number>();
+    for (const { lease } of busy) load.set(lease.session.tenant, (load.get(lease.session.tenant) ?? 0) + 1);
+    const askedAt = clock.now();
+    const query = {
+      owner: id,
+      harnesses: [...harnesses.keys()],
+      roots: roots && [...roots],
+      limit,
+      leaseMs,
+      load,
+      suspects,
+    };
+    const { claimed, suspectsDue, now } = await store.claim(query);
+    this.#failing = false;
+    if (!this.#stops.has('poll')) return; // Killed meanwhile.
+    for (const each of claimed) this.#activate(each, askedAt, now);
+
+    this.#clearingSince = suspectsDue && !suspects ? clock.now() : undefined;
+    if (this.#clearingSince !== undefined) this.evict(() => true);
+    if (suspects || suspectsDue) this.#claimAgain = true;
+  }
+
+  #activate(claimed: Claimed, askedAt: number, storeNow: number): void {
+    const options = this.#options;
+    const harness = options.harnesses.get(claimed.session.harness);
+    if (!harness) return;
+    this.#byUid.get(claimed.uid)?.lease.lose();
+    const activation = new Activation(options, new Lease(options, claimed, askedAt, storeNow), harness, claimed);
+    if (claimed.crashes >= SUSPECT_CRASHES) this.#suspect = activation;
+    activation.onSlotFreed = () => this.wake();
+    this.#byUid.set(claimed.uid, activation);
+    options.onClaim?.(claimed, storeNow - claimed.dueAt);
+    const done = activation.run().then(() => {
+      this.#running.delete(activation);
+      if (this.#byUid.get(claimed.uid) === activation) this.#byUid.delete(claimed.uid);
+      if (this.#suspect === activation) this.#suspect = undefined;
+      this.wake();
+    });
+    this.#running.set(activation, done);
+  }
+
+  async #checkMail(): Promise<void> {
+    const asked = new Map(this.#byUid);
+    if (asked.size === 0) return;
+    for (const { uid, epoch, delivered } of await this.#options.store.pulse([...asked.keys()])) {
+      const activation = asked.get(uid);
+      if (activation?.lease.epoch === epoch) activation.noteMail(delivered);
+      else activation?.lease.lose();
+    }
+  }
+
+  async #renew(): Promise<void> {
+    const { store, clock, leaseMs } = this.#options;
+    const leases = [...this.#byUid.values()].map(({ lease }) => lease);
+    if (leases.length === 0) return;
+    const askedAt = clock.now();
+    // A store that does not answer must not leave calls running under leases that others may by now have taken.
+    const giveUp = (): void => {
+      for (const lease of leases) if (lease.expired) lease.lose();
+    };
+    const stopTimer = clock.timer(leaseMs, giveUp);
+    try {
+      const held = new Set(await store.renew(leases, leaseMs));
+      for (const lease of leases) {
+        if (held.has(lease.uid)) lease.renewed(askedAt);
+        else lease.lose();
+      }
+    } catch (error) {
+      giveUp();
+      throw error;
+    } finally {
+      stopTimer();
+    }
+  }
+}

@@ -1,0 +1,168 @@
+import type { Environment } from './environment.js';
+import {
+  type Event,
+  type NewEvent,
+  RequestAnswered,
+  RequestClosed,
+  RequestOpened,
+  TurnEnded,
+  TurnResumed,
+} from './events.js';
+import type { Folds } from './folds.js';
+import { chainHash } from './ids.js';
+import { isOutcome, type Journal } from './journal.js';
+import type { Lease } from './lease.js';
+import type { Changes, Mail, Receipt, Release, Summary } from './store.js';
+
+/** The next commit, while it is being filled. */
+export interface Draft extends Changes {
+  /** Outcomes to send through the inbox if this commit turns out to be refused. */
+  salvage: Mail[];
+  waiters: ((receipt: Receipt) => void)[];
+}
+
+/**
+ * Appends to one session's log. An event is folded at once and committed in the next tick, along with whatever else
+ * that tick wrote. Nothing is shown to readers or done to the world before then.
+ */
+export class Writer<State> {
+  readonly folds: Folds<State>;
+  onEvent: (event: Event) => void = () => {};
+  onReceipt: (receipt: Receipt) => void = () => {};
+  readonly #environment: Environment;
+  readonly #lease: Lease;
+  #seq: number;
+  #head: string;
+  #time = 0;
+  #commits = 0;
+  #draft: Draft | undefined;
+  #committing = false;
+  #outside: boolean | undefined;
+  /** Logged before the first event, so that a wake-up that finds nothing to do leaves no trace. */
+  #resumed: NewEvent | undefined;
+
+  constructor(environment: Environment, lease: Lease, folds: Folds<State>, takeover: boolean) {
+    this.folds = folds;
+    this.#environment = environment;
+    this.#lease = lease;
+    this.#seq = lease.session.seq;
+    this.#head = lease.session.head;
+    if (folds.journal.open) this.#resumed = TurnResumed(takeover ? { recovered: true } : {});
+  }
+
+  get journal(): Journal {
+    return this.folds.journal;
+  }
+
+  /** Milliseconds that the open turn has spent on a worker. */
+  get runningMs(): number {
+    const { open } = this.journal;
+    if (!open) return 0;
+    return open.runningMs + (this.#resumed ? 0 : this.#lease.now() - open.lastTime);
+  }
+
+  get draft(): Draft {
+    if (this.#draft) return this.#draft;
+    if (!this.#committing) this.#environment.clock.defer(() => void this.#commit());
+    this.#draft = {
+      events: [],
+      consume: [],
+      sends: [],
+      opened: [],
+      closed: [],
+      settle: [],
+      reserve: [],
+      salvage: [],
+      waiters: [],
+    };
+    return this.#draft;
+  }
+
+  /** `data` must be plain JSON that no one changes afterwards. Returns the event as a replay would read it. */
+  append({ type, data }: NewEvent): Event {
+    const resumed = this.#resumed;
+    this.#resumed = undefined;
+    if (resumed) this.append(resumed);
+
+    const raw = JSON.stringify(data);
+    const text = this.#environment.scrub?.(raw) ?? raw;
+    this.#time = Math.max(this.#time, this.#lease.now());
+    const event: Event = { seq: this.#seq + 1, type, time: this.#time, data: text === raw ? data : JSON.parse(text) };
+    // Folded first: an event that its own fold throws on must not reach the log, or the session could never resume.
+    this.folds.apply(event, text.length);
+    const row = { seq: ++this.#seq, type, time: event.time, data: text, hash: '' };
+    row.hash = this.#head = chainHash(this.#head, row);
+    this.draft.events.push(row);
+    if (isOutcome(type, data) || TurnEnded.is(event)) this.draft.progress = true;
+    if (type.startsWith('request.')) this.#trackRequest(event);
+    this.onEvent(event);
+    return event;
+  }
+
+  /** Resolves once all that was written so far is on disk. If the lease is lost first, it never does. */
+  flush(): Promise<Receipt> {
+    return new Promise((resolve) => this.draft.waiters.push(resolve));
+  }
+
+  /** Hands the session back, in the same commit as its last events. */
+  release(release: Release, outside: boolean): Promise<Receipt> {
+    this.#outside = outside || undefined;
+    this.draft.release = release;
+    return this.flush();
+  }
+
+  /** Keeps the list of open requests in step with the log, and mirrors a child's requests to its root. */
+  #trackRequest(event: Event): void {
+    const { session } = this.#lease;
+    const { key, ...mirrored } = event.data;
+    if (typeof key !== 'string') return;
+    if (RequestOpened.is(event)) {
+      const { key: _key, onExpiry: _onExpiry, ...request } = event.data;
+      this.draft.opened.push({ ...request, key, turn: this.journal.turn });
+      const announcement = this.#environment.announce?.(request, session);
+      if (announcement) this.draft.sends.push(announcement);
+    } else if (RequestAnswered.is(event) || RequestClosed.is(event)) {
+      this.draft.closed.push(event.data.id);
+    }
+    if (session.root === session.uid) return;
+    const body = { kind: 'event', type: event.type, data: { ...mirrored, sessionId: session.id } } as const;
+    this.draft.sends.push({ to: session.root, mail: { id: `mirror:${session.uid}:${event.seq}`, body } });
+  }
+
+  #summary(): Summary {
+    const { usage, ending } = this.journal;
+    return {
+      usage,
+      output: ending?.output,
+      stopReason: ending?.stopReason,
+      error: ending?.error,
+      outside: this.#outside,
+    };
+  }
+
+  /** One commit is in flight at a time, and what is written meanwhile goes into the next. */
+  async #commit(): Promise<void> {
+    if (!this.#draft) return;
+    const { salvage, waiters, ...changes } = this.#draft;
+    const { uid, epoch } = this.#lease;
+    this.#draft = undefined;
+    this.#committing = true;
+    const receipt = await this.#lease.commit({
+      ...changes,
+      uid,
+      epoch,
+      number: ++this.#commits,
+      after: this.#seq - changes.events.length,
+      summary: this.#summary(),
+      snapshot: this.folds.snapshot(this.#seq, changes.release !== undefined),
+    });
+    this.#committing = false;
+    if (this.#draft) this.#environment.clock.defer(() => void this.#commit());
+    if (!receipt) {
+      for (const mail of salvage) void this.#lease.salvage(mail);
+      return;
+    }
+    if (!changes.release) this.onReceipt(receipt);
+    for (const resolve of waiters) resolve(receipt);
+  }
+}

@@ -1,0 +1,88 @@
+import { type BudgetColumns, current, type Period, periodEnd, toNanos, toUsd } from './budget-rows.js';
+import { type Database, pairKey } from './database.js';
+
+/** A part that is left out stays as it is, and `null` removes it. */
+export interface Caps {
+  usd?: number | null;
+  tokens?: number | null;
+  /** Starts the count afresh each day or month, in UTC. */
+  per?: Period | null;
+}
+
+export interface Budget {
+  name: string;
+  usd: number | null;
+  spentUsd: number;
+  /** Held for model calls in flight. */
+  reservedUsd: number;
+  tokens: number | null;
+  spentTokens: number;
+  reservedTokens: number;
+  per: Period | null;
+  resetsAt: number | null;
+}
+
+/** Sets and reads caps. The counters move only in commits. */
+export class Budgets {
+  readonly #database: Database;
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  set(tenant: string, name: string, { usd, tokens, per }: Caps): Promise<Budget> {
+    const key = pairKey(tenant, name);
+    const { lock } = this.#database.dialect;
+    return this.#database.transaction(async (sql, now) => {
+      const caps = { cap_nanos: null, cap_tokens: null, period: null, resets_at: null };
+      const fresh: BudgetColumns = {
+        key,
+        tenant,
+        name,
+        ...caps,
+        spent_nanos: 0,
+        spent_tokens: 0,
+        held_nanos: 0,
+        held_tokens: 0,
+      };
+      await sql.insert('budgets', [fresh], 'on conflict do nothing');
+      const [stored = fresh] = await sql.all<BudgetColumns>(`select * from perdure.budgets where key = ? ${lock}`, [
+        key,
+      ]);
+      const budget = current(stored, now);
+      if (usd !== undefined) budget.cap_nanos = usd === null ? null : toNanos(usd);
+      if (tokens !== undefined) budget.cap_tokens = tokens;
+      if (per !== undefined) Object.assign(budget, { period: per, resets_at: per && periodEnd(per, now) });
+      await sql.update('budgets', 'key', [budget]);
+      return toBudget(budget);
+    });
+  }
+
+  async get(tenant: string, name: string): Promise<Budget | undefined> {
+    return (await this.#select('key = ?', pairKey(tenant, name)))[0];
+  }
+
+  list(tenant: string): Promise<Budget[]> {
+    return this.#select('tenant = ? order by name', tenant);
+  }
+
+  async #select(where: string, parameter: string): Promise<Budget[]> {
+    const query = `select *, NOW_MS as now from perdure.budgets where ${where}`;
+    const rows = await this.#database.all<BudgetColumns & { now: number }>(query, [parameter]);
+    return rows.map((row) => toBudget(current(row, row.now)));
+  }
+}
+
+function toBudget(row: BudgetColumns): Budget {
+  return {
+    name: row.name,
+    usd: row.cap_nanos === null ? null : toUsd(row.cap_nanos),
+    spentUsd: toUsd(row.spent_nanos),
+    reservedUsd: toUsd(row.held_nanos),
+    tokens: row.cap_tokens,
+    spentTokens: row.spent_tokens,
+    reservedTokens: row.held_tokens,
+    per: row.period,
+    resetsAt: row.resets_at,
+  };
+}

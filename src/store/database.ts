@@ -1,0 +1,57 @@
+import type { Hint } from '../kernel/store.js';
+
+export type Value = string | number | Uint8Array | null;
+/** An array stands for the list in `in (?)`. */
+export type Parameter = Value | readonly string[];
+export type Row = Record<string, Value>;
+
+/**
+ * SQL that runs on both databases. Parameters are `?`, tables are named as in `perdure.sessions`, and `NOW_MS` is the
+ * database's time. Text must not hold NUL, so users' text is stored inside JSON.
+ */
+export interface Sql {
+  /** The caller names the shape of the rows, which the schema guarantees. */
+  all<Result = never>(text: string, parameters?: readonly Parameter[]): Promise<Result[]>;
+  /** Inserts rows that all have the same columns. `onConflict` is the whole clause. */
+  insert(table: string, rows: readonly Row[], onConflict?: string): Promise<void>;
+  /** Sets the other columns of each row, which is found by its `key` column. */
+  update(table: string, key: string, rows: readonly Row[]): Promise<void>;
+  /** Runs several statements without parameters. */
+  script(text: string): Promise<void>;
+}
+
+/** The words in which the two databases differ. */
+export interface Dialect {
+  name: 'sqlite' | 'postgres';
+  /** Ends a `select` that locks its rows until the transaction ends. */
+  lock: string;
+  /** As `lock`, passing over rows that others have locked. */
+  lockOrSkip: string;
+  /** Column types: text that sorts by its bytes, a 64-bit whole number, and bytes. */
+  key: string;
+  integer: string;
+  bytes: string;
+}
+
+/** A connection to one database. Its errors are `PerdureError`s, and only `store_unavailable` is worth a retry. */
+export interface Database extends Sql {
+  readonly dialect: Dialect;
+  /** Where it is, fit to show: it holds no password. */
+  readonly location: string;
+  /** Commits durably, or rolls back if `work` throws. `work` may be run again, and must use only the `sql` it is given. */
+  transaction<Result>(work: (sql: Sql, now: number) => Promise<Result>): Promise<Result>;
+  /** The number of migrations applied. */
+  schemaVersion(): Promise<number>;
+  /** In one transaction that excludes other migrations, gives `work` the version and stores the one that it returns. */
+  migrate(work: (sql: Sql, version: number) => Promise<number>): Promise<void>;
+  /** Tells other processes of a change, if the database has a way to. */
+  publish(hint: Hint): void;
+  /** Hears of other processes' changes. Returns the way to stop. */
+  subscribe(listener: (hint: Hint) => void): () => void;
+  close(): Promise<void>;
+}
+
+/** One column that stands for a pair, so that a batch can find many rows with one `in (?)`. */
+export function pairKey(first: string, second: string): string {
+  return `${first}/${second}`;
+}

@@ -1,0 +1,34 @@
+import { createRequire } from 'node:module';
+import type { Value } from './database.js';
+
+/** The part of the `node:sqlite` API that the store uses. */
+export interface Connection {
+  exec(text: string): void;
+  prepare(text: string): Statement;
+  function(name: string, implementation: () => number): void;
+  close(): void;
+}
+
+export interface Statement {
+  all<Result>(...values: Value[]): Result[];
+  run(...values: Value[]): unknown;
+}
+
+interface Driver {
+  DatabaseSync: new (path: string, options?: object) => Connection;
+}
+
+// Earlier versions can corrupt a write-ahead log that several processes share.
+const OLDEST_SAFE = [3, 51, 3];
+
+function builtInIsSafe(): boolean {
+  const parts = process.versions.sqlite?.split('.').map(Number) ?? [];
+  const difference = OLDEST_SAFE.map((part, index) => (parts[index] ?? 0) - part).find((gap) => gap !== 0);
+  // Before Node 24 the built-in module prints a warning that it is experimental.
+  return (difference ?? 0) >= 0 && Number.parseInt(process.versions.node, 10) >= 24;
+}
+
+export function connect(path: string): Connection {
+  const driver: Driver = createRequire(import.meta.url)(builtInIsSafe() ? 'node:sqlite' : '@photostructure/sqlite');
+  return new driver.DatabaseSync(path);
+}
