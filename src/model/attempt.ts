@@ -1,0 +1,74 @@
+import type { LanguageModelV3StreamPart } from '@ai-sdk/provider';
+import { describeFailure } from './failure.js';
+import { ReplyFold } from './fold.js';
+import type { Pricing } from './price.js';
+import type { Connection } from './providers.js';
+import type { CallOptions } from './request.js';
+import type { ModelFailure, Reply, StreamOptions } from './types.js';
+
+export type Outcome = { reply: Reply } | { failure: ModelFailure };
+
+/** A prepared model. */
+export interface Target extends Connection {
+  id: string;
+  pricing: Pricing | undefined;
+  idleSeconds: number;
+}
+
+interface Streaming {
+  doStream(options: CallOptions): PromiseLike<{ stream: ReadableStream<unknown> }>;
+}
+
+/** Makes one call. An abort or a silence ends it at once, even if the provider ignores its signal. */
+export function attempt(target: Target, call: CallOptions, { signal, onText }: StreamOptions): Promise<Outcome> {
+  const { id, idleSeconds } = target;
+  const model: Streaming = target.model;
+  const interrupted = (what: string, billable: boolean): Outcome => ({
+    failure: { kind: 'transient', message: `Model "${id}" ${what}.`, billable },
+  });
+  if (signal.aborted) return Promise.resolve(interrupted('was not called, since the call was aborted', false));
+
+  return new Promise((resolve) => {
+    const controller = new AbortController();
+    const fold = new ReplyFold(onText);
+    let reader: ReadableStreamDefaultReader<unknown> | undefined;
+    const onAbort = (): void => abandon(interrupted('was interrupted before its reply ended', true));
+    const onSilence = (): void =>
+      abandon(interrupted(`sent nothing for ${idleSeconds} s. If it is just slow, raise its idleSeconds`, true));
+    const idle = setTimeout(onSilence, idleSeconds * 1000);
+    signal.addEventListener('abort', onAbort);
+
+    function settle(outcome: Outcome): void {
+      clearTimeout(idle);
+      signal.removeEventListener('abort', onAbort);
+      resolve(outcome);
+    }
+
+    /** Hangs up too, so that the provider stops writing what nobody will read. */
+    function abandon(outcome: Outcome): void {
+      settle(outcome);
+      controller.abort();
+      reader?.cancel().catch(() => undefined);
+    }
+
+    async function read(): Promise<void> {
+      call.abortSignal = controller.signal;
+      reader = (await model.doStream(call)).stream.getReader();
+      for (;;) {
+        if (controller.signal.aborted) return reader.cancel();
+        const { done, value } = await reader.read();
+        if (done) return settle({ reply: fold.reply(target.pricing) });
+        if (controller.signal.aborted || !isStreamPart(value)) continue;
+        idle.refresh();
+        fold.add(value);
+      }
+    }
+
+    read().catch((error: unknown) => abandon({ failure: describeFailure(id, error, reader !== undefined, target) }));
+  });
+}
+
+/** V4 only adds kinds of part, which the fold passes over. */
+function isStreamPart(value: unknown): value is LanguageModelV3StreamPart {
+  return typeof value === 'object' && value !== null && 'type' in value;
+}

@@ -1,0 +1,58 @@
+import { attempt, type Outcome, type Target } from './attempt.js';
+import { describeFailure } from './failure.js';
+import { findPricing, fixedPricing } from './price.js';
+import { type Connection, connect } from './providers.js';
+import { callOptions } from './request.js';
+import { type ParsedSpec, parseSpec, vendorOf } from './spec.js';
+import type { Model, ModelRequest, ModelSpec, StreamOptions } from './types.js';
+
+const DEFAULT_IDLE_SECONDS = 300;
+
+/** Checks a spec and loads nothing: keys, packages and prices wait for `prepare`. */
+export function resolveModel(spec: ModelSpec): Model {
+  const parsed = parseSpec(spec);
+  const { id, options } = parsed;
+  let target: Target | undefined;
+  let loading: Promise<Target> | undefined;
+
+  async function prepared(): Promise<Target> {
+    loading ??= load(parsed);
+    try {
+      target = await loading;
+      return target;
+    } catch (error) {
+      // The key may be there next time.
+      loading = undefined;
+      throw error;
+    }
+  }
+
+  async function stream(request: ModelRequest, streamOptions: StreamOptions): Promise<Outcome> {
+    try {
+      const ready = target ?? (await prepared());
+      return await attempt(ready, callOptions(request, ready.model, options), streamOptions);
+    } catch (error) {
+      // An attempt never rejects, so the request was not sent, and sending it again would go the same way.
+      const { kind, message } = describeFailure(id, error, false, target);
+      return { failure: { kind: kind === 'auth' ? kind : 'rejected', message, billable: false } };
+    }
+  }
+
+  return {
+    id,
+    maxOutputTokens: options.maxOutputTokens,
+    async prepare() {
+      if (!target) await prepared();
+    },
+    highestCost: (inputTokens, outputTokens) => target?.pricing?.highestCost(inputTokens, outputTokens),
+    stream,
+  };
+}
+
+async function load({ id, source, options }: ParsedSpec): Promise<Target> {
+  const connection: Connection =
+    'doStream' in source ? { model: source } : await connect(source.provider, source.modelId, options);
+  const { model, url } = connection;
+  const pricing = options.price ? fixedPricing(options.price) : await findPricing(vendorOf(model), model.modelId, url);
+  return { ...connection, id, pricing, idleSeconds: options.idleSeconds ?? DEFAULT_IDLE_SECONDS };
+}
