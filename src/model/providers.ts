@@ -86,7 +86,14 @@ export async function connect(name: ProviderName, modelId: string, overrides: Ov
   return { model: await provider.load(modelId, { baseURL: url, apiKey: key }), key, keySource, url, urlSource };
 }
 
-function readKey(id: string, provider: Provider, { apiKey }: Overrides): Pick<Connection, 'key' | 'keySource'> {
+function readKey(
+  id: string,
+  provider: Provider,
+  { apiKey, baseUrl }: Overrides,
+): Pick<Connection, 'key' | 'keySource'> {
+  // OPENAI_API_KEY belongs to the server at OPENAI_BASE_URL. Another one that a spec names must not be sent it.
+  const foreign = provider === providers.compat && baseUrl && baseUrl !== process.env[provider.urlVariable];
+  if (foreign && !apiKey) return { keySource: 'the apiKey option' };
   const variable = provider.keyVariables.find((name) => process.env[name]?.trim()) ?? provider.keyVariables[0] ?? '';
   const keySource = apiKey ? 'the apiKey option' : variable;
   const key = (apiKey || process.env[variable])?.trim() || undefined;

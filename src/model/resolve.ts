@@ -4,6 +4,7 @@ import { findPricing, fixedPricing } from './price.js';
 import { type Connection, connect } from './providers.js';
 import { callOptions } from './request.js';
 import { type ParsedSpec, parseSpec, vendorOf } from './spec.js';
+import { attemptAsText } from './text-mode.js';
 import type { Model, ModelRequest, ModelSpec, StreamOptions } from './types.js';
 
 const DEFAULT_IDLE_SECONDS = 300;
@@ -30,6 +31,7 @@ export function resolveModel(spec: ModelSpec): Model {
   async function stream(request: ModelRequest, streamOptions: StreamOptions): Promise<Outcome> {
     try {
       const ready = target ?? (await prepared());
+      if (options.toolMode === 'text') return await attemptAsText(ready, request, options, streamOptions);
       return await attempt(ready, callOptions(request, ready.model, options), streamOptions);
     } catch (error) {
       // An attempt never rejects, so the request was not sent, and sending it again would go the same way.

@@ -1,0 +1,125 @@
+import { type Arguments, parseArguments } from './arguments.js';
+import type { ToolDescription } from './types.js';
+
+/** What a text-mode reply asks for. */
+export type TextStep = { call: { tool: string } & Arguments } | { answer: string } | { problem: string };
+
+/** A label starts a line, and may be numbered or bold: `Action:`, `Action 2:`, `**Action:**`. */
+const label = (name: string, flags = 'im'): RegExp =>
+  new RegExp(`^[ \\t]{0,8}(?:\\*\\*)?(?:${name})(?: ?\\d+)?(?::\\*\\*|\\*\\*:| ?:)[ \\t]*`, flags);
+
+const OBSERVATION = label('Observation', 'm');
+export const ANSWER = label('Final Answer');
+export const ACTION = label('Action');
+const INPUT = label('Action(?: \\d+)? Input');
+const THOUGHT = label('Thought');
+const NEXT_STEP = label('Thought|Action|Final Answer');
+const BARE_FINISH = /^Finish\[(.*)\]$/ms;
+
+export const FORMAT = `Thought: what to do next, and why
+Action: the name of one tool
+Action Input: its arguments, as one JSON object
+
+Then stop: the result will come back as an Observation. When you can answer, write instead:
+
+Thought: why you are done
+Final Answer: the answer`;
+
+/** Only tools write observations. One in a reply is invented, and so is all that rests on it. */
+export function cutAtObservation(text: string): string {
+  return before(text, OBSERVATION);
+}
+
+/** Reads a reply that was cut at its observation. Of an action and an answer, the first one counts. */
+export function parseStep(text: string, tools: readonly ToolDescription[]): TextStep {
+  const head = before(text, ANSWER);
+  const action = after(head, ACTION);
+  const answer = after(text, ANSWER);
+  if (action !== undefined && !(answer !== undefined && isNoAction(action))) return parseAction(action, tools);
+  if (answer !== undefined) return answerOf(answer);
+  const finish = BARE_FINISH.exec(text.trim())?.[1];
+  if (finish !== undefined) return answerOf(finish);
+  if (THOUGHT.test(text) || INPUT.test(text)) return malformed('it has neither an Action nor a Final Answer');
+  return answerOf(text);
+}
+
+function isNoAction(action: string): boolean {
+  return /^(none|n\/a|final answer)?\.?$/i.test(action.trim());
+}
+
+function parseAction(action: string, tools: readonly ToolDescription[]): TextStep {
+  const step = before(action, NEXT_STEP).trimEnd();
+  const line = before(step, /\n/).trim();
+  const bracketed = /^([\w.-]+) ?\[(.*)\]$/s;
+  const [, bracketName, bracketInput] = bracketed.exec(step) ?? bracketed.exec(line) ?? [];
+  const name = bracketName ?? /^[`"'*]*([\w.-]+|final answer)[`"'*]*$/i.exec(line)?.[1];
+  const input = bracketInput ?? after(step, INPUT);
+  if (name === undefined) return malformed(`the Action line must hold a tool's name and nothing else${listOf(tools)}`);
+
+  const tool =
+    tools.find((known) => known.name === name) ??
+    tools.find((known) => known.name.toLowerCase() === name.toLowerCase());
+  if (!tool && /^(finish|final answer)$/i.test(name)) return answerOf(input ?? '');
+  if (input === undefined && !tool) return malformed(`"${name}" is not a tool${listOf(tools)}`);
+  if (input === undefined && tool?.inputSchema.required?.length) return malformed(`"${name}" has no Action Input`);
+  // The tool gate answers a call to an unknown tool, just as it does in native mode.
+  if (!tool) return { call: { tool: name, args: parseArguments(unfence(input ?? '')).args } };
+  return { call: { tool: tool.name, ...readInput(unfence(input ?? ''), tool) } };
+}
+
+function readInput(input: string, { inputSchema }: ToolDescription): Arguments {
+  if (input.startsWith('{')) return parseArguments(leadingObject(input));
+  const fields = Object.keys(inputSchema.properties ?? {});
+  const required = inputSchema.required ?? [];
+  if (required.length === 0 && (fields.length === 0 || /^(none|null|n\/a)?$/i.test(input))) return { args: {} };
+  const [field, ...others] = required.length > 0 ? required : fields;
+  if (field === undefined || others.length > 0 || input === '') return parseArguments(input);
+  const schema = inputSchema.properties?.[field];
+  const wantsText = typeof schema !== 'object' || [schema.type ?? 'string'].flat().includes('string');
+  // A bare value is JSON only if it is quoted or the field is not text: Search[1984] looks for a string.
+  const asJson =
+    wantsText && !input.startsWith('"') ? undefined : parseArguments(`{${JSON.stringify(field)}:${input}}`);
+  return asJson && !asJson.problem ? asJson : { args: { [field]: input } };
+}
+
+function unfence(input: string): string {
+  const text = input.trim();
+  const fenced = /^```(?:[a-z]*\r?\n|json)?(.*?)(?:```$|\n```)/is.exec(text) ?? /^`([^`]*)`$/.exec(text);
+  return fenced?.[1]?.trim() ?? text;
+}
+
+/** The JSON object at the start, without the remarks that models add after it. */
+function leadingObject(text: string): string {
+  let depth = 0;
+  let quoted = false;
+  for (let index = 0; index < text.length; index++) {
+    const char = text[index];
+    if (char === '"') quoted = !quoted;
+    else if (quoted) index += char === '\\' ? 1 : 0;
+    else if (char === '{') depth++;
+    else if (char === '}' && --depth === 0) return text.slice(0, index + 1);
+  }
+  return text;
+}
+
+function answerOf(text: string): TextStep {
+  const answer = text.trim();
+  return answer ? { answer } : malformed('its answer is empty');
+}
+
+function malformed(cause: string): TextStep {
+  return { problem: `Your reply could not be used: ${cause}. To use a tool, write:\n\n${FORMAT}` };
+}
+
+function listOf(tools: readonly ToolDescription[]): string {
+  return tools.length > 0 ? ` (the tools are ${tools.map(({ name }) => name).join(', ')})` : ' (there are no tools)';
+}
+
+export function before(text: string, pattern: RegExp): string {
+  return text.slice(0, pattern.exec(text)?.index);
+}
+
+export function after(text: string, pattern: RegExp): string | undefined {
+  const match = pattern.exec(text);
+  return match ? text.slice(match.index + match[0].length) : undefined;
+}
