@@ -1,11 +1,11 @@
 import { attempt, type Outcome, type Target } from './attempt.js';
 import { describeFailure } from './failure.js';
-import { findPricing, fixedPricing } from './price.js';
+import { findPricing, fixedPricing, type Pricing } from './price.js';
 import { type Connection, connect } from './providers.js';
 import { callOptions } from './request.js';
 import { type ParsedSpec, parseSpec, vendorOf } from './spec.js';
 import { attemptAsText } from './text-mode.js';
-import type { Model, ModelRequest, ModelSpec, StreamOptions } from './types.js';
+import type { Model, ModelOptions, ModelRequest, ModelSpec, StreamOptions } from './types.js';
 
 const DEFAULT_IDLE_SECONDS = 300;
 
@@ -54,7 +54,15 @@ export function resolveModel(spec: ModelSpec): Model {
 async function load({ id, source, options }: ParsedSpec): Promise<Target> {
   const connection: Connection =
     'doStream' in source ? { model: source } : await connect(source.provider, source.modelId, options);
-  const { model, url } = connection;
-  const pricing = options.price ? fixedPricing(options.price) : await findPricing(vendorOf(model), model.modelId, url);
+  const pricing = await choosePricing(connection, options);
   return { ...connection, id, pricing, idleSeconds: options.idleSeconds ?? DEFAULT_IDLE_SECONDS };
+}
+
+async function choosePricing({ model, url }: Connection, options: ModelOptions): Promise<Pricing | undefined> {
+  if (options.price) return fixedPricing(options.price);
+  // Faster tiers cost a multiple of the listed rate. No price is better than one that lets a cap be passed.
+  const premium = Object.values(options.providerOptions ?? {})
+    .flatMap((settings) => [settings.serviceTier, settings.service_tier, settings.speed])
+    .some((tier) => tier === 'priority' || tier === 'fast');
+  return premium ? undefined : findPricing(vendorOf(model), model.modelId, url);
 }

@@ -76,3 +76,10 @@ test('no usage of any listed model costs more than its highest cost, by the pric
   }
   expect(checked).toBeGreaterThan(1000);
 });
+
+test('a priority tier is not given the standard price', async () => {
+  const id = sdkModel([finishPart()], { provider: 'openai.responses', modelId: 'gpt-4o' });
+  const usd = async (serviceTier) => (await ask({ id, providerOptions: { openai: { serviceTier } } })).reply.usage.usd;
+  expect(await usd('default')).toBeCloseTo(0.0035, 12);
+  expect(await usd('priority')).toBeUndefined();
+});

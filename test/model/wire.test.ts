@@ -297,3 +297,10 @@ test('a file that the protocol cannot carry is rejected before any request', asy
   expect(failure).toMatchObject({ kind: 'rejected', billable: false, message: expect.stringContaining('zip') });
   expect(body).toBeUndefined();
 });
+
+test('providerOptions can replace a response format that the server refuses', async () => {
+  const providerOptions = { compat: { response_format: { type: 'json_object' } } };
+  const { body } = await once('compat', '{}', { outputSchema: { type: 'object' }, tools: [] }, { providerOptions });
+  expect(body.response_format).toEqual({ type: 'json_object' });
+  expect(body).not.toHaveProperty('strictJsonSchema');
+});
