@@ -94,6 +94,9 @@ export class Folds<State> {
   }
 }
 
-function versionOf({ fold, replays = true }: Pick<Harness<never>, 'replays'> & { fold?: { version: number } }): string {
+function versionOf({
+  fold,
+  replays = true,
+}: Pick<Harness<never>, 'replays'> & { fold?: { version: number | string } }): string {
   return `${JOURNAL_VERSION}.${fold?.version ?? 'none'}.${replays ? 'replays' : 'folds'}`;
 }

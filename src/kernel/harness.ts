@@ -4,7 +4,7 @@ import type { Turn } from './turn.js';
 /** A harness's own view of its log. The state must be plain JSON, since snapshots store it. */
 export interface Fold<State> {
   /** Change it whenever the state's shape or meaning changes, so that old snapshots are ignored. */
-  version: number;
+  version: number | string;
   initial(): State;
   /** Updates `state` in place. It sees every event once, and must depend on nothing else. */
   apply(state: State, event: Event): void;

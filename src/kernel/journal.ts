@@ -49,6 +49,8 @@ export interface Journal {
   requests: number;
   /** Children that outlive their turn and have yet to report, by `uid`. */
   detached: Set<string>;
+  /** Values that outlast turns and follow forks. An outcome's `memo` field sets them. */
+  memo: Fields;
 }
 
 /** Joins a step's key to the keys of the waits that belong to it, as in `c3.0#approval`. */
@@ -59,7 +61,7 @@ export function noUsage(): Usage {
 }
 
 export function emptyJournal(): Journal {
-  return { turn: 0, usage: noUsage(), entries: new Map(), requests: 0, detached: new Set() };
+  return { turn: 0, usage: noUsage(), entries: new Map(), requests: 0, detached: new Set(), memo: {} };
 }
 
 export function addUsage(total: Usage, more: unknown): Usage {
@@ -124,6 +126,7 @@ function applyToEntry(journal: Journal, key: string, event: Event, replays: bool
   } else if (ends) entry.outcome = event;
   else entry.failures.push(event);
 
+  if (ends && isRecord(event.data.memo)) journal.memo = { ...journal.memo, ...event.data.memo };
   if (RequestOpened.is(event)) journal.requests += 1;
   else if (ChildStarted.is(event) && event.data.detached) {
     journal.detached.add(event.data.uid);

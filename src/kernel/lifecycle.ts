@@ -130,11 +130,12 @@ export class Lifecycle {
   #closeStep(key: string, entry: Entry): void {
     const writer = this.#writer;
     const { intent, kind } = entry;
-    if (intent && ChildStarted.is(intent)) return void writer.draft.sends.push(cancelChild(intent.data.uid));
-    const doubt = intent?.data.effect === 'unsafe' ? ' It may have taken effect.' : '';
+    if (!intent) return;
+    if (ChildStarted.is(intent)) return void writer.draft.sends.push(cancelChild(intent.data.uid));
+    const doubt = intent.data.effect === 'unsafe' ? ' It may have taken effect.' : '';
     const error: StoredError = { code: 'interrupted', message: `Interrupted before it finished.${doubt}` };
     const cost = this.#environment.cutAttempt?.(entry);
-    if (!cost) return void writer.append({ type: `${kind}.completed`, data: { key, tool: intent?.data.tool, error } });
+    if (!cost) return void writer.append({ type: `${kind}.completed`, data: { key, tool: intent.data.tool, error } });
     if (!entry.running) return;
     writer.draft.settle.push({ key });
     writer.append({ type: `${kind}.failed`, data: { key, attempt: entry.attempts, error, final: true, ...cost } });

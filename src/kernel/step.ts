@@ -42,12 +42,9 @@ export type Outcome = Fields & { result?: Json; error?: StoredError };
 type Act = (call: StepCall) => unknown;
 type Ended = { value: unknown } | { thrown: unknown } | { cut: StoredError };
 
-/** Records the intent, acts and records the outcome, or returns the outcome that is already recorded. */
-export async function step(scope: Scope, key: string, act: Act, options: StepOptions): Promise<Outcome> {
-  scope.useKey(key);
-  const recorded = scope.entry(key)?.outcome;
-  const outcome = await (recorded ? scope.strands.deliver(recorded) : new Step(scope, key, act, options).run());
-  return outcome.data;
+/** Records the intent, acts and records the outcome. If an earlier attempt was cut off, the effect decides what follows. */
+export async function runStep(scope: Scope, key: string, act: Act, options: StepOptions): Promise<Outcome> {
+  return (await new Step(scope, key, act, options).run()).data;
 }
 
 class Step {

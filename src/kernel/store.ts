@@ -240,8 +240,10 @@ export interface Pulse extends LeaseId {
 
 /** A reason to look at the store now rather than at the next poll. Hints may be lost. */
 export interface Hint {
-  /** Sessions that changed, and their roots. Undefined if any may have. */
-  uids?: readonly string[];
+  /** Sessions with new events. Undefined if any may have some. */
+  grown?: readonly string[];
+  /** The roots of trees in which a session left its worker. Undefined if it may have happened in any. */
+  rested?: readonly string[];
   /** Sessions with new mail. Undefined if any may have some. */
   mailed?: readonly string[];
   /** A session may have come due. */

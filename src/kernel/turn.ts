@@ -1,15 +1,16 @@
 import { type Child, runChild, startChild } from './children.js';
 import { never } from './clock.js';
 import { PerdureError } from './errors.js';
-import { type Answer, type ChildResult, type Event, MessageSteered, type NewEvent, type Usage } from './events.js';
+import { type Answer, type ChildResult, type Fields, MessageSteered, type NewEvent, type Usage } from './events.js';
 import { digest } from './ids.js';
 import { type Entry, noUsage } from './journal.js';
 import type { Json } from './json.js';
 import { type Received, receive } from './receive.js';
 import { answerOwn, type Question, request } from './request.js';
 import type { Scope } from './scope.js';
-import { type Outcome, type StepCall, type StepOptions, step } from './step.js';
-import type { Amount, MailBody, Refusal, Reservation, SessionRow } from './store.js';
+import type { Outcome, StepCall, StepOptions } from './step.js';
+import { StepParts } from './step-parts.js';
+import type { MailBody, SessionRow } from './store.js';
 
 /**
  * What a harness can do in one turn. Every key names one thing in the turn, and finds its record after a resume.
@@ -23,10 +24,14 @@ export class Turn<State = unknown> {
   readonly input: Json;
   /** The harness's fold of the log, always up to date. */
   readonly state: State;
+  /** @internal */
+  readonly parts: StepParts;
   readonly #scope: Scope<State>;
 
+  /** @internal */
   constructor(scope: Scope<State>, input: Json) {
     this.#scope = scope;
+    this.parts = new StepParts(scope);
     this.session = scope.lease.session;
     this.number = scope.turn;
     this.input = input;
@@ -47,14 +52,20 @@ export class Turn<State = unknown> {
     return this.#scope.writer.runningMs;
   }
 
+  /** Values that steps have stored beside their results. They outlast the turn, and follow forks. */
+  get memo(): Readonly<Fields> {
+    return this.#scope.writer.journal.memo;
+  }
+
   /** The store's time. It differs in a replay, so decide nothing by it outside a step. */
   now(): number {
     return this.#scope.lease.now();
   }
 
   /** Records the intent, acts, and records the outcome. A recorded outcome is returned without acting. */
-  step(key: string, act: (call: StepCall) => unknown, options: StepOptions = {}): Promise<Outcome> {
-    return step(this.#scope, key, act, options);
+  async step(key: string, act: (call: StepCall) => unknown, options: StepOptions = {}): Promise<Outcome> {
+    const recorded = this.parts.take(key);
+    return recorded ? (await recorded).data : this.parts.step(key, act, options);
   }
 
   /** Delivers mail to a session of the same tenant, once, now or `at` a later time. */
@@ -134,61 +145,5 @@ export class Turn<State = unknown> {
   /** What the log holds for `key` in this turn. */
   entry(key: string): Entry | undefined {
     return this.#scope.entry(key);
-  }
-
-  /** The parts that `step` is made of, for a step that has its own rules of recovery, as a model call does. */
-  get parts(): StepParts {
-    return new StepParts(this.#scope);
-  }
-}
-
-export class StepParts {
-  readonly #scope: Scope;
-
-  constructor(scope: Scope) {
-    this.#scope = scope;
-  }
-
-  /** Takes `key` for a step, and records as cut an attempt that has no end. Returns its outcome, if it has one. */
-  open(key: string): Promise<Event> | undefined {
-    const scope = this.#scope;
-    scope.useKey(key);
-    scope.noteCut(key);
-    const outcome = scope.entry(key)?.outcome;
-    return outcome && scope.strands.deliver(outcome);
-  }
-
-  /** Commits an intent, and resolves if this worker may act on it. Call it inside `work`. */
-  intend(intent: NewEvent): Promise<void> {
-    return this.#scope.intend(intent);
-  }
-
-  /** Appends the step's outcome, and resolves to it as a replay would. */
-  finish(outcome: NewEvent): Promise<Event> {
-    return this.#scope.finish(outcome);
-  }
-
-  /** Commits a hold on budgets, and resolves to the reason if it is refused. */
-  reserve(reservation: Reservation): Promise<Refusal | undefined> {
-    const { strands, writer } = this.#scope;
-    return strands.work(async () => {
-      writer.draft.reserve.push(reservation);
-      return (await writer.flush()).refused.find(({ key }) => key === reservation.key);
-    });
-  }
-
-  /** Ends the hold for `key`, in the same commit as this tick's events. */
-  settle(key: string, spent: Amount): void {
-    if (!this.#scope.strands.fenced) this.#scope.writer.draft.settle.push({ key, spent });
-  }
-
-  /** Resolves once all that was recorded so far is on disk. */
-  async flush(): Promise<void> {
-    await this.#scope.strands.work(() => this.#scope.writer.flush());
-  }
-
-  /** `listener` runs just before the turn is fenced, and may still record. Returns the way to stop listening. */
-  onAbort(listener: (reason: Error) => void): () => void {
-    return this.#scope.onAbort(listener);
   }
 }

@@ -213,7 +213,8 @@ export class Batch {
     if (this.#orphans.length > 0) await sql.all('delete from perdure.sessions where uid in (?)', [this.#orphans]);
     await this.#budgets.save(sql);
     return {
-      uids: [...new Set([...committed, ...moved].flatMap(({ uid, root }) => [uid, root]))],
+      grown: committed.map(({ uid }) => uid),
+      rested: [...new Set(committed.filter(({ owner }) => owner === null).map(({ root }) => root))],
       mailed: [...this.#mailed],
       due: moved.some(({ owner, due_at }) => owner === null && due_at !== null && due_at <= now),
     };

@@ -1,4 +1,5 @@
 import { type Claimed, type ClaimQuery, type Claims, SUSPECT_CRASHES } from '../kernel/store.js';
+import { switchedOff } from './controls.js';
 import type { Database, Dialect, Parameter, Sql } from './database.js';
 import { type SessionColumns, toSessionRow } from './session-rows.js';
 
@@ -17,7 +18,7 @@ export async function claim(database: Database, query: ClaimQuery): Promise<Clai
     `select * from (
        select name, max_running,
          (select due_at from perdure.sessions where tenant = tenants.name and due_at <= NOW_MS and ${filter.text} order by due_at limit 1) as oldest
-       from perdure.tenants where disabled = 0
+       from perdure.tenants where not ${switchedOff('tenants.name', "'tenant'")}
      ) due where oldest is not null order by oldest, name`,
     filter.parameters,
   );
@@ -50,7 +51,7 @@ export async function claim(database: Database, query: ClaimQuery): Promise<Clai
 }
 
 function filterOf({ harnesses, roots, suspects }: ClaimQuery): Filter {
-  const conditions = ['harness in (?)'];
+  const conditions = ['harness in (?)', `not ${switchedOff('sessions.tenant', "'agent:' || sessions.harness")}`];
   if (roots) conditions.push('root in (?)');
   if (suspects) conditions.push(`crashes + (case when owner is null then 0 else 1 end) >= ${SUSPECT_CRASHES}`);
   return { text: conditions.join(' and '), parameters: roots ? [harnesses, roots] : [harnesses] };

@@ -120,8 +120,7 @@ export function coreTables({ key, integer }: Dialect): string {
 
     create table perdure.tenants (
       name ${key} primary key,
-      max_running integer,
-      disabled integer not null default 0
+      max_running integer
     );
 
     create table perdure.records (

@@ -1,0 +1,40 @@
+import { PerdureError } from './errors.js';
+import { isRecord } from './json.js';
+import { didYouMean } from './suggest.js';
+
+/** Checks on the options of a definition. Types catch these mistakes too, but agent files are run without a type check. */
+export function misconfigured(subject: string, problem: string): PerdureError {
+  return new PerdureError('invalid_config', `${subject}: ${problem}`);
+}
+
+/** A misspelt option would be ignored in silence, and it may be the one that asks for approval. */
+export function checkKeys(subject: string, options: unknown, known: readonly string[]): void {
+  if (!isRecord(options)) throw misconfigured(subject, 'expected an object of options.');
+  const unknown = Object.keys(options).find((key) => !known.includes(key));
+  if (unknown === undefined) return;
+  throw misconfigured(
+    subject,
+    `unknown option "${unknown}".${didYouMean(unknown, known) || ` Options: ${known.join(', ')}.`}`,
+  );
+}
+
+/** The rule for tools' names that every provider accepts. Agents follow it too, since they can be tools. */
+export function checkName(kind: string, name: unknown): void {
+  if (typeof name === 'string' && /^[\w-]{1,64}$/.test(name)) return;
+  throw misconfigured(
+    `The ${kind} ${JSON.stringify(name) ?? 'without a name'}`,
+    'a name is 1 to 64 letters, digits, "_" or "-".',
+  );
+}
+
+export function checkChoice(subject: string, option: string, value: unknown, choices: readonly string[]): void {
+  if (value === undefined || choices.some((choice) => choice === value)) return;
+  throw misconfigured(subject, `"${option}" is ${JSON.stringify(value)}, but must be one of ${choices.join(', ')}.`);
+}
+
+export function checkPositive(subject: string, values: object): void {
+  for (const [option, value] of Object.entries(values)) {
+    if (value === undefined || (typeof value === 'number' && value > 0)) continue;
+    throw misconfigured(subject, `"${option}" is ${String(value)}, but must be a number above 0.`);
+  }
+}

@@ -1,0 +1,87 @@
+import { backoffMs } from '../kernel/clock.js';
+import type { StoredError } from '../kernel/errors.js';
+import { SUBKEY } from '../kernel/journal.js';
+import type { Amount, Refusal, SessionRow } from '../kernel/store.js';
+import type { Turn } from '../kernel/turn.js';
+
+/** What the gate needs to know about budgets from the runtime. */
+export interface BudgetPolicy {
+  /** The budgets that a session draws on. */
+  budgetsOf(session: SessionRow): string[];
+  capOf(tenant: string, budget: string, unit: keyof Amount): Promise<number | null>;
+}
+
+/** Holds the most that one attempt can cost, waiting for room if it must. Resolves to an error if it cannot be had. */
+export async function reserve(
+  turn: Turn,
+  policy: BudgetPolicy,
+  call: { key: string; attempt: number; model: string },
+  amount: Partial<Amount>,
+): Promise<StoredError | undefined> {
+  let refusal: Refusal | undefined;
+  for (let round = 1; ; round++) {
+    const key = `${call.key}${SUBKEY}budget${call.attempt}.${round}`;
+    // Rounds that the log has are gone through again without reserving, so that an answer given there is honoured.
+    const earlier = turn.entry(key);
+    if (!earlier) {
+      refusal = await turn.parts.reserve({ key: call.key, budgets: policy.budgetsOf(turn.session), amount });
+      if (!refusal) return undefined;
+      if (refusal.reason === 'unbounded') return unbounded(refusal, call.model, amount);
+    }
+    if (earlier ? earlier.kind === 'wait' : refusal?.reason === 'contended') {
+      await turn.sleep(key, backoffMs(turn.parts.clock, round, 100, 5000));
+    } else {
+      const denial = await ask(turn, policy, key, earlier ? undefined : refusal, amount);
+      if (denial) return denial;
+    }
+  }
+}
+
+/** `refusal` is absent if the request is already in the log. */
+async function ask(
+  turn: Turn,
+  policy: BudgetPolicy,
+  key: string,
+  refusal: Refusal | undefined,
+  amount: Partial<Amount>,
+): Promise<StoredError | undefined> {
+  const { budget = '', unit = 'usd', cap = 0, spent = 0, resetsAt } = refusal ?? {};
+  const show = (value: number): string => (unit === 'usd' ? `$${Number(value.toPrecision(4))}` : `${value} tokens`);
+  const needed = amount[unit] ?? 0;
+  const answer = turn.ask(key, {
+    kind: 'budget',
+    args: { budget, unit, cap, spent, needed },
+    message: `Budget "${budget}" has used ${show(spent)} of ${show(cap)}, and the next model call may take up to ${show(needed)}.`,
+    expiry:
+      resetsAt === undefined
+        ? undefined
+        : { ms: resetsAt - turn.now(), answer: { decision: 'retry', reason: 'A new period began.' } },
+  });
+  if (refusal) {
+    // Raising a cap answers the requests that are open. This one was not, until now, so look at the cap once more.
+    await turn.parts.flush();
+    const now = await turn.work(() => policy.capOf(turn.session.tenant, budget, unit));
+    if (now !== cap) turn.answer(key, { decision: 'retry', by: 'budget', reason: 'The cap changed.' });
+  }
+  const { decision, by = 'a person', reason } = await answer;
+  if (decision !== 'deny') return undefined;
+  return {
+    code: 'budget',
+    message: `The budget ran out, and ${by} declined to go on.${reason ? ` Reason: ${reason}` : ''}`,
+  };
+}
+
+function unbounded({ budget }: Refusal, model: string, { tokens }: Partial<Amount>): StoredError {
+  if (tokens !== undefined) return unpriced(model, `budget "${budget}"`);
+  return {
+    code: 'unbounded',
+    message: `The cost of a call with a document in it cannot be bounded, so budget "${budget}" cannot allow it. Send its text instead.`,
+  };
+}
+
+export function unpriced(model: string, cap: string): StoredError {
+  return {
+    code: 'unpriced_model',
+    message: `The model "${model}" has no known price, so the dollar cap of ${cap} cannot be kept. Give it one, in dollars per million tokens: { id: '${model}', price: { input: 1, output: 2 } }`,
+  };
+}

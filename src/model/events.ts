@@ -1,0 +1,45 @@
+import type { StoredError } from '../kernel/errors.js';
+import { eventType, type Fields, type Usage } from '../kernel/events.js';
+import type { Entry } from '../kernel/journal.js';
+import type { Reply } from './types.js';
+
+/** What a harness may say about a call, on each of its events. */
+export type CallLabels = {
+  /** Why it was made, if not as an ordinary step: `reflection`, `last_call`, `summary`. */
+  purpose?: string;
+  /** The model role that it was made in. */
+  role?: string;
+  /** The agent that made it, if the conversation was handed off. */
+  agent?: string;
+};
+
+type Attempt = CallLabels & { key: string; attempt: number; model: string };
+
+/** `estimate` is what the attempt is charged if its real usage never arrives. */
+export const ModelStarted = eventType<Attempt & { estimate: Usage }>('model.started');
+
+/** Streamed text. A reader discards an attempt's text when that attempt fails. */
+export const ModelDelta = eventType<{ key: string; attempt: number; text: string }>('model.delta');
+
+export type ModelCompletion = Attempt & Omit<Reply, 'usage'> & { usage: Usage; estimated?: boolean };
+export const ModelCompleted = eventType<ModelCompletion>('model.completed');
+
+/** One attempt failed. `final` ends the call; otherwise `next` says what follows. */
+export const ModelFailed = eventType<
+  Partial<Attempt> & {
+    key: string;
+    error: StoredError;
+    usage?: Usage;
+    estimated?: boolean;
+    next?: 'retry' | 'fallback';
+    retryInMs?: number;
+    final?: boolean;
+  }
+>('model.failed');
+
+/** A model attempt that was cut off may have been paid for, so it is charged its estimate. */
+export function costOfCutAttempt({ intent }: Entry): Fields | undefined {
+  if (!intent || !ModelStarted.is(intent)) return undefined;
+  const { estimate, model, role } = intent.data;
+  return { model, role, usage: estimate, estimated: true };
+}

@@ -1,0 +1,52 @@
+import type { Sql } from './database.js';
+import { Records, type StoredRecord } from './records.js';
+
+/** Stands for every tenant. */
+export const EVERY_TENANT = '*';
+
+/** `tenant`, `agent:NAME` and `tool:NAME` turn something off. `capped` says that the tenant has a budget of its own. */
+export type ControlKey = 'tenant' | 'capped' | `agent:${string}` | `tool:${string}`;
+
+export interface Control {
+  by?: string;
+  reason?: string;
+  time: number;
+}
+
+const KIND = 'control';
+
+/** The SQL condition that a switch is off, given expressions for its tenant and key. */
+export function switchedOff(tenant: string, key: string): string {
+  return `exists (select 1 from perdure.records off where off.kind = '${KIND}' and off.tenant in (${tenant}, '${EVERY_TENANT}') and off.key = ${key})`;
+}
+
+/** Settings that every call must consult, so each process keeps a copy and refreshes it. */
+export class Controls {
+  readonly #records: Records<Control>;
+  #copy: StoredRecord<Control>[] = [];
+  #refreshes = 0;
+
+  constructor(sql: Sql) {
+    this.#records = new Records(sql, KIND);
+  }
+
+  /** From this process's copy. */
+  get(tenant: string, key: ControlKey): Control | undefined {
+    return this.#copy.find(
+      (control) => control.key === key && (control.tenant === tenant || control.tenant === EVERY_TENANT),
+    )?.value;
+  }
+
+  async refresh(): Promise<StoredRecord<Control>[]> {
+    const refresh = ++this.#refreshes;
+    const controls = await this.#records.all();
+    // A slow read must not undo a later one.
+    if (refresh === this.#refreshes) this.#copy = controls;
+    return controls;
+  }
+
+  async set(tenant: string, key: ControlKey, control: Control | undefined): Promise<void> {
+    await (control ? this.#records.put(tenant, key, control) : this.#records.delete(tenant, key));
+    this.#copy = await this.refresh();
+  }
+}

@@ -1,0 +1,94 @@
+import { messageOf, type StoredError } from '../kernel/errors.js';
+import { RequestOpened } from '../kernel/events.js';
+import { SUBKEY } from '../kernel/journal.js';
+import { canonical, type Json, toJson } from '../kernel/json.js';
+import type { Turn } from '../kernel/turn.js';
+import type { Call, ToolPolicy } from './call.js';
+import { forkEffectsOf } from './fork-effects.js';
+import { expiryOf, type Tool } from './tool.js';
+
+/** The arguments as they are logged, and as the tool's schema parsed them. */
+export type Admitted = { args: Json; parsed: unknown; edited?: boolean };
+/** An outcome that stands in for the call, which does not run. */
+export type Instead = { instead: { error: StoredError } | { result: unknown; settledBy: string } };
+
+export function refuse(code: string, message: string): Instead {
+  return { instead: { error: { code, message } } };
+}
+
+/** Decides whether a call may run, and with which arguments: schema, hooks, a fork's rules, then approval. */
+export async function admit(turn: Turn, policy: ToolPolicy, call: Call, tool: Tool): Promise<Admitted | Instead> {
+  const key = `${call.key}${SUBKEY}approval`;
+  // A request is bound to exact arguments, so once it is open they are the ones that count.
+  const opened = turn.entry(key)?.intent;
+  let args = opened && RequestOpened.is(opened) ? opened.data.args : undefined;
+  if (args === undefined) {
+    const checked = await turn.work(() => checkAndWeigh(turn, policy, call, tool));
+    if ('instead' in checked || !checked.ask) return checked;
+    args = checked.args;
+  }
+
+  const message = `"${tool.name}" needs approval.`;
+  const answer = await turn.ask(key, {
+    kind: 'approval',
+    tool: tool.name,
+    args,
+    message,
+    expiry: expiryOf(tool.approvalExpiry),
+  });
+  if (answer.decision !== 'approve') {
+    return refuse(
+      'denied',
+      `The call was denied by ${answer.by ?? 'a person'}, and did not run.${answer.reason ? ` Reason: ${answer.reason}` : ''}`,
+    );
+  }
+  const approved = args;
+  const edit = toJson(answer.args);
+  if (edit === undefined || canonical(edit) === canonical(approved)) return turn.work(() => parse(tool, approved));
+  const checked = await turn.work(() =>
+    check(turn, call, tool, edit, `The arguments that ${answer.by ?? 'a person'} edited`),
+  );
+  return 'instead' in checked ? checked : { ...checked, edited: true };
+}
+
+export async function parse(tool: Tool, args: Json, subject = 'The arguments'): Promise<Admitted | Instead> {
+  const checked = await tool.schema.check(args).catch((error) => ({ problem: messageOf(error) }));
+  if ('value' in checked) return { args, parsed: checked.value };
+  return refuse('bad_arguments', `${subject} for "${tool.name}" are invalid, so it did not run. ${checked.problem}`);
+}
+
+async function check(turn: Turn, call: Call, tool: Tool, args: Json, subject?: string): Promise<Admitted | Instead> {
+  const { id: sessionId, tenant } = turn.session;
+  let checked = await parse(tool, args, subject);
+  for (const hooks of call.hooks ?? []) {
+    if ('instead' in checked || !hooks.beforeTool) continue;
+    try {
+      const verdict = await hooks.beforeTool({ sessionId, tenant, tool: tool.name, args: toJson(checked.args) });
+      if (typeof verdict !== 'object' || verdict === null) continue;
+      if ('deny' in verdict) return refuse('denied', `The call was refused, and did not run. Reason: ${verdict.deny}`);
+      if ('result' in verdict) return { instead: { result: verdict.result, settledBy: 'hook' } };
+      if ('args' in verdict) checked = await parse(tool, toJson(verdict.args) ?? null, 'The arguments that a hook set');
+    } catch (error) {
+      return refuse('hook_failed', `The call did not run, because a hook failed: ${messageOf(error)}`);
+    }
+  }
+  return checked;
+}
+
+async function checkAndWeigh(
+  turn: Turn,
+  policy: ToolPolicy,
+  call: Call,
+  tool: Tool,
+): Promise<(Admitted & { ask: boolean }) | Instead> {
+  const checked = await check(turn, call, tool, call.args);
+  if ('instead' in checked) return checked;
+  const effects = tool.effect === 'read' ? 'live' : forkEffectsOf(turn.session).effects;
+  const recorded = effects === 'recorded' ? await policy.recorded(turn.session, tool.name, checked.args) : undefined;
+  if (recorded) return { instead: { result: recorded.result, settledBy: 'recording' } };
+  try {
+    return { ...checked, ask: effects !== 'live' || Boolean(await tool.needsApproval(checked.parsed)) };
+  } catch {
+    return { ...checked, ask: true }; // A rule that cannot decide leaves it to a person.
+  }
+}

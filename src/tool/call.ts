@@ -1,0 +1,31 @@
+import type { Json } from '../kernel/json.js';
+import type { SessionRow } from '../kernel/store.js';
+import type { ToolHooks } from './hooks.js';
+import type { Tool } from './tool.js';
+
+/** One call, as a harness hands it to the gate. */
+export interface Call {
+  /** Minted by the harness. A provider's id will not do: those go missing and are reused. */
+  key: string;
+  name: string;
+  args: Json;
+  /** The tools that may be called. */
+  tools: ReadonlyMap<string, Tool>;
+  /** Why the call must not run, if the harness already knows. */
+  problem?: string;
+  hooks?: readonly ToolHooks[];
+  /** Names the events. Default `tool`. */
+  kind?: 'tool' | 'step';
+  /** The running time that the turn has left. A call that is safe to cut is cut then. */
+  remainingMs?: number;
+}
+
+/** What the gate needs to know from the runtime. */
+export interface ToolPolicy {
+  maxResultBytes: number;
+  /** Run before a call's own. */
+  hooks: readonly ToolHooks[];
+  isOff(tenant: string, tool: string): boolean;
+  /** What the same call returned in the session that this one was forked from. */
+  recorded(session: SessionRow, tool: string, args: Json): Promise<{ result?: Json } | undefined>;
+}
