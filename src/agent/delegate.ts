@@ -1,0 +1,57 @@
+import { storeError } from '../kernel/errors.js';
+import { isRecord, toJson } from '../kernel/json.js';
+import { type Tool, tool, waitingTool } from '../tool/tool.js';
+import { outputOf, withBudget } from '../workflow/context.js';
+import type { Definition } from '../workflow/definition.js';
+
+/** The memo that names the agent which has the conversation. */
+export const ACTIVE_AGENT = 'agent';
+
+export interface DelegateOptions {
+  name?: string;
+  description?: string;
+  approval?: boolean;
+  returnDirect?: boolean;
+  /** A named budget that the child draws on, besides those of its parent. */
+  budget?: string;
+}
+
+/** A tool that runs an agent or workflow as a child session. The child sees its input and nothing else of the conversation. */
+export function delegate(child: Definition, options: DelegateOptions = {}): Tool & { readonly child: Definition } {
+  const {
+    name = child.name,
+    description = child.description ?? `Hand a task to "${child.name}" and get its result.`,
+    budget,
+    ...rest
+  } = options;
+  // A tool's arguments are always an object, so any other input goes in a field.
+  const shape = child.input?.json;
+  const bare = shape?.type === 'object';
+  const field = shape ?? { type: 'string', description: 'The task, with all that is needed to do it.' };
+  const input = bare ? { ...shape } : { type: 'object', properties: { input: field }, required: ['input'] };
+  const made = waitingTool<unknown>({ name, description, input, ...rest }, async (args, turn, key) => {
+    const given = toJson(bare || !isRecord(args) ? args : args.input) ?? null;
+    const problem = await turn.work(() => child.checkInput?.(given));
+    if (problem) return { error: { code: 'bad_arguments', message: `The input for "${name}" is invalid. ${problem}` } };
+    const result = await turn.child(key, { agent: child.name, input: given, inherited: withBudget(turn, budget) });
+    try {
+      return { result: outputOf(result, child.name) };
+    } catch (error) {
+      return { error: storeError(error, 'child_failed') };
+    }
+  });
+  return { ...made, child };
+}
+
+/** A tool that gives the conversation, with its whole transcript, to another agent. */
+export function handoff({ name, description }: Definition): Tool {
+  return tool({
+    name: `transfer_to_${name}`.slice(0, 64),
+    description: `Hand the conversation to "${name}".${description ? ` ${description}` : ''}`,
+    effect: 'read',
+    execute(_args, { memo }) {
+      memo.set(ACTIVE_AGENT, name);
+      return `"${name}" has the conversation now.`;
+    },
+  });
+}

@@ -1,0 +1,67 @@
+import { asText, isRecord, type Json } from '../kernel/json.js';
+import type { Message } from '../model/types.js';
+
+/** One part of a message to an agent. `data` is bytes, base64 text, or an http(s) or data URL. */
+export type InputPart =
+  | { type: 'text'; text: string }
+  | { type: 'image'; data: Uint8Array | URL | string; mediaType?: string }
+  | { type: 'file'; data: Uint8Array | URL | string; mediaType: string; filename?: string };
+
+type UserPart = Extract<Message, { role: 'user' }>['content'][number];
+
+// How each format's first bytes look in base64.
+const SIGNATURES = [
+  ['iVBORw0KGgo', 'image/png'],
+  ['/9j/', 'image/jpeg'],
+  ['R0lGOD', 'image/gif'],
+  ['UklGR', 'image/webp'],
+  ['JVBERi', 'application/pdf'],
+] as const;
+
+export function userText(text: string): Message {
+  return { role: 'user', content: [{ type: 'text', text }] };
+}
+
+/** Text as it is, a list of parts as those parts, and any other value as JSON. */
+export function userMessage(input: Json): Message {
+  if (!isParts(input)) return userText(asText(input));
+  return {
+    role: 'user',
+    content: input.map(toPart).map((part) => (typeof part === 'string' ? { type: 'text', text: `[${part}]` } : part)),
+  };
+}
+
+/** What is wrong with an input, if anything. */
+export function inputProblem(input: Json): string | undefined {
+  if (input === null || (typeof input === 'string' && input.trim() === '')) return 'It is empty.';
+  return isParts(input) ? input.map(toPart).find((part) => typeof part === 'string') : undefined;
+}
+
+function isParts(input: Json): input is { [key: string]: Json }[] {
+  return (
+    Array.isArray(input) &&
+    input.length > 0 &&
+    input.every((part) => isRecord(part) && ['text', 'image', 'file'].includes(String(part.type)))
+  );
+}
+
+/** The part, or what is wrong with it. */
+function toPart(part: { [key: string]: Json }, index: number): UserPart | string {
+  const subject = `Part ${index + 1} (${String(part.type)})`;
+  if (part.type === 'text')
+    return typeof part.text === 'string' ? { type: 'text', text: part.text } : `${subject} has no "text".`;
+  // `image` and `url` are what other libraries call the field.
+  const given = part.data ?? part.image ?? part.url;
+  if (typeof given !== 'string' || given === '') return `${subject} has no "data".`;
+  const inline = /^data:([^;,]+)[^,]*;base64,/.exec(given);
+  const data = given.slice(inline?.[0].length ?? 0);
+  const remote = /^https?:\/\//.test(data) && URL.canParse(data);
+  if (!remote && /[^\w+/=\s-]/.test(data))
+    return `${subject} must be bytes, base64 or an http(s) URL. To send a file, read it first.`;
+  const guessed =
+    SIGNATURES.find(([start]) => data.startsWith(start))?.[1] ??
+    (remote && part.type === 'image' ? 'image/*' : undefined);
+  const mediaType = typeof part.mediaType === 'string' ? part.mediaType : (inline?.[1] ?? guessed);
+  if (mediaType === undefined) return `${subject} needs a "mediaType", such as "text/plain".`;
+  return { type: 'file', data, mediaType, ...(typeof part.filename === 'string' && { filename: part.filename }) };
+}

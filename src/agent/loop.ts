@@ -1,0 +1,127 @@
+import type { Ending, StopReason } from '../kernel/events.js';
+import type { Turn } from '../kernel/turn.js';
+import type { Services } from '../workflow/definition.js';
+import { judgeReply, parseAnswer } from './answer.js';
+import { ACTIVE_AGENT } from './delegate.js';
+import { drift, NUDGE } from './drift.js';
+import { AgentNoted, ContextTrimmed, PromptSet } from './events.js';
+import { userText } from './input.js';
+import { type Blueprint, blueprintOf, type Setup, setUp } from './setup.js';
+import type { Transcript } from './state.js';
+import { endingOf, limitReached } from './stop.js';
+import { planTrim } from './trim.js';
+
+type AgentTurn = Turn<Transcript>;
+
+/** A call outside the usual steps: the model gets one more message, and may call no tool. */
+type Aside = { purpose: string; ask: string };
+
+const REFLECT: Aside = {
+  purpose: 'reflection',
+  ask: 'A call failed. Do not call a tool yet. In a few sentences, say what went wrong and how you will correct it.',
+};
+
+function lastCall(limit: StopReason): Aside {
+  return {
+    purpose: `last_call:${limit}`,
+    ask: 'You have reached a limit and cannot call any more tools. Give your best final answer from what you have.',
+  };
+}
+
+/**
+ * One turn of an agent. Each round reads where the turn stands from the transcript and does the one thing that is due,
+ * so the loop keeps no state of its own and a resume is just another round.
+ */
+export async function runAgent(turn: AgentTurn, blueprint: Blueprint, services: Services): Promise<Ending> {
+  const setups = new Map<unknown, Setup>();
+  const setUpFor = async (name: unknown): Promise<Setup> => {
+    const chosen = typeof name === 'string' ? blueprintOf(services.definition(name)) : blueprint;
+    const setup = setups.get(name) ?? (await turn.work(() => setUp(chosen, services, turn)));
+    setups.set(name, setup);
+    return setup;
+  };
+
+  for (;;) {
+    const { calls, caller } = turn.state.turn;
+    if (calls.length > 0) await settleCalls(turn, await setUpFor(caller), services);
+    const ending = await advance(turn, await setUpFor(turn.memo[ACTIVE_AGENT]), services);
+    if (ending) return ending;
+  }
+}
+
+async function settleCalls(turn: AgentTurn, { tools, options }: Setup, services: Services): Promise<void> {
+  const seconds = options.limits?.seconds;
+  const shared = {
+    tools,
+    hooks: options.hooks && [options.hooks],
+    remainingMs: seconds && seconds * 1000 - turn.runningMs,
+  };
+  const open = turn.state.turn.calls.filter(({ output }) => !output);
+  await Promise.all(
+    open.map(({ key, tool, args, problem }) => services.callTool(turn, { key, name: tool, args, problem, ...shared })),
+  );
+}
+
+/** With no call open: ends the turn, or calls the model, or tells it something first. */
+async function advance(turn: AgentTurn, setup: Setup, services: Services): Promise<Ending | undefined> {
+  const { options } = setup;
+  const position = turn.state.turn;
+  const { direct, lastWord, failure } = position;
+  if (direct) return { status: 'completed', stopReason: 'return_direct', output: direct.output };
+  if (lastWord) {
+    const parsed = await parseAnswer(lastWord.text, setup.output);
+    return { status: 'stopped', stopReason: lastWord.limit, output: 'value' in parsed ? parsed.value : undefined };
+  }
+  if (failure) {
+    const trim = failure.code === 'context' ? planTrim(turn.state) : undefined;
+    if (trim) turn.record(ContextTrimmed(trim));
+    else if (failure.code !== 'max_seconds' || options.atLimit !== 'answer') return endingOf(failure);
+    else return void (await callModel(turn, setup, services, lastCall('max_seconds')));
+  }
+
+  const drifting = options.drift === false ? undefined : drift(turn.state, options.drift ?? {});
+  const limit = drifting === 'stop' ? 'drift' : limitReached(turn, options.limits ?? {});
+  // At a limit, a message that was meant to steer stays in the inbox and gets a turn of its own.
+  if (!limit) turn.takeSteering();
+  if (position.reply) {
+    const verdict = await judgeReply(position.reply, position.repairs, setup);
+    if (!('repair' in verdict)) return verdict;
+    turn.record(AgentNoted({ reason: 'repair', text: verdict.repair }));
+  }
+  if (limit && options.atLimit !== 'answer') return { status: 'stopped', stopReason: limit };
+  if (!limit && drifting === 'nudge') turn.record(AgentNoted({ reason: 'drift', text: NUDGE }));
+  await callModel(
+    turn,
+    setup,
+    services,
+    limit ? lastCall(limit) : options.reflect && position.stumbled ? REFLECT : undefined,
+  );
+  return undefined;
+}
+
+/** The outcome is not used here: the transcript folds it, and the next round acts on that. */
+async function callModel(turn: AgentTurn, setup: Setup, services: Services, aside: Aside | undefined): Promise<void> {
+  const { options, prompt, promptDigest, models, role } = setup;
+  const { messages, chars, modelCalls, turn: position } = turn.state;
+  const seconds = aside?.purpose.startsWith('last_call') ? undefined : options.limits?.seconds;
+  const forced = position.steps === 0 || options.toolChoice === 'none' ? options.toolChoice : undefined;
+  if (turn.state.prompt !== promptDigest) turn.record(PromptSet({ digest: promptDigest, ...prompt }));
+  await services.callModel(turn, {
+    key: `m${modelCalls + 1}`,
+    models,
+    request: {
+      ...prompt,
+      messages: aside ? [...messages, userText(aside.ask)] : messages,
+      toolChoice: aside ? 'none' : forced,
+    },
+    inputChars: chars + setup.promptChars,
+    labels: { purpose: aside?.purpose, role, agent: options.name === turn.session.harness ? undefined : options.name },
+    intent: aside && { ask: aside.ask },
+    retry: options.retry,
+    hooks: options.hooks && [options.hooks],
+    silent: aside === REFLECT,
+    canShorten: () => planTrim(turn.state) !== undefined,
+    needsPrice: options.limits?.usd !== undefined,
+    maxRunningMs: seconds && seconds * 1000,
+  });
+}

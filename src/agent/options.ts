@@ -1,0 +1,103 @@
+import { checkChoice, checkKeys, checkName, checkPositive, misconfigured } from '../kernel/options.js';
+import type { RetryOptions } from '../model/gate.js';
+import type { ModelHooks } from '../model/hooks.js';
+import type { ToolChoice } from '../model/types.js';
+import type { ToolHooks } from '../tool/hooks.js';
+import type { SchemaLike } from '../tool/schema.js';
+import type { Tool, Toolkit } from '../tool/tool.js';
+import type { Definition, ModelChoice } from '../workflow/definition.js';
+import type { DriftOptions } from './drift.js';
+
+/** For one turn. Each is checked before a model call, so the call that crosses it is the last. */
+export interface Limits {
+  /** Model calls. Default 100. */
+  steps?: number;
+  /** Time on a worker. Waiting for a person, a child or a backoff does not count. */
+  seconds?: number;
+  /** Input and output tokens, children's included. */
+  tokens?: number;
+  /** Dollars, children's included. For a cap that is never passed, use a budget. */
+  usd?: number;
+}
+
+export interface Hooks extends ModelHooks, ToolHooks {}
+
+export interface InstructionContext {
+  sessionId: string;
+  tenant: string;
+}
+
+export type ToolSource = Tool | Toolkit | Definition | readonly ToolSource[];
+
+export interface AgentOptions<Output = string> {
+  name: string;
+  /** What a model is told when this agent is one of its tools. */
+  description?: string;
+  model: ModelChoice;
+  /** Tried in order when the model keeps failing, refuses, or cannot be used. */
+  fallbacks?: readonly ModelChoice[];
+  /** A function is called each time a turn starts or resumes. */
+  instructions?: string | ((context: InstructionContext) => string | PromiseLike<string>);
+  /** Agents and workflows among them run as child sessions. */
+  tools?: readonly ToolSource[];
+  /** Agents to which this one may hand the conversation. A name lets two agents refer to each other. */
+  handoffs?: readonly (Definition | string)[];
+  /** Applies to the first step of each turn only, so that it cannot force a loop. */
+  toolChoice?: ToolChoice;
+  /** The final answer must be JSON of this shape, and becomes the output. */
+  output?: SchemaLike<Output>;
+  limits?: Limits;
+  /** At a limit, `stop` at once (the default), or make one last call for a best `answer`. */
+  atLimit?: 'stop' | 'answer';
+  drift?: DriftOptions | false;
+  retry?: RetryOptions;
+  /** How often in a row a malformed reply is sent back with feedback. Default 2. */
+  repairs?: number;
+  /** After a call fails, the model spends a step on a plan to correct it. */
+  reflect?: boolean;
+  hooks?: Hooks;
+  /** How much of a tool's result the model sees. Default 100,000. */
+  resultChars?: number;
+}
+
+const OPTIONS: readonly (keyof AgentOptions)[] = [
+  'name',
+  'description',
+  'model',
+  'fallbacks',
+  'instructions',
+  'tools',
+  'handoffs',
+  'toolChoice',
+  'output',
+  'limits',
+  'atLimit',
+  'drift',
+  'retry',
+  'repairs',
+  'reflect',
+  'hooks',
+  'resultChars',
+];
+
+export function checkHooks(subject: string, hooks: Hooks): void {
+  checkKeys(`${subject}, in "hooks"`, hooks, ['beforeModel', 'afterModel', 'beforeTool', 'afterTool']);
+}
+
+export function checkAgentOptions(options: AgentOptions<unknown>): void {
+  const subject = `Agent "${options?.name}"`;
+  checkKeys(subject, options, OPTIONS);
+  const { name, model, limits = {}, retry = {}, drift, hooks = {}, atLimit, toolChoice, resultChars } = options;
+  checkName('agent', name);
+  if (!model) throw misconfigured(subject, 'it needs a "model", such as "openai/gpt-5".');
+  checkKeys(`${subject}, in "limits"`, limits, ['steps', 'seconds', 'tokens', 'usd']);
+  checkKeys(`${subject}, in "retry"`, retry, ['attempts', 'firstSeconds', 'longestSeconds']);
+  checkKeys(`${subject}, in "drift"`, drift || {}, ['nudgeAfter', 'stopAfter']);
+  checkHooks(subject, hooks);
+  checkPositive(subject, { ...limits, ...retry, ...drift, resultChars });
+  checkChoice(subject, 'atLimit', atLimit, ['stop', 'answer']);
+  if (typeof toolChoice !== 'object') checkChoice(subject, 'toolChoice', toolChoice, ['auto', 'none', 'required']);
+  for (const list of ['tools', 'fallbacks', 'handoffs'] as const) {
+    if (!Array.isArray(options[list] ?? [])) throw misconfigured(subject, `"${list}" must be an array.`);
+  }
+}

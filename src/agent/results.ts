@@ -1,0 +1,29 @@
+import type { StoredError } from '../kernel/errors.js';
+import { asText, type Json } from '../kernel/json.js';
+import type { Message } from '../model/types.js';
+
+export type ResultPart = Extract<Extract<Message, { role: 'tool' }>['content'][number], { type: 'tool-result' }>;
+export type ResultOutput = { type: 'text' | 'error-text'; value: string };
+
+export const DEFAULT_RESULT_CHARS = 100_000;
+
+/** A call's outcome as the model sees it: a string unchanged, and any other value as JSON. */
+export function resultOutput(
+  { result, quoted, error }: { result?: Json; quoted?: boolean; error?: StoredError },
+  maxChars: number,
+): ResultOutput {
+  return error
+    ? { type: 'error-text', value: clip(`Error: ${error.message}`, maxChars) }
+    : { type: 'text', value: clip(quoted ? JSON.stringify(result) : asText(result), maxChars) };
+}
+
+export function clip(text: string, maxChars: number): string {
+  if (text.length <= maxChars) return text;
+  // Half of a surrogate pair is not valid text to some providers.
+  const kept = text.slice(0, maxChars).replace(/[\ud800-\udbff]$/, '');
+  return `${kept}\n\n[The result was cut: this is the first ${kept.length} of its ${text.length} characters.]`;
+}
+
+export function resultText({ output }: ResultPart): string {
+  return 'value' in output ? asText(output.value) : '';
+}

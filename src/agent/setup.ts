@@ -1,0 +1,99 @@
+import { digest } from '../kernel/ids.js';
+import { isRecord } from '../kernel/json.js';
+import { misconfigured } from '../kernel/options.js';
+import type { Turn } from '../kernel/turn.js';
+import type { Model, ModelRequest, ToolDescription } from '../model/types.js';
+import type { Schema } from '../tool/schema.js';
+import type { Tool, Toolkit } from '../tool/tool.js';
+import { type Definition, isDefinition, type Services } from '../workflow/definition.js';
+import { delegate, handoff } from './delegate.js';
+import type { AgentOptions, ToolSource } from './options.js';
+
+/** An agent's options, checked and compiled once. */
+export interface Blueprint {
+  options: AgentOptions<unknown>;
+  sources: readonly (Tool | Toolkit)[];
+  output: Schema | undefined;
+}
+
+/** An agent as it is for one session, now: toolkits loaded, instructions written and a fork's overrides applied. */
+export interface Setup extends Blueprint {
+  models: Model[];
+  role: string | undefined;
+  tools: Map<string, Tool>;
+  prompt: Pick<ModelRequest, 'instructions' | 'outputSchema'> & { tools: ToolDescription[] };
+  promptDigest: string;
+  promptChars: number;
+}
+
+/** What a fork may change about its agent. It is kept in the session's own settings. */
+export type Overrides = { model?: string; instructions?: string; tools?: string[] };
+
+export function flattenTools(subject: string, sources: readonly ToolSource[]): (Tool | Toolkit)[] {
+  return sources.flatMap((source: unknown, index) => {
+    if (Array.isArray(source)) return flattenTools(subject, source);
+    if (isDefinition(source)) return delegate(source);
+    if (isToolOrToolkit(source)) return source;
+    throw misconfigured(subject, `entry ${index + 1} of "tools" is not a tool. Make one with tool({ … }).`);
+  });
+}
+
+export function toolsByName(subject: string, tools: readonly Tool[]): Map<string, Tool> {
+  const byName = new Map<string, Tool>();
+  for (const tool of tools) {
+    if (byName.has(tool.name)) throw misconfigured(subject, `two of its tools are named "${tool.name}".`);
+    byName.set(tool.name, tool);
+  }
+  return byName;
+}
+
+export function blueprintOf(definition: Definition & { blueprint?: Blueprint }): Blueprint {
+  if (definition.blueprint) return definition.blueprint;
+  throw misconfigured(
+    `The ${definition.kind} "${definition.name}"`,
+    'only an agent can be handed a conversation. Use it as a tool instead.',
+  );
+}
+
+export async function setUp(blueprint: Blueprint, services: Services, { session }: Turn): Promise<Setup> {
+  const { options, sources, output } = blueprint;
+  const { tenant } = session;
+  const own = overridesOf(session.settings.own);
+  // A fork's model goes for whoever has the conversation, but its instructions and tools were meant for its own agent.
+  const overrides = options.name === session.harness ? own : { model: own.model };
+
+  const loaded = await Promise.all(
+    sources.map((source) => (source.kind === 'tool' ? source : source.tools({ tenant, database: services.database }))),
+  );
+  const handoffs = (options.handoffs ?? []).map((to) => handoff(typeof to === 'string' ? services.definition(to) : to));
+  const allowed = [...loaded.flat(), ...handoffs].filter(({ name }) => overrides.tools?.includes(name) ?? true);
+  const given = overrides.instructions ?? options.instructions;
+  const prompt = {
+    instructions: typeof given === 'function' ? await given({ sessionId: session.id, tenant }) : given,
+    tools: allowed.map(({ name, description, schema }) => ({ name, description, inputSchema: schema.json })),
+    outputSchema: output?.json,
+  };
+  const promptText = JSON.stringify(prompt);
+  const model = overrides.model ?? options.model;
+  return {
+    ...blueprint,
+    models: [model, ...(options.fallbacks ?? [])].map((choice) => services.model(choice)),
+    role: typeof model === 'object' && 'role' in model ? model.role : undefined,
+    tools: toolsByName(`Agent "${options.name}"`, allowed),
+    prompt,
+    promptDigest: digest(promptText),
+    promptChars: promptText.length,
+  };
+}
+
+function isToolOrToolkit(value: unknown): value is Tool | Toolkit {
+  return isRecord(value) && (value.kind === 'tool' || value.kind === 'toolkit');
+}
+
+function overridesOf({ model, instructions, tools }: Record<string, unknown>): Overrides {
+  return {
+    model: typeof model === 'string' ? model : undefined,
+    instructions: typeof instructions === 'string' ? instructions : undefined,
+    tools: Array.isArray(tools) ? tools.map(String) : undefined,
+  };
+}

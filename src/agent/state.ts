@@ -1,0 +1,56 @@
+import type { StopReason } from '../kernel/events.js';
+import type { Json } from '../kernel/json.js';
+import type { Message } from '../model/types.js';
+import type { ResultOutput } from './results.js';
+
+/** A call of the latest reply. */
+export interface PendingCall {
+  /** The model step and the call's place in it. */
+  key: string;
+  /** The provider's id, for the wire. */
+  id: string;
+  tool: string;
+  args: Json;
+  problem?: string;
+  output?: ResultOutput;
+}
+
+/** Where the current turn stands. The loop decides what to do from this alone, so it can resume anywhere. */
+export interface Position {
+  /** The index of the turn's input in `messages`. */
+  start: number;
+  /** Model replies so far. */
+  steps: number;
+  /** Until all have an output, the transcript is not yet valid and the model is not called. */
+  calls: PendingCall[];
+  /** The agent that made those calls, if the conversation was handed off. */
+  caller?: string;
+  /** The latest reply, if it had no calls. */
+  reply?: { text: string; cutOff: boolean; problem?: string };
+  /** The result of a tool that ends the turn. */
+  direct?: { output?: Json };
+  /** The best answer, which the model gave on reaching a limit. */
+  lastWord?: { text: string; limit: StopReason };
+  /** The latest model call failed for good. */
+  failure?: { code: string; message: string };
+  /** Repairs asked for since the last call of a tool. */
+  repairs: number;
+  /** A call failed, and the model has not yet reflected on it. */
+  stumbled: boolean;
+  /** The latest step's results have been answered with a nudge. */
+  nudged: boolean;
+  /** What the attempt in hand has streamed. */
+  partial: string;
+}
+
+/** An agent's fold of its log. */
+export interface Transcript {
+  messages: Message[];
+  /** Roughly the size of `messages`. */
+  chars: number;
+  /** Model calls that have ended, in all turns. */
+  modelCalls: number;
+  /** The digest of the latest `prompt.set`. */
+  prompt?: string;
+  turn: Position;
+}

@@ -1,0 +1,61 @@
+import type { Message } from '../model/types.js';
+import { userText } from './input.js';
+import { clip, resultText } from './results.js';
+import type { Transcript } from './state.js';
+
+export type Trim = { drop: number; clipChars?: number };
+
+const SHORTEST_CLIP_CHARS = 500;
+const GAP = 'Earlier messages were left out, to fit the context window.';
+
+function sizeOf(message: Message): number {
+  return JSON.stringify(message.content).length;
+}
+
+/** The way to about halve a transcript, or undefined if nothing more can go. */
+export function planTrim(transcript: Transcript): Trim | undefined {
+  const { messages } = transcript;
+  const total = messages.reduce((sum, message) => sum + sizeOf(message), 0);
+  // A cut never falls between a call and its result, and the latest step always stays.
+  let drop = 0;
+  let dropped = 0;
+  for (const [index, message] of messages.entries()) {
+    if (message.role !== 'tool') drop = index;
+    if (message.role !== 'tool' && dropped >= total / 2) break;
+    dropped += sizeOf(message);
+  }
+  const results = messages.slice(drop).flatMap((message) => (message.role === 'tool' ? message.content : []));
+  const longest = results.reduce(
+    (most, part) => Math.max(most, part.type === 'tool-result' ? resultText(part).length : 0),
+    0,
+  );
+  const clipChars = longest > total / 4 && longest > 2 * SHORTEST_CLIP_CHARS ? Math.floor(longest / 2) : undefined;
+  const trim = { drop, clipChars };
+  return trimmed(transcript, trim).reduce((sum, message) => sum + sizeOf(message), 0) < total ? trim : undefined;
+}
+
+export function applyTrim(transcript: Transcript, trim: Trim): void {
+  const { turn } = transcript;
+  const kept = trimmed(transcript, trim);
+  turn.start = turn.start < trim.drop ? 0 : kept.length - (transcript.messages.length - turn.start);
+  turn.failure = undefined;
+  transcript.messages = kept;
+  transcript.chars = kept.reduce((sum, message) => sum + sizeOf(message), 0);
+}
+
+/** The turn's input is never dropped: it is the task. */
+function trimmed({ messages, turn }: Transcript, { drop, clipChars }: Trim): Message[] {
+  const input = turn.start < drop ? messages.slice(turn.start, turn.start + 1) : [];
+  const rest = messages.slice(drop).map((message) => (clipChars === undefined ? message : clipped(message, clipChars)));
+  return drop === 0 ? rest : [...input, userText(GAP), ...rest];
+}
+
+function clipped(message: Message, maxChars: number): Message {
+  if (message.role !== 'tool') return message;
+  const content = message.content.map((part) =>
+    part.type === 'tool-result' && (part.output.type === 'text' || part.output.type === 'error-text')
+      ? { ...part, output: { ...part.output, value: clip(part.output.value, maxChars) } }
+      : part,
+  );
+  return { ...message, content };
+}

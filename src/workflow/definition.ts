@@ -1,0 +1,51 @@
+import type { Harness } from '../kernel/harness.js';
+import { isRecord, type Json } from '../kernel/json.js';
+import type { Outcome } from '../kernel/step.js';
+import type { Turn } from '../kernel/turn.js';
+import type { ModelCall, ModelOutcome } from '../model/gate.js';
+import type { Model, ModelSpec } from '../model/types.js';
+import type { Database } from '../store/database.js';
+import type { Call } from '../tool/call.js';
+import type { Schema } from '../tool/schema.js';
+
+/** A model, or the name of a role whose model the runtime's `models` option sets. */
+export type ModelChoice = ModelSpec | { role: string };
+
+/** What a runtime lends to the harnesses that it runs. */
+export interface Services {
+  /** The model gate. */
+  callModel(turn: Turn, call: ModelCall): Promise<ModelOutcome>;
+  /** The tool gate. */
+  callTool(turn: Turn, call: Call): Promise<Outcome>;
+  model(choice: ModelChoice): Model;
+  /** Throws if nothing of that name is registered. */
+  definition(name: string): Definition;
+  /** @internal */
+  database: Database;
+}
+
+/** Something that a runtime can run in a session: an agent, a workflow, or a harness of any other kind. */
+export interface Definition<Output = unknown> {
+  readonly kind: string;
+  readonly name: string;
+  /** What a model is told when this is one of its tools. */
+  readonly description?: string;
+  /** The shape of its input, if it has one. */
+  readonly input?: Schema;
+  /** What it runs as children, which is registered along with it. */
+  readonly members?: readonly Definition[];
+  /** Called once for each runtime. */
+  harness(services: Services): Harness;
+  /** Says what is wrong with an input, before it is stored. */
+  checkInput?(input: Json): string | undefined | Promise<string | undefined>;
+  /** Rejects if it could not run now, as when a key is missing, so that a command can say so before it starts. */
+  ready?(services: Services): Promise<void>;
+  /** Called when the runtime closes. */
+  close?(): Promise<void>;
+  /** Never set: it carries the type of the output. */
+  readonly outputType?: Output;
+}
+
+export function isDefinition(value: unknown): value is Definition {
+  return isRecord(value) && typeof value.name === 'string' && typeof value.harness === 'function';
+}
