@@ -1,0 +1,131 @@
+import { PerdureError } from '../kernel/errors.js';
+import type { Answer, Decision, Request, RequestKind } from '../kernel/events.js';
+import { isRecord, type Json, toJson } from '../kernel/json.js';
+import { didYouMean } from '../kernel/suggest.js';
+import type { Parts } from './parts.js';
+
+/** Checks on all that callers send. What passes is plain JSON, within the limits and free of secrets. */
+export function invalid(message: string): PerdureError {
+  return new PerdureError('invalid_input', message);
+}
+
+const DECISIONS: Record<RequestKind, readonly Decision[]> = {
+  approval: ['approve', 'deny'],
+  in_doubt: ['done', 'failed', 'retry'],
+  question: ['reply'],
+  budget: ['retry', 'deny'],
+};
+
+export function acceptValue({ limits, secrets }: Parts, value: unknown): Json {
+  const json = toJson(value, limits.jsonDepth) ?? null;
+  const text = JSON.stringify(json);
+  const bytes = Buffer.byteLength(text);
+  if (bytes > limits.messageBytes) {
+    throw new PerdureError(
+      'limit_exceeded',
+      `The message is ${bytes} bytes, over the limit of ${limits.messageBytes} bytes.`,
+    );
+  }
+  const clean = secrets.scrubJson(text);
+  return clean === text ? json : JSON.parse(clean);
+}
+
+/** An input for `agent`, checked against its definition if this process has it. */
+export async function acceptInput(parts: Parts, agent: string, value: unknown): Promise<Json> {
+  const input = acceptValue(parts, value);
+  const problem = await parts.registry.all.get(agent)?.checkInput?.(input);
+  if (problem) throw invalid(`The input for "${agent}" is invalid. ${problem}`);
+  return input;
+}
+
+/** Whether text can be a key in either database, and come back the same. */
+export function isStorable(text: unknown): text is string {
+  return typeof text === 'string' && !/[\p{Cc}\p{Cs}]/u.test(text);
+}
+
+export function acceptId({ limits }: Parts, what: string, id: unknown): string {
+  // A URL path cannot hold "." or ".." as a segment, however it is escaped.
+  if (!isStorable(id) || id.trim() === '' || id === '.' || id === '..') {
+    throw invalid(
+      `The ${what} ${JSON.stringify(id)?.slice(0, 60)} is invalid: it must be text that is not empty and has no control characters.`,
+    );
+  }
+  if (id.length <= limits.idChars) return id;
+  throw new PerdureError(
+    'limit_exceeded',
+    `The ${what} has ${id.length} characters, over the limit of ${limits.idChars}.`,
+  );
+}
+
+/** For the names that operators choose: tenants, budgets and checkpoints. */
+export function acceptName(what: string, name: unknown): string {
+  if (typeof name === 'string' && /^[\p{L}\p{N}_][\p{L}\p{N}_.:@|+-]{0,99}$/u.test(name)) return name;
+  throw invalid(
+    `The ${what} name ${JSON.stringify(name)?.slice(0, 120)} is invalid: use up to 100 letters, digits and "_.:@|+-", starting with a letter or digit.`,
+  );
+}
+
+export function acceptCount(
+  what: string,
+  value: unknown,
+  least: number,
+  most: number = Number.MAX_SAFE_INTEGER,
+): number {
+  if (typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most) return value;
+  throw invalid(
+    `"${what}" is ${String(value)}, but must be a whole number ${most === Number.MAX_SAFE_INTEGER ? `of at least ${least}` : `from ${least} to ${most}`}.`,
+  );
+}
+
+export function acceptTime(what: string, time: Date | number | undefined): number | undefined {
+  const ms = time === undefined ? undefined : new Date(time).getTime();
+  if (Number.isNaN(ms)) throw invalid(`"${what}" is ${String(time)}, but must be a Date or milliseconds since 1970.`);
+  return ms;
+}
+
+export function acceptChoice<Choice extends string>(what: string, value: unknown, choices: readonly Choice[]): Choice {
+  const choice = choices.find((each) => each === value);
+  if (choice !== undefined) return choice;
+  throw invalid(
+    `"${what}" is ${JSON.stringify(value)}, but must be one of ${choices.join(', ')}.${didYouMean(String(value), choices)}`,
+  );
+}
+
+export function acceptText(parts: Parts, what: string, value: unknown): string | undefined {
+  if (value === undefined) return undefined;
+  if (typeof value === 'string') return String(acceptValue(parts, value));
+  throw invalid(`"${what}" must be text.`);
+}
+
+export function acceptAnswer(parts: Parts, { id, kind }: Request, answer: unknown): Answer {
+  const given = acceptValue(parts, answer);
+  const allowed = DECISIONS[kind];
+  const decision = allowed.find((each) => isRecord(given) && each === given.decision);
+  if (!decision || !isRecord(given))
+    throw invalid(`Request ${id} is of kind ${kind}, so its decision must be one of ${allowed.join(', ')}.`);
+  const extra = {
+    approve: 'args',
+    done: 'result',
+    reply: 'value',
+    deny: undefined,
+    failed: undefined,
+    retry: undefined,
+  }[decision];
+  // A misspelt "args" must not approve the unedited call.
+  const stray = Object.keys(given).find((field) => !['decision', 'reason', 'by', extra].includes(field));
+  if (stray !== undefined)
+    throw invalid(
+      `An answer of "${decision}" takes no "${stray}".${extra ? ` It may have "${extra}" and "reason".` : ''}`,
+    );
+  if (decision === 'reply' && given.value === undefined)
+    throw invalid(`Request ${id} is a question, so its reply needs a "value".`);
+  const { args, result, value } = given;
+  return {
+    decision,
+    args,
+    result,
+    value,
+    reason: acceptText(parts, 'reason', given.reason),
+    by: acceptText(parts, 'by', given.by),
+  };
+}

@@ -1,0 +1,141 @@
+import { hostname } from 'node:os';
+import type { Clock } from '../kernel/clock.js';
+import { isPerdureError, messageOf } from '../kernel/errors.js';
+import { mintUid } from '../kernel/ids.js';
+import type { Claimed, SessionRow } from '../kernel/store.js';
+import { Worker } from '../kernel/worker.js';
+import { costOfCutAttempt } from '../model/events.js';
+import { Budgets } from '../store/budgets.js';
+import { Catalog } from '../store/catalog.js';
+import { Controls } from '../store/controls.js';
+import type { SqlStore } from '../store/sql-store.js';
+import type { Services } from '../workflow/definition.js';
+import { type InputLimits, leaseMsOf, limitsOf, type RuntimeOptions } from './options.js';
+import type { Parts } from './parts.js';
+import type { Registry } from './registry.js';
+import { Secrets } from './secrets.js';
+import { createServices } from './services.js';
+import { Watcher } from './watcher.js';
+
+// Hints make things prompt. This is how late a timer, or a change whose hint was lost, can be noticed.
+const POLL_MS = 100;
+
+/** The running machinery behind a runtime's handles: its worker, its watcher and its copy of the controls. */
+export class Core implements Parts {
+  readonly options: RuntimeOptions;
+  readonly limits: InputLimits;
+  readonly clock: Clock;
+  readonly store: SqlStore;
+  readonly catalog: Catalog;
+  readonly controls: Controls;
+  readonly budgets: Budgets;
+  readonly registry: Registry;
+  readonly secrets: Secrets;
+  readonly services: Services;
+  readonly watcher: Watcher;
+  readonly worker: Worker | undefined;
+  /** Each hears of this worker's claims, with how long the session had been due. */
+  readonly claimListeners = new Set<(claimed: Claimed, delayMs: number) => void>();
+  /** The trees that an on-demand worker runs. */
+  readonly #demanded: Set<string> | undefined;
+  #stopControls: (() => void) | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor(options: RuntimeOptions, registry: Registry, store: SqlStore, clock: Clock) {
+    const settings = typeof options.worker === 'object' ? options.worker : {};
+    this.options = options;
+    this.limits = limitsOf(options);
+    this.clock = clock;
+    this.store = store;
+    this.catalog = new Catalog(store.database);
+    this.controls = new Controls(store.database);
+    this.budgets = new Budgets(store.database);
+    this.registry = registry;
+    this.secrets = new Secrets(options.secrets);
+    this.services = createServices(this);
+    this.#demanded = settings.onDemand ? new Set() : undefined;
+    this.worker =
+      options.worker === false || registry.all.size === 0 ? undefined : this.#createWorker(settings.concurrency ?? 128);
+    this.watcher = new Watcher(store, clock, POLL_MS);
+  }
+
+  async start(): Promise<void> {
+    if (!this.worker) return;
+    await this.controls.refresh();
+    this.#followControls();
+    this.worker.start();
+  }
+
+  /** Lets an on-demand worker run this tree. */
+  demand(root: string): void {
+    if (!this.#demanded || this.#demanded.has(root)) return;
+    this.#demanded.add(root);
+    this.worker?.wake();
+  }
+
+  report(error: unknown, session?: SessionRow): void {
+    // A store that is full or damaged will not mend by itself, so no one should go on waiting for it.
+    const lasting = isPerdureError(error) && error.code.startsWith('store_') && error.code !== 'store_unavailable';
+    if (lasting) this.watcher.fail(error, session?.root);
+    if (isPerdureError(error, 'closed')) return;
+    if (this.options.onError) this.options.onError(error, { sessionId: session?.id });
+    else
+      process.stderr.write(
+        `perdure: ${session ? `session ${session.id}: ` : ''}${this.secrets.scrubText(messageOf(error))}\n`,
+      );
+  }
+
+  /** Without `graceMs` the worker stops at once and hands nothing back, as in a crash. */
+  close(graceMs: number | undefined): Promise<void> {
+    this.#closing ??= this.#close(graceMs);
+    return this.#closing;
+  }
+
+  async #close(graceMs: number | undefined): Promise<void> {
+    if (graceMs === undefined) this.worker?.kill();
+    else await this.worker?.stop(graceMs);
+    this.#stopControls?.();
+    this.#stopControls = undefined;
+    this.watcher.close();
+    const closings = [...this.registry.all.values()].map((definition) =>
+      definition.close?.().catch((error) => this.report(error)),
+    );
+    await Promise.all(closings);
+    await this.store.close();
+  }
+
+  #createWorker(concurrency: number): Worker {
+    return new Worker({
+      id: `${hostname()}:${process.pid}:${mintUid().slice(-6)}`,
+      store: this.store,
+      clock: this.clock,
+      harnesses: new Map([...this.registry.all].map(([name, definition]) => [name, definition.harness(this.services)])),
+      concurrency,
+      roots: this.#demanded,
+      pollMs: POLL_MS,
+      leaseMs: leaseMsOf(this.options),
+      maxDepth: this.limits.childDepth,
+      maxUnread: this.limits.unread,
+      scrub: (json) => this.secrets.scrubJson(json),
+      cutAttempt: costOfCutAttempt,
+      onError: (error, session) => this.report(error, session),
+      onClaim: (claimed, delayMs) => {
+        for (const listener of this.claimListeners) listener(claimed, delayMs);
+      },
+    });
+  }
+
+  /** Keeps the copy fresh, and hands back the sessions of an agent or tenant that has been turned off. */
+  #followControls(): void {
+    const { controls } = this;
+    this.#stopControls = this.clock.timer(POLL_MS, async () => {
+      // If the store is away, the worker's own poll says so.
+      const set = await controls.refresh().catch(() => []);
+      if (set.length > 0)
+        this.worker?.evict(({ tenant, harness }) =>
+          Boolean(controls.get(tenant, 'tenant') ?? controls.get(tenant, `agent:${harness}`)),
+        );
+      if (this.#stopControls) this.#followControls();
+    });
+  }
+}

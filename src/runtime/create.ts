@@ -1,0 +1,65 @@
+import { randomBytes } from 'node:crypto';
+import { PerdureError } from '../kernel/errors.js';
+import type { Fields } from '../kernel/events.js';
+import { digest, mintUid } from '../kernel/ids.js';
+import { canonical } from '../kernel/json.js';
+import type { Mail, NewSession } from '../kernel/store.js';
+import { acceptId } from './accept.js';
+import type { Parts } from './parts.js';
+
+export interface Creation {
+  session: NewSession;
+  /** False if an identical request had already made it. */
+  created: boolean;
+}
+
+/** A session with no parent and no history. `request` is all that was asked for, by which a repeat is recognised. */
+export function newRoot(
+  parts: Parts,
+  tenant: string,
+  harness: string,
+  id: string | undefined,
+  request: Fields,
+): NewSession {
+  const uid = mintUid();
+  return {
+    uid,
+    tenant,
+    id: id === undefined ? `s-${randomBytes(6).toString('hex')}` : acceptId(parts, 'session id', id),
+    harness,
+    root: uid,
+    parent: null,
+    depth: 0,
+    lineage: [],
+    head: '',
+    settings: { inherited: {}, own: { request: digest(harness, canonical(request)) } },
+  };
+}
+
+/** Stores a session with its first mail. Asking again for the same thing under the same id finds the first. */
+export async function createOnce(
+  { store, controls }: Parts,
+  session: NewSession,
+  mail: readonly Mail[],
+): Promise<Creation> {
+  const { tenant, id, harness } = session;
+  for (const [key, subject] of [
+    ['tenant', `The tenant "${tenant}"`],
+    [`agent:${harness}`, `"${harness}"`],
+  ] as const) {
+    const off = controls.get(tenant, key);
+    if (off)
+      throw new PerdureError(
+        'forbidden',
+        `${subject} has been turned off.${off.reason ? ` Reason: ${off.reason}` : ''}`,
+      );
+  }
+  if (await store.create(session, mail)) return { session, created: true };
+  const existing = await store.find(tenant, id);
+  if (existing && existing.settings.own.request === session.settings.own.request)
+    return { session: existing, created: false };
+  throw new PerdureError(
+    'conflict',
+    `There is already a session "${id}", which was started differently. Send it a message, or choose another id.`,
+  );
+}

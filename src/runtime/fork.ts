@@ -1,0 +1,102 @@
+import type { Overrides } from '../agent/setup.js';
+import { PerdureError } from '../kernel/errors.js';
+import type { Mail, Segment, SessionRow } from '../kernel/store.js';
+import { didYouMean } from '../kernel/suggest.js';
+import { resolveModel } from '../model/resolve.js';
+import { Records } from '../store/records.js';
+import type { ForkRule } from '../tool/fork-effects.js';
+import { acceptChoice, acceptCount, acceptInput, acceptName, acceptText, invalid } from './accept.js';
+import type { Checkpoint, ForkOptions } from './api.js';
+import { type Creation, createOnce, newRoot } from './create.js';
+import type { Parts } from './parts.js';
+
+/** Makes a fork: one row that points into its parent's log, and mail that tells the fork's first worker what it is. */
+export async function forkSession(parts: Parts, parent: SessionRow, options: ForkOptions): Promise<Creation> {
+  const at = await forkPoint(parts, parent, options.at);
+  const effects = acceptChoice('effects', options.effects ?? 'ask', ['ask', 'recorded', 'live']);
+  const input = options.input === undefined ? undefined : await acceptInput(parts, parent.harness, options.input);
+  const overrides = acceptOverrides(parts, options);
+  const [last] = await parts.store.read(parent, at - 1, 1);
+
+  const session = newRoot(parts, parent.tenant, parent.harness, options.id, {
+    parent: parent.uid,
+    at,
+    effects,
+    input,
+    ...overrides,
+  });
+  const fork: ForkRule = { effects, source: parent.uid, at };
+  session.lineage = lineageUpTo([...parent.lineage, { uid: parent.uid, seq: at }], at);
+  session.head = last?.hash ?? '';
+  session.settings = {
+    inherited: { ...parent.settings.inherited, fork },
+    own: { ...parent.settings.own, ...session.settings.own, ...overrides },
+  };
+
+  const mail: Mail[] = [{ id: 'fork', body: { kind: 'fork', sessionId: parent.id, at } }];
+  if (input !== undefined)
+    mail.push({ id: 'start', body: { kind: 'interrupt', input, by: acceptText(parts, 'by', options.by) } });
+  return createOnce(parts, session, mail);
+}
+
+/** Every ancestor stays in the list, even one whose own events all lie past `at`, so that the last is always the parent. */
+function lineageUpTo(segments: readonly Segment[], at: number): Segment[] {
+  return segments.map(({ uid, seq }) => ({ uid, seq: Math.min(seq, at) }));
+}
+
+async function forkPoint(parts: Parts, parent: SessionRow, at: number | string | undefined): Promise<number> {
+  if (parent.seq === 0) throw invalid(`Session "${parent.id}" has no events yet, so there is nothing to fork.`);
+  if (typeof at !== 'string') return acceptCount('at', at ?? parent.seq, 1, parent.seq);
+  const checkpoints = await listCheckpoints(parts, parent);
+  const found = checkpoints.find(({ name }) => name === at);
+  if (found) return found.seq;
+  throw new PerdureError(
+    'not_found',
+    `Session "${parent.id}" has no checkpoint "${at}".${didYouMean(
+      at,
+      checkpoints.map(({ name }) => name),
+    )}`,
+  );
+}
+
+function acceptOverrides(parts: Parts, options: ForkOptions): Overrides {
+  const model = acceptText(parts, 'model', options.model);
+  const instructions = acceptText(parts, 'instructions', options.instructions);
+  const { tools } = options;
+  if (model !== undefined) resolveModel(model);
+  if (tools !== undefined && !(Array.isArray(tools) && tools.every((name) => typeof name === 'string')))
+    throw invalid('"tools" must be a list of tool names.');
+  return {
+    ...(model !== undefined && { model }),
+    ...(instructions !== undefined && { instructions }),
+    ...(tools && { tools }),
+  };
+}
+
+/** A checkpoint is a name kept beside the log, so making one needs no worker and changes no session. */
+function checkpointsOf({ store }: Parts): Records<Checkpoint> {
+  return new Records(store.database, 'checkpoint');
+}
+
+export async function addCheckpoint(
+  parts: Parts,
+  session: SessionRow,
+  name: string,
+  at: number | undefined,
+): Promise<Checkpoint> {
+  if (/^\d+$/.test(acceptName('checkpoint', name)))
+    throw invalid(`The checkpoint name "${name}" would read as a sequence number. Put a letter in it.`);
+  const checkpoint = { name, seq: await forkPoint(parts, session, at) };
+  const key = `${session.uid}/${name}`;
+  const records = checkpointsOf(parts);
+  if (
+    (await records.add(session.tenant, key, checkpoint)) ||
+    (await records.get(session.tenant, key))?.seq === checkpoint.seq
+  )
+    return checkpoint;
+  throw new PerdureError('conflict', `Session "${session.id}" already has a checkpoint "${name}", at another event.`);
+}
+
+export async function listCheckpoints(parts: Parts, { tenant, uid }: SessionRow): Promise<Checkpoint[]> {
+  return (await checkpointsOf(parts).list(tenant, `${uid}/`)).map(({ value }) => value).sort((a, b) => a.seq - b.seq);
+}

@@ -1,0 +1,95 @@
+import { checkHooks, type Hooks } from '../agent/options.js';
+import { checkKeys, checkPositive, misconfigured } from '../kernel/options.js';
+import type { ModelSpec } from '../model/types.js';
+import type { Definition } from '../workflow/definition.js';
+
+/** Past one of these, input is refused and nothing is stored. */
+export interface InputLimits {
+  /** One message or answer, as JSON. Default 10 MB. */
+  messageBytes: number;
+  /** JSON nesting. Default 128. */
+  jsonDepth: number;
+  /** A session's or a message's id. Default 200. */
+  idChars: number;
+  /** Unread messages in one inbox. Default 1,000. */
+  unread: number;
+  /** Children of children. Default 16. */
+  childDepth: number;
+  /** A tool's result is never refused: past this it is stored cut. Default 10 MB. */
+  resultBytes: number;
+}
+
+export interface WorkerOptions {
+  /** The most sessions that run at once. Default 128. */
+  concurrency?: number;
+  /** Runs only the sessions on which `settled()` is called, and their children. Other due work is left alone. */
+  onDemand?: boolean;
+}
+
+export interface RuntimeOptions {
+  /** A SQLite file or a `postgres://` URL. By default `PERDURE_DB`, or `.perdure/perdure.db`. */
+  db?: string;
+  /** The agents and workflows that this process can start and run. */
+  agents?: readonly Definition[];
+  /** With `false` the process reads and sends, but runs nothing. */
+  worker?: boolean | WorkerOptions;
+  /** How long a silent worker keeps its sessions. By default `PERDURE_LEASE_MS`, or 10,000. */
+  leaseMs?: number;
+  /** The model for each role, such as `planning`, `execution` and `bulk`. An agent names one as `{ role: 'bulk' }`. */
+  models?: Readonly<Record<string, ModelSpec>>;
+  /** Run around every model and tool call, before an agent's own. */
+  hooks?: Hooks;
+  /** Values to keep out of the log, besides the providers' keys. Each is replaced by `[redacted]` before it is stored. */
+  secrets?: readonly string[];
+  limits?: Partial<InputLimits>;
+  /** Hears of errors that have no caller to go to, such as a store that is away. By default they go to standard error. */
+  onError?(error: unknown, context: { sessionId?: string }): void;
+}
+
+const MEGABYTE = 1024 * 1024;
+const DEFAULT_LIMITS: InputLimits = {
+  messageBytes: 10 * MEGABYTE,
+  jsonDepth: 128,
+  idChars: 200,
+  unread: 1000,
+  childDepth: 16,
+  resultBytes: 10 * MEGABYTE,
+};
+const OPTIONS: readonly (keyof RuntimeOptions)[] = [
+  'db',
+  'agents',
+  'worker',
+  'leaseMs',
+  'models',
+  'hooks',
+  'secrets',
+  'limits',
+  'onError',
+];
+const SUBJECT = 'createRuntime';
+
+export function checkRuntimeOptions(options: RuntimeOptions): void {
+  checkKeys(SUBJECT, options, OPTIONS);
+  const { worker, limits = {}, hooks = {}, agents = [] } = options;
+  if (!Array.isArray(agents)) throw misconfigured(SUBJECT, '"agents" must be an array.');
+  checkKeys(`${SUBJECT}, in "limits"`, limits, Object.keys(DEFAULT_LIMITS));
+  checkHooks(SUBJECT, hooks);
+  checkPositive(SUBJECT, { ...limits, leaseMs: leaseMsOf(options) });
+  if (typeof worker !== 'object') return;
+  checkKeys(`${SUBJECT}, in "worker"`, worker, ['concurrency', 'onDemand']);
+  checkPositive(SUBJECT, { concurrency: worker.concurrency });
+}
+
+export function limitsOf({ limits = {} }: RuntimeOptions): InputLimits {
+  return {
+    ...DEFAULT_LIMITS,
+    ...Object.fromEntries(Object.entries(limits).filter(([, value]) => value !== undefined)),
+  };
+}
+
+export function leaseMsOf({ leaseMs }: RuntimeOptions): number {
+  const given = process.env.PERDURE_LEASE_MS;
+  if (leaseMs !== undefined || !given) return leaseMs ?? 10_000;
+  if (/^[1-9]\d{0,8}$/.test(given.trim())) return Number(given);
+  throw misconfigured('PERDURE_LEASE_MS', `"${given}" is not a whole number of milliseconds.`);
+}

@@ -1,0 +1,21 @@
+import type { Clock } from '../kernel/clock.js';
+import type { Budgets } from '../store/budgets.js';
+import type { Catalog } from '../store/catalog.js';
+import type { Controls } from '../store/controls.js';
+import type { SqlStore } from '../store/sql-store.js';
+import type { InputLimits, RuntimeOptions } from './options.js';
+import type { Registry } from './registry.js';
+import type { Secrets } from './secrets.js';
+
+/** What a runtime is made of, before any of it runs. */
+export interface Parts {
+  readonly options: RuntimeOptions;
+  readonly limits: InputLimits;
+  readonly clock: Clock;
+  readonly store: SqlStore;
+  readonly catalog: Catalog;
+  readonly controls: Controls;
+  readonly budgets: Budgets;
+  readonly registry: Registry;
+  readonly secrets: Secrets;
+}

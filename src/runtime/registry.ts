@@ -1,0 +1,44 @@
+import { PerdureError } from '../kernel/errors.js';
+import { misconfigured } from '../kernel/options.js';
+import { didYouMean } from '../kernel/suggest.js';
+import { type Definition, isDefinition } from '../workflow/definition.js';
+
+/** The definitions that a runtime knows, by name: those that it was given, and all that they run as children. */
+export class Registry {
+  readonly all = new Map<string, Definition>();
+
+  constructor(definitions: readonly Definition[]) {
+    for (const definition of definitions) this.#add(definition);
+  }
+
+  get(name: string): Definition {
+    const definition = this.all.get(name);
+    if (definition) return definition;
+    const names = [...this.all.keys()].filter(isUsersName);
+    const known = names.length > 0 ? ` There is: ${names.join(', ')}.` : ' None is registered.';
+    throw new PerdureError(
+      'not_found',
+      `There is no agent or workflow named "${name}".${didYouMean(String(name), names) || known}`,
+    );
+  }
+
+  #add(definition: Definition): void {
+    if (!isDefinition(definition))
+      throw misconfigured('createRuntime', 'each of "agents" must be made by agent({ … }) or workflow({ … }).');
+    const known = this.all.get(definition.name);
+    if (known === definition) return;
+    // A session records only the name, so two of one name could not be told apart after a restart.
+    if (known)
+      throw misconfigured(
+        'createRuntime',
+        `two different agents or workflows are named "${definition.name}". Rename one.`,
+      );
+    this.all.set(definition.name, definition);
+    for (const member of definition.members ?? []) this.#add(member);
+  }
+}
+
+/** Users' names hold no dot. Those with one belong to the runtime, or to a part of another definition. */
+export function isUsersName(name: string): boolean {
+  return !name.includes('.');
+}

@@ -1,0 +1,47 @@
+import { type Clock, systemClock } from '../kernel/clock.js';
+import { DEFAULT_DB, openStore } from '../store/open.js';
+import type { SqlStore } from '../store/sql-store.js';
+import { Core } from './core.js';
+import { checkRuntimeOptions, type RuntimeOptions } from './options.js';
+import { Registry } from './registry.js';
+import { DEFAULT_TENANT, Tenant } from './tenant.js';
+
+/** A store with a worker on it. Its own methods act for the default tenant. */
+export class Runtime extends Tenant {
+  tenant(name: string): Tenant {
+    return new Tenant(this.core, name);
+  }
+
+  /**
+   * Stops taking sessions, gives calls under way `graceSeconds` (default 3) to finish, and hands the rest back for
+   * another worker. Until then the runtime keeps the process alive.
+   */
+  close({ graceSeconds = 3 }: { graceSeconds?: number } = {}): Promise<void> {
+    return this.core.close(graceSeconds * 1000);
+  }
+}
+
+/** Opens a store, and starts working on the sessions that are due in it. */
+export function createRuntime(options: RuntimeOptions = {}): Promise<Runtime> {
+  return startRuntime(options, systemClock, () => openStore(options.db ?? (process.env.PERDURE_DB || DEFAULT_DB)));
+}
+
+/** @internal `createRuntime` with its clock and store supplied, so that tests can put faults in both. */
+export async function startRuntime(
+  options: RuntimeOptions,
+  clock: Clock,
+  open: () => Promise<SqlStore>,
+): Promise<Runtime> {
+  checkRuntimeOptions(options);
+  const registry = new Registry(options.agents ?? []);
+  const store = await open();
+  let core: Core | undefined;
+  try {
+    core = new Core(options, registry, store, clock);
+    await core.start();
+    return new Runtime(core, DEFAULT_TENANT);
+  } catch (error) {
+    await (core ? core.close(undefined) : store.close());
+    throw error;
+  }
+}

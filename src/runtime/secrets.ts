@@ -1,0 +1,40 @@
+const REDACTED = '[redacted]';
+// A shorter value, such as the key "test", would turn up in honest text.
+const SHORTEST_CHARS = 8;
+const KEY_VARIABLES = [
+  'OPENAI_API_KEY',
+  'ANTHROPIC_API_KEY',
+  'ANTHROPIC_AUTH_TOKEN',
+  'GOOGLE_GENERATIVE_AI_API_KEY',
+  'GEMINI_API_KEY',
+  'GOOGLE_API_KEY',
+  'OLLAMA_API_KEY',
+  'PERDURE_KEY',
+];
+
+/** The values that must never be stored or shown. */
+export class Secrets {
+  /** Longest first, so that a secret which holds another goes whole. `escaped` is how it looks inside JSON text. */
+  #known: { value: string; escaped: string }[] = [];
+
+  constructor(declared: readonly (string | undefined)[] = []) {
+    for (const value of [...declared, ...KEY_VARIABLES.map((name) => process.env[name])]) this.add(value);
+  }
+
+  add(value: string | undefined): void {
+    if (!value || value.length < SHORTEST_CHARS || this.#known.some((known) => known.value === value)) return;
+    this.#known = [...this.#known, { value, escaped: JSON.stringify(value).slice(1, -1) }].sort(
+      (a, b) => b.value.length - a.value.length,
+    );
+  }
+
+  scrubText(text: string): string {
+    return this.#known.reduce((clean, { value }) => clean.replaceAll(value, REDACTED), text);
+  }
+
+  /** Changes strings only, so the text stays valid JSON of the same shape. */
+  scrubJson(json: string): string {
+    if (!this.#known.some(({ escaped }) => json.includes(escaped))) return json;
+    return json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"/g, (literal) => JSON.stringify(this.scrubText(JSON.parse(literal))));
+  }
+}

@@ -1,0 +1,68 @@
+import { misconfigured } from '../kernel/options.js';
+import { didYouMean } from '../kernel/suggest.js';
+import { callModel, type ModelPolicy } from '../model/gate.js';
+import { resolveModel } from '../model/resolve.js';
+import type { Model } from '../model/types.js';
+import type { ToolPolicy } from '../tool/call.js';
+import { callTool } from '../tool/gate.js';
+import type { ModelChoice, Services } from '../workflow/definition.js';
+import type { Parts } from './parts.js';
+import { Recordings } from './recorded.js';
+
+/** The budget that every session of a tenant draws on, once it has been set. */
+export const TENANT_BUDGET = '@tenant';
+
+/** Hands the two gates what they need to know, and the gates to the harnesses. */
+export function createServices({
+  options,
+  store,
+  catalog,
+  controls,
+  budgets,
+  registry,
+  limits,
+  secrets,
+}: Parts): Services {
+  const hooks = options.hooks ? [options.hooks] : [];
+  const recordings = new Recordings(store, catalog);
+  const models = new Map<ModelChoice, Model>();
+
+  const toolPolicy: ToolPolicy = {
+    hooks,
+    maxResultBytes: limits.resultBytes,
+    isOff: (tenant, tool) => controls.get(tenant, `tool:${tool}`) !== undefined,
+    recorded: (session, tool, args) => recordings.find(session, tool, args),
+  };
+  const modelPolicy: ModelPolicy = {
+    hooks,
+    budgetsOf({ tenant, settings }) {
+      const named = Array.isArray(settings.inherited.budgets) ? settings.inherited.budgets.map(String) : [];
+      return controls.get(tenant, 'capped') ? [...named, TENANT_BUDGET] : named;
+    },
+    capOf: async (tenant, name, unit) => (await budgets.get(tenant, name))?.[unit] ?? null,
+  };
+
+  function model(choice: ModelChoice): Model {
+    if (typeof choice === 'object' && 'role' in choice) {
+      const roles = options.models ?? {};
+      const spec = Object.hasOwn(roles, choice.role) ? roles[choice.role] : undefined;
+      if (spec) return model(spec);
+      const hint =
+        didYouMean(choice.role, Object.keys(roles)) ||
+        ` Set it, as in createRuntime({ models: { ${choice.role}: 'openai/gpt-5' } }).`;
+      throw misconfigured(`The model role "${choice.role}"`, `it has no model.${hint}`);
+    }
+    const resolved = models.get(choice) ?? resolveModel(choice);
+    models.set(choice, resolved);
+    if (typeof choice === 'object' && 'apiKey' in choice) secrets.add(choice.apiKey);
+    return resolved;
+  }
+
+  return {
+    callModel: (turn, call) => callModel(turn, modelPolicy, call),
+    callTool: (turn, call) => callTool(turn, toolPolicy, call),
+    model,
+    definition: (name) => registry.get(name),
+    database: store.database,
+  };
+}

@@ -1,0 +1,197 @@
+import { randomUUID } from 'node:crypto';
+import { isPerdureError, PerdureError } from '../kernel/errors.js';
+import type { Answer, Event } from '../kernel/events.js';
+import { parseEvent } from '../kernel/folds.js';
+import { answerMail } from '../kernel/request.js';
+import type { DeliveryRules, EventRow, Mail, SessionRow } from '../kernel/store.js';
+import {
+  acceptAnswer,
+  acceptChoice,
+  acceptCount,
+  acceptId,
+  acceptInput,
+  acceptText,
+  acceptTime,
+  acceptValue,
+  isStorable,
+} from './accept.js';
+import type { Checkpoint, EventsOptions, ForkOptions, SendOptions, Session, SessionState, Step } from './api.js';
+import type { Core } from './core.js';
+import { addCheckpoint, forkSession, listCheckpoints } from './fork.js';
+import { toState } from './state.js';
+import { stepsOf } from './steps.js';
+
+// A reader holds one page at a time, however far behind it is.
+const PAGE_EVENTS = 200;
+
+/** A session handle on a store that this process has open. */
+export class LocalSession implements Session {
+  readonly id: string;
+  readonly #core: Core;
+  readonly #tenant: string;
+
+  constructor(core: Core, tenant: string, id: string) {
+    this.id = id;
+    this.#core = core;
+    this.#tenant = tenant;
+  }
+
+  async row(): Promise<SessionRow> {
+    const row = isStorable(this.id) ? await this.#core.store.find(this.#tenant, this.id) : undefined;
+    if (row) return row;
+    throw this.#missing();
+  }
+
+  async state(): Promise<SessionState> {
+    const row = await this.row();
+    return toState(row, await this.#core.catalog.requestsOfTrees([row.root]));
+  }
+
+  async settled({ signal }: { signal?: AbortSignal } = {}): Promise<SessionState> {
+    const { catalog, watcher } = this.#core;
+    const { root } = await this.row();
+    this.#core.demand(root);
+    const look = async (): Promise<SessionState | undefined> => {
+      const row = await this.row();
+      if (row.status === 'running') return undefined;
+      // A child that has ended need not wait for the rest of its tree.
+      if ((row.depth === 0 || row.status === 'waiting') && !(await catalog.atRest(root))) return undefined;
+      const state = await this.state();
+      // If it moved between the reads, the tree that was at rest is not the one in hand.
+      return state.seq === row.seq && state.status === row.status ? state : undefined;
+    };
+    return watcher.until(root, undefined, signal, () => look().catch(whileAway));
+  }
+
+  async send(input: unknown, options: SendOptions = {}): Promise<void> {
+    const core = this.#core;
+    const mode = acceptChoice('mode', options.mode ?? 'queue', ['queue', 'steer', 'interrupt', 'reject']);
+    const kind = mode === 'queue' || mode === 'reject' ? 'message' : mode;
+    const mail = { id: this.#mailId(options.id), at: acceptTime('at', options.at) };
+    const by = acceptText(core, 'by', options.by);
+    await this.#deliver(
+      async ({ harness }) => ({ ...mail, body: { kind, input: await acceptInput(core, harness, input), by } }),
+      { ifIdle: mode === 'reject' },
+    );
+  }
+
+  async signal(topic: string, value?: unknown, options: { id?: string } = {}): Promise<void> {
+    const body = {
+      kind: 'signal',
+      topic: acceptId(this.#core, 'topic', topic),
+      value: acceptValue(this.#core, value),
+    } as const;
+    await this.#deliver(() => ({ id: this.#mailId(options.id), body }));
+  }
+
+  async cancel(options: { by?: string } = {}): Promise<void> {
+    await this.#deliver(() => ({
+      id: `cancel:${randomUUID()}`,
+      body: { kind: 'cancel', by: acceptText(this.#core, 'by', options.by) },
+    }));
+  }
+
+  async answer(requestId: string, answer: Answer): Promise<void> {
+    const { catalog, store } = this.#core;
+    const session = await this.row();
+    const found = isStorable(requestId) ? await catalog.request(session.root, requestId) : undefined;
+    if (!found || (session.depth > 0 && found.uid !== session.uid)) {
+      const open = (await this.state()).requests.map(({ id }) => id);
+      throw new PerdureError(
+        'not_found',
+        `Session "${this.id}" has no request "${requestId}". ${open.length > 0 ? `Open now: ${open.join(', ')}.` : 'None is open.'}`,
+      );
+    }
+    const { request, uid, key, turn } = found;
+    const refused = (what: string): PerdureError =>
+      new PerdureError(
+        'conflict',
+        `Request ${request.id} of session "${this.id}" ${what}, so this answer was not used.`,
+      );
+    if (!found.open) throw refused('has already been answered or closed');
+    const mail = answerMail({ id: request.id, key, turn }, acceptAnswer(this.#core, request, answer));
+    if (request.expiresAt !== undefined && request.expiresAt <= (await catalog.now())) throw refused('has expired');
+    if ((await store.deliver(uid, mail)) !== 'delivered') throw refused('has already been answered or closed');
+  }
+
+  async *events({ after = 0, follow = false, signal }: EventsOptions = {}): AsyncGenerator<Event> {
+    let seq = acceptCount('after', after, 0);
+    const session = await this.row();
+    while (!signal?.aborted && (follow || seq < session.seq)) {
+      const rows = follow
+        ? await this.#nextRows(session, seq, signal)
+        : await this.#core.store.read(session, seq, PAGE_EVENTS);
+      if (rows.length === 0) return;
+      for (const row of rows) yield parseEvent(row);
+      seq += rows.length;
+    }
+  }
+
+  steps(): Promise<Step[]> {
+    return stepsOf(this.events());
+  }
+
+  async checkpoint(name: string, options: { at?: number } = {}): Promise<Checkpoint> {
+    return addCheckpoint(this.#core, await this.row(), name, options.at);
+  }
+
+  async checkpoints(): Promise<Checkpoint[]> {
+    return listCheckpoints(this.#core, await this.row());
+  }
+
+  async fork(options: ForkOptions = {}): Promise<Session> {
+    const { session } = await forkSession(this.#core, await this.row(), options);
+    return new LocalSession(this.#core, this.#tenant, session.id);
+  }
+
+  /** Waits for events after `seq`. None means that the reader left, or the runtime closed. */
+  async #nextRows(session: SessionRow, seq: number, signal: AbortSignal | undefined): Promise<EventRow[]> {
+    const { store, watcher } = this.#core;
+    let looks = 0;
+    const look = async (): Promise<EventRow[] | undefined> => {
+      const rows = await store.read(session, seq, PAGE_EVENTS);
+      if (rows.length > 0) return rows;
+      if (++looks > 1 && (await store.pulse([session.uid])).length === 0) throw this.#missing();
+      return undefined;
+    };
+    return watcher
+      .until(session.uid, seq, signal, () => look().catch(whileAway))
+      .catch((error) => {
+        if (signal?.aborted || isPerdureError(error, 'closed')) return [];
+        throw error;
+      });
+  }
+
+  /** Callers' ids are kept apart from the runtime's own, such as those of answers. */
+  #mailId(id: string | undefined): string {
+    return `m:${id === undefined ? randomUUID() : acceptId(this.#core, 'message id', id)}`;
+  }
+
+  async #deliver(write: (session: SessionRow) => Mail | Promise<Mail>, rules?: DeliveryRules): Promise<void> {
+    const { store, limits } = this.#core;
+    const session = await this.row();
+    const delivery = await store.deliver(session.uid, await write(session), { maxUnread: limits.unread, ...rules });
+    if (delivery === 'missing') throw this.#missing();
+    if (delivery === 'busy')
+      throw new PerdureError(
+        'busy',
+        `Session "${this.id}" is in the middle of a turn. Send again later, or let the message queue.`,
+      );
+    if (delivery === 'full') {
+      throw new PerdureError(
+        'limit_exceeded',
+        `Session "${this.id}" has reached the limit of ${limits.unread} unread messages in its inbox.`,
+      );
+    }
+  }
+
+  #missing(): PerdureError {
+    return new PerdureError('not_found', `There is no session "${String(this.id).slice(0, 200)}".`);
+  }
+}
+
+/** Someone who is waiting anyway can also wait for the store to come back. */
+function whileAway(error: unknown): undefined {
+  if (isPerdureError(error, 'store_unavailable')) return undefined;
+  throw error;
+}

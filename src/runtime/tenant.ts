@@ -1,0 +1,85 @@
+import type { Request } from '../kernel/events.js';
+import type { Definition } from '../workflow/definition.js';
+import { acceptChoice, acceptId, acceptInput, acceptName, acceptText, acceptTime } from './accept.js';
+import type { ListOptions, Page, PageOptions, Session, SessionState, StartOptions } from './api.js';
+import { acceptCaps, TenantBudgets } from './budgets.js';
+import type { Core } from './core.js';
+import { type Creation, createOnce, newRoot } from './create.js';
+import { paged } from './paging.js';
+import { LocalSession } from './session.js';
+import { statesOf } from './state.js';
+
+export const DEFAULT_TENANT = 'default';
+export const STATUSES = ['running', 'waiting', 'completed', 'stopped', 'failed', 'cancelled'] as const;
+
+/** One tenant's sessions and budgets. Nothing reached from here belongs to another. */
+export class Tenant {
+  readonly name: string;
+  readonly budgets: TenantBudgets;
+  /** @internal */
+  readonly core: Core;
+
+  /** @internal */
+  constructor(core: Core, name: string) {
+    this.name = acceptName('tenant', name);
+    this.core = core;
+    this.budgets = new TenantBudgets(core, name);
+  }
+
+  /** Starts a session, and resolves once its input is on disk. Any worker that has the agent may run it. */
+  async start(agent: string | Definition, input?: unknown, options: StartOptions = {}): Promise<Session> {
+    return this.session((await this.create(agent, input, options)).session.id);
+  }
+
+  /** A handle on a session. Whether it exists shows when the handle is used. */
+  session(id: string): Session {
+    return new LocalSession(this.core, this.name, id);
+  }
+
+  /** Sessions that are no one's child, newest first. */
+  async sessions(options: ListOptions = {}): Promise<Page<SessionState>> {
+    const { core } = this;
+    const { status, agent, search } = options;
+    const filter = {
+      tenant: this.name,
+      status: status === undefined ? undefined : acceptChoice('status', status, STATUSES),
+      agent: agent === undefined ? undefined : acceptId(core, 'agent', agent),
+      search: search ? acceptId(core, 'search', `_${search}`).slice(1) : undefined,
+      since: acceptTime('since', options.since),
+      until: acceptTime('until', options.until),
+    };
+    const page = await paged(
+      options,
+      (limit, after) => core.catalog.sessions({ ...filter, limit, after }),
+      (row) => [row.createdAt, row.uid],
+    );
+    return { items: await statesOf(core.catalog, page.items), next: page.next };
+  }
+
+  /** All that people have yet to answer, oldest first. */
+  async requests(options: PageOptions = {}): Promise<Page<Request>> {
+    const page = await paged(
+      options,
+      (limit, after) => this.core.catalog.requestsOfTenant(this.name, limit, after),
+      (row) => row.position,
+    );
+    return { items: page.items.map(({ request }) => request), next: page.next };
+  }
+
+  /** @internal As `start`, but it also tells whether the session is new. */
+  async create(agent: string | Definition, given: unknown, { id, budget, by }: StartOptions): Promise<Creation> {
+    const { core } = this;
+    const { name } = core.registry.get(typeof agent === 'object' ? agent?.name : agent);
+    const input = await acceptInput(core, name, given);
+    const mail = { id: 'start', body: { kind: 'message', input, by: acceptText(core, 'by', by) } } as const;
+    const session = newRoot(core, this.name, name, id, { input, budget });
+    if (typeof budget === 'string') session.settings.inherited.budgets = [(await this.budgets.get(budget)).name];
+    else if (budget !== undefined) {
+      const own = `session:${session.uid}`;
+      // The cap goes in first, so that the session is never without it.
+      if (!(await core.store.find(this.name, session.id))) await core.budgets.set(this.name, own, acceptCaps(budget));
+      session.settings.inherited.budgets = [own];
+    }
+    return createOnce(core, session, [mail]);
+  }
+}

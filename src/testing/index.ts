@@ -1,0 +1,7 @@
+export {
+  type ScriptedCall,
+  type ScriptedModel,
+  type ScriptedReply,
+  type ScriptedRequest,
+  scriptedModel,
+} from './scripted-model.js';
