@@ -6,7 +6,7 @@ import type { EventRow, SessionRow, Snapshot, Store } from './store.js';
 const JOURNAL_VERSION = 1;
 const PAGE_EVENTS = 5000;
 // Below this, reading the log is as quick as reading a snapshot.
-const SMALLEST_BYTES = 32 * 1024;
+const SMALLEST_BYTES = 64 * 1024;
 // What an event costs to read beyond its data.
 const EVENT_BYTES = 48;
 

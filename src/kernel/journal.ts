@@ -66,10 +66,17 @@ export function emptyJournal(): Journal {
 
 export function addUsage(total: Usage, more: unknown): Usage {
   if (!isRecord(more)) return total;
-  const sum = (name: keyof Usage): number => total[name] + (typeof more[name] === 'number' ? more[name] : 0);
-  // Rounding to a billionth of a dollar keeps sums free of binary noise.
-  const usd = Math.round(sum('usd') * 1e9) / 1e9;
-  return { steps: sum('steps'), inputTokens: sum('inputTokens'), outputTokens: sum('outputTokens'), usd };
+  return {
+    steps: total.steps + amount(more.steps),
+    inputTokens: total.inputTokens + amount(more.inputTokens),
+    outputTokens: total.outputTokens + amount(more.outputTokens),
+    // Rounding to a billionth of a dollar keeps sums free of binary noise.
+    usd: Math.round((total.usd + amount(more.usd)) * 1e9) / 1e9,
+  };
+}
+
+function amount(value: unknown): number {
+  return typeof value === 'number' && Number.isFinite(value) ? value : 0;
 }
 
 export function isOutcome(type: string, data: Fields): boolean {

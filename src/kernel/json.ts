@@ -66,12 +66,16 @@ export function toJson(value: unknown, maxDepth: number = DEEPEST): Json | undef
     if (item instanceof ArrayBuffer) return Buffer.from(item).toString('base64');
     if ('toJSON' in item && typeof item.toJSON === 'function') return copy(item.toJSON());
     if (item instanceof Error) return { name: item.name, message: item.message };
-    const fields: [string, Json][] = [];
-    for (const [name, field] of Object.entries(item)) {
-      const copied = copyField(name, field);
-      if (copied !== undefined) fields.push([name, copied]);
+    const fields: Record<string, Json> = {};
+    for (const name of Object.keys(item)) {
+      const value = copyField(name, Reflect.get(item, name));
+      if (value === undefined) continue;
+      // Assigning this name would set the prototype instead.
+      if (name === '__proto__')
+        Object.defineProperty(fields, name, { value, enumerable: true, writable: true, configurable: true });
+      else fields[name] = value;
     }
-    return Object.fromEntries(fields);
+    return fields;
   }
 
   return copy(value);

@@ -47,6 +47,30 @@ export async function runStep(scope: Scope, key: string, act: Act, options: Step
   return (await new Step(scope, key, act, options).run()).data;
 }
 
+/** A key and a signal together cost more than the rest of a quick step, and most steps use neither. */
+class LazyCall implements StepCall {
+  aborted = false;
+  readonly #controller = new AbortController();
+  readonly #identity: [uid: string, turn: number, key: string];
+
+  constructor(...identity: [uid: string, turn: number, key: string]) {
+    this.#identity = identity;
+  }
+
+  get idempotencyKey(): string {
+    return digest(...this.#identity);
+  }
+
+  get signal(): AbortSignal {
+    return this.#controller.signal;
+  }
+
+  abort(reason: Error): void {
+    this.aborted = true;
+    this.#controller.abort(reason);
+  }
+}
+
 class Step {
   readonly #scope: Scope;
   readonly #key: string;
@@ -89,12 +113,15 @@ class Step {
   async #attempt(attempt: number): Promise<Event | undefined> {
     const scope = this.#scope;
     const { labels, intent } = this.#options;
-    const base = { key: this.#key, ...labels };
-    await scope.intend({ type: `${this.#kind}.started`, data: { ...base, ...intent, effect: this.#effect, attempt } });
+    const key = this.#key;
+    await scope.intend({
+      type: `${this.#kind}.started`,
+      data: { key, ...labels, ...intent, effect: this.#effect, attempt },
+    });
 
     const ended = await this.#call(this.#act, (value) => this.#sendLate(attempt, this.#stored(value), 'now'));
     if ('cut' in ended) {
-      scope.append({ type: `${this.#kind}.failed`, data: { ...base, attempt, error: ended.cut } });
+      scope.append({ type: `${this.#kind}.failed`, data: { key, ...labels, attempt, error: ended.cut } });
       return undefined;
     }
     const fields =
@@ -107,7 +134,7 @@ class Step {
   #call(act: Act, onLate?: (value: unknown) => void): Promise<Ended> {
     const { environment, lease, turn } = this.#scope;
     const { timeoutMs } = this.#options;
-    const controller = new AbortController();
+    const call = new LazyCall(lease.uid, turn, this.#key);
     return new Promise((resolve) => {
       const end = (ended: Ended): void => {
         stopTimer?.();
@@ -116,16 +143,16 @@ class Step {
       };
       const cut = (code: string, reason: Error): void => {
         end({ cut: { code, message: reason.message } });
-        controller.abort(reason);
+        call.abort(reason);
       };
       const timeOut = (): void =>
         cut('timeout', new DOMException(`Timed out after ${Number(timeoutMs) / 1000} s.`, 'TimeoutError'));
       const stopTimer = timeoutMs === undefined ? undefined : environment.clock.timer(timeoutMs, timeOut);
       const stopListening = this.#scope.onAbort((reason) => cut('cut', reason));
-      const call = { idempotencyKey: digest(lease.uid, turn, this.#key), signal: controller.signal };
+
       // An error that comes after the abort tells nothing about the effect, so only a late success is passed on.
       new Promise((settle) => settle(act(call))).then(
-        (value) => (controller.signal.aborted ? onLate?.(value) : end({ value })),
+        (value) => (call.aborted ? onLate?.(value) : end({ value })),
         (thrown) => end(isPerdureError(thrown, 'outcome_unknown') ? { cut: storeError(thrown, 'cut') } : { thrown }),
       );
     });
@@ -208,7 +235,7 @@ class Step {
     const { lease, writer, turn } = this.#scope;
     const data = { key: this.#key, ...this.#options.labels, ...fields, attempt, settledBy: 'late outcome' };
     const mail = {
-      id: `late:${digest(turn, this.#key, attempt)}`,
+      id: `late:${turn}:${attempt}:${JSON.stringify(this.#key)}`,
       body: { kind: 'event', type: `${this.#kind}.completed`, data, turn },
     } as const;
     if (when === 'now') void lease.salvage(mail);

@@ -167,8 +167,19 @@ export interface Release {
   seen: number;
 }
 
-/** The changes that a commit makes. */
-export interface Changes {
+export interface LeaseId {
+  uid: string;
+  epoch: number;
+}
+
+/** The one write: all of it happens, or none. */
+export interface Commit extends LeaseId {
+  /** Counts this lease's commits from 1. Repeating the latest changes nothing, so a lost acknowledgement is safe. */
+  number: number;
+  /** The sequence number that the log must end at. */
+  after: number;
+  summary: Summary;
+  snapshot?: Snapshot;
   events: EventRow[];
   consume: InboxItem[];
   sends: Send[];
@@ -182,20 +193,6 @@ export interface Changes {
   /** The session got further, so its crashes are forgiven. */
   progress?: boolean;
   release?: Release;
-}
-
-export interface LeaseId {
-  uid: string;
-  epoch: number;
-}
-
-export interface Commit extends LeaseId, Changes {
-  /** Counts this lease's commits from 1. Repeating the latest changes nothing, so a lost acknowledgement is safe. */
-  number: number;
-  /** The sequence number that the log must end at. */
-  after: number;
-  summary: Summary;
-  snapshot?: Snapshot;
 }
 
 export interface Receipt {

@@ -12,10 +12,10 @@ import type { Folds } from './folds.js';
 import { chainHash } from './ids.js';
 import { isOutcome, type Journal } from './journal.js';
 import type { Lease } from './lease.js';
-import type { Changes, Mail, Receipt, Release, Summary } from './store.js';
+import type { Commit, Mail, Receipt, Release, Summary } from './store.js';
 
 /** The next commit, while it is being filled. */
-export interface Draft extends Changes {
+export interface Draft extends Commit {
   /** Outcomes to send through the inbox if this commit turns out to be refused. */
   salvage: Mail[];
   waiters: ((receipt: Receipt) => void)[];
@@ -65,6 +65,11 @@ export class Writer<State> {
     if (this.#draft) return this.#draft;
     if (!this.#committing) this.#environment.clock.defer(() => void this.#commit());
     this.#draft = {
+      uid: this.#lease.uid,
+      epoch: this.#lease.epoch,
+      number: ++this.#commits,
+      after: this.#seq,
+      summary: this.#lease.session.summary,
       events: [],
       consume: [],
       sends: [],
@@ -90,10 +95,11 @@ export class Writer<State> {
     const event: Event = { seq: this.#seq + 1, type, time: this.#time, data: text === raw ? data : JSON.parse(text) };
     // Folded first: an event that its own fold throws on must not reach the log, or the session could never resume.
     this.folds.apply(event, text.length);
+    const { draft } = this;
     const row = { seq: ++this.#seq, type, time: event.time, data: text, hash: '' };
     row.hash = this.#head = chainHash(this.#head, row);
-    this.draft.events.push(row);
-    if (isOutcome(type, data) || TurnEnded.is(event)) this.draft.progress = true;
+    draft.events.push(row);
+    if (isOutcome(type, data) || TurnEnded.is(event)) draft.progress = true;
     if (type.startsWith('request.')) this.#trackRequest(event);
     this.onEvent(event);
     return event;
@@ -142,27 +148,20 @@ export class Writer<State> {
 
   /** One commit is in flight at a time, and what is written meanwhile goes into the next. */
   async #commit(): Promise<void> {
-    if (!this.#draft) return;
-    const { salvage, waiters, ...changes } = this.#draft;
-    const { uid, epoch } = this.#lease;
+    const draft = this.#draft;
+    if (!draft) return;
     this.#draft = undefined;
     this.#committing = true;
-    const receipt = await this.#lease.commit({
-      ...changes,
-      uid,
-      epoch,
-      number: ++this.#commits,
-      after: this.#seq - changes.events.length,
-      summary: this.#summary(),
-      snapshot: this.folds.snapshot(this.#seq, changes.release !== undefined),
-    });
+    draft.summary = this.#summary();
+    draft.snapshot = this.folds.snapshot(this.#seq, draft.release !== undefined);
+    const receipt = await this.#lease.commit(draft);
     this.#committing = false;
     if (this.#draft) this.#environment.clock.defer(() => void this.#commit());
     if (!receipt) {
-      for (const mail of salvage) void this.#lease.salvage(mail);
+      for (const mail of draft.salvage) void this.#lease.salvage(mail);
       return;
     }
-    if (!changes.release) this.onReceipt(receipt);
-    for (const resolve of waiters) resolve(receipt);
+    if (!draft.release) this.onReceipt(receipt);
+    for (const resolve of draft.waiters) resolve(receipt);
   }
 }

@@ -2,7 +2,7 @@ import { backoffMs } from '../kernel/clock.js';
 import { messageOf, type StoredError, storeError } from '../kernel/errors.js';
 import type { Event, Fields, NewEvent, Usage } from '../kernel/events.js';
 import { SUBKEY } from '../kernel/journal.js';
-import { toJson } from '../kernel/json.js';
+
 import type { Turn } from '../kernel/turn.js';
 import { type BudgetPolicy, reserve, unpriced } from './budget.js';
 import { inputBound } from './budget-bound.js';
@@ -150,11 +150,14 @@ class Attempt {
 
   async #stream(request: ModelRequest): Promise<Event | undefined> {
     const turn = this.#turn;
-    const { key, intent, silent, maxRunningMs } = this.#call;
-    await turn.parts.intend(ModelStarted({ ...this.#base, ...intent, estimate: this.#estimate(request, 0) }));
+    const { labels, intent, silent, maxRunningMs } = this.#call;
+    const { key, attempt, model } = this.#base;
+    await turn.parts.intend(
+      ModelStarted({ key, attempt, model, ...labels, ...intent, estimate: this.#estimate(request, 0) }),
+    );
 
     const controller = new AbortController();
-    const deltas = new Deltas(turn, key, this.#base.attempt);
+    const deltas = new Deltas(turn, key, attempt);
     const stopTimer =
       maxRunningMs === undefined
         ? undefined
@@ -184,7 +187,7 @@ class Attempt {
   async #accept(request: ModelRequest, given: Reply): Promise<Event | undefined> {
     const { usage } = given;
     const spent = usage
-      ? { steps: 1, ...usage, usd: usage.usd ?? 0 }
+      ? { steps: 1, inputTokens: usage.inputTokens, outputTokens: usage.outputTokens, usd: usage.usd ?? 0 }
       : { ...this.#estimate(request, JSON.stringify(given.content).length), steps: 1 };
     let reply = given;
     try {
@@ -200,8 +203,24 @@ class Attempt {
       return this.#fail(error, this.#hasFallback ? { ...cost, next: 'fallback' } : cost);
     }
     // A model object or a hook may give values that JSON would change, so the reply is normalised before it is folded.
-    const { type, data } = ModelCompleted({ ...this.#base, ...reply, usage: spent, estimated: cost.estimated });
-    return this.#turn.parts.finish({ type, data: Object(toJson(data)) });
+    const content: Reply['content'] = JSON.parse(JSON.stringify(reply.content));
+    const { key, attempt, model } = this.#base;
+    const { finish, answer, problem } = reply;
+    const { labels } = this.#call;
+    return this.#turn.parts.finish(
+      ModelCompleted({
+        key,
+        attempt,
+        model,
+        ...labels,
+        content,
+        finish,
+        answer,
+        problem,
+        usage: spent,
+        estimated: cost.estimated,
+      }),
+    );
   }
 
   #recovery({ kind, retryAfterMs }: ModelFailure): { next?: 'retry' | 'fallback'; retryInMs?: number } {

@@ -148,7 +148,8 @@ export class Batch {
     session.head = commit.events.at(-1)?.hash ?? session.head;
     if (commit.progress || commit.release) session.crashes = 0;
     this.#summaries.set(uid, JSON.stringify(commit.summary));
-    for (const event of commit.events) this.#inserts.events.push({ uid, ...event });
+    for (const { seq, type, time, hash, data } of commit.events)
+      this.#inserts.events.push({ uid, seq, type, time, hash, data });
     if (commit.snapshot) this.#snapshots.set(uid, { uid, ...commit.snapshot });
     for (const { id, body } of commit.consume) {
       this.#consumed.push(pairKey(uid, id));

@@ -6,7 +6,8 @@ import type { Database } from './database.js';
 
 const LARGEST_BATCH = 512;
 
-interface Write extends Needs {
+interface Write {
+  needs: Needs;
   /** Decides the write, and returns the way to acknowledge it once the batch is on disk. */
   decide(batch: Batch): () => void;
   reject(error: unknown): void;
@@ -32,7 +33,7 @@ export class GroupCommit {
         const result = decide(batch);
         return () => resolve(result);
       };
-      this.#queue.push({ ...needs, decide: decideLater, reject });
+      this.#queue.push({ needs, decide: decideLater, reject });
       this.#draining ??= this.#drain();
     });
   }
@@ -55,7 +56,7 @@ export class GroupCommit {
     try {
       const { acknowledgements, hint } = await database.transaction(async (sql, now) => {
         const batch = new Batch(sql, database.dialect, now);
-        await batch.load(writes);
+        await batch.load(writes.map(({ needs }) => needs));
         return { acknowledgements: writes.map((write) => write.decide(batch)), hint: await batch.save() };
       });
       for (const acknowledge of acknowledgements) acknowledge();

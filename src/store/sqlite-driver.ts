@@ -10,7 +10,9 @@ export interface Connection {
 }
 
 export interface Statement {
-  all<Result>(...values: Value[]): Result[];
+  all(...values: Value[]): Value[][];
+  columns(): { name: string }[];
+  setReturnArrays(enabled: true): void;
   run(...values: Value[]): unknown;
 }
 

@@ -17,6 +17,7 @@ export const IN_MEMORY = ':memory:';
 class Statements implements Sql {
   readonly #connection: Connection;
   readonly #prepared = new Map<string, Statement>();
+  readonly #columns = new Map<Statement, string[]>();
 
   constructor(connection: Connection) {
     this.#connection = connection;
@@ -26,13 +27,22 @@ class Statements implements Sql {
     let statement = this.#prepared.get(text);
     if (!statement) {
       statement = this.#connection.prepare(translate(text));
+      statement.setReturnArrays(true);
       this.#prepared.set(text, statement);
     }
     return statement;
   }
 
   async all<Result>(text: string, parameters: readonly Parameter[] = []): Promise<Result[]> {
-    return this.prepare(text).all<Result>(...parameters.map(bind));
+    const statement = this.prepare(text);
+    const rows = statement.all(...parameters.map(bind));
+    let columns = this.#columns.get(statement);
+    // A migration by another process may have added a column since.
+    if (!columns || (rows[0] && rows[0].length !== columns.length)) {
+      columns = statement.columns().map(({ name }) => name);
+      this.#columns.set(statement, columns);
+    }
+    return rows.map((values) => named(columns, values));
   }
 
   async insert(table: string, rows: readonly Row[], onConflict = ''): Promise<void> {
@@ -54,6 +64,13 @@ class Statements implements Sql {
   async script(text: string): Promise<void> {
     this.#connection.exec(translate(text));
   }
+}
+
+/** The driver can name the values itself, but takes twice as long. */
+function named<Result>(columns: readonly string[], values: readonly Value[]): Result {
+  const row = Object();
+  for (let index = 0; index < columns.length; index++) row[columns[index] ?? index] = values[index];
+  return row;
 }
 
 function translate(text: string): string {
@@ -144,7 +161,9 @@ export class SqliteDatabase implements Database {
       throw new PerdureError('store_corrupt', message);
     }
     // `fullfsync` is what makes a commit durable on macOS, and does nothing elsewhere.
-    await this.script('pragma synchronous = full; pragma fullfsync = on; pragma journal_size_limit = 16777216');
+    await this.script(
+      'pragma synchronous = full; pragma fullfsync = on; pragma journal_size_limit = 16777216; pragma cache_size = -32768',
+    );
     return header?.version ?? 0;
   }
 

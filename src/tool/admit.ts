@@ -87,7 +87,11 @@ async function checkAndWeigh(
   const recorded = effects === 'recorded' ? await policy.recorded(turn.session, tool.name, checked.args) : undefined;
   if (recorded) return { instead: { result: recorded.result, settledBy: 'recording' } };
   try {
-    return { ...checked, ask: effects !== 'live' || Boolean(await tool.needsApproval(checked.parsed)) };
+    return {
+      args: checked.args,
+      parsed: checked.parsed,
+      ask: effects !== 'live' || Boolean(await tool.needsApproval(checked.parsed)),
+    };
   } catch {
     return { ...checked, ask: true }; // A rule that cannot decide leaves it to a person.
   }

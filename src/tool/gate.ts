@@ -22,7 +22,8 @@ class Attempt {
 /** Every tool call passes through here, whichever harness makes it. A call that fails resolves to its `error`. */
 export function callTool(turn: Turn, policy: ToolPolicy, call: Call): Promise<Outcome> {
   const hooks = call.kind === 'step' ? [] : [...policy.hooks, ...(call.hooks ?? [])];
-  return new Passage(turn, policy, { ...call, hooks }).run();
+  const { key, name, args, tools, problem, kind, remainingMs } = call;
+  return new Passage(turn, policy, { key, name, args, tools, problem, kind, remainingMs, hooks }).run();
 }
 
 class Passage {
@@ -153,7 +154,18 @@ class Passage {
       get: (name) => toJson([changes, turn.memo].find((values) => Object.hasOwn(values, name))?.[name]),
       set: (name, value) => void Object.assign(changes, { [name]: toJson(value) }),
     };
-    return { ...step, sessionId: turn.session.id, tenant: turn.session.tenant, memo, turn };
+    return {
+      get idempotencyKey() {
+        return step.idempotencyKey;
+      },
+      get signal() {
+        return step.signal;
+      },
+      sessionId: turn.session.id,
+      tenant: turn.session.tenant,
+      memo,
+      turn,
+    };
   }
 
   async #wait(tool: Tool, { args, parsed, edited }: Admitted): Promise<Outcome> {
