@@ -1,0 +1,48 @@
+// Type-checks every ```ts block of the README and the manual, each as a module of its own, and the examples, against
+// dist/. It also checks that links between pages lead somewhere.
+import { spawnSync } from 'node:child_process';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+const root = fileURLToPath(new URL('..', import.meta.url));
+const scratch = join(root, '.cache', 'docs');
+const markdownIn = (folder) =>
+  readdirSync(join(root, folder))
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => join(folder, name));
+let brokenLinks = 0;
+
+rmSync(scratch, { recursive: true, force: true });
+mkdirSync(scratch, { recursive: true });
+for (const page of [...markdownIn('.'), ...markdownIn('docs')]) {
+  const text = readFileSync(join(root, page), 'utf8');
+  for (const block of text.matchAll(/^```ts\n(.*?)^```/gms)) {
+    // Padded, so that an error's line number is the page's own.
+    const line = text.slice(0, block.index).split('\n').length;
+    writeFileSync(
+      join(scratch, `${page.replace('/', '-')}-${line}.ts`),
+      `${'\n'.repeat(line)}${block[1]}\nexport {};\n`,
+    );
+  }
+  for (const [, target] of text.replace(/^```.*?^```/gms, '').matchAll(/\]\((?!\w+:|#)([^)#\s]+)[^)]*\)/g)) {
+    if (existsSync(join(root, dirname(page), target))) continue;
+    console.error(`${page}: the link to ${target} leads nowhere.`);
+    brokenLinks += 1;
+  }
+}
+
+const compilerOptions = {
+  target: 'es2023',
+  module: 'nodenext',
+  strict: true,
+  skipLibCheck: true,
+  noEmit: true,
+  allowImportingTsExtensions: true,
+  types: ['node'],
+};
+writeFileSync(join(scratch, 'tsconfig.json'), JSON.stringify({ compilerOptions, include: ['.', '../../examples'] }));
+const { status } = spawnSync(process.execPath, [join(root, 'node_modules/typescript/bin/tsc'), '-p', scratch], {
+  stdio: 'inherit',
+});
+process.exit(status === 0 && brokenLinks === 0 ? 0 : 1);
