@@ -1,0 +1,55 @@
+import { existsSync } from 'node:fs';
+import { isPerdureError, messageOf, PerdureError } from '../kernel/errors.js';
+import type { RuntimeOptions } from '../runtime/options.js';
+import type { Runtime } from '../runtime/runtime.js';
+import type { Tenant } from '../runtime/tenant.js';
+import type { Globals } from './flags.js';
+import { warn } from './output.js';
+
+export interface OpenOptions extends RuntimeOptions {
+  /** Makes the store if there is none. Otherwise that is an error, since the path is more likely wrong. */
+  create?: boolean;
+}
+
+/** All that a command may use if it is to work the same on a store and on a server. */
+export type Sessions = Pick<Tenant, 'session' | 'sessions' | 'requests'>;
+
+/** The store to use: the flag's, the environment's, the agent file's or the default. */
+export async function storeOf(globals: Globals, configured?: string): Promise<string> {
+  return globals.db ?? (process.env.PERDURE_DB || configured || (await import('../store/open.js')).DEFAULT_DB);
+}
+
+export function isMissingStore(db: string): boolean {
+  return !/^postgres(ql)?:\/\//.test(db) && !existsSync(db);
+}
+
+/** Runs `use` with the chosen tenant of an open runtime, and then closes it. Without `agents` it runs nothing. */
+export async function withRuntime<Result>(
+  globals: Globals,
+  { create = false, ...options }: OpenOptions,
+  use: (tenant: Tenant, runtime: Runtime) => Promise<Result>,
+): Promise<Result> {
+  const db = await storeOf(globals, options.db);
+  if (!create && isMissingStore(db)) {
+    throw new PerdureError(
+      'not_found',
+      `There is no store at ${db}. Name yours with --db or PERDURE_DB, or start one with: perdure run FILE INPUT`,
+    );
+  }
+  const { createRuntime } = await import('../runtime/runtime.js');
+  const runtime = await createRuntime({ onError: warnOfError, ...options, db });
+  try {
+    return await use(globals.tenant === undefined ? runtime : runtime.tenant(globals.tenant), runtime);
+  } finally {
+    await runtime.close();
+  }
+}
+
+/** For commands that only read sessions and write to their inboxes. */
+export function withSessions<Result>(globals: Globals, use: (sessions: Sessions) => Promise<Result>): Promise<Result> {
+  return withRuntime(globals, { worker: false }, use);
+}
+
+function warnOfError(error: unknown, { sessionId }: { sessionId?: string }): void {
+  warn(`${sessionId && !isPerdureError(error) ? `session ${sessionId}: ` : ''}${messageOf(error)}`);
+}

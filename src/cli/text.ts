@@ -1,0 +1,73 @@
+import { stripVTControlCharacters } from 'node:util';
+
+const STYLES = { bold: [1, 22], dim: [2, 22], red: [31, 39], green: [32, 39], yellow: [33, 39], cyan: [36, 39] };
+
+export type Paint = Record<keyof typeof STYLES, (text: string) => string>;
+
+/** Colours for a stream. They do nothing for a pipe, a dumb terminal or under NO_COLOR. */
+export function paintFor(stream: { isTTY?: boolean }): Paint {
+  const { NO_COLOR, FORCE_COLOR, TERM } = process.env;
+  const on = !NO_COLOR && (FORCE_COLOR ? FORCE_COLOR !== '0' : stream.isTTY && TERM !== 'dumb');
+  const style = (name: keyof Paint) => (text: string) =>
+    on && text ? `\x1b[${STYLES[name][0]}m${text}\x1b[${STYLES[name][1]}m` : text;
+  return {
+    bold: style('bold'),
+    dim: style('dim'),
+    red: style('red'),
+    green: style('green'),
+    yellow: style('yellow'),
+    cyan: style('cyan'),
+  };
+}
+
+// Control characters can move the cursor or set the clipboard, and direction overrides can disguise what is approved.
+const UNSAFE = /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
+
+/** Spells out, as JSON would, each character that a terminal would obey rather than show. */
+export function escapeControls(text: string): string {
+  return text.replace(UNSAFE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+/** Users' or models' text, safe for a terminal, with its lines kept. */
+export function printable(text: string): string {
+  return escapeControls(text.replace(/\r(?=\n|$)/g, ''));
+}
+
+/** Text as it is and any other value as JSON, safe for a terminal, on one line of at most `maxChars`. */
+export function oneLine(value: unknown, maxChars = Number.POSITIVE_INFINITY): string {
+  const text = typeof value === 'string' ? value : (JSON.stringify(value) ?? '');
+  const line = printable(text.slice(0, maxChars * 4).replace(/\s*[\n\t]\s*/g, ' '));
+  const characters = [...line];
+  return characters.length > maxChars ? `${characters.slice(0, Math.max(0, maxChars - 1)).join('')}…` : line;
+}
+
+/** The columns that text takes in a terminal. */
+export function widthOf(text: string): number {
+  const visible = stripVTControlCharacters(text).replace(/[\p{Mn}\p{Cf}]/gu, '');
+  const wide = visible.match(/[\p{Emoji_Presentation}\p{sc=Han}\u3000-\u30ff\uac00-\ud7a3\uff01-\uff60]/gu);
+  return [...visible].length + (wide?.length ?? 0);
+}
+
+/** Lines up rows of cells, which may be painted. Users' text must have been through `oneLine`. */
+export function table(rows: readonly (readonly string[])[]): string {
+  const widths: number[] = [];
+  for (const row of rows)
+    for (const [column, cell] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, widthOf(cell));
+  const pad = (cell: string, column: number): string => cell + ' '.repeat((widths[column] ?? 0) - widthOf(cell));
+  return rows.map((row) => row.map(pad).join('  ').trimEnd()).join('\n');
+}
+
+export function dollars(usd: number): string {
+  return `$${usd.toFixed(usd > 0 && usd < 1 ? 4 : 2)}`;
+}
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
+  if (ms < 3_600_000) return `${Math.round(ms / 60_000)} min`;
+  return ms < 172_800_000 ? `${Math.round(ms / 3_600_000)} h` : `${Math.round(ms / 86_400_000)} days`;
+}
+
+export function count(number: number, noun: string): string {
+  return `${number.toLocaleString('en-US')} ${noun}${number === 1 ? '' : 's'}`;
+}
