@@ -1,3 +1,5 @@
+import { randomBytes } from 'node:crypto';
+
 /** All that the kernel knows of time and chance, so that a simulation can supply its own. */
 export interface Clock {
   /** Milliseconds since 1970. Used for intervals only: the time of record comes from the store. */
@@ -8,6 +10,8 @@ export interface Clock {
   defer(callback: () => void): void;
   /** From 0 up to, but not including, 1. */
   random(): number;
+  /** Sixteen hexadecimal digits that no one else will draw. */
+  token(): string;
 }
 
 // Node fires a longer timer at once.
@@ -28,6 +32,7 @@ export const systemClock: Clock = {
   },
   defer: (callback) => void setImmediate(callback),
   random: () => Math.random(),
+  token: () => randomBytes(8).toString('hex'),
 };
 
 export function pause(clock: Clock, ms: number): Promise<void> {

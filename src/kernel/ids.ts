@@ -1,10 +1,11 @@
-import { hash, randomBytes } from 'node:crypto';
+import { hash } from 'node:crypto';
+import { type Clock, systemClock } from './clock.js';
 
 const TIME_DIGITS = 9;
 
 /** A session's internal id, never reused. It starts with the time, so that new rows sit together in an index. */
-export function mintUid(): string {
-  return Date.now().toString(36).padStart(TIME_DIGITS, '0') + randomBytes(8).toString('hex');
+export function mintUid(clock: Clock = systemClock): string {
+  return Math.floor(clock.now()).toString(36).padStart(TIME_DIGITS, '0') + clock.token();
 }
 
 /** The same for the same parts, and safe in a URL or a header. */

@@ -62,6 +62,7 @@ export class Lifecycle {
     for (const [key, entry] of [...entries]) if (!entry.outcome) this.#closeStep(key, entry);
     const { replyTo, usage } = open;
     writer.append(TurnEnded({ turn, ...ending }));
+    writer.draft.reserve = [];
     writer.draft.dropHolds = true;
     if (replyTo) writer.draft.sends.push(replyToParent(this.#session, replyTo, writer.journal.ending ?? ending, usage));
   }

@@ -1,4 +1,4 @@
-import type { Clock } from './clock.js';
+import { type Clock, never } from './clock.js';
 import type { Event, NewEvent } from './events.js';
 import type { Scope } from './scope.js';
 import { type Outcome, runStep, type StepCall, type StepOptions } from './step.js';
@@ -57,6 +57,15 @@ export class StepParts {
   /** Resolves once all that was recorded so far is on disk. */
   async flush(): Promise<void> {
     await this.#scope.strands.work(() => this.#scope.writer.flush());
+  }
+
+  /** Makes a call to the store, waiting for it if it is away. An outage must not fail the turn. */
+  persist<Result>(call: () => Promise<Result>): Promise<Result> {
+    const { strands, lease } = this.#scope;
+    return strands.work(async () => {
+      const answer = await lease.persist(async () => ({ result: await call() }));
+      return answer ? answer.result : never();
+    });
   }
 
   get clock(): Clock {

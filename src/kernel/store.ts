@@ -185,7 +185,7 @@ export interface Commit extends LeaseId {
   sends: Send[];
   opened: (Request & { key: string; turn: number })[];
   closed: string[];
-  /** Applied in order: settlements, then reservations, then `dropHolds`. */
+  /** Applied in order: settlements, then `dropHolds`, then reservations. */
   settle: Settlement[];
   reserve: Reservation[];
   /** Frees holds that were never used. */

@@ -60,7 +60,7 @@ async function ask(
   if (refusal) {
     // Raising a cap answers the requests that are open. This one was not, until now, so look at the cap once more.
     await turn.parts.flush();
-    const now = await turn.work(() => policy.capOf(turn.session.tenant, budget, unit));
+    const now = await turn.parts.persist(() => policy.capOf(turn.session.tenant, budget, unit));
     if (now !== cap) turn.answer(key, { decision: 'retry', by: 'budget', reason: 'The cap changed.' });
   }
   const { decision, by = 'a person', reason } = await answer;

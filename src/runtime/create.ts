@@ -1,4 +1,3 @@
-import { randomBytes } from 'node:crypto';
 import { PerdureError } from '../kernel/errors.js';
 import type { Fields } from '../kernel/events.js';
 import { digest, mintUid } from '../kernel/ids.js';
@@ -21,11 +20,11 @@ export function newRoot(
   id: string | undefined,
   request: Fields,
 ): NewSession {
-  const uid = mintUid();
+  const uid = mintUid(parts.clock);
   return {
     uid,
     tenant,
-    id: id === undefined ? `s-${randomBytes(6).toString('hex')}` : acceptId(parts, 'session id', id),
+    id: id === undefined ? `s-${uid.slice(-12)}` : acceptId(parts, 'session id', id),
     harness,
     root: uid,
     parent: null,

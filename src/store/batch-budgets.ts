@@ -39,11 +39,12 @@ export class BatchBudgets {
       const hold = this.#holds.get(pairKey(session.uid, key));
       if (hold) this.#end(hold, session, spent ? { nanos: toNanos(spent.usd), tokens: spent.tokens } : hold);
     }
-    const refused = commit.reserve.flatMap((reservation) => this.#reserve(reservation, session) ?? []);
+
     if (commit.dropHolds && session.holds > 0) {
       for (const hold of this.#holds.values()) if (hold.uid === session.uid) this.#end(hold, session);
     }
-    return refused;
+    // Last, since the commit that ends one turn may also make the next turn's first reservation.
+    return commit.reserve.flatMap((reservation) => this.#reserve(reservation, session) ?? []);
   }
 
   /** The answer to a commit that has already been applied. A reservation without a hold was refused, and may be tried again. */

@@ -84,7 +84,10 @@ async function checkAndWeigh(
   const checked = await check(turn, call, tool, call.args);
   if ('instead' in checked) return checked;
   const effects = tool.effect === 'read' ? 'live' : forkEffectsOf(turn.session).effects;
-  const recorded = effects === 'recorded' ? await policy.recorded(turn.session, tool.name, checked.args) : undefined;
+  const recorded =
+    effects === 'recorded'
+      ? await turn.parts.persist(() => policy.recorded(turn.session, tool.name, checked.args))
+      : undefined;
   if (recorded) return { instead: { result: recorded.result, settledBy: 'recording' } };
   try {
     return {
