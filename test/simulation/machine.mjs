@@ -1,0 +1,122 @@
+// One simulated process: the real runtime and store, with a clock and a database connection that can go wrong.
+import { PerdureError, SqlStore, startRuntime } from './product.mjs';
+
+export const LEASE_MS = 450;
+
+export class Machine {
+  dead = false;
+  runtime;
+  #world;
+  #frozenUntil = 0;
+  #listeners = new Set();
+
+  constructor(world) {
+    this.#world = world;
+    const { timeline } = world;
+    const skewMs = timeline.upTo(20_000) - 10_000;
+    this.clock = {
+      now: () => timeline.now + skewMs,
+      timer: (ms, callback) => this.#timer(ms, callback),
+      defer: (callback) => void this.#timer(0, callback),
+      random: () => timeline.random(),
+      token: timeline.token,
+    };
+  }
+
+  async start(options) {
+    const store = new SqlStore(this.#connection(), this.clock);
+    const onError = (error) =>
+      error.code === 'store_unavailable' || this.#world.violation(`A worker reported: ${error.stack}`);
+    this.runtime = await startRuntime({ ...options, leaseMs: LEASE_MS, onError }, this.clock, async () => store);
+  }
+
+  /** Never resolves if the process dies first, and resolves late if it is frozen. */
+  sleep(ms) {
+    return new Promise((resolve) => this.#timer(ms, resolve));
+  }
+
+  freeze(ms) {
+    this.#frozenUntil = this.#world.timeline.now + ms;
+  }
+
+  kill() {
+    this.dead = true;
+    // Only frees real timers: whatever this tries to write is never sent.
+    this.runtime?.core.worker?.kill();
+  }
+
+  hear(hint) {
+    this.#timer(1, () => {
+      for (const listener of this.#listeners) listener(hint);
+    });
+  }
+
+  #timer(ms, callback) {
+    const { timeline } = this.#world;
+    const fire = () => {
+      if (this.dead) return;
+      if (timeline.now < this.#frozenUntil) stop = timeline.timer(this.#frozenUntil - timeline.now, fire);
+      else callback();
+    };
+    let stop = timeline.timer(ms, fire);
+    return () => stop();
+  }
+
+  /** A call can be slow in either direction, fail before it arrives, or take effect and then lose its answer. */
+  async #call(run) {
+    const world = this.#world;
+    const { timeline } = world;
+    const fails = (what) => {
+      if (!timeline.chance(world.errorRate)) return;
+      world.count(what);
+      throw new PerdureError('store_unavailable', 'The simulated store is away.');
+    };
+    const latencyMs = () => (timeline.chance(world.errorRate / 4) ? timeline.upTo(2 * LEASE_MS) : timeline.upTo(3));
+    if (this.dead) await this.sleep(0);
+    await timeline.sleep(latencyMs());
+    const result = await run(() => fails('store errors')).finally(() => this.sleep(latencyMs()));
+    fails('lost acknowledgements');
+    return result;
+  }
+
+  #connection() {
+    const world = this.#world;
+    const { database } = world;
+    const call = (run) =>
+      this.#call(async (mayFail) => {
+        mayFail();
+        return run();
+      });
+    return {
+      dialect: database.dialect,
+      location: 'simulated',
+      all: (...given) => call(() => database.all(...given)),
+      transaction: (work) => call(() => database.transaction((sql, now) => work(this.#watched(sql), now))),
+      publish: (hint) => {
+        for (const other of world.machines) if (other !== this && world.timeline.chance(0.8)) other.hear(hint);
+      },
+      subscribe: (listener) => {
+        this.#listeners.add(listener);
+        return () => this.#listeners.delete(listener);
+      },
+      close: async () => {},
+    };
+  }
+
+  /** Keeps the simulation's own account of who holds each lease, from what is really written. */
+  #watched(sql) {
+    const world = this.#world;
+    return {
+      all: (...given) => sql.all(...given),
+      insert: (table, rows, onConflict) => {
+        const stranger = table === 'events' && rows.find(({ uid }) => world.holders.get(uid) !== this);
+        if (stranger) world.violation(`Promise 3: a worker without the lease appended ${stranger.type}.`);
+        return sql.insert(table, rows, onConflict);
+      },
+      update: (table, key, rows) => {
+        for (const row of rows) if (table === 'sessions' && 'epoch' in row) world.holders.set(row.uid, this);
+        return sql.update(table, key, rows);
+      },
+    };
+  }
+}

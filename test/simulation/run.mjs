@@ -1,0 +1,29 @@
+// Runs seeds and stops at the first that breaks a promise.
+//   node test/simulation/run.mjs --seeds 1000 [--from 1]
+//   node test/simulation/run.mjs --from 417 --seeds 1 --log     replays one seed, and prints its logs
+import { parseArgs } from 'node:util';
+import { simulate } from './simulate.mjs';
+
+const options = {
+  seeds: { type: 'string', default: '1000' },
+  from: { type: 'string', default: '1' },
+  log: { type: 'boolean' },
+};
+const { values } = parseArgs({ options });
+const totals = {};
+let digest;
+
+for (let seed = Number(values.from); seed < Number(values.from) + Number(values.seeds); seed++) {
+  const result = await simulate(seed);
+  digest = result.digest;
+  for (const [what, count] of Object.entries(result.counts)) totals[what] = (totals[what] ?? 0) + count;
+  if (values.log)
+    for (const { id, seq, time, type, data } of result.log) console.error(id, seq, time % 1e6, type, data);
+  if (result.violations.length > 0) {
+    console.log(JSON.stringify({ seed, violations: result.violations, digest }, null, 2));
+    console.error(`Replay it with: npm run simulate -- --from ${seed} --seeds 1 --log`);
+    process.exit(1);
+  }
+}
+console.log(JSON.stringify({ seeds: Number(values.seeds), totals, digest }, null, 2));
+process.exit(0);

@@ -1,0 +1,65 @@
+import { execFile } from 'node:child_process';
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+
+const root = resolve(import.meta.dirname, '../..');
+const SEEDS = process.env.PERDURE_TEST_ALL ? 1000 : 100;
+
+function simulate(from: number, seeds: number, dist?: string) {
+  const args = [join(import.meta.dirname, 'run.mjs'), '--from', String(from), '--seeds', String(seeds)];
+  const env = { ...process.env, PERDURE_SIMULATED_DIST: dist };
+  return new Promise<{ seed?: number; violations?: string[]; totals: Record<string, number>; digest: string }>(
+    (done, fail) => {
+      execFile(process.execPath, args, { env }, (_error, stdout, stderr) =>
+        stdout ? done(JSON.parse(stdout)) : fail(new Error(stderr)),
+      );
+    },
+  );
+}
+
+/** A copy of the built package with one line changed. It lies inside the project, to find its dependencies. */
+function broken(file: string, sound: string, unsound: string) {
+  mkdirSync(join(root, '.cache'), { recursive: true });
+  const dist = mkdtempSync(join(root, '.cache', 'broken-'));
+  onTestFinished(() => rmSync(dist, { recursive: true }));
+  cpSync(join(root, 'dist'), dist, { recursive: true, filter: (path) => !path.endsWith('.d.ts') });
+  const source = readFileSync(join(dist, file), 'utf8');
+  expect(source).toContain(sound);
+  writeFileSync(join(dist, file), source.replace(sound, unsound));
+  return dist;
+}
+
+test(`the seven promises hold over ${SEEDS} seeds of crashes, pauses and store errors`, {
+  timeout: 600_000,
+}, async () => {
+  const { violations, seed, totals } = await simulate(1, SEEDS);
+  expect({ seed, violations }).toEqual({});
+  const faults = [
+    'crashes',
+    'pauses',
+    'drains',
+    'store errors',
+    'lost acknowledgements',
+    'takeovers',
+    'late outcomes',
+    'reconciles',
+  ];
+  for (const seen of [...faults, 'forks', 'in_doubt requests', 'budget requests'])
+    expect(totals[seen], seen).toBeGreaterThan(0);
+});
+
+test.for([
+  ['the epoch check', 'store/batch.js', 'session?.epoch !== commit.epoch', '!session', /Promise [23]/],
+  ['the intent record', 'kernel/scope.js', 'await this.writer.flush();', '', /Promise [25]/],
+  ['the inbox recheck', 'store/batch.js', 'session.delivered > seen', 'false', /Promise 1/],
+] as const)(
+  'without %s a seed fails, and replays exactly',
+  { timeout: 300_000 },
+  async ([, file, sound, unsound, promise]) => {
+    const dist = broken(file, sound, unsound);
+    const found = await simulate(1, 1000, dist);
+    expect(found.violations?.join()).toMatch(promise);
+    expect(await simulate(Number(found.seed), 1, dist)).toEqual(found);
+  },
+);
