@@ -99,7 +99,7 @@ export interface Session {
   /** Rejects if the request is unknown, or has been answered. */
   answer(requestId: string, answer: Answer): Promise<void>;
   /** Ends the turn under way, with its requests, timers and children, and drops queued messages. The session can be sent new ones. */
-  cancel(options?: { by?: string }): Promise<void>;
+  cancel(options?: { id?: string; by?: string }): Promise<void>;
   events(options?: EventsOptions): AsyncIterable<Event>;
   steps(): Promise<Step[]>;
   /** Names a sequence number, by default the latest, to fork from later. */

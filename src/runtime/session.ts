@@ -84,9 +84,9 @@ export class LocalSession implements Session {
     await this.#deliver(() => ({ id: this.#mailId(options.id), body }));
   }
 
-  async cancel(options: { by?: string } = {}): Promise<void> {
+  async cancel(options: { id?: string; by?: string } = {}): Promise<void> {
     await this.#deliver(() => ({
-      id: `cancel:${randomUUID()}`,
+      id: `cancel:${this.#mailId(options.id)}`,
       body: { kind: 'cancel', by: acceptText(this.#core, 'by', options.by) },
     }));
   }
@@ -181,6 +181,7 @@ export class LocalSession implements Session {
       throw new PerdureError(
         'limit_exceeded',
         `Session "${this.id}" has reached the limit of ${limits.unread} unread messages in its inbox.`,
+        { cause: delivery },
       );
     }
   }

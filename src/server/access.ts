@@ -1,0 +1,86 @@
+import { PerdureError } from '../kernel/errors.js';
+import type { Core } from '../runtime/core.js';
+import { DEFAULT_TENANT } from '../runtime/tenant.js';
+import { hashKey, Keys, ROLES, type Role } from '../store/keys.js';
+import { type TokenVerifier, tokenVerifier } from './jwt.js';
+import { whyNotLocal } from './local.js';
+import type { AppOptions } from './options.js';
+
+export interface Caller {
+  tenant: string;
+  role: Role;
+  /** Undefined on a server without keys, which cannot tell who is asking. */
+  name?: string;
+  keyHash?: string;
+  expiresAt?: number;
+}
+
+/** What the log records as `by`. A caller's own word counts only where there are no keys. */
+export function byOf(caller: Caller, claimed?: string): string | undefined {
+  return caller.name ?? claimed;
+}
+
+export function requireRole({ role }: Caller, needed: Role): void {
+  if (ROLES.indexOf(role) >= ROLES.indexOf(needed)) return;
+  throw new PerdureError('forbidden', `This needs the role ${needed}, and the caller's is ${role}.`);
+}
+
+/** Decides who a request is from. Keys are read from the store each time, so a change to them holds at once, on every server. */
+export class Access {
+  readonly #keys: Keys;
+  readonly #options: AppOptions;
+  readonly #verifyToken: TokenVerifier | undefined;
+  #required: boolean;
+
+  constructor(core: Core, options: AppOptions) {
+    this.#keys = new Keys(core.store.database);
+    this.#options = options;
+    this.#verifyToken = options.jwt && tokenVerifier(options.jwt);
+    this.#required = Boolean(options.jwt ?? options.authenticate);
+  }
+
+  /** Once true, it stays true. */
+  async required(): Promise<boolean> {
+    if (!this.#required && (await this.#keys.everMade())) this.#required = true;
+    return this.#required;
+  }
+
+  /** Without keys, refuses all but programs on this machine and the server's own pages. */
+  async checkSource(request: Request, peer: string | undefined): Promise<void> {
+    const why = this.#required ? undefined : whyNotLocal(request, peer, this.#options.cors ?? []);
+    if (why === undefined || (await this.required())) return;
+    throw new PerdureError(
+      'forbidden',
+      `The request was refused because ${why}, and this server has no keys. Make one with: perdure keys create --role admin`,
+    );
+  }
+
+  async identify(request: Request): Promise<Caller> {
+    const { authenticate, tenant = DEFAULT_TENANT } = this.#options;
+    if (authenticate) return (await authenticate(request)) ?? refuse('The request is not signed in.');
+    if (!(await this.required())) return { tenant, role: 'admin' };
+    const [, secret] = /^Bearer +(\S+)$/i.exec(request.headers.get('authorization') ?? '') ?? [];
+    if (secret === undefined) return refuse('This server needs a key. Send it as "Authorization: Bearer KEY".');
+    if (this.#verifyToken && secret.split('.').length === 3) return this.#verifyToken(secret);
+    const keyHash = hashKey(secret);
+    const key = await this.#keys.find(keyHash);
+    if (!key) return refuse('The key is not known to this server.');
+    if (key.revokedAt !== null) return refuse(`The key ${key.id} has been revoked.`);
+    return { tenant: key.tenant, role: key.role, name: key.name, keyHash };
+  }
+
+  /** Those of the callers who would now be refused, found with one query. */
+  async lapsed(callers: readonly Caller[]): Promise<Set<Caller>> {
+    const hashes = [...new Set(callers.flatMap(({ keyHash }) => keyHash ?? []))];
+    const live = hashes.length > 0 ? await this.#keys.live(hashes) : new Set();
+    const required = await this.required();
+    const now = Date.now();
+    const hasLapsed = ({ name, keyHash, expiresAt = Number.POSITIVE_INFINITY }: Caller): boolean =>
+      keyHash === undefined ? expiresAt <= now || (name === undefined && required) : !live.has(keyHash);
+    return new Set(callers.filter(hasLapsed));
+  }
+}
+
+function refuse(message: string): never {
+  throw new PerdureError('unauthorized', message);
+}

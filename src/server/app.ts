@@ -1,0 +1,129 @@
+import { randomUUID } from 'node:crypto';
+import { type Context, Hono, type Next } from 'hono';
+import { cors } from 'hono/cors';
+import type { Logger } from 'pino';
+import { PerdureError } from '../kernel/errors.js';
+import { checkKeys, checkPositive, misconfigured } from '../kernel/options.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { Access, type Caller, requireRole } from './access.js';
+import { createLogger } from './log.js';
+import { Metrics } from './metrics.js';
+import type { AppOptions } from './options.js';
+import { HttpError, problem, statusOf } from './problem.js';
+import { Quotas } from './quotas.js';
+import type { Route, Server } from './route.js';
+import { ROUTES } from './routes/index.js';
+import { Streams } from './streams.js';
+
+/** The HTTP API as a fetch handler. */
+export interface App {
+  /** Pass the `peer`'s address if it is known: without keys, any but loopback is refused. */
+  fetch(request: Request, connection?: { peer?: string }): Promise<Response>;
+  /** Ends open streams and fails `/readyz`. Call it before closing the server that the app is mounted in. */
+  drain(): void;
+}
+
+type Scope = {
+  Bindings: { peer?: string };
+  Variables: { requestId: string; route?: Route; caller?: Caller };
+};
+
+const OPTIONS: readonly (keyof AppOptions)[] = [
+  'basePath',
+  'jwt',
+  'authenticate',
+  'cors',
+  'tenant',
+  'requestsPerSecond',
+  'maxStreams',
+  'heartbeatSeconds',
+  'log',
+];
+
+export function createApp(runtime: Runtime, options: AppOptions = {}): App {
+  return assemble(runtime, options, ROUTES);
+}
+
+/** @internal An app that serves `routes`. With `anySource` it skips the checks that guard a server without keys. */
+export function assemble(
+  runtime: Runtime,
+  options: AppOptions,
+  routes: readonly Route[],
+  { anySource = false } = {},
+): App {
+  checkOptions(options);
+  const { core } = runtime;
+  const access = new Access(core, options);
+  const quotas = new Quotas(core.store.database, options);
+  const streams = new Streams(access, quotas, (options.heartbeatSeconds ?? 15) * 1000);
+  const basePath = options.basePath?.replace(/\/+$/, '') ?? '';
+  const server: Server = { core, streams, metrics: new Metrics(core), routes, basePath };
+  const log = createLogger(core.secrets, options.log);
+
+  async function dispatch(route: Route, context: Context<Scope>): Promise<Response> {
+    context.set('route', route);
+    const call = { request: context.req.raw, server, param: (name: string) => context.req.param(name) ?? '' };
+    if (route.role === 'public') return route.run(call);
+    const caller = await access.identify(call.request);
+    context.set('caller', caller);
+    const tenant = runtime.tenant(caller.tenant);
+    await quotas.admit(tenant.name);
+    requireRole(caller, route.role);
+    return route.run({ ...call, caller, tenant });
+  }
+
+  const hono = new Hono<Scope>();
+  hono.use((context, next) => observe(server, log, context, next));
+  if (!anySource) hono.use((context, next) => access.checkSource(context.req.raw, context.env.peer).then(next));
+  if (options.cors?.length) {
+    const exposeHeaders = ['retry-after', 'x-request-id', 'perdure-heartbeat-ms'];
+    hono.use(cors({ origin: [...options.cors], exposeHeaders, maxAge: 600 }));
+  }
+  for (const route of routes) hono.on(route.method, basePath + route.path, (context) => dispatch(route, context));
+  for (const { path } of routes) hono.all(basePath + path, ({ req }) => wrongMethod(routes, path, req.method));
+  hono.all('*', ({ req }) => {
+    throw new PerdureError('not_found', `There is no route ${req.path}. See ${basePath}/openapi.json.`);
+  });
+  hono.onError((error, context) => problem(error, core.secrets, context.get('requestId')));
+
+  return {
+    fetch: async (request, connection) => hono.fetch(request, { peer: connection?.peer }),
+    drain: () => streams.drain(),
+  };
+}
+
+/** Counts and logs a request. Neither its headers, its query nor its body is logged. */
+async function observe({ metrics }: Server, log: Logger, context: Context<Scope>, next: Next): Promise<void> {
+  const startedAt = performance.now();
+  const requestId = randomUUID();
+  context.set('requestId', requestId);
+  await next();
+  const { res, req, error } = context;
+  const { route, caller } = context.var;
+  const ms = Math.round((performance.now() - startedAt) * 10) / 10;
+  res.headers.set('x-request-id', requestId);
+  res.headers.set('x-content-type-options', 'nosniff');
+  if (!res.headers.has('cache-control')) res.headers.set('cache-control', 'no-store');
+  metrics.countRequest(route ? `${route.method} ${route.path}` : 'other', res.status, ms);
+  const { method, path } = req;
+  const line = { requestId, method, path, status: res.status, ms, tenant: caller?.tenant, by: caller?.name };
+  if (error && statusOf(error) >= 500) log.error({ ...line, err: error }, 'request failed');
+  else log[route?.role === 'public' ? 'debug' : 'info'](line, 'request');
+}
+
+function wrongMethod(routes: readonly Route[], path: string, method: string): never {
+  const allow = routes.flatMap((route) => (route.path === path ? route.method : [])).join(', ');
+  throw new HttpError(405, 'invalid_input', `${path} takes ${allow}, not ${method}.`, { allow });
+}
+
+function checkOptions(options: AppOptions): void {
+  const subject = 'The server';
+  const { basePath, cors = [], requestsPerSecond, maxStreams, heartbeatSeconds } = options;
+  checkKeys(subject, options, OPTIONS);
+  checkPositive(subject, { requestsPerSecond, maxStreams, heartbeatSeconds });
+  if (basePath && !/^(\/[\w.~-]*)+$/.test(basePath))
+    throw misconfigured(subject, `the base path "${basePath}" must look like /agents.`);
+  const bad = cors.find((origin) => !URL.canParse(origin) || new URL(origin).origin !== origin);
+  if (bad !== undefined)
+    throw misconfigured(subject, `the CORS origin "${bad}" must look like https://app.example.com, with no path.`);
+}

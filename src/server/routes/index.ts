@@ -1,0 +1,21 @@
+import type { Route } from '../route.js';
+import { agentRoutes } from './agents.js';
+import { eventRoutes } from './events.js';
+import { forkRoutes } from './forks.js';
+import { inboxRoutes } from './inbox.js';
+import { keyRoutes } from './keys.js';
+import { openApiRoutes } from './openapi.js';
+import { probeRoutes } from './probes.js';
+import { sessionRoutes } from './sessions.js';
+
+/** The route table. A feature is one file in this folder, and one line here. */
+export const ROUTES: readonly Route[] = [
+  ...sessionRoutes,
+  ...eventRoutes,
+  ...inboxRoutes,
+  ...forkRoutes,
+  ...agentRoutes,
+  ...keyRoutes,
+  ...probeRoutes,
+  ...openApiRoutes,
+];

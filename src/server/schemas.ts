@@ -1,0 +1,61 @@
+import { z } from 'zod';
+import { STATUSES } from '../runtime/tenant.js';
+
+/** The shapes that several routes share. Bodies and queries are strict, so that a misspelt field is refused, not ignored. */
+
+/** Milliseconds since 1970, or ISO 8601. */
+export const Time = z.union(
+  [
+    z.number(),
+    z.string().regex(/^\d+$/).transform(Number),
+    z.union([z.iso.datetime({ offset: true }), z.iso.date()]).transform(Date.parse),
+  ],
+  'expected milliseconds since 1970, or an ISO 8601 time with its zone',
+);
+
+/** Any JSON value, but present. */
+export const Given = z.unknown().refine((value) => value !== undefined, 'required');
+
+export const By = z.string().optional().describe('Who is asking. Ignored if the request has a key or a token.');
+
+export const PageQuery = z.strictObject({
+  limit: z.coerce.number().int().min(1).max(1000).optional(),
+  cursor: z.string().optional().describe('The `next` of the page before.'),
+});
+
+export const Usage = z.object({ steps: z.int(), inputTokens: z.int(), outputTokens: z.int(), usd: z.number() });
+
+export const StoredError = z.object({ code: z.string(), message: z.string(), name: z.string().optional() });
+
+export const OpenRequest = z.object({
+  id: z.string(),
+  sessionId: z.string(),
+  kind: z.enum(['approval', 'in_doubt', 'question', 'budget']),
+  tool: z.string().nullable(),
+  args: z.unknown(),
+  message: z.string(),
+  expiresAt: z.int().optional(),
+});
+
+export const State = z.object({
+  id: z.string(),
+  agent: z.string(),
+  status: z.enum(STATUSES),
+  seq: z.int(),
+  output: z.unknown(),
+  stopReason: z.string().nullable(),
+  error: StoredError.nullable(),
+  requests: z.array(OpenRequest),
+  wakeAt: z.int().nullable(),
+  usage: Usage,
+  createdAt: z.int(),
+  updatedAt: z.int(),
+});
+
+export const Problem = z.object({
+  type: z.string(),
+  title: z.string(),
+  status: z.int(),
+  code: z.string(),
+  detail: z.string(),
+});

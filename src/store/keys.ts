@@ -1,0 +1,88 @@
+import { hash, randomBytes } from 'node:crypto';
+import { EVERY_TENANT } from './controls.js';
+import type { Sql } from './database.js';
+import { Records } from './records.js';
+
+/** From least to most: each may do all that those before it may. */
+export const ROLES = ['viewer', 'operator', 'admin'] as const;
+export type Role = (typeof ROLES)[number];
+
+/** All that is kept of an API key. */
+export interface ApiKey {
+  /** The start of its hash: safe to show, and the way to revoke it. */
+  id: string;
+  /** What the log records as `by`. */
+  name: string;
+  tenant: string;
+  role: Role;
+  createdAt: number;
+  revokedAt: number | null;
+}
+
+const KIND = 'key';
+const ID_CHARS = 12;
+
+/** A key holds 256 random bits, so a fast hash is as safe as a slow one. */
+export function hashKey(key: string): string {
+  return hash('sha256', key, 'hex');
+}
+
+export function mintKey(): string {
+  return `pdk_${randomBytes(32).toString('base64url')}`;
+}
+
+/** API keys by hash. A revoked key keeps its record, so that a store which has had a key never looks as if it had none. */
+export class Keys {
+  readonly #sql: Sql;
+  // A request names no tenant until its key is found, so all are filed together.
+  readonly #records: Records<ApiKey>;
+
+  constructor(sql: Sql) {
+    this.#sql = sql;
+    this.#records = new Records(sql, KIND);
+  }
+
+  /** Adding a key again changes nothing, and gives its record as it stands. */
+  async add(key: string, { tenant, role, name }: { tenant: string; role: Role; name?: string }): Promise<ApiKey> {
+    const digest = hashKey(key);
+    const id = digest.slice(0, ID_CHARS);
+    const record = { id, name: name ?? `key:${id}`, tenant, role, createdAt: Date.now(), revokedAt: null };
+    await this.#records.add(EVERY_TENANT, digest, record);
+    return (await this.find(digest)) ?? record;
+  }
+
+  find(digest: string): Promise<ApiKey | undefined> {
+    return this.#records.get(EVERY_TENANT, digest);
+  }
+
+  /** Those of the hashes whose keys are still good. */
+  async live(digests: readonly string[]): Promise<Set<string>> {
+    const rows = await this.#sql.all<{ key: string; value: string }>(
+      'select key, value from perdure.records where kind = ? and tenant = ? and key in (?)',
+      [KIND, EVERY_TENANT, digests],
+    );
+    return new Set(rows.filter(({ value }) => JSON.parse(value).revokedAt === null).map(({ key }) => key));
+  }
+
+  async everMade(): Promise<boolean> {
+    return (await this.#sql.all('select key from perdure.records where kind = ? limit 1', [KIND])).length > 0;
+  }
+
+  /** Oldest first. Without `tenant`, every tenant's. */
+  async list(tenant?: string): Promise<ApiKey[]> {
+    return (await this.#records.all())
+      .map(({ value }) => value)
+      .filter((key) => tenant === undefined || key.tenant === tenant)
+      .sort((a, b) => a.createdAt - b.createdAt);
+  }
+
+  /** Undefined if there is no such key, or it is not `tenant`'s. */
+  async revoke(id: string, tenant?: string): Promise<ApiKey | undefined> {
+    if (!/^[\da-f]+$/.test(id)) return undefined;
+    const found = (await this.#records.list(EVERY_TENANT, id)).find(({ value }) => value.id === id);
+    if (!found || (tenant !== undefined && found.value.tenant !== tenant)) return undefined;
+    const revoked = { ...found.value, revokedAt: found.value.revokedAt ?? Date.now() };
+    await this.#records.put(EVERY_TENANT, found.key, revoked);
+    return revoked;
+  }
+}
