@@ -30,7 +30,7 @@ export function report(error: unknown, { json }: Pick<Globals, 'json'>): number 
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.completed : EXIT.usage;
   const paint = paintFor(process.stderr);
   const code = isPerdureError(error) ? error.code : undefined;
-  const message = messageOf(error);
+  const message = messageOf(error).replace(/^There is no session ".*"\.$/, '$& To list them: perdure ls');
   note(`${paint.red('error:')} ${printable(message)}`);
   if (process.env.PERDURE_DEBUG) note(printable(stackOf(error)));
   else if (!code) note(paint.dim('Set PERDURE_DEBUG=1 to see where it was thrown.'));

@@ -1,7 +1,5 @@
 import { type AddCommand, byFlag } from '../flags.js';
-import { withSessions } from '../open.js';
-import { print, printJson } from '../output.js';
-import { oneLine } from '../text.js';
+import { writeToInbox } from '../inbox.js';
 
 export const cancel: AddCommand = (program, globals) => {
   program
@@ -10,11 +8,6 @@ export const cancel: AddCommand = (program, globals) => {
     .argument('<session>')
     .addOption(byFlag())
     .action((id: string, flags: { by?: string }) =>
-      withSessions(globals, async (sessions) => {
-        const session = sessions.session(id);
-        await session.cancel(flags);
-        if (globals.json) printJson(await session.state());
-        else print(`Asked ${oneLine(id)} to cancel. It does so as soon as a worker has it.`);
-      }),
+      writeToInbox(globals, id, 'The cancellation', (session) => session.cancel(flags)),
     );
 };

@@ -1,0 +1,93 @@
+import { accessSync, constants, existsSync, statfsSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { leaseMsOf } from '../runtime/options.js';
+import { createRuntime } from '../runtime/runtime.js';
+import { MIGRATIONS, migrate } from '../store/migrations.js';
+import { openDatabase } from '../store/open.js';
+import { IN_MEMORY } from '../store/sqlite.js';
+import { loadAgentFile } from './agent-file.js';
+import { withoutPassword } from './command-line.js';
+import type { Globals } from './flags.js';
+import { isMissingStore, storeOf } from './open.js';
+import { version } from './version.js';
+
+interface Finding {
+  status: 'ok' | 'warn' | 'fail';
+  message: string;
+}
+
+/** A check changes nothing. It fails by throwing too, and gives undefined if it does not apply. */
+type Check = (subject: { globals: Globals; path: string | undefined }) => Promise<Finding | undefined>;
+
+const LOW_DISK_MB = 100;
+const ok = (message: string): Finding => ({ status: 'ok', message });
+const fail = (message: string): Finding => ({ status: 'fail', message });
+
+const node: Check = async () => {
+  const [major = 0, minor = 0] = process.versions.node.split('.').map(Number);
+  if (major === 20 ? minor < 19 : major < 20)
+    return fail(`Node ${process.version} is too old. Install 20.19 or later.`);
+  return ok(`Node ${process.version}, Perdure ${version}`);
+};
+
+const store: Check = async ({ globals }) => {
+  const db = await storeOf(globals);
+  const name = withoutPassword(db);
+  if (isMissingStore(db)) return ok(`${name} will be made by the first run`);
+  const database = await openDatabase(db);
+  try {
+    const format = await database.schemaVersion();
+    // On a newer store this changes nothing, and throws the error that says what to do.
+    if (format > MIGRATIONS.length) await migrate(database);
+    const [scan] =
+      database.dialect.name === 'sqlite' ? await database.all<{ quick_check: string }>('pragma quick_check(1)') : [];
+    if (scan && scan.quick_check !== 'ok')
+      return fail(`${name} is damaged (${scan.quick_check}). Restore it from a backup, or name another with --db.`);
+    return ok(`${name}, format ${format}${format < MIGRATIONS.length ? ', to be upgraded when next opened' : ''}`);
+  } finally {
+    await database.close();
+  }
+};
+
+const disk: Check = async ({ globals }) => {
+  const db = await storeOf(globals);
+  if (db.includes('://')) return undefined;
+  let folder = dirname(resolve(db));
+  while (!existsSync(folder) && folder !== dirname(folder)) folder = dirname(folder);
+  try {
+    accessSync(folder, constants.W_OK);
+  } catch {
+    return fail(`You may not write in ${folder}. Change its permissions, or name another store with --db.`);
+  }
+  const { bavail, bsize } = statfsSync(folder);
+  const freeMb = Math.floor((bavail * bsize) / 1e6);
+  const message = `${freeMb.toLocaleString('en-US')} MB free in ${folder}`;
+  return freeMb < LOW_DISK_MB ? { status: 'warn', message: `Only ${message}. Free some space.` } : ok(message);
+};
+
+const lease: Check = async () => ok(`${leaseMsOf({})} ms`);
+
+const keys: Check = async () => {
+  const pattern = /^(OPENAI|ANTHROPIC|GEMINI|GOOGLE(_GENERATIVE_AI)?|OLLAMA)_(API_KEY|BASE_URL|HOST)$/;
+  const names = Object.keys(process.env).filter((name) => pattern.test(name) && process.env[name]);
+  if (names.length > 0) return ok(`Set: ${names.sort().join(', ')}`);
+  return {
+    status: 'warn',
+    message: 'No provider key is set. A hosted model needs one, such as OPENAI_API_KEY in .env.',
+  };
+};
+
+const agents: Check = async ({ path }) => {
+  if (path === undefined) return undefined;
+  const { agents, config } = await loadAgentFile(path);
+  const runtime = await createRuntime({ ...config, agents, db: IN_MEMORY, worker: false });
+  try {
+    for (const definition of runtime.core.registry.all.values()) await definition.ready?.(runtime.core.services);
+    return ok(`Ready in ${path}: ${agents.map(({ name }) => name).join(', ')}`);
+  } finally {
+    await runtime.close();
+  }
+};
+
+/** What `perdure doctor` checks, in order. */
+export const CHECKS: Record<string, Check> = { node, store, disk, lease, keys, agents };

@@ -1,0 +1,55 @@
+import { type Event, RequestOpened, TurnEnded, TurnStarted } from '../../kernel/events.js';
+import { ModelCompleted, ModelDelta, ModelStarted } from '../../model/events.js';
+import { ToolCompleted, ToolStarted } from '../../tool/events.js';
+import { EXIT } from '../exit.js';
+import { type AddCommand, wholeNumber } from '../flags.js';
+import { watchInterrupts } from '../interrupt.js';
+import { withSessions } from '../open.js';
+import { flushed, print, printJson } from '../output.js';
+import { oneLine, paintFor } from '../text.js';
+
+// The sequence number, the time and the type.
+const PREFIX_COLUMNS = 34;
+
+export const log: AddCommand = (program, globals) => {
+  program
+    .command('log')
+    .description("Print a session's events; with --json, in full as JSON Lines")
+    .argument('<session>')
+    .option('--after <n>', 'start after this sequence number', wholeNumber)
+    .option('--follow', 'keep printing new events')
+    .action((id: string, flags: { after?: number; follow?: boolean }) =>
+      withSessions(globals, async (sessions) => {
+        const { signal } = watchInterrupts();
+        for await (const event of sessions.session(id).events({ ...flags, signal })) {
+          if (globals.json) printJson(event);
+          else print(eventLine(event));
+          if (!(await flushed())) break;
+        }
+        if (signal.aborted) process.exitCode = EXIT.interrupted;
+      }),
+    );
+};
+
+function eventLine(event: Event): string {
+  const paint = paintFor(process.stdout);
+  const when = `${String(event.seq).padStart(4)} ${new Date(event.time).toTimeString().slice(0, 8)}`;
+  const room = Math.max(40, (process.stdout.columns || 240) - PREFIX_COLUMNS);
+  const words = gistOf(event).flatMap((value) => oneLine(value ?? '', room) || []);
+  const colour = event.data.error ? paint.red : paint.cyan;
+  return `${paint.dim(when)} ${colour(oneLine(event.type).padEnd(18))} ${oneLine(words.join(' '), room)}`.trimEnd();
+}
+
+function gistOf(event: Event): unknown[] {
+  if (TurnStarted.is(event)) return [event.data.input];
+  if (TurnEnded.is(event)) return [event.data.status, event.data.error?.message ?? event.data.output];
+  if (ModelStarted.is(event)) return [event.data.model, event.data.purpose];
+  if (ModelDelta.is(event)) return [event.data.text];
+  if (ModelCompleted.is(event))
+    return event.data.content.map((part) => (part.type === 'call' ? `→ ${part.tool}` : part.text));
+  if (ToolStarted.is(event)) return [event.data.tool, event.data.args];
+  if (ToolCompleted.is(event)) return [event.data.tool, event.data.error?.message ?? event.data.result];
+  if (RequestOpened.is(event)) return [event.data.id, event.data.kind, event.data.tool, event.data.args];
+  const { key: _key, ...rest } = event.data;
+  return Object.keys(rest).length > 0 ? [rest] : [];
+}

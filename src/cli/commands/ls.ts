@@ -1,0 +1,42 @@
+import type { ListOptions, SessionState } from '../../runtime/api.js';
+import { type AddCommand, wholeNumber } from '../flags.js';
+import { listSessions } from '../listing.js';
+import { isMissingStore, storeOf, withSessions } from '../open.js';
+import { note, print, printJson } from '../output.js';
+import { openRequestLines, statusText } from '../terminal/summary.js';
+import { dollars, duration, oneLine, type Paint, paintFor, table } from '../text.js';
+
+const TABLE_ROWS = 50;
+
+export const ls: AddCommand = (program, globals) => {
+  program
+    .command('ls')
+    .description('List sessions, newest first')
+    .option('--status <status>', 'running, waiting, completed, stopped, failed or cancelled')
+    .option('--agent <name>', "only this agent's")
+    .option('--search <text>', 'only those whose id holds this')
+    .option('--limit <n>', `the most to list (default: ${TABLE_ROWS}, or all with --json)`, wholeNumber)
+    .action(async ({ limit, ...filter }: ListOptions) => {
+      const most = limit ?? (globals.json ? Number.POSITIVE_INFINITY : TABLE_ROWS);
+      const found = isMissingStore(await storeOf(globals))
+        ? []
+        : await withSessions(globals, (sessions) => listSessions(sessions, filter, most + 1));
+      const states = found.slice(0, most);
+      if (globals.json) return printJson(states);
+      if (found.length === 0) return note('There are no sessions to list.');
+
+      const paint = paintFor(process.stdout);
+      const head = ['SESSION', 'AGENT', 'STATUS', 'STEPS', 'COST', 'UPDATED'].map(paint.dim);
+      print(table([head, ...states.map((state) => row(state, paint))]));
+      if (found.length > most) note('There are more. Raise --limit to see them.');
+      const aside = paintFor(process.stderr);
+      for (const line of states.flatMap((state) => openRequestLines(globals, state, aside))) note(line);
+    });
+};
+
+function row(state: SessionState, paint: Paint): string[] {
+  const { id, agent, usage, updatedAt } = state;
+  const cost = usage.usd > 0 ? dollars(usage.usd) : '-';
+  const age = `${duration(Date.now() - updatedAt)} ago`;
+  return [oneLine(id), oneLine(agent), statusText(state, paint), String(usage.steps), cost, age];
+}

@@ -1,0 +1,84 @@
+import type { InputPart } from '../agent/input.js';
+import { isPerdureError, PerdureError } from '../kernel/errors.js';
+import type { SessionState } from '../runtime/api.js';
+import type { Definition } from '../workflow/definition.js';
+import { inputFor } from './input.js';
+import type { Runner } from './runner.js';
+
+export interface ConversationFlags {
+  session?: string;
+  agent?: string;
+  budget?: string;
+  by?: string;
+}
+
+const UNSTARTED = { seq: 0, usage: { steps: 0, inputTokens: 0, outputTokens: 0, usd: 0 } };
+
+/** The session of a `run` command, which the first message starts unless it is already stored. */
+export class Conversation {
+  readonly definition: Definition;
+  /** How the session stood when it was last seen. Undefined until there is one. */
+  state: SessionState | undefined;
+  readonly #runner: Runner;
+  readonly #flags: ConversationFlags;
+
+  /** Checks that the agent could run, and stores nothing. */
+  static async open(runner: Runner, fallback: Definition, flags: ConversationFlags): Promise<Conversation> {
+    const { tenant } = runner;
+    const state = flags.session === undefined ? undefined : await storedState(runner, flags.session, flags);
+    const definition = state ? runner.definitionOf(state) : tenant.core.registry.get(flags.agent ?? fallback.name);
+    await runner.ready([definition]);
+    return new Conversation(runner, definition, state, flags);
+  }
+
+  private constructor(
+    runner: Runner,
+    definition: Definition,
+    state: SessionState | undefined,
+    flags: ConversationFlags,
+  ) {
+    this.definition = definition;
+    this.state = state;
+    this.#runner = runner;
+    this.#flags = flags;
+  }
+
+  /** Delivers a message, and attends to the session until it settles. */
+  async say(text: string, attachments: InputPart[]): Promise<SessionState> {
+    const { tenant } = this.#runner;
+    const input = inputFor(this.definition, text, attachments);
+    const id = this.state?.id ?? (await this.#start(input));
+    if (this.state) await tenant.session(id).send(input, { by: this.#flags.by });
+    this.state = await this.#runner.attend(tenant.session(id), this.state ?? UNSTARTED);
+    return this.state;
+  }
+
+  /** If another process has started the session meanwhile, this sets `state`, and the message is still to be sent. */
+  async #start(input: unknown): Promise<string> {
+    const { session: id, budget, by } = this.#flags;
+    const creation = await this.#runner.tenant.create(this.definition, input, { id, budget, by }).catch((error) => {
+      if (!isPerdureError(error, 'conflict')) throw error;
+    });
+    if (creation?.created) return creation.session.id;
+    this.state = await storedState(this.#runner, id ?? '', { agent: this.definition.name, budget });
+    if (this.state) return this.state.id;
+    throw new PerdureError('conflict', `Session "${id}" was deleted as it was being started. Run the command again.`);
+  }
+}
+
+/** The session, if there is one. Flags that only a new session could honour are refused rather than ignored. */
+async function storedState(
+  { tenant }: Runner,
+  id: string,
+  { agent, budget }: ConversationFlags,
+): Promise<SessionState | undefined> {
+  const row = await tenant.core.store.find(tenant.name, id);
+  if (!row) return undefined;
+  const refused = (why: string): PerdureError =>
+    new PerdureError('conflict', `Session "${id}" ${why}. Leave the flag out, or name a new session.`);
+  if (agent !== undefined && agent !== row.harness)
+    throw refused(`belongs to "${row.harness}", not to --agent ${agent}`);
+  if (budget !== undefined && ![row.settings.inherited.budgets].flat().includes(budget))
+    throw refused(`was not started with --budget ${budget}`);
+  return tenant.session(id).state();
+}

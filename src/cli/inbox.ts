@@ -1,0 +1,22 @@
+import type { Session } from '../runtime/api.js';
+import { commandLine } from './command-line.js';
+import type { Globals } from './flags.js';
+import { withSessions } from './open.js';
+import { note, print, printJson } from './output.js';
+import { oneLine } from './text.js';
+
+/** Delivers something to a session, and says so once it is on disk. */
+export function writeToInbox(
+  globals: Globals,
+  id: string,
+  subject: string,
+  deliver: (session: Session) => Promise<void>,
+): Promise<void> {
+  return withSessions(globals, async (sessions) => {
+    const session = sessions.session(id);
+    await deliver(session);
+    if (globals.json) return printJson(await session.state());
+    print(oneLine(`${subject} is in the inbox of ${id}.`));
+    note(`If no worker is running: ${commandLine(globals, 'resume', ['FILE', id])}`);
+  });
+}

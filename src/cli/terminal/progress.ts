@@ -1,0 +1,124 @@
+import {
+  ChildStarted,
+  type Event,
+  MessageDropped,
+  TurnEnded,
+  TurnResumed,
+  TurnStarted,
+  type Usage,
+  WaitCompleted,
+  WaitStarted,
+} from '../../kernel/events.js';
+import { isRecord } from '../../kernel/json.js';
+import { ModelCompleted, type ModelCompletion, ModelDelta, ModelFailed, ModelStarted } from '../../model/events.js';
+import { duration, oneLine } from '../text.js';
+import type { Screen } from './screen.js';
+import { outputText, usageText } from './summary.js';
+
+/** Shows a session's events as they come. */
+export class Progress {
+  readonly #screen: Screen;
+  readonly #usage: Usage;
+  /** What is under way, by key. */
+  readonly #open = new Map<unknown, { label: string; since: number; args?: unknown }>();
+  /** The model call whose text is on the screen. Calls that run beside it are not streamed. */
+  #speaker: string | undefined;
+  #said = '';
+
+  constructor(screen: Screen, usage: Usage) {
+    this.#screen = screen;
+    this.#usage = { ...usage };
+  }
+
+  /** What is under way, and the running cost. */
+  status(): string {
+    const doing = [...this.#open.values()].map(({ label, since }) => `${label} ${duration(Date.now() - since)}`);
+    return `${doing.join(', ') || 'working'} · ${usageText(this.#usage)}`;
+  }
+
+  show(event: Event): void {
+    const screen = this.#screen;
+    const aside = (text: string): void => screen.line(screen.paint.dim(oneLine(text)));
+    this.#addUsage(event.data.usage);
+    if (event.type.startsWith('model.')) this.#showModel(event);
+    else if (/^(tool|step)\.(started|completed|failed)$/.test(event.type)) this.#showCall(event);
+    else if (TurnStarted.is(event)) this.#said = '';
+    else if (TurnResumed.is(event) && event.data.recovered) aside('↻ Carrying on after a crash.');
+    else if (ChildStarted.is(event)) aside(`↳ ${event.data.agent} runs as ${event.data.sessionId}`);
+    else if (MessageDropped.is(event)) aside(`A queued message was dropped: ${oneLine(event.data.input, 60)}`);
+    else if (WaitCompleted.is(event)) this.#open.delete(event.data.key);
+    else if (WaitStarted.is(event)) {
+      const { key, topic, until } = event.data;
+      this.#open.set(key, { label: 'waiting', since: event.time });
+      aside(`… Waiting for ${topic ? `"${topic}"` : duration((until ?? event.time) - event.time)}.`);
+    } else if (TurnEnded.is(event)) {
+      screen.keepText();
+      this.#open.clear();
+      const output = outputText(event.data.output);
+      if (screen.mode === 'live' && output.trim() !== this.#said.trim()) screen.stream(output);
+      screen.keepText();
+    }
+  }
+
+  #showModel(event: Event): void {
+    const screen = this.#screen;
+    if (ModelStarted.is(event)) {
+      const { key, purpose } = event.data;
+      this.#open.set(key, { label: purpose?.replace('_', ' ') ?? 'thinking', since: event.time });
+      if (this.#speaker && this.#open.has(this.#speaker) && this.#speaker !== key) return;
+      // A summary or a reflection is for the model's own use.
+      this.#speaker = purpose === undefined || purpose === 'last_call' ? key : undefined;
+      this.#said = '';
+    } else if (ModelDelta.is(event) && event.data.key === this.#speaker) {
+      this.#said += event.data.text;
+      screen.stream(event.data.text);
+    } else if (ModelCompleted.is(event)) {
+      this.#open.delete(event.data.key);
+      if (event.data.key === this.#speaker) this.#finishText(event.data);
+    } else if (ModelFailed.is(event)) {
+      const { key, error, final, next, retryInMs } = event.data;
+      this.#open.delete(key);
+      if (key === this.#speaker) {
+        screen.discardText();
+        this.#said = '';
+      }
+      const plan = next === 'fallback' ? 'the next model' : `again${retryInMs ? ` in ${duration(retryInMs)}` : ''}`;
+      if (!final) screen.line(screen.paint.yellow(`↻ ${oneLine(error.message, 200)} Trying ${plan}.`));
+    }
+  }
+
+  #finishText({ content, answer }: ModelCompletion): void {
+    const text = answer ?? content.map((part) => (part.type === 'text' ? part.text : '')).join('');
+    const continues = text.startsWith(this.#said);
+    if (!continues) this.#screen.discardText();
+    this.#screen.stream(continues ? text.slice(this.#said.length) : text);
+    this.#screen.keepText();
+    this.#said = text;
+  }
+
+  #showCall({ type, time, data }: Event): void {
+    const { paint, columns } = this.#screen;
+    const name = oneLine(data.tool ?? data.key, 40);
+    if (type.endsWith('.started')) {
+      this.#open.set(data.key, { label: name, since: time, args: data.args });
+      return;
+    }
+    const started = this.#open.get(data.key);
+    this.#open.delete(data.key);
+    const error = isRecord(data.error) ? data.error.message : undefined;
+    const mark = type.endsWith('.failed') ? paint.yellow('!') : error ? paint.red('✗') : paint.green('✓');
+    const remark = data.settledBy
+      ? `settled by ${oneLine(data.settledBy, 30)}`
+      : started && duration(time - started.since);
+    const args = oneLine(started?.args ?? '', Math.max(20, columns - name.length - 30));
+    this.#screen.line([mark, paint.bold(name), args, remark && paint.dim(`· ${remark}`)].filter(Boolean).join(' '));
+    const outcome = oneLine(error ?? data.result ?? '', error ? 300 : columns - 6);
+    if (outcome) this.#screen.line(paint.dim(`  └ ${outcome}`));
+  }
+
+  #addUsage(usage: unknown): void {
+    if (!isRecord(usage)) return;
+    for (const field of ['steps', 'inputTokens', 'outputTokens', 'usd'] as const)
+      this.#usage[field] += Number(usage[field] ?? 0);
+  }
+}

@@ -1,0 +1,72 @@
+import type { Request, RequestKind, Status, Usage } from '../../kernel/events.js';
+import type { Json } from '../../kernel/json.js';
+import type { SessionState } from '../../runtime/api.js';
+import { answerCommands } from '../command-line.js';
+import type { Globals } from '../flags.js';
+import { count, dollars, oneLine, type Paint, printable } from '../text.js';
+
+const COLOURS: Record<Status, keyof Paint> = {
+  running: 'cyan',
+  waiting: 'yellow',
+  completed: 'green',
+  stopped: 'yellow',
+  failed: 'red',
+  cancelled: 'red',
+};
+
+const TITLES: Record<RequestKind, string> = {
+  approval: 'Approval needed',
+  in_doubt: 'In doubt',
+  question: 'Question',
+  budget: 'Budget used up',
+};
+
+export function statusText({ status, stopReason }: SessionState, paint: Paint): string {
+  return paint[COLOURS[status]](status === 'stopped' ? `stopped (${stopReason})` : status);
+}
+
+/** A model with no known price shows no cost, rather than a false $0.00. */
+export function usageText({ steps, inputTokens, outputTokens, usd }: Usage): string {
+  const cost = usd > 0 ? [dollars(usd)] : [];
+  return [count(steps, 'step'), count(inputTokens + outputTokens, 'token'), ...cost].join(' · ');
+}
+
+export function outputText(output: Json | undefined): string {
+  if (output === undefined || output === null) return '';
+  return typeof output === 'string' ? output : JSON.stringify(output, null, 2);
+}
+
+/** How a session stands, and why if it went wrong. */
+export function endingLines(state: SessionState, paint: Paint): string[] {
+  const line = `${statusText(state, paint)} ${paint.dim(`· ${oneLine(state.id)} · ${usageText(state.usage)}`)}`;
+  return state.error ? [`${paint.red('error:')} ${printable(state.error.message)}`, line] : [line];
+}
+
+/** A request with its arguments in full: what is approved is never cut short. */
+export function requestLines({ id, kind, tool, args, message, expiresAt }: Request, paint: Paint): string[] {
+  const aboutCall = kind === 'approval' || kind === 'in_doubt';
+  const title = `${TITLES[kind]}${aboutCall && tool ? `: ${oneLine(tool)}` : ''}`;
+  const body = [message];
+  if (aboutCall && args !== null) body.push(JSON.stringify(args, null, JSON.stringify(args).length > 70 ? 2 : 0));
+  body.push(...choicesOf(args, kind).map((choice, index) => `${index + 1}. ${choice}`));
+  if (expiresAt !== undefined) body.push(`Expires at ${new Date(expiresAt).toISOString()}.`);
+  const lines = printable(body.join('\n')).split('\n');
+  return [
+    `${paint.yellow('◆')} ${paint.bold(title)} ${paint.dim(id)}`,
+    ...lines.map((line) => `${paint.yellow('│')} ${line}`),
+  ];
+}
+
+/** Every open request, with the commands that answer it. */
+export function openRequestLines(globals: Globals, state: SessionState, paint: Paint): string[] {
+  return state.requests.flatMap((request) => [
+    '',
+    ...requestLines(request, paint),
+    ...answerCommands(globals, state.id, request).map((command) => `  ${paint.cyan(command)}`),
+  ]);
+}
+
+export function choicesOf(args: Json, kind: RequestKind): string[] {
+  const choices = kind === 'question' && typeof args === 'object' && args && 'choices' in args ? args.choices : [];
+  return Array.isArray(choices) ? choices.filter((choice) => typeof choice === 'string') : [];
+}
