@@ -2,7 +2,7 @@ import { type Clock, systemClock } from '../kernel/clock.js';
 import { DEFAULT_DB, openStore } from '../store/open.js';
 import type { SqlStore } from '../store/sql-store.js';
 import { Core } from './core.js';
-import { checkRuntimeOptions, type RuntimeOptions } from './options.js';
+import { checkRuntimeOptions, leaseMsOf, type RuntimeOptions } from './options.js';
 import { Registry } from './registry.js';
 import { DEFAULT_TENANT, Tenant } from './tenant.js';
 
@@ -23,7 +23,9 @@ export class Runtime extends Tenant {
 
 /** Opens a store, and starts working on the sessions that are due in it. */
 export function createRuntime(options: RuntimeOptions = {}): Promise<Runtime> {
-  return startRuntime(options, systemClock, () => openStore(options.db ?? (process.env.PERDURE_DB || DEFAULT_DB)));
+  return startRuntime(options, systemClock, () =>
+    openStore(options.db ?? (process.env.PERDURE_DB || DEFAULT_DB), systemClock, leaseMsOf(options)),
+  );
 }
 
 /** @internal `createRuntime` with its clock and store supplied, so that tests can put faults in both. */

@@ -1,0 +1,20 @@
+import { randomBytes } from 'node:crypto';
+import { inject, onTestFinished, type TestContext } from 'vitest';
+import { need } from './needs.js';
+import { NO_POSTGRES, query, withDatabase } from './postgres-server.js';
+
+/** Skips the test unless this run has a PostgreSQL. */
+export function needPostgres(context: Pick<TestContext, 'skip'>) {
+  need(context, inject('postgresDesk'), `${NO_POSTGRES}, or set PERDURE_TEST_PG`);
+}
+
+/** The URL of an empty database on this run's PostgreSQL, which is dropped when the test ends. */
+export async function postgresDb() {
+  const response = await fetch(inject('postgresDesk'));
+  const server = await response.text();
+  if (!response.ok) throw new Error(server);
+  const name = `perdure_test_${randomBytes(6).toString('hex')}`;
+  await query(server, `create database ${name}`);
+  onTestFinished(async () => void (await query(server, `drop database ${name} with (force)`)));
+  return withDatabase(server, name);
+}
