@@ -162,7 +162,7 @@ export class SqliteDatabase implements Database {
     }
     // `fullfsync` is what makes a commit durable on macOS, and does nothing elsewhere.
     await this.script(
-      'pragma synchronous = full; pragma fullfsync = on; pragma journal_size_limit = 16777216; pragma cache_size = -32768',
+      'pragma synchronous = full; pragma fullfsync = on; pragma journal_size_limit = 16777216; pragma cache_size = -32768; pragma temp_store = memory',
     );
     return header?.version ?? 0;
   }
