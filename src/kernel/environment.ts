@@ -1,5 +1,5 @@
 import type { Clock } from './clock.js';
-import type { Fields, Request } from './events.js';
+import type { Fields, Request, RequestExpiry, RequestKind } from './events.js';
 import type { Entry } from './journal.js';
 import type { Send, SessionRow, Store } from './store.js';
 
@@ -18,7 +18,9 @@ export interface Environment {
    */
   cutAttempt?(entry: Entry): Fields | undefined;
   /** Mail to send in the commit that opens a request. */
-  announce?(request: Request, session: SessionRow): Send | undefined;
+  announce?(request: Request, session: SessionRow): readonly Send[];
+  /** The expiry of a request that has none of its own. */
+  expiry?(kind: RequestKind): RequestExpiry | undefined;
   /** Hears of errors that have no caller to go to. */
   onError(error: unknown, session?: SessionRow): void;
 }

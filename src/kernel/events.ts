@@ -88,6 +88,9 @@ export type Answer = {
   by?: string;
 };
 
+/** If no one has answered after `ms`, `answer` stands. */
+export type RequestExpiry = { ms: number; answer: Answer };
+
 /** The session that a fork came from. */
 export type ForkOrigin = { sessionId: string; at: number };
 

@@ -1,5 +1,12 @@
 import { never } from './clock.js';
-import { type Answer, type Event, RequestAnswered, type RequestKind, RequestOpened } from './events.js';
+import {
+  type Answer,
+  type Event,
+  RequestAnswered,
+  type RequestExpiry,
+  type RequestKind,
+  RequestOpened,
+} from './events.js';
 import type { Json } from './json.js';
 import type { Scope } from './scope.js';
 import type { Mail } from './store.js';
@@ -10,8 +17,7 @@ export interface Question {
   tool?: string;
   args: Json;
   message: string;
-  /** If no one has answered after `ms`, `answer` stands. */
-  expiry?: { ms: number; answer: Answer };
+  expiry?: RequestExpiry;
 }
 
 /** The mail that answers a request. Its id and `answers` make sure that only the first answer counts. */
@@ -41,7 +47,8 @@ export function answerOwn(scope: Scope, key: string, answer: Answer): void {
   scope.writer.draft.sends.push({ to: scope.lease.uid, mail });
 }
 
-function open(scope: Scope, key: string, { kind, tool, args, message, expiry }: Question): Event | undefined {
+function open(scope: Scope, key: string, question: Question): Event | undefined {
+  const { kind, tool, args, message, expiry = scope.environment.expiry?.(kind) } = question;
   const { session } = scope.lease;
   // A root shows its children's requests beside its own, so a child's ids carry its mark.
   const id = `r${scope.writer.journal.requests + 1}${session.root === session.uid ? '' : `-${session.uid.slice(-10)}`}`;

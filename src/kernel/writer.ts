@@ -125,8 +125,7 @@ export class Writer<State> {
     if (RequestOpened.is(event)) {
       const { key: _key, onExpiry: _onExpiry, ...request } = event.data;
       this.draft.opened.push({ ...request, key, turn: this.journal.turn });
-      const announcement = this.#environment.announce?.(request, session);
-      if (announcement) this.draft.sends.push(announcement);
+      this.draft.sends.push(...(this.#environment.announce?.(request, session) ?? []));
     } else if (RequestAnswered.is(event) || RequestClosed.is(event)) {
       this.draft.closed.push(event.data.id);
     }

@@ -158,7 +158,8 @@ export class Batch {
     this.#trackRequests(commit, session);
     for (const { to, mail, create } of commit.sends) {
       if (create && !this.#sessions.has(to)) this.#createChild(create);
-      this.deliver(to, mail);
+      // An imported log can name any session, so the tenant is checked even here.
+      if (this.#sessions.get(to)?.tenant === session.tenant) this.deliver(to, mail);
     }
     const refused = this.#budgets.apply(commit, session);
     if (commit.release) {

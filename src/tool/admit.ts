@@ -84,9 +84,11 @@ async function checkAndWeigh(
   const checked = await check(turn, call, tool, call.args);
   if ('instead' in checked) return checked;
   const effects = tool.effect === 'read' ? 'live' : forkEffectsOf(turn.session).effects;
+  // A workflow's step has no arguments, so it is the same call only for the same input.
+  const identity = call.kind === 'step' ? { input: turn.input } : checked.args;
   const recorded =
     effects === 'recorded'
-      ? await turn.parts.persist(() => policy.recorded(turn.session, tool.name, checked.args))
+      ? await turn.parts.persist(() => policy.recorded(turn.session, tool.name, identity))
       : undefined;
   if (recorded) return { instead: { result: recorded.result, settledBy: 'recording' } };
   try {

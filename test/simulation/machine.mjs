@@ -39,6 +39,10 @@ export class Machine {
     this.#frozenUntil = this.#world.timeline.now + ms;
   }
 
+  get frozen() {
+    return !this.dead && this.#world.timeline.now < this.#frozenUntil;
+  }
+
   kill() {
     this.dead = true;
     // Only frees real timers: whatever this tries to write is never sent.

@@ -185,16 +185,20 @@ class Run {
   }
 
   async #waitForCalm() {
+    const stormEnd = this.timeline.now;
     const unfinished =
       "select id, status from sessions where status in ('running', 'waiting') and not (id = 'idler' and status = 'waiting')";
-    for (const end = this.timeline.now + CALM_MS; ; ) {
+    // A late outcome may still be on its way from the storm, so the calm must last.
+    for (let quietSince = stormEnd; ; ) {
       await this.timeline.sleep(100);
       const rows = await this.database.all(unfinished);
       const busy = this.#workers.some(({ runtime }) => runtime.core.worker.active > 0);
       const seqs = new Map((await this.database.all('select id, seq from sessions')).map(({ id, seq }) => [id, seq]));
       const behind = this.#readers.some(({ id, seen }) => seen.length < seqs.get(id));
-      if (rows.length === 0 && !busy && !behind) return;
-      if (this.timeline.now < end) continue;
+      if (rows.length > 0 || busy || behind || [...this.machines].some(({ frozen }) => frozen))
+        quietSince = this.timeline.now;
+      else if (this.timeline.now > quietSince + 100 && this.timeline.now > stormEnd + 2 * LEASE_MS) return;
+      if (this.timeline.now < stormEnd + CALM_MS) continue;
       if (rows.length > 0) return this.violation(`Promise 1: these never finished: ${JSON.stringify(rows)}`);
       return this.violation(
         busy ? 'Promise 4: a worker holds a session though none is running.' : 'Promise 7: a reader never caught up.',
