@@ -16,6 +16,9 @@ import { Screen } from './terminal/screen.js';
 import { endingLines, openRequestLines, outputText } from './terminal/summary.js';
 import { duration, oneLine, printable } from './text.js';
 
+// Enough to hold the start of any call that is still open.
+const RECALLED_EVENTS = 100;
+
 export interface RunnerOptions {
   path: string;
   file: AgentFile;
@@ -145,10 +148,11 @@ export class Runner {
     if (this.screen.mode === 'quiet') return this.settle(session);
     const progress = new Progress(this.screen, from.usage);
     const settled = new AbortController();
-    let seen = from.seq;
+    let seen = Math.max(0, from.seq - RECALLED_EVENTS);
     const show = async (follow: boolean, signal?: AbortSignal): Promise<void> => {
       for await (const event of session.events({ after: seen, follow, signal })) {
-        progress.show(event);
+        if (event.seq > from.seq) progress.show(event);
+        else progress.recall(event);
         seen = event.seq;
       }
     };

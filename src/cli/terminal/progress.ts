@@ -36,6 +36,12 @@ export class Progress {
     return `${doing.join(', ') || 'working'} · ${usageText(this.#usage)}`;
   }
 
+  /** Takes in an event from before this run, so that a call that a crash cut off can be shown by name. */
+  recall(event: Event): void {
+    if (/^(tool|step)\.started$/.test(event.type)) this.#showCall(event);
+    else if (/^(tool|step)\.completed$/.test(event.type)) this.#open.delete(event.data.key);
+  }
+
   show(event: Event): void {
     const screen = this.#screen;
     const aside = (text: string): void => screen.line(screen.paint.dim(oneLine(text)));
@@ -98,7 +104,7 @@ export class Progress {
 
   #showCall({ type, time, data }: Event): void {
     const { paint, columns } = this.#screen;
-    const name = oneLine(data.tool ?? data.key, 40);
+    const name = oneLine(data.tool ?? this.#open.get(data.key)?.label ?? data.key, 40);
     if (type.endsWith('.started')) {
       this.#open.set(data.key, { label: name, since: time, args: data.args });
       return;
@@ -109,7 +115,7 @@ export class Progress {
     const mark = type.endsWith('.failed') ? paint.yellow('!') : error ? paint.red('✗') : paint.green('✓');
     const remark = data.settledBy
       ? `settled by ${oneLine(data.settledBy, 30)}`
-      : started && duration(time - started.since);
+      : started && type.endsWith('.completed') && duration(time - started.since);
     const args = oneLine(started?.args ?? '', Math.max(20, columns - name.length - 30));
     this.#screen.line([mark, paint.bold(name), args, remark && paint.dim(`· ${remark}`)].filter(Boolean).join(' '));
     const outcome = oneLine(error ?? data.result ?? '', error ? 300 : columns - 6);

@@ -46,7 +46,8 @@ export function endingLines(state: SessionState, paint: Paint): string[] {
 export function requestLines({ id, kind, tool, args, message, expiresAt }: Request, paint: Paint): string[] {
   const aboutCall = kind === 'approval' || kind === 'in_doubt';
   const title = `${TITLES[kind]}${aboutCall && tool ? `: ${oneLine(tool)}` : ''}`;
-  const body = [message];
+  // An approval's usual message only repeats the title.
+  const body = message === `"${tool}" needs approval.` ? [] : [message];
   if (aboutCall && args !== null) body.push(JSON.stringify(args, null, JSON.stringify(args).length > 70 ? 2 : 0));
   body.push(...choicesOf(args, kind).map((choice, index) => `${index + 1}. ${choice}`));
   if (expiresAt !== undefined) body.push(`Expires at ${new Date(expiresAt).toISOString()}.`);

@@ -1,0 +1,74 @@
+// `npm start`: kills the support agent in the middle of a charge, resumes it, and shows the ledger.
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { fileURLToPath } from 'node:url';
+import { createRuntime } from 'perdure';
+import { loadEnvFile } from '../../dist/cli/env-file.js';
+import { startBilling } from './billing.js';
+
+const CLI = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+const AGENT = 'examples/support/agent.ts';
+const SESSION = `upgrade-${Date.now().toString(36)}`;
+const DB = process.env.PERDURE_DB || '.perdure/demo.db';
+const WAITING = 3;
+
+const attended = process.stdin.isTTY && process.stdout.isTTY;
+let running: ChildProcess | undefined;
+let killed = false;
+
+function narrate(text: string): void {
+  console.log(process.stdout.isTTY && !process.env.NO_COLOR ? `\r\x1b[K\n\x1b[35m${text}\x1b[39m` : `\n${text}`);
+}
+
+/** Runs a command in a process of its own. Gives its exit status, or null if it was killed. */
+async function perdure(...args: string[]): Promise<number | null> {
+  narrate(`$ perdure ${args.map((word) => (word.includes(' ') ? `'${word}'` : word)).join(' ')}`);
+  // The short lease only saves waiting: a dead worker keeps its sessions until its lease runs out.
+  const env = { PERDURE_LEASE_MS: '2000', ...process.env, BILLING_URL: billing.url };
+  running = spawn(process.execPath, [CLI, ...args, '--db', DB], { env, stdio: 'inherit' });
+  const [status] = await once(running, 'exit');
+  return status;
+}
+
+async function killAtFirstCharge(): Promise<void> {
+  if (killed || !running) return;
+  killed = running.kill('SIGKILL');
+  await once(running, 'exit');
+}
+
+/** Without a terminal, stands in for the person. False if there was nothing to approve. */
+async function approveOpenRequest(): Promise<boolean> {
+  const runtime = await createRuntime({ db: DB, worker: false });
+  const { requests } = await runtime.session(SESSION).state();
+  await runtime.close();
+  const request = requests.find(({ kind }) => kind === 'approval');
+  if (!request) return false;
+  narrate('There is no terminal to ask, so the demo approves by itself.');
+  return (await perdure('approve', SESSION, request.id, '--by', 'demo')) === 0;
+}
+
+loadEnvFile('.env');
+const billing = await startBilling(killAtFirstCharge);
+narrate(`A billing service is listening at ${billing.url}.`);
+console.log(
+  process.env.PERDURE_MODEL
+    ? `The model is ${process.env.PERDURE_MODEL}.`
+    : 'The model is scripted, and takes its figures from the tools. Set PERDURE_MODEL to use a real one.',
+);
+
+let status = await perdure('run', AGENT, 'Upgrade acme to the team plan.', '--session', SESSION);
+while (status === WAITING && !attended && !killed && (await approveOpenRequest()))
+  status = await perdure('resume', AGENT, SESSION);
+
+if (killed) {
+  narrate('Killed with SIGKILL in mid-charge: billing has the money, and the agent never got the receipt.');
+  status = await perdure('resume', AGENT, SESSION);
+}
+
+const { ledger } = billing;
+narrate(`The billing ledger shows ${ledger.length} ${ledger.length === 1 ? 'charge' : 'charges'}.`);
+for (const { receipt, account, plan, cents } of ledger)
+  console.log(`  ${receipt}  ${account}  ${plan}  $${(cents / 100).toFixed(2)}`);
+if (status !== 2) console.log(`\nEvery step is in the log: node dist/cli/main.js log ${SESSION} --db ${DB}`);
+billing.close();
+process.exitCode = ledger.length > 1 ? 1 : (status ?? 1);
