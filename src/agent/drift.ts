@@ -36,7 +36,7 @@ export function drift(
     let matches = 0;
     while (same(steps[matches], steps[matches + period])) matches += 1;
     // Alternating between two steps is often honest work, so a cycle gets one more round than a single step.
-    most = Math.max(most, Math.floor(matches / period) + (period === 1 ? 1 : 0));
+    most = Math.max(most, matches / period + (period === 1 ? 1 : 0));
   }
   if (most >= stopAfter) return 'stop';
   return most === nudgeAfter && !turn.nudged ? 'nudge' : undefined;

@@ -69,7 +69,7 @@ async function advance(turn: AgentTurn, setup: Setup, services: Services): Promi
   const { direct, lastWord, failure } = position;
   if (direct) return { status: 'completed', stopReason: 'return_direct', output: direct.output };
   if (lastWord) {
-    const parsed = await parseAnswer(lastWord.text, setup.output);
+    const parsed = await turn.work(() => parseAnswer(lastWord.text, setup.output));
     return { status: 'stopped', stopReason: lastWord.limit, output: 'value' in parsed ? parsed.value : undefined };
   }
   if (failure) {
@@ -83,12 +83,11 @@ async function advance(turn: AgentTurn, setup: Setup, services: Services): Promi
   const limit = drifting === 'stop' ? 'drift' : limitReached(turn, options.limits ?? {});
   // At a limit, a message that was meant to steer stays in the inbox and gets a turn of its own.
   if (!limit) turn.takeSteering();
-  if (position.reply) {
-    const verdict = await judgeReply(position.reply, position.repairs, setup);
-    if (!('repair' in verdict)) return verdict;
-    turn.record(AgentNoted({ reason: 'repair', text: verdict.repair }));
-  }
+  const { reply, repairs } = position;
+  const verdict = reply && (await turn.work(() => judgeReply(reply, repairs, setup)));
+  if (verdict && !('repair' in verdict)) return verdict;
   if (limit && options.atLimit !== 'answer') return { status: 'stopped', stopReason: limit };
+  if (verdict) turn.record(AgentNoted({ reason: 'repair', text: verdict.repair }));
   if (!limit && drifting === 'nudge') turn.record(AgentNoted({ reason: 'drift', text: NUDGE }));
   await callModel(
     turn,
@@ -113,6 +112,8 @@ async function callModel(turn: AgentTurn, setup: Setup, services: Services, asid
       ...prompt,
       messages: aside ? [...messages, userText(aside.ask)] : messages,
       toolChoice: aside ? 'none' : forced,
+      // A plan is prose, which a response format would forbid.
+      ...(aside === REFLECT && { outputSchema: undefined }),
     },
     inputChars: chars + setup.promptChars,
     labels: { purpose: aside?.purpose, role, agent: options.name === turn.session.harness ? undefined : options.name },

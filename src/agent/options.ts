@@ -82,6 +82,8 @@ const OPTIONS: readonly (keyof AgentOptions)[] = [
 
 export function checkHooks(subject: string, hooks: Hooks): void {
   checkKeys(`${subject}, in "hooks"`, hooks, ['beforeModel', 'afterModel', 'beforeTool', 'afterTool']);
+  const [wrong] = Object.entries(hooks).find(([, hook]) => hook !== undefined && typeof hook !== 'function') ?? [];
+  if (wrong) throw misconfigured(subject, `the hook "${wrong}" must be a function.`);
 }
 
 export function checkAgentOptions(options: AgentOptions<unknown>): void {
@@ -96,7 +98,14 @@ export function checkAgentOptions(options: AgentOptions<unknown>): void {
   checkHooks(subject, hooks);
   checkPositive(subject, { ...limits, ...retry, ...drift, resultChars });
   checkChoice(subject, 'atLimit', atLimit, ['stop', 'answer']);
-  if (typeof toolChoice !== 'object') checkChoice(subject, 'toolChoice', toolChoice, ['auto', 'none', 'required']);
+  if (typeof toolChoice === 'object') checkKeys(`${subject}, in "toolChoice"`, toolChoice, ['tool']);
+  else checkChoice(subject, 'toolChoice', toolChoice, ['auto', 'none', 'required']);
+  const { instructions = '', repairs = 0, reflect = false } = options;
+  if (typeof instructions !== 'string' && typeof instructions !== 'function')
+    throw misconfigured(subject, '"instructions" must be text, or a function that returns text.');
+  if (!Number.isInteger(repairs) || repairs < 0)
+    throw misconfigured(subject, '"repairs" must be a whole number, 0 or more.');
+  if (typeof reflect !== 'boolean') throw misconfigured(subject, '"reflect" must be true or false.');
   for (const list of ['tools', 'fallbacks', 'handoffs'] as const) {
     if (!Array.isArray(options[list] ?? [])) throw misconfigured(subject, `"${list}" must be an array.`);
   }

@@ -21,7 +21,9 @@ export function clip(text: string, maxChars: number): string {
   if (text.length <= maxChars) return text;
   // Half of a surrogate pair is not valid text to some providers.
   const kept = text.slice(0, maxChars).replace(/[\ud800-\udbff]$/, '');
-  return `${kept}\n\n[The result was cut: this is the first ${kept.length} of its ${text.length} characters.]`;
+  // A result that is cut again still tells its whole length.
+  const whole = /the first \d+ of its (\d+) characters\.]$/.exec(text.slice(-80))?.[1] ?? text.length;
+  return `${kept}\n\n[The result was cut: this is the first ${kept.length} of its ${whole} characters.]`;
 }
 
 export function resultText({ output }: ResultPart): string {

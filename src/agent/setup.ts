@@ -1,6 +1,7 @@
 import { digest } from '../kernel/ids.js';
 import { isRecord } from '../kernel/json.js';
 import { misconfigured } from '../kernel/options.js';
+import { didYouMean } from '../kernel/suggest.js';
 import type { Turn } from '../kernel/turn.js';
 import type { Model, ModelRequest, ToolDescription } from '../model/types.js';
 import type { Schema } from '../tool/schema.js';
@@ -66,7 +67,9 @@ export async function setUp(blueprint: Blueprint, services: Services, { session 
     sources.map((source) => (source.kind === 'tool' ? source : source.tools({ tenant, database: services.database }))),
   );
   const handoffs = (options.handoffs ?? []).map((to) => handoff(typeof to === 'string' ? services.definition(to) : to));
-  const allowed = [...loaded.flat(), ...handoffs].filter(({ name }) => overrides.tools?.includes(name) ?? true);
+  const all = [...loaded.flat(), ...handoffs];
+  checkForcedTool(options, all);
+  const allowed = all.filter(({ name }) => overrides.tools?.includes(name) ?? true);
   const given = overrides.instructions ?? options.instructions;
   const prompt = {
     instructions: typeof given === 'function' ? await given({ sessionId: session.id, tenant }) : given,
@@ -84,6 +87,16 @@ export async function setUp(blueprint: Blueprint, services: Services, { session 
     promptDigest: digest(promptText),
     promptChars: promptText.length,
   };
+}
+
+function checkForcedTool({ name, toolChoice }: AgentOptions<unknown>, tools: readonly Tool[]): void {
+  const names = tools.map((tool) => tool.name);
+  if (typeof toolChoice !== 'object' || names.includes(toolChoice.tool)) return;
+  const hint = didYouMean(String(toolChoice.tool), names);
+  throw misconfigured(
+    `Agent "${name}"`,
+    `"toolChoice" names "${toolChoice.tool}", which is not one of its tools.${hint}`,
+  );
 }
 
 function isToolOrToolkit(value: unknown): value is Tool | Toolkit {

@@ -12,10 +12,14 @@ function sizeOf(message: Message): number {
   return JSON.stringify(message.content).length;
 }
 
+function totalSize(messages: readonly Message[]): number {
+  return messages.reduce((sum, message) => sum + sizeOf(message), 0);
+}
+
 /** The way to about halve a transcript, or undefined if nothing more can go. */
 export function planTrim(transcript: Transcript): Trim | undefined {
   const { messages } = transcript;
-  const total = messages.reduce((sum, message) => sum + sizeOf(message), 0);
+  const total = totalSize(messages);
   // A cut never falls between a call and its result, and the latest step always stays.
   let drop = 0;
   let dropped = 0;
@@ -24,14 +28,18 @@ export function planTrim(transcript: Transcript): Trim | undefined {
     if (message.role !== 'tool' && dropped >= total / 2) break;
     dropped += sizeOf(message);
   }
-  const results = messages.slice(drop).flatMap((message) => (message.role === 'tool' ? message.content : []));
+  // Only the input is that early, and it stays in any case.
+  if (drop === 1 && transcript.turn.start === 0) drop = 0;
+  const kept = messages.slice(drop);
+  const results = kept.flatMap((message) => (message.role === 'tool' ? message.content : []));
   const longest = results.reduce(
     (most, part) => Math.max(most, part.type === 'tool-result' ? resultText(part).length : 0),
     0,
   );
-  const clipChars = longest > total / 4 && longest > 2 * SHORTEST_CLIP_CHARS ? Math.floor(longest / 2) : undefined;
+  const clipChars =
+    totalSize(kept) > total / 2 && longest > 2 * SHORTEST_CLIP_CHARS ? Math.floor(longest / 2) : undefined;
   const trim = { drop, clipChars };
-  return trimmed(transcript, trim).reduce((sum, message) => sum + sizeOf(message), 0) < total ? trim : undefined;
+  return totalSize(trimmed(transcript, trim)) < total ? trim : undefined;
 }
 
 export function applyTrim(transcript: Transcript, trim: Trim): void {
@@ -40,7 +48,7 @@ export function applyTrim(transcript: Transcript, trim: Trim): void {
   turn.start = turn.start < trim.drop ? 0 : kept.length - (transcript.messages.length - turn.start);
   turn.failure = undefined;
   transcript.messages = kept;
-  transcript.chars = kept.reduce((sum, message) => sum + sizeOf(message), 0);
+  transcript.chars = totalSize(kept);
 }
 
 /** The turn's input is never dropped: it is the task. */

@@ -11,7 +11,9 @@ const CONTEXT = new RegExp(
     'prompt is too long|exceed context limit|request_too_large',
     'input token count.{0,40}exceeds the maximum',
     'exceeds? the (available )?context (size|length)|exceed_context_size|maximum (prompt|model) length',
-    'input is too long|reduce the length of the messages|context (window|length) exceeded',
+    'input is too long|reduce the length of the messages|context (window|length|size) (has been )?exceeded',
+    'greater than the context length|loaded with context length of only|too many total text bytes',
+    'prompt token count of \\d+ exceeds|context window exceeds limit|exceeded model token limit',
   ].join('|'),
   'i',
 );

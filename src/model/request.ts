@@ -1,4 +1,5 @@
 import type { JSONSchema7, LanguageModelV3CallOptions, LanguageModelV3ToolChoice } from '@ai-sdk/provider';
+import { withinLimit } from './output-limit.js';
 import { toPrompt } from './prompt.js';
 import type { LanguageModel, ModelOptions, ModelRequest, ToolChoice } from './types.js';
 
@@ -13,9 +14,8 @@ export function callOptions(request: ModelRequest, model: LanguageModel, options
   const system = paragraphs(request.instructions, stated ? describeOutput(outputSchema) : undefined);
   const call: CallOptions = {
     prompt: toPrompt(system, request.messages, model),
-    maxOutputTokens: request.maxOutputTokens ?? options.maxOutputTokens,
     temperature: options.temperature,
-    providerOptions: providerOptions(model, options),
+    ...withinLimit(model, request.maxOutputTokens ?? options.maxOutputTokens, providerOptions(model, options)),
   };
   if (tools.length > 0) {
     call.tools = tools.map(({ name, description, inputSchema }) => ({

@@ -1,5 +1,6 @@
 import { attempt, type Outcome, type Target } from './attempt.js';
 import { describeFailure } from './failure.js';
+import { outputLimit } from './output-limit.js';
 import { findPricing, fixedPricing, type Pricing } from './price.js';
 import { type Connection, connect } from './providers.js';
 import { callOptions } from './request.js';
@@ -12,7 +13,8 @@ const DEFAULT_IDLE_SECONDS = 300;
 /** Checks a spec and loads nothing: keys, packages and prices wait for `prepare`. */
 export function resolveModel(spec: ModelSpec): Model {
   const parsed = parseSpec(spec);
-  const { id, options } = parsed;
+  const { id } = parsed;
+  const options = { ...parsed.options, maxOutputTokens: outputLimit(id, parsed.options) };
   let target: Target | undefined;
   let loading: Promise<Target> | undefined;
 

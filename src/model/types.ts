@@ -21,6 +21,7 @@ export interface ModelOptions {
   /** `provider/model`, or an AI SDK language model. */
   id: string | LanguageModel;
   price?: Price;
+  /** The longest reply, thinking included. */
   maxOutputTokens?: number;
   /** `text` is for models without native tool calling: they write `Action:` and `Action Input:` lines. */
   toolMode?: 'native' | 'text';

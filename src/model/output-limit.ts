@@ -1,0 +1,61 @@
+import { isRecord } from '../kernel/json.js';
+import { misconfigured } from '../kernel/options.js';
+import type { ModelOptions } from './types.js';
+
+// A budget holds `maxOutputTokens` for a call, so no provider option may let the model write more than that.
+
+type Settings = ModelOptions['providerOptions'];
+
+/** Provider options that replace the limit on the wire. */
+const OVERRIDES = ['max_tokens', 'max_completion_tokens', 'maxCompletionTokens', 'max_output_tokens', 'n_predict'];
+const DEFAULT_THINKING_TOKENS = 1024;
+const DEFAULT_ANSWER_TOKENS = 16_384;
+
+/** The most that a model may write, thinking included, if its options say or imply it. */
+export function outputLimit(id: string, { maxOutputTokens, providerOptions }: ModelOptions): number | undefined {
+  const all = Object.values(providerOptions ?? {});
+  if (all.some(({ n }) => Number(n) > 1))
+    throw misconfigured(`Model "${id}"`, 'only one reply is read, so remove "n" from its providerOptions.');
+  const overrides = all.flatMap((settings) => OVERRIDES.map((name) => Number(settings[name])));
+  const given = maxOutputTokens ?? overrides.find((tokens) => tokens > 0);
+  const thinking = thinkingTokens(providerOptions);
+  if (given === undefined) return thinking > 0 ? thinking + DEFAULT_ANSWER_TOKENS : undefined;
+  checkRoom(id, given, thinking);
+  return given;
+}
+
+/** What to hand the provider's package so that `limit` is what goes on the wire. */
+export function withinLimit(
+  { provider, modelId }: { provider: string; modelId: string },
+  limit: number | undefined,
+  providerOptions: Settings,
+): { maxOutputTokens: number | undefined; providerOptions: Settings } {
+  if (limit === undefined || !providerOptions) return { maxOutputTokens: limit, providerOptions };
+  const thinking = /anthropic|bedrock/.test(provider) ? thinkingTokens(providerOptions) : 0;
+  checkRoom(modelId, limit, thinking);
+  const limited = Object.entries(providerOptions).map(([vendor, settings]) => [
+    vendor,
+    { ...settings, ...Object.fromEntries(OVERRIDES.filter((name) => name in settings).map((name) => [name, limit])) },
+  ]);
+  return { maxOutputTokens: limit - thinking, providerOptions: Object.fromEntries(limited) };
+}
+
+/** What the packages for Anthropic and Bedrock add to the limit that they are given. */
+function thinkingTokens(providerOptions: Settings): number {
+  const budgets = Object.entries(providerOptions ?? {})
+    .map(([vendor, settings]) =>
+      /anthropic|bedrock/i.test(vendor) ? (settings.thinking ?? settings.reasoningConfig) : undefined,
+    )
+    .map((thinking) =>
+      isRecord(thinking) && thinking.type === 'enabled' ? Number(thinking.budgetTokens ?? DEFAULT_THINKING_TOKENS) : 0,
+    );
+  return Math.max(0, ...budgets);
+}
+
+function checkRoom(id: string, limit: number, thinking: number): void {
+  if (limit > thinking) return;
+  throw misconfigured(
+    `Model "${id}"`,
+    `maxOutputTokens (${limit}) includes thinking, so it must be above the thinking budget (${thinking}).`,
+  );
+}
