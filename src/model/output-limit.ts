@@ -8,6 +8,8 @@ type Settings = ModelOptions['providerOptions'];
 
 /** Provider options that replace the limit on the wire. */
 const OVERRIDES = ['max_tokens', 'max_completion_tokens', 'maxCompletionTokens', 'max_output_tokens', 'n_predict'];
+/** Provider options that bring in input, or further calls, on the provider's side. */
+const SERVER_SIDE = ['previousResponseId', 'conversation', 'cachedContent', 'mcpServers', 'fallbacks'];
 const DEFAULT_THINKING_TOKENS = 1024;
 const DEFAULT_ANSWER_TOKENS = 16_384;
 
@@ -22,6 +24,10 @@ export function outputLimit(id: string, { maxOutputTokens, providerOptions }: Mo
   if (given === undefined) return thinking > 0 ? thinking + DEFAULT_ANSWER_TOKENS : undefined;
   checkRoom(id, given, thinking);
   return given;
+}
+
+export function unboundedOption({ providerOptions = {} }: ModelOptions): string | undefined {
+  return SERVER_SIDE.find((name) => Object.values(providerOptions).some((settings) => settings[name]));
 }
 
 /** What to hand the provider's package so that `limit` is what goes on the wire. */

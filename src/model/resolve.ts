@@ -1,6 +1,6 @@
 import { attempt, type Outcome, type Target } from './attempt.js';
 import { describeFailure } from './failure.js';
-import { outputLimit } from './output-limit.js';
+import { outputLimit, unboundedOption } from './output-limit.js';
 import { findPricing, fixedPricing, type Pricing } from './price.js';
 import { type Connection, connect } from './providers.js';
 import { callOptions } from './request.js';
@@ -45,6 +45,7 @@ export function resolveModel(spec: ModelSpec): Model {
   return {
     id,
     maxOutputTokens: options.maxOutputTokens,
+    unbounded: unboundedOption(options),
     async prepare() {
       if (!target) await prepared();
     },

@@ -123,6 +123,8 @@ export interface Model {
   /** `provider/model`. */
   readonly id: string;
   readonly maxOutputTokens: number | undefined;
+  /** The provider option, if any, that adds work which the request does not show, so that no cost can be bounded. */
+  readonly unbounded?: string;
   /** Loads the provider and the price list, once. Rejects with a `PerdureError` if a key or address is missing. */
   prepare(): Promise<void>;
   /** After `prepare`: the most that this many tokens can cost, whatever is cached. Undefined without a price. */
