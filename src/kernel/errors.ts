@@ -17,6 +17,7 @@ export type ErrorCode =
   | 'outcome_unknown'
   | 'step_failed'
   | 'child_failed'
+  | 'check_failed'
   | 'closed'
   | 'store_newer'
   | 'store_corrupt'
