@@ -1,8 +1,8 @@
 import { agent, tool } from 'perdure';
 import { scriptedModel } from 'perdure/testing';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { openDatabase } from '../../src/store/open.js';
+import { connectTo } from '../support/postgres.js';
 import { eventsOf, openRuntime } from '../support/runtime.js';
 import { onEachStore } from '../support/stores.js';
 
@@ -10,8 +10,7 @@ const AWKWARD = ['', 'NULL', '{a,"b"}', "it's ? NOW_MS $1", '\\x00\\', '😀\n']
 
 onEachStore('the database interface', (newDb) => {
   async function scratch() {
-    const database = await openDatabase(await newDb());
-    onTestFinished(() => database.close());
+    const database = await connectTo(await newDb());
     const { key, integer, bytes } = database.dialect;
     await database.migrate(async (sql) => {
       await sql.script(`create table perdure.things (name ${key} primary key, size ${integer}, data ${bytes})`);

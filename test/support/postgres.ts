@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { inject, onTestFinished, type TestContext } from 'vitest';
+import { openDatabase } from '../../src/store/open.js';
 import { need } from './needs.js';
-import { NO_POSTGRES, query, withDatabase } from './postgres-server.js';
+import { findProgram, NO_POSTGRES, query, startPostgres, withDatabase } from './postgres-server.js';
 
 /** Skips the test unless this run has a PostgreSQL. */
 export function needPostgres(context: Pick<TestContext, 'skip'>) {
@@ -17,4 +18,18 @@ export async function postgresDb() {
   await query(server, `create database ${name}`);
   onTestFinished(async () => void (await query(server, `drop database ${name} with (force)`)));
   return withDatabase(server, name);
+}
+/** A connection to `db` that is closed when the test ends. */
+export async function connectTo(db: string, leaseMs?: number) {
+  const database = await openDatabase(db, undefined, leaseMs);
+  onTestFinished(() => database.close());
+  return database;
+}
+
+/** A PostgreSQL for this test alone, which it may configure and restart. */
+export async function ownPostgres(context: Pick<TestContext, 'skip'>, ...options: Parameters<typeof startPostgres>) {
+  need(context, findProgram('initdb'), NO_POSTGRES);
+  const server = await startPostgres({ fsync: 'off', ...options[0] }, options[1]);
+  onTestFinished(server.stop);
+  return server;
 }

@@ -5,6 +5,7 @@ import { doctor } from './doctor.js';
 import { init } from './init.js';
 import { log } from './log.js';
 import { ls } from './ls.js';
+import { migrate } from './migrate.js';
 import { resume } from './resume.js';
 import { run } from './run.js';
 import { send } from './send.js';
@@ -25,5 +26,6 @@ export const commands: readonly AddCommand[] = [
   answer,
   cancel,
   // Operations
+  migrate,
   doctor,
 ];

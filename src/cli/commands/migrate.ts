@@ -1,0 +1,51 @@
+import { PerdureError } from '../../kernel/errors.js';
+import type { AddCommand, Globals } from '../flags.js';
+import { isMissingStore, storeOf } from '../open.js';
+import { note, print, printJson } from '../output.js';
+import { oneLine } from '../text.js';
+
+export const migrate: AddCommand = (program, globals) => {
+  program
+    .command('migrate')
+    .description("Bring a store's tables up to date, or copy a whole store into an empty one")
+    .option('--from <store>', 'the store to copy, with no worker on it')
+    .option('--to <store>', 'the empty SQLite file or PostgreSQL database to copy into')
+    .action(({ from, to }: { from?: string; to?: string }) => {
+      if (from && to) return copy(globals, from, to);
+      if (from === undefined && to === undefined) return upgrade(globals);
+      throw new PerdureError(
+        'invalid_input',
+        'To copy a store, give both: perdure migrate --from .perdure/perdure.db --to postgres://…',
+      );
+    });
+};
+
+async function upgrade(globals: Globals): Promise<void> {
+  const { openDatabase } = await import('../../store/open.js');
+  const migrations = await import('../../store/migrations.js');
+  const database = await openDatabase(await storeOf(globals));
+  try {
+    const before = await database.schemaVersion();
+    await migrations.migrate(database);
+    const version = migrations.MIGRATIONS.length;
+    const store = oneLine(database.location);
+    if (globals.json) printJson({ store: database.location, before, version });
+    else if (before === version) print(`${store} is up to date, at format ${version}.`);
+    else print(before === 0 ? `Made a store in ${store}.` : `Brought ${store} from format ${before} to ${version}.`);
+  } finally {
+    await database.close();
+  }
+}
+
+async function copy(globals: Globals, from: string, to: string): Promise<void> {
+  // A mistyped URL is left for the store to refuse, which does not show its password.
+  if (!from.includes('://') && isMissingStore(from))
+    throw new PerdureError('not_found', `There is no store at ${from}. Check --from.`);
+  const { copyStore } = await import('../../store/copy.js');
+  const copied = await copyStore(from, to, (table, rows) => {
+    if (rows > 0 && !globals.json) note(`${rows.toLocaleString('en').padStart(12)} ${table}`);
+  });
+  if (globals.json) return printJson(copied);
+  print(`Copied ${oneLine(copied.from)} to ${oneLine(copied.to)}, and checked every row.`);
+  print('Run no more workers on the old store: its unfinished sessions would run in both.');
+}
