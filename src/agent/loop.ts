@@ -82,7 +82,7 @@ async function advance(turn: AgentTurn, setup: Setup, services: Services): Promi
   const drifting = options.drift === false ? undefined : drift(turn.state, options.drift ?? {});
   const limit = drifting === 'stop' ? 'drift' : limitReached(turn, options.limits ?? {});
   // At a limit, a message that was meant to steer stays in the inbox and gets a turn of its own.
-  if (!limit) turn.takeSteering();
+  if (!limit) await turn.takeSteering();
   const { reply, repairs } = position;
   const verdict = reply && (await turn.work(() => judgeReply(reply, repairs, setup)));
   if (verdict && !('repair' in verdict)) return verdict;

@@ -29,7 +29,7 @@ export class Activation<State = unknown> {
   readonly #environment: Environment;
   readonly #harness: Harness<State>;
   readonly #claimed: Claimed;
-  #delivered = Number.POSITIVE_INFINITY;
+  readonly #mailbox: Mailbox;
   #leaving: 'soon' | 'now' | undefined;
   #scope: Scope<State> | undefined;
   /** How the harness's run ended, until the loop takes note. */
@@ -42,6 +42,7 @@ export class Activation<State = unknown> {
     this.#environment = environment;
     this.#harness = harness;
     this.#claimed = claimed;
+    this.#mailbox = new Mailbox(environment.store, lease);
   }
 
   /** Resolves when the session has been released, or its lease lost. */
@@ -62,9 +63,7 @@ export class Activation<State = unknown> {
 
   /** Tells of the session's count of deliveries, or, without one, that it has gone up. */
   noteMail(delivered: number = Number.POSITIVE_INFINITY): void {
-    if (delivered <= this.#delivered) return;
-    this.#delivered = delivered;
-    this.#wake();
+    if (this.#mailbox.hear(delivered)) this.#wake();
   }
 
   /** Hands the session back: `soon` lets calls under way finish, and `now` cuts them off. */
@@ -77,10 +76,11 @@ export class Activation<State = unknown> {
   async #run(): Promise<void> {
     const environment = this.#environment;
     const { lease } = this;
-    const mailbox = new Mailbox(environment.store, lease, (item) => writer.draft.consume.push(item));
-    const [folds] = await Promise.all([lease.persist(() => this.#restore()), this.#readMail(mailbox)]);
+    const mailbox = this.#mailbox;
+    const [folds] = await Promise.all([lease.persist(() => this.#restore()), mailbox.refresh()]);
     if (!folds) return;
     const writer: Writer<State> = new Writer(environment, lease, folds, this.#claimed.takeover);
+    mailbox.onTake = (item) => writer.draft.consume.push(item);
     writer.onEvent = (event) => this.#onEvent(event);
     writer.onReceipt = ({ delivered }) => this.noteMail(delivered);
     const lifecycle = new Lifecycle(environment, lease.session, writer, mailbox);
@@ -93,7 +93,7 @@ export class Activation<State = unknown> {
         if (this.#idle && !(await this.#linger(this.#scope, mailbox))) break;
         if (!this.#idle) await this.#rest(mailbox);
       } else if (writer.journal.open || lifecycle.startTurn()) this.#runHarness(writer, mailbox);
-      else if (mailbox.more) await writer.flush().then(() => this.#readMail(mailbox));
+      else if (mailbox.more) await writer.flush().then(() => mailbox.refresh());
       else break;
     }
     if (!lease.lost) await this.#release(writer, mailbox);
@@ -110,19 +110,9 @@ export class Activation<State = unknown> {
     );
   }
 
-  async #readMail(mailbox: Mailbox, options?: { all?: boolean }): Promise<void> {
-    this.#delivered = mailbox.seen;
-    await mailbox.refresh(options);
-    this.#delivered = Math.max(this.#delivered, mailbox.seen);
-  }
-
-  #hasMail(mailbox: Mailbox): boolean {
-    return this.#delivered > mailbox.seen || (mailbox.nextAt !== null && mailbox.nextAt <= this.lease.now());
-  }
-
   async #handleMail(lifecycle: Lifecycle, mailbox: Mailbox, writer: Writer<State>): Promise<void> {
-    if (this.#hasMail(mailbox)) {
-      await this.#readMail(mailbox);
+    if (mailbox.behind) {
+      await mailbox.refresh();
       this.#stir();
     }
     for (;;) {
@@ -133,12 +123,12 @@ export class Activation<State = unknown> {
       this.#endTurn(lifecycle, this.#ending ?? CANCELLED);
       for (let dropped = 1; dropped > 0 && !this.lease.lost; stopped ||= dropped > 0) {
         if (mailbox.more) await writer.flush();
-        await this.#readMail(mailbox, { all: true });
+        await mailbox.refresh({ all: true });
         dropped = lifecycle.dropInputBefore(cancel);
       }
       mailbox.take(cancel);
       lifecycle.finishCancel(cancel.body.by, stopped);
-      await this.#readMail(mailbox);
+      await mailbox.refresh();
     }
     if (writer.journal.open && mailbox.list('interrupt').length > 0)
       this.#endTurn(lifecycle, this.#ending ?? INTERRUPTED);
@@ -195,7 +185,7 @@ export class Activation<State = unknown> {
 
   /** Waits until there is something for the loop to do, or for `ms` at most. */
   async #rest(mailbox: Mailbox, ms: number = Number.POSITIVE_INFINITY): Promise<void> {
-    if (this.#hasMail(mailbox) || this.#ending || this.lease.lost) return;
+    if (mailbox.behind || this.#ending || this.lease.lost) return;
     const waitMs = Math.min(ms, (mailbox.nextAt ?? Number.POSITIVE_INFINITY) - this.lease.now());
     const woken = new Promise<void>((resolve) => {
       this.#wake = resolve;
@@ -215,7 +205,7 @@ export class Activation<State = unknown> {
       this.lingering = false;
     }
     if (scope.strands.working) this.#idle = false;
-    return !this.#idle || this.#ending !== undefined || (!this.#leaving && this.#hasMail(mailbox));
+    return !this.#idle || this.#ending !== undefined || (!this.#leaving && mailbox.behind);
   }
 
   async #release(writer: Writer<State>, mailbox: Mailbox): Promise<void> {

@@ -122,8 +122,10 @@ export class Turn<State = unknown> {
   }
 
   /** Logs the messages that were sent to steer this turn, so that the fold sees them. Returns how many there were. */
-  takeSteering(): number {
+  async takeSteering(): Promise<number> {
     const { mailbox, strands } = this.#scope;
+    const catchingUp = mailbox.catchingUp();
+    if (catchingUp) await strands.work(() => catchingUp);
     const items = strands.fenced ? [] : mailbox.list('steer');
     for (const item of items) {
       mailbox.take(item);
