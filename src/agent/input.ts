@@ -1,5 +1,6 @@
 import { asText, isRecord, type Json } from '../kernel/json.js';
 import type { Message } from '../model/types.js';
+import { wellFormed } from './results.js';
 
 /** One part of a message to an agent. `data` is bytes, base64 text, or an http(s) or data URL. */
 export type InputPart =
@@ -19,7 +20,7 @@ const SIGNATURES = [
 ] as const;
 
 export function userText(text: string): Message {
-  return { role: 'user', content: [{ type: 'text', text }] };
+  return { role: 'user', content: [{ type: 'text', text: wellFormed(text) }] };
 }
 
 /** Text as it is, a list of parts as those parts, and any other value as JSON. */
@@ -27,14 +28,33 @@ export function userMessage(input: Json): Message {
   if (!isParts(input)) return userText(asText(input));
   return {
     role: 'user',
-    content: input.map(toPart).map((part) => (typeof part === 'string' ? { type: 'text', text: `[${part}]` } : part)),
+    content: input
+      .filter((part) => !isBlank(part))
+      .map(toPart)
+      .map((part) => (typeof part === 'string' ? { type: 'text', text: `[${part}]` } : part)),
   };
 }
 
 /** What is wrong with an input, if anything. */
 export function inputProblem(input: Json): string | undefined {
   if (input === null || (typeof input === 'string' && input.trim() === '')) return 'It is empty.';
-  return isParts(input) ? input.map(toPart).find((part) => typeof part === 'string') : undefined;
+  if (!isParts(input)) return undefined;
+  return input.every(isBlank) ? 'It is empty.' : input.map(toPart).find((part) => typeof part === 'string');
+}
+
+/** A file that made a call fail would make every later one fail too, so those since the latest reply give way to a note. */
+export function dropUnsentFiles(messages: Message[]): void {
+  const note: UserPart = { type: 'text', text: '[A file was left out here, since it could not be sent.]' };
+  for (let index = messages.findLastIndex(({ role }) => role === 'assistant') + 1; index < messages.length; index++) {
+    const message = messages[index];
+    if (message?.role !== 'user') continue;
+    messages[index] = { ...message, content: message.content.map((part) => (part.type === 'file' ? note : part)) };
+  }
+}
+
+/** Some providers refuse a text part that says nothing. */
+function isBlank({ type, text }: { [key: string]: Json }): boolean {
+  return type === 'text' && typeof text === 'string' && text.trim() === '';
 }
 
 function isParts(input: Json): input is { [key: string]: Json }[] {
@@ -49,7 +69,7 @@ function isParts(input: Json): input is { [key: string]: Json }[] {
 function toPart(part: { [key: string]: Json }, index: number): UserPart | string {
   const subject = `Part ${index + 1} (${String(part.type)})`;
   if (part.type === 'text')
-    return typeof part.text === 'string' ? { type: 'text', text: part.text } : `${subject} has no "text".`;
+    return typeof part.text === 'string' ? { type: 'text', text: wellFormed(part.text) } : `${subject} has no "text".`;
   // `image` and `url` are what other libraries call the field.
   const given = part.data ?? part.image ?? part.url;
   if (typeof given !== 'string' || given === '') return `${subject} has no "data".`;

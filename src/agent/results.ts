@@ -13,13 +13,17 @@ export function resultOutput(
   maxChars: number,
 ): ResultOutput {
   return error
-    ? { type: 'error-text', value: clip(`Error: ${error.message}`, maxChars) }
-    : { type: 'text', value: clip(quoted ? JSON.stringify(result) : asText(result), maxChars) };
+    ? { type: 'error-text', value: wellFormed(clip(`Error: ${error.message}`, maxChars)) }
+    : { type: 'text', value: wellFormed(clip(quoted ? JSON.stringify(result) : asText(result), maxChars)) };
+}
+
+/** Some providers refuse a request that holds half of a surrogate pair, as text cut in mid-emoji does. */
+export function wellFormed(text: string): string {
+  return text.replace(/\p{Surrogate}/gu, '\ufffd');
 }
 
 export function clip(text: string, maxChars: number): string {
   if (text.length <= maxChars) return text;
-  // Half of a surrogate pair is not valid text to some providers.
   const kept = text.slice(0, maxChars).replace(/[\ud800-\udbff]$/, '');
   // A result that is cut again still tells its whole length.
   const whole = /the first \d+ of its (\d+) characters\.]$/.exec(text.slice(-80))?.[1] ?? text.length;

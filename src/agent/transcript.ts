@@ -6,7 +6,7 @@ import { assistantMessage } from '../model/message.js';
 import type { Message, ReplyPart } from '../model/types.js';
 import { ToolCompleted, ToolStarted } from '../tool/events.js';
 import { AgentNoted, ContextTrimmed, PromptSet } from './events.js';
-import { userMessage, userText } from './input.js';
+import { dropUnsentFiles, userMessage, userText } from './input.js';
 import { DEFAULT_RESULT_CHARS, type ResultPart, resultOutput } from './results.js';
 import type { PendingCall, Position, Transcript } from './state.js';
 import { applyTrim } from './trim.js';
@@ -144,7 +144,8 @@ function addResults(transcript: Transcript): void {
 
 /** However a turn ends, it leaves a transcript that a provider accepts. */
 function closeTurn(transcript: Transcript): void {
-  const { calls, partial } = transcript.turn;
+  const { calls, partial, failure } = transcript.turn;
+  if (failure?.code === 'rejected' || failure?.code === 'unbounded') dropUnsentFiles(transcript.messages);
   if (calls.length > 0) addResults(transcript);
   if (partial.trim() !== '') addText(transcript, `${partial}\n\n[This reply was interrupted.]`);
   transcript.turn = startAt(transcript.messages.length);
