@@ -79,6 +79,13 @@ function unbounded({ budget }: Refusal, model: string, { tokens }: Partial<Amoun
   };
 }
 
+export function unboundedBy(option: string): StoredError {
+  return {
+    code: 'unbounded',
+    message: `The cost of a call with the provider option "${option}" cannot be bounded, so a budget cannot allow it. Remove the option, or the budget.`,
+  };
+}
+
 export function unpriced(model: string, cap: string): StoredError {
   return {
     code: 'unpriced_model',

@@ -4,7 +4,7 @@ import type { Event, Fields, NewEvent, Usage } from '../kernel/events.js';
 import { SUBKEY } from '../kernel/journal.js';
 
 import type { Turn } from '../kernel/turn.js';
-import { type BudgetPolicy, reserve, unpriced } from './budget.js';
+import { type BudgetPolicy, reserve, unboundedBy, unpriced } from './budget.js';
 import { inputBound } from './budget-bound.js';
 import { Deltas } from './deltas.js';
 import { type CallLabels, ModelCompleted, type ModelCompletion, ModelFailed, ModelStarted } from './events.js';
@@ -138,6 +138,7 @@ class Attempt {
   }
 
   async #reserve(request: ModelRequest): Promise<StoredError | undefined> {
+    if (this.#model.unbounded) return unboundedBy(this.#model.unbounded);
     const inputTokens = inputBound(request);
     const outputTokens = request.maxOutputTokens ?? 0;
     const usd = inputTokens === undefined ? undefined : this.#model.highestCost(inputTokens, outputTokens);

@@ -67,7 +67,7 @@ onEachStore('people and time', (newDb) => {
     expect(sent().slice(3)).toEqual(['assistant: Done.', 'user: yes, approve', 'assistant: Two.', 'user: Third']);
   });
 
-  test('a message sent in mid-tool queues', async () => {
+  test('a message sent in mid-tool queues, and one that steers joins the next step', async () => {
     const release = latch<string>();
     const { session, sent } = await start([charging(1), 'One.', 'Two.'], {
       db: await newDb(),
@@ -75,9 +75,10 @@ onEachStore('people and time', (newDb) => {
     });
     await eventOf(session, 'tool.started');
     await session.send('Later');
+    await session.send('Now', { mode: 'steer' });
     release.open('ok');
     await session.settled();
-    expect(sent().slice(2)).toEqual(['result: ok', 'assistant: One.', 'user: Later']);
+    expect(sent().slice(2)).toEqual(['result: ok', 'user: Now', 'assistant: One.', 'user: Later']);
   });
 
   test('a message that steers joins the turn, after the results of its open calls', async () => {

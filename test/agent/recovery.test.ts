@@ -178,6 +178,15 @@ describe('under a budget, what is held covers the limit on the wire', () => {
     expect(state.usage.usd).toBeLessThanOrEqual(estimate.usd);
   });
 
+  test("and a call that adds input on the provider's side is not made", async () => {
+    const modelOptions = { providerOptions: { openai: { previousResponseId: 'resp_1' } } };
+    const { state, provider } = await run(['Hi.'], { protocol: 'openai', budget: { tokens: 100_000 }, modelOptions });
+    expect([state.error, provider.requests]).toEqual([
+      { code: 'unbounded', message: saying('previousResponseId') },
+      [],
+    ]);
+  });
+
   test('and options that cannot be kept within it are refused', async () => {
     await expect(
       run([], { protocol: 'anthropic', modelOptions: { providerOptions: thinking, maxOutputTokens: 500 } }),
