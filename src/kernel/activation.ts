@@ -128,6 +128,8 @@ export class Activation<State = unknown> {
       }
       mailbox.take(cancel);
       lifecycle.finishCancel(cancel.body.by, stopped);
+      // Or the time of a dropped message would be read back as the next wake time.
+      await writer.flush();
       await mailbox.refresh();
     }
     if (writer.journal.open && mailbox.list('interrupt').length > 0)

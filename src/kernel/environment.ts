@@ -1,7 +1,7 @@
 import type { Clock } from './clock.js';
 import type { Fields, Request, RequestExpiry, RequestKind } from './events.js';
 import type { Entry } from './journal.js';
-import type { Send, SessionRow, Store } from './store.js';
+import type { Mail, Send, SessionRow, Store } from './store.js';
 
 /** What a worker lends to the sessions that it runs. */
 export interface Environment {
@@ -23,4 +23,9 @@ export interface Environment {
   expiry?(kind: RequestKind): RequestExpiry | undefined;
   /** Hears of errors that have no caller to go to. */
   onError(error: unknown, session?: SessionRow): void;
+}
+
+/** For mail that goes straight to an inbox. What is derived from a logged event is clean already. */
+export function scrubbed({ scrub }: Environment, mail: Mail): Mail {
+  return scrub ? { ...mail, body: JSON.parse(scrub(JSON.stringify(mail.body))) } : mail;
 }

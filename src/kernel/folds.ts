@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import type { Event } from './events.js';
 import type { Harness } from './harness.js';
 import { applyToJournal, type Entry, emptyJournal, type Journal } from './journal.js';
@@ -51,22 +52,13 @@ export class Folds<State> {
   static async restore<State>(store: Store, session: SessionRow, harness: Harness<State>): Promise<Folds<State>> {
     // A short log is not worth the look-up.
     const snapshot = session.seq > 16 ? await store.snapshot(session) : undefined;
-    const usable =
-      snapshot?.version === versionOf(harness) && snapshot.seq <= session.seq && Folds.#open(harness, snapshot);
-    const folds = usable || new Folds(harness, undefined);
+    const usable = snapshot?.version === versionOf(harness) && snapshot.seq <= session.seq && unseal(snapshot);
+    const folds = new Folds(harness, usable || undefined);
     for await (const rows of readPages(store, session, usable ? snapshot.seq : 0)) {
       for (const row of rows) folds.apply(parseEvent(row), row.data.length);
     }
     folds.#nextCheckBytes = Math.max(SMALLEST_BYTES, folds.#resumeBytes * 1.5);
     return folds;
-  }
-
-  static #open<State>(harness: Harness<State>, snapshot: Snapshot): Folds<State> | undefined {
-    try {
-      return new Folds(harness, snapshot.data);
-    } catch {
-      return undefined; // A snapshot is only a cache, so a damaged one costs nothing but time.
-    }
   }
 
   apply(event: Event, bytes: number): void {
@@ -90,7 +82,7 @@ export class Folds<State> {
     const worthwhile = data.length * 2 <= this.#resumeBytes;
     if (worthwhile) this.#resumeBytes = data.length;
     this.#nextCheckBytes = Math.max(SMALLEST_BYTES, data.length * 2, this.#resumeBytes * 1.5);
-    return worthwhile ? { seq, version: versionOf(this.#harness), data } : undefined;
+    return worthwhile ? { seq, version: versionOf(this.#harness), data: seal(seq, data) } : undefined;
   }
 }
 
@@ -99,4 +91,14 @@ function versionOf({
   replays = true,
 }: Pick<Harness<never>, 'replays'> & { fold?: { version: number | string } }): string {
   return `${JOURNAL_VERSION}.${fold?.version ?? 'none'}.${replays ? 'replays' : 'folds'}`;
+}
+
+/** A snapshot starts with its checksum. It is only a cache, so a damaged one must cost nothing but time. */
+function seal(seq: number, json: string): string {
+  return `${hash('sha256', `${seq} ${json}`, 'base64url')} ${json}`;
+}
+
+function unseal({ seq, data }: Snapshot): string | undefined {
+  const json = data.slice(data.indexOf(' ') + 1);
+  return seal(seq, json) === data ? json : undefined;
 }

@@ -1,5 +1,5 @@
 import { backoffMs, pause } from './clock.js';
-import type { Environment } from './environment.js';
+import { type Environment, scrubbed } from './environment.js';
 import { isPerdureError } from './errors.js';
 import type { Claimed, Commit, Mail, Receipt, SessionRow } from './store.js';
 
@@ -84,8 +84,8 @@ export class Lease {
 
   /** Sends the session an outcome that can no longer be appended. Anyone may write to an inbox, so no lease is needed. */
   async salvage(mail: Mail): Promise<void> {
-    const { store, clock, scrub, onError } = this.#environment;
-    const clean: Mail = scrub ? { ...mail, body: JSON.parse(scrub(JSON.stringify(mail.body))) } : mail;
+    const { store, clock, onError } = this.#environment;
+    const clean = scrubbed(this.#environment, mail);
     for (let attempt = 1; ; attempt++) {
       try {
         return void (await store.deliver(this.uid, clean));

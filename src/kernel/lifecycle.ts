@@ -77,7 +77,7 @@ export class Lifecycle {
     }
   }
 
-  /** Logs as not handled the input that came before `cancel`, and returns how much there was. */
+  /** Logs as not handled the input that came before `cancel`, and returns how many messages there were. */
   dropInputBefore(cancel: InboxItem): number {
     const items = this.#mailbox
       .list('message', 'steer', 'interrupt', 'signal')
@@ -92,7 +92,7 @@ export class Lifecycle {
         this.#writer.draft.sends.push(replyToParent(this.#session, body.replyTo, CANCELLED, noUsage()));
       }
     }
-    return items.length;
+    return items.filter(({ body }) => body.kind !== 'signal').length;
   }
 
   /** A cancel that found nothing to stop leaves no trace, so that it cannot undo a completed turn. */

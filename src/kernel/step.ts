@@ -1,3 +1,4 @@
+import { backoffMs, pause } from './clock.js';
 import { isPerdureError, messageOf, type StoredError, storeError } from './errors.js';
 import type { Event, Fields } from './events.js';
 import { digest } from './ids.js';
@@ -165,7 +166,10 @@ class Step {
     const exhausted = timeouts >= (this.#options.maxAttempts ?? 3);
     // The stricter effect counts, should the declaration have changed since the attempt.
     if (this.#effect !== 'unsafe' && entry.intent?.data.effect !== 'unsafe') {
-      return exhausted ? this.#finish({ error: last }) : undefined;
+      if (exhausted) return this.#finish({ error: last });
+      const { clock } = this.#scope.environment;
+      if (!isCrash(last)) await this.#scope.strands.work(() => pause(clock, backoffMs(clock, timeouts, 100, 2000)));
+      return undefined;
     }
 
     const key = `${this.#key}${SUBKEY}doubt${entry.attempts}`;

@@ -1,5 +1,6 @@
 import { type Child, runChild, startChild } from './children.js';
 import { never } from './clock.js';
+import { scrubbed } from './environment.js';
 import { PerdureError } from './errors.js';
 import { type Answer, type ChildResult, type Fields, MessageSteered, type NewEvent, type Usage } from './events.js';
 import { digest } from './ids.js';
@@ -75,7 +76,9 @@ export class Turn<State = unknown> {
     const deliver = async (): Promise<string | undefined> => {
       const to = sessionId === this.session.id ? this.session : await store.find(this.session.tenant, sessionId);
       const mail = { id: `send:${digest(this.session.uid, this.number, key)}`, body, at: options.at };
-      return to ? store.deliver(to.uid, mail, to === this.session ? {} : { maxUnread }) : 'missing';
+      return to
+        ? store.deliver(to.uid, scrubbed(environment, mail), to === this.session ? {} : { maxUnread })
+        : 'missing';
     };
     const intent = { to: sessionId, at: options.at };
     const { result } = await this.step(key, () => lease.persist(deliver), {

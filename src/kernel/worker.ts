@@ -29,8 +29,8 @@ export class Worker {
   #draining = false;
   #claiming: Promise<void> | undefined;
   #claimAgain = false;
-  /** Since when this worker has been clearing its slots for a session that must run alone. */
-  #clearingSince: number | undefined;
+  /** The last claim passed over a session that must run alone. */
+  #suspectsDue = false;
   #suspect: Activation | undefined;
   #failing = false;
 
@@ -126,9 +126,7 @@ export class Worker {
     const { store, clock, id, harnesses, roots, concurrency, leaseMs } = this.#options;
     if (this.#suspect && !this.#suspect.progressed && this.#running.has(this.#suspect)) return;
     const busy = [...this.#running.keys()].filter(({ lingering }) => !lingering);
-    // Neighbours get one lease's time to leave before a suspect runs, so that its next crash is not put down to them.
-    const suspects = this.#clearingSince !== undefined;
-    if (busy.length > 0 && clock.now() < (this.#clearingSince ?? Number.NEGATIVE_INFINITY) + leaseMs) return;
+    const suspects = this.#suspectsDue;
     const limit = suspects ? 1 : concurrency - busy.length;
     if (limit <= 0 || roots?.size === 0 || harnesses.size === 0) return;
     // After a pause, this worker's own leases would look as if they were free.
@@ -151,8 +149,7 @@ export class Worker {
     if (!this.#stops.has('poll')) return; // Killed meanwhile.
     for (const each of claimed) this.#activate(each, askedAt, now);
 
-    this.#clearingSince = suspectsDue && !suspects ? clock.now() : undefined;
-    if (this.#clearingSince !== undefined) this.evict(() => true);
+    this.#suspectsDue = suspectsDue;
     if (suspects || suspectsDue) this.#claimAgain = true;
   }
 
@@ -162,17 +159,25 @@ export class Worker {
     if (!harness) return;
     this.#byUid.get(claimed.uid)?.lease.lose();
     const activation = new Activation(options, new Lease(options, claimed, askedAt, storeNow), harness, claimed);
-    if (claimed.crashes >= SUSPECT_CRASHES) this.#suspect = activation;
+    const started = claimed.crashes >= SUSPECT_CRASHES ? this.#runAlone(activation) : activation.run();
     activation.onSlotFreed = () => this.wake();
     this.#byUid.set(claimed.uid, activation);
     options.onClaim?.(claimed, storeNow - claimed.dueAt);
-    const done = activation.run().then(() => {
+    const done = started.then(() => {
       this.#running.delete(activation);
       if (this.#byUid.get(claimed.uid) === activation) this.#byUid.delete(claimed.uid);
       if (this.#suspect === activation) this.#suspect = undefined;
       this.wake();
     });
     this.#running.set(activation, done);
+  }
+
+  /** Its neighbours get one lease's time to leave first, so that its next crash is not put down to them. */
+  async #runAlone(suspect: Activation): Promise<void> {
+    this.#suspect = suspect;
+    this.evict(() => true);
+    await within(this.#options.clock, this.#options.leaseMs, Promise.all(this.#running.values()));
+    await suspect.run();
   }
 
   async #checkMail(): Promise<void> {

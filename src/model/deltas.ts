@@ -11,10 +11,13 @@ export class Deltas {
   readonly #turn: Turn;
   readonly #key: string;
   readonly #attempt: number;
+  readonly #holdBack: (text: string) => number;
   #pending = '';
   #stopTimer: (() => void) | undefined;
 
-  constructor(turn: Turn, key: string, attempt: number) {
+  /** `holdBack` says how much of a piece's end must wait for the next, so that no secret is logged in two halves. */
+  constructor(turn: Turn, key: string, attempt: number, holdBack: (text: string) => number) {
+    this.#holdBack = holdBack;
     this.#turn = turn;
     this.#key = key;
     this.#attempt = attempt;
@@ -26,10 +29,13 @@ export class Deltas {
     this.#stopTimer ??= this.#turn.parts.clock.timer(INTERVAL_MS, () => this.flush());
   }
 
-  flush(): void {
+  /** With `whole`, the reply is complete, so nothing is held back. */
+  flush(whole = false): void {
     this.#stopTimer?.();
     this.#stopTimer = undefined;
-    if (this.#pending) this.#turn.record(ModelDelta({ key: this.#key, attempt: this.#attempt, text: this.#pending }));
-    this.#pending = '';
+    if (!this.#pending) return;
+    const text = this.#pending.slice(0, this.#pending.length - (whole ? 0 : this.#holdBack(this.#pending)));
+    this.#pending = this.#pending.slice(text.length);
+    if (text) this.#turn.record(ModelDelta({ key: this.#key, attempt: this.#attempt, text }));
   }
 }

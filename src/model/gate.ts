@@ -47,6 +47,8 @@ export interface ModelCall {
 export interface ModelPolicy extends BudgetPolicy {
   /** Run before a call's own. */
   hooks: readonly ModelHooks[];
+  /** How much of the end of some streamed text could be the start of a secret. */
+  holdBack(text: string): number;
 }
 
 export type ModelOutcome = { reply: ModelCompletion } | { error: StoredError };
@@ -158,7 +160,7 @@ class Attempt {
     );
 
     const controller = new AbortController();
-    const deltas = new Deltas(turn, key, attempt);
+    const deltas = new Deltas(turn, key, attempt, this.#policy.holdBack);
     const stopTimer =
       maxRunningMs === undefined
         ? undefined
@@ -173,7 +175,7 @@ class Attempt {
     });
     stopTimer?.();
     stopListening();
-    deltas.flush();
+    deltas.flush('reply' in result);
 
     if ('reply' in result) return this.#accept(request, result.reply);
     const cost = this.#charge(result.failure.billable ? this.#estimate(request, deltas.length) : undefined, true);

@@ -32,6 +32,17 @@ export class Secrets {
     return this.#known.reduce((clean, { value }) => clean.replaceAll(value, REDACTED), text);
   }
 
+  /** How many characters at the end of `text` could be the start of a secret. */
+  unfinished(text: string): number {
+    const clean = this.scrubText(text);
+    let longest = 0;
+    for (const { value } of this.#known) {
+      for (let length = value.length - 1; length > longest; length--)
+        if (clean.endsWith(value.slice(0, length))) longest = length;
+    }
+    return longest;
+  }
+
   /** Changes strings only, so the text stays valid JSON of the same shape. */
   scrubJson(json: string): string {
     if (!this.#known.some(({ escaped }) => json.includes(escaped))) return json;

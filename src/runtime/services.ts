@@ -35,6 +35,7 @@ export function createServices({
   };
   const modelPolicy: ModelPolicy = {
     hooks,
+    holdBack: (text) => secrets.unfinished(text),
     budgetsOf({ tenant, settings }) {
       const named = Array.isArray(settings.inherited.budgets) ? settings.inherited.budgets.map(String) : [];
       return controls.get(tenant, 'capped') ? [...named, TENANT_BUDGET] : named;

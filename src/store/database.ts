@@ -42,6 +42,8 @@ export interface Database extends Sql {
   transaction<Result>(work: (sql: Sql, now: number) => Promise<Result>): Promise<Result>;
   /** The number of migrations applied. */
   schemaVersion(): Promise<number>;
+  /** Called once the version has been accepted, and the store may be changed. */
+  adopt?(): Promise<void>;
   /** In one transaction that excludes other migrations, gives `work` the version and stores the one that it returns. */
   migrate(work: (sql: Sql, version: number) => Promise<number>): Promise<void>;
   /** Tells other processes of a change, if the database has a way to. */

@@ -53,19 +53,21 @@ export class GroupCommit {
 
   async #commit(writes: readonly Write[]): Promise<void> {
     const database = this.#database;
+    let done: { acknowledgements: (() => void)[]; hint: Hint };
     try {
-      const { acknowledgements, hint } = await database.transaction(async (sql, now) => {
+      done = await database.transaction(async (sql, now) => {
         const batch = new Batch(sql, database.dialect, now);
         await batch.load(writes.map(({ needs }) => needs));
         return { acknowledgements: writes.map((write) => write.decide(batch)), hint: await batch.save() };
       });
-      for (const acknowledge of acknowledgements) acknowledge();
-      this.#onCommit(hint);
     } catch (error) {
       // Unless the whole store is away, one write may be to blame, and it must fail alone.
       if (writes.length === 1 || isPerdureError(error, 'store_unavailable'))
         for (const write of writes) write.reject(error);
       else for (const write of writes) await this.#commit([write]);
+      return;
     }
+    for (const acknowledge of done.acknowledgements) acknowledge();
+    this.#onCommit(done.hint);
   }
 }

@@ -22,6 +22,7 @@ export async function migrate(database: Database, migrations: readonly Migration
   };
   const found = await database.schemaVersion();
   check(found);
+  await database.adopt?.();
   if (found === migrations.length) return;
   await database.migrate(async (sql, version) => {
     // Another process may have migrated since the first look.

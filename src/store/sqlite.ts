@@ -64,6 +64,11 @@ class Statements implements Sql {
   async script(text: string): Promise<void> {
     this.#connection.exec(translate(text));
   }
+
+  /** While a statement lives, the packaged driver only pretends to close, and leaves the data in the write-ahead log. */
+  finalize(): void {
+    for (const statement of this.#prepared.values()) statement.finalize?.();
+  }
 }
 
 /** The driver can name the values itself, but takes twice as long. */
@@ -167,8 +172,12 @@ export class SqliteDatabase implements Database {
     return header?.version ?? 0;
   }
 
-  async migrate(work: (sql: Sql, version: number) => Promise<number>): Promise<void> {
+  /** On every open, since a restored backup is up to date but has no write-ahead log. */
+  async adopt(): Promise<void> {
     await this.script('pragma journal_mode = wal');
+  }
+
+  async migrate(work: (sql: Sql, version: number) => Promise<number>): Promise<void> {
     await this.transaction(async (sql) => {
       const [header] = await sql.all<{ user_version: number }>('pragma user_version');
       const version = await work(sql, header?.user_version ?? 0);
@@ -203,6 +212,7 @@ export class SqliteDatabase implements Database {
     if (this.#closed) return;
     await this.#use(async () => {
       this.#closed = true;
+      this.#sql.finalize();
       this.#connection.close();
     });
   }
