@@ -17,6 +17,7 @@ export function commandLine(
   ownFlags: readonly string[] = [],
 ): string {
   const flags = [...ownFlags];
+  if (globals.url !== undefined) flags.push('--url', globals.url);
   if (globals.db !== undefined) flags.push('--db', withoutPassword(globals.db));
   if (globals.tenant !== undefined) flags.push('--tenant', globals.tenant);
   const words = operands.some((word) => word.startsWith('-')) ? [...flags, '--', ...operands] : [...operands, ...flags];

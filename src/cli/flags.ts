@@ -6,6 +6,8 @@ import type { Json } from '../kernel/json.js';
 /** The flags that every command takes, before or after its name. They are filled in by the time that an action runs. */
 export interface Globals {
   db?: string;
+  url?: string;
+  key?: string;
   tenant?: string;
   json?: boolean;
 }
@@ -16,6 +18,8 @@ export type AddCommand = (program: Command, globals: Globals) => void;
 export function addGlobalFlags(program: Command): Globals {
   return program
     .option('--db <store>', 'a SQLite file or a postgres:// URL (default: PERDURE_DB, or .perdure/perdure.db)', filled)
+    .option('--url <url>', 'work on a server instead of a store', filled)
+    .option('--key <key>', 'the API key for --url (default: PERDURE_KEY, which other users cannot see)', filled)
     .option('--tenant <name>', 'whose sessions to use (default: default)')
     .option('--json', 'print only JSON on standard output')
     .opts<Globals>();

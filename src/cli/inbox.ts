@@ -17,6 +17,6 @@ export function writeToInbox(
     await deliver(session);
     if (globals.json) return printJson(await session.state());
     print(oneLine(`${subject} is in the inbox of ${id}.`));
-    note(`If no worker is running: ${commandLine(globals, 'resume', ['FILE', id])}`);
+    if (!globals.url) note(`If no worker is running: ${commandLine(globals, 'resume', ['FILE', id])}`);
   });
 }

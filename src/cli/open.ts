@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import type { Client } from '../client/client.js';
 import { isPerdureError, messageOf, PerdureError } from '../kernel/errors.js';
 import type { RuntimeOptions } from '../runtime/options.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -29,6 +30,11 @@ export async function withRuntime<Result>(
   { create = false, ...options }: OpenOptions,
   use: (tenant: Tenant, runtime: Runtime) => Promise<Result>,
 ): Promise<Result> {
+  if (globals.url !== undefined)
+    throw new PerdureError(
+      'invalid_input',
+      'This command works on a store, not on a server. Use --db instead of --url.',
+    );
   const db = await storeOf(globals, options.db);
   if (!create && isMissingStore(db)) {
     throw new PerdureError(
@@ -46,8 +52,31 @@ export async function withRuntime<Result>(
 }
 
 /** For commands that only read sessions and write to their inboxes. */
-export function withSessions<Result>(globals: Globals, use: (sessions: Sessions) => Promise<Result>): Promise<Result> {
-  return withRuntime(globals, { worker: false }, use);
+export async function withSessions<Result>(
+  globals: Globals,
+  use: (sessions: Sessions) => Promise<Result>,
+): Promise<Result> {
+  const client = await clientOf(globals);
+  return client ? use(client) : withRuntime(globals, { worker: false }, use);
+}
+
+/** A client of the server that `--url` names, if it names one. */
+export async function clientOf({
+  url,
+  key = process.env.PERDURE_KEY,
+  db,
+  tenant,
+}: Globals): Promise<Client | undefined> {
+  if (url === undefined) return undefined;
+  if (db !== undefined) throw new PerdureError('invalid_input', 'Give either --url or --db, not both.');
+  const { createClient } = await import('../client/client.js');
+  const client = createClient({ url, key, retrySeconds: 3 });
+  const actual = tenant === undefined ? undefined : (await client.me()).tenant;
+  if (actual === tenant) return client;
+  throw new PerdureError(
+    'invalid_input',
+    `On a server the key decides the tenant, which is "${actual}", not "${tenant}".`,
+  );
 }
 
 function warnOfError(error: unknown, { sessionId }: { sessionId?: string }): void {

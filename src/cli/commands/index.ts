@@ -3,13 +3,18 @@ import { answer, approve, deny } from './answer.js';
 import { cancel } from './cancel.js';
 import { doctor } from './doctor.js';
 import { init } from './init.js';
+import { keys } from './keys.js';
 import { log } from './log.js';
 import { ls } from './ls.js';
 import { migrate } from './migrate.js';
 import { resume } from './resume.js';
 import { run } from './run.js';
 import { send } from './send.js';
+import { serve } from './serve.js';
 import { show } from './show.js';
+import { start } from './start.js';
+import { tenants } from './tenants.js';
+import { worker } from './worker.js';
 
 /** In the order of the help. */
 export const commands: readonly AddCommand[] = [
@@ -17,6 +22,7 @@ export const commands: readonly AddCommand[] = [
   init,
   run,
   resume,
+  start,
   show,
   ls,
   log,
@@ -27,5 +33,9 @@ export const commands: readonly AddCommand[] = [
   cancel,
   // Operations
   migrate,
+  serve,
+  worker,
+  keys,
+  tenants,
   doctor,
 ];

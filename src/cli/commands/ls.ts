@@ -18,9 +18,10 @@ export const ls: AddCommand = (program, globals) => {
     .option('--limit <n>', `the most to list (default: ${TABLE_ROWS}, or all with --json)`, wholeNumber)
     .action(async ({ limit, ...filter }: ListOptions) => {
       const most = limit ?? (globals.json ? Number.POSITIVE_INFINITY : TABLE_ROWS);
-      const found = isMissingStore(await storeOf(globals))
-        ? []
-        : await withSessions(globals, (sessions) => listSessions(sessions, filter, most + 1));
+      const found =
+        !globals.url && isMissingStore(await storeOf(globals))
+          ? []
+          : await withSessions(globals, (sessions) => listSessions(sessions, filter, most + 1));
       const states = found.slice(0, most);
       if (globals.json) return printJson(states);
       if (found.length === 0) return note('There are no sessions to list.');

@@ -1,0 +1,47 @@
+import { Option } from 'commander';
+import type { ServeOptions } from '../../server/serve.js';
+import { type AddCommand, repeated, wholeNumber } from '../flags.js';
+import { portNumber, runService, type ServiceFlags, serviceCommand } from '../service.js';
+
+interface Flags extends ServiceFlags {
+  basePath?: string;
+  cors?: string[];
+  rate?: number;
+  maxStreams?: number;
+  jwksUrl?: string;
+  jwtIssuer?: string;
+  jwtAudience?: string;
+  jwtTenantClaim?: string;
+  jwtRoleClaim?: string;
+}
+
+export const serve: AddCommand = (program, globals) => {
+  serviceCommand(program, 'serve')
+    .description('Serve the HTTP API, with a worker')
+    .option('--port <n>', 'the port; 0 takes a free one (default: 7700)', portNumber)
+    .option('--no-worker', 'leave the running of sessions to other processes')
+    .option('--base-path <path>', 'serve under a path, such as /agents')
+    .option('--cors <origin>', 'let pages from this origin call the API (repeatable)', repeated)
+    .option('--rate <n>', 'requests a second, for each tenant with no limit of its own', wholeNumber)
+    .option('--max-streams <n>', 'open streams, likewise (default: 10000)', wholeNumber)
+    .addOption(new Option('--jwks-url <url>', 'accept JWTs signed by these keys').env('PERDURE_JWKS_URL'))
+    .addOption(new Option('--jwt-issuer <iss>', 'the issuer that a JWT must have').env('PERDURE_JWT_ISSUER'))
+    .addOption(new Option('--jwt-audience <aud>', 'the audience that it must have').env('PERDURE_JWT_AUDIENCE'))
+    .addOption(new Option('--jwt-tenant-claim <name>', 'by default, tenant').env('PERDURE_JWT_TENANT_CLAIM'))
+    .addOption(new Option('--jwt-role-claim <name>', 'by default, role').env('PERDURE_JWT_ROLE_CLAIM'))
+    .action((file: string, flags: Flags) =>
+      runService(globals, file, flags, async (runtime) => {
+        const server = await import('../../server/serve.js');
+        return server.serve(runtime, { ...optionsOf(flags), tenant: globals.tenant });
+      }),
+    );
+};
+
+function optionsOf(flags: Flags): ServeOptions {
+  const { port, host, basePath, cors, maxStreams, rate: requestsPerSecond, logLevel: level } = flags;
+  const { jwksUrl = '', jwtIssuer: issuer = '', jwtAudience: audience = '' } = flags;
+  const claims = { tenantClaim: flags.jwtTenantClaim, roleClaim: flags.jwtRoleClaim };
+  // Half of the settings is an error, not a server without sign-in.
+  const jwt = jwksUrl || issuer || audience ? { jwksUrl, issuer, audience, ...claims } : undefined;
+  return { port, host, basePath, cors, maxStreams, requestsPerSecond, jwt, log: { level } };
+}

@@ -1,0 +1,55 @@
+import { InvalidArgumentError } from 'commander';
+import { readTenantLimits, setTenantLimits, type TenantLimits, tenantNames } from '../../store/tenant-limits.js';
+import type { AddCommand } from '../flags.js';
+import { withRuntime } from '../open.js';
+import { print, printJson } from '../output.js';
+import { table } from '../text.js';
+
+type Limit = number | 'none';
+
+export const tenants: AddCommand = (program, globals) => {
+  const command = program.command('tenants').description("Show and set tenants' limits");
+  command
+    .command('list')
+    .alias('ls')
+    .description('List the tenants that have sessions or limits')
+    .action(() =>
+      withRuntime(globals, { worker: false }, async ({ core: { store } }) => {
+        const all = [];
+        for (const name of await tenantNames(store.database))
+          all.push({ name, ...(await readTenantLimits(store.database, name)) });
+        if (globals.json) printJson({ tenants: all });
+        else show(all);
+      }),
+    );
+  command
+    .command('set')
+    .description('Set a tenant\'s limits; "none" removes one. Servers follow within a second')
+    .argument('<name>')
+    .option('--max-running <n>', 'sessions running at once, across all workers', limit)
+    .option('--rate <n>', 'requests a second, on each server', limit)
+    .option('--max-streams <n>', 'open streams, on each server', limit)
+    .action((name: string, flags: { maxRunning?: Limit; rate?: Limit; maxStreams?: Limit }) =>
+      withRuntime({ ...globals, tenant: name }, { worker: false, create: true }, async ({ core }) => {
+        const [maxRunning, requestsPerSecond, maxStreams] = [flags.maxRunning, flags.rate, flags.maxStreams].map(
+          (value) => (value === 'none' ? null : value),
+        );
+        const limits = await setTenantLimits(core.store.database, name, { maxRunning, requestsPerSecond, maxStreams });
+        if (globals.json) printJson({ name, ...limits });
+        else show([{ name, ...limits }]);
+      }),
+    );
+};
+
+function limit(text: string): Limit {
+  if (text === 'none') return text;
+  if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('It must be a whole number above 0, or "none".');
+}
+
+function show(all: readonly (TenantLimits & { name: string })[]): void {
+  const rows = all.map(({ name, maxRunning, requestsPerSecond, maxStreams }) =>
+    [name, maxRunning, requestsPerSecond, maxStreams].map((value) => String(value ?? '-')),
+  );
+  print(table([['TENANT', 'MAX RUNNING', 'RATE', 'MAX STREAMS'], ...rows]));
+}

@@ -1,0 +1,89 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { Logger } from 'pino';
+import type { Runtime } from '../runtime/runtime.js';
+import type { LogLevel } from '../server/options.js';
+import type { RunningServer } from '../server/serve.js';
+import { loadAgentFile } from './agent-file.js';
+import { EXIT } from './exit.js';
+import { type Globals, wholeNumber } from './flags.js';
+import { withRuntime } from './open.js';
+import { print, printJson } from './output.js';
+
+export interface ServiceFlags {
+  port?: number;
+  host?: string;
+  worker?: boolean;
+  concurrency?: number;
+  grace: number;
+  logLevel: LogLevel;
+}
+
+// Kubernetes kills a Pod 30 seconds after SIGTERM.
+const DEFAULT_GRACE_SECONDS = 25;
+const LOG_LEVELS: LogLevel[] = ['debug', 'info', 'warn', 'error', 'silent'];
+
+/** Adds a command that runs until it is told to stop, with the flags that all such commands share. */
+export function serviceCommand(program: Command, name: string): Command {
+  return program
+    .command(name)
+    .argument('<file>', 'the agent file')
+    .option('--host <host>', 'the address to listen on (default: 127.0.0.1)')
+    .option('--concurrency <n>', 'the most sessions that run here at once (default: 128)', wholeNumber)
+    .option('--grace <seconds>', 'how long calls get to finish at a stop', wholeNumber, DEFAULT_GRACE_SECONDS)
+    .addOption(new Option('--log-level <level>').choices(LOG_LEVELS).default('info').env('PERDURE_LOG_LEVEL'));
+}
+
+export function portNumber(text: string): number {
+  if (/^\d{1,5}$/.test(text) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError('It must be a port number, from 0 to 65535.');
+}
+
+/** Runs a file's agents, and whatever `listen` starts, until SIGTERM or SIGINT. Then it drains. */
+export async function runService(
+  globals: Globals,
+  file: string,
+  flags: ServiceFlags,
+  listen: (runtime: Runtime) => Promise<RunningServer | undefined>,
+): Promise<void> {
+  const { agents, config } = await loadAgentFile(file);
+  const { createLogger } = await import('../server/log.js');
+  const { Secrets } = await import('../runtime/secrets.js');
+  let log: Logger = createLogger(new Secrets(config.secrets), { level: flags.logLevel });
+  const onError = (err: unknown, context: { sessionId?: string }): void => {
+    log.error({ err, ...context }, 'worker error');
+    config.onError?.(err, context);
+  };
+  const settings = typeof config.worker === 'object' ? config.worker : {};
+  const worker = flags.worker !== false && { concurrency: flags.concurrency ?? settings.concurrency };
+  const stopping = stopSignal();
+
+  await withRuntime(globals, { ...config, agents, worker, onError, create: true }, async (_tenant, runtime) => {
+    // The runtime's own list also grows with the keys that models are given.
+    log = createLogger(runtime.core.secrets, { level: flags.logLevel });
+    // One tool's stray promise must not cut every other session's calls.
+    process.on('unhandledRejection', (err) => log.error({ err }, 'unhandled rejection'));
+    const server = await listen(runtime);
+    const started = { url: server?.url, agents: agents.map(({ name }) => name), worker: worker !== false };
+    if (globals.json) printJson(started);
+    else print(server ? `Listening on ${server.url}` : `Running ${started.agents.join(', ')}.`);
+    log.info(started, 'started');
+    // The rest still serve, and an old session of this one may need no model, so this is no reason to stop.
+    for (const agent of worker ? agents : [])
+      agent.ready?.(runtime.core.services).catch((err) => log.warn({ err, agent: agent.name }, 'agent cannot run'));
+
+    log.info({ signal: await stopping, graceSeconds: flags.grace }, 'draining');
+    await (server ?? runtime).close({ graceSeconds: flags.grace });
+    log.info('stopped');
+  });
+}
+
+/** Resolves at the first signal. A second Ctrl-C ends the process at once, which is as safe as any crash. */
+function stopSignal(): Promise<string> {
+  return new Promise((resolve) => {
+    process.on('SIGTERM', resolve);
+    process.once('SIGINT', (signal) => {
+      process.once('SIGINT', () => process.exit(EXIT.interrupted));
+      resolve(signal);
+    });
+  });
+}

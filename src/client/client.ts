@@ -1,0 +1,72 @@
+import type { Request } from '../kernel/events.js';
+import type { ListOptions, Page, PageOptions, Session, SessionState, StartOptions } from '../runtime/api.js';
+import type { Role } from '../store/keys.js';
+import { type ClientOptions, Http, type RequestOptions, randomId } from './http.js';
+import { RemoteKeys } from './keys.js';
+import { RemoteSession } from './session.js';
+
+export interface AgentInfo {
+  name: string;
+  kind: string;
+  description?: string;
+  /** The JSON Schema of its input, if it has one. */
+  input?: unknown;
+}
+
+/** One tenant's sessions on a server, with the methods that a runtime has. A feature is a file in this folder, and a field here. */
+export class Client {
+  readonly keys: RemoteKeys;
+  readonly #http: Http;
+
+  constructor(options: ClientOptions) {
+    this.#http = new Http(options);
+    this.keys = new RemoteKeys(this.#http);
+  }
+
+  /** Starts a session, and resolves once its input is on disk. */
+  async start(agent: string, input?: unknown, options: StartOptions = {}): Promise<Session> {
+    const { id = `s-${randomId()}`, budget, by } = options;
+    const body = { agent, input: input ?? null, id, budget, by };
+    await this.request('POST', '/v1/sessions', { body, idempotent: true });
+    return this.session(id);
+  }
+
+  /** A handle on a session. Whether it exists shows when the handle is used. */
+  session(id: string): Session {
+    return new RemoteSession(this.#http, id);
+  }
+
+  /** Sessions that are no one's child, newest first. */
+  sessions(options: ListOptions = {}): Promise<Page<SessionState>> {
+    return this.#page('sessions', options);
+  }
+
+  /** All that people have yet to answer, oldest first. */
+  requests(options: PageOptions = {}): Promise<Page<Request>> {
+    return this.#page('requests', options);
+  }
+
+  /** What the server can start. The first is the default. */
+  async agents(): Promise<AgentInfo[]> {
+    return (await this.request<{ agents: AgentInfo[] }>('GET', '/v1/agents')).agents;
+  }
+
+  /** Who the server takes the caller to be. Without keys, `name` is null. */
+  me(): Promise<{ tenant: string; role: Role; name: string | null }> {
+    return this.request('GET', '/v1/me');
+  }
+
+  /** Calls any JSON route, with the client's key, retries and errors. */
+  request<Result = unknown>(method: string, path: string, options?: RequestOptions): Promise<Result> {
+    return this.#http.json(method, path, options);
+  }
+
+  async #page<Name extends string, Item>(name: Name, query: object): Promise<Page<Item>> {
+    const page = await this.request<Record<Name, Item[]> & { next: string | null }>('GET', `/v1/${name}`, { query });
+    return { items: page[name], next: page.next };
+  }
+}
+
+export function createClient(options: ClientOptions): Client {
+  return new Client(options);
+}
