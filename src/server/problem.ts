@@ -20,6 +20,7 @@ const STATUSES: Partial<Record<ErrorCode, number>> = {
 };
 // Messages quote what was sent, which may be megabytes.
 const DETAIL_CHARS = 1000;
+const JSON_STRING = /"(?:[^"\\\p{Cc}]|\\["\\/bfnrt]|\\u[\da-f]{4})*"/gu;
 
 /** An error that needs another status than its code's usual one, or headers. */
 export class HttpError extends PerdureError {
@@ -44,7 +45,7 @@ export function problem(error: unknown, secrets: Secrets, requestId: string): Re
   const code = isPerdureError(error) ? error.code : 'internal';
   const shown = isPerdureError(error) && (status < 500 || error instanceof HttpError);
   const detail = shown
-    ? secrets.scrubText(error.message).slice(0, DETAIL_CHARS)
+    ? detailOf(error.message, secrets)
     : `The server could not handle this (${code}). Its log has the cause, under request ${requestId}.`;
   const headers = {
     'content-type': 'application/problem+json',
@@ -54,6 +55,12 @@ export function problem(error: unknown, secrets: Secrets, requestId: string): Re
   };
   const body = { type: 'about:blank', title: STATUS_CODES[status], status, code, detail };
   return new Response(JSON.stringify(body), { status, headers });
+}
+
+/** Messages quote values as JSON, in which a secret that holds a quote or a backslash looks different. */
+function detailOf(message: string, secrets: Secrets): string {
+  const text = secrets.scrubText(message).slice(0, DETAIL_CHARS);
+  return text.replace(JSON_STRING, (quoted) => secrets.scrubJson(quoted));
 }
 
 export function parseInput<Value>(part: string, schema: z.ZodType<Value>, given: unknown): Value {

@@ -1,0 +1,117 @@
+import { describe, expect, test } from 'vitest';
+import { ROUTES } from '../../src/server/routes/index.js';
+import { ROLES } from '../../src/store/keys.js';
+import { eventsOf } from '../support/runtime.js';
+import { billing, openServer } from '../support/server.js';
+import { onEachStore } from '../support/stores.js';
+
+type Opened = Awaited<ReturnType<typeof openServer>>;
+
+const OWNER = 'acme';
+/** In the name of all that the owner has, so that a leak can be found in any response. */
+const MARK = 'acme-private';
+
+/**
+ * For each kind of thing that a path can name: makes one for the owner, and gives the path's parameters.
+ * A route with a parameter that none of these covers fails the tests.
+ */
+const FIXTURES: Record<string, (opened: Opened) => Promise<Record<string, string>>> = {
+  async '/v1/sessions/:id'({ runtime }) {
+    const { id, requests } = await (await runtime.tenant(OWNER).start('support', 'charge', { id: MARK })).settled();
+    return { id, request: requests[0].id };
+  },
+  '/v1/keys/:key': async ({ newKey }) => ({ key: (await newKey('viewer', OWNER, MARK)).id }),
+};
+
+/** Routes that need no key are listed by hand, so that none becomes public by accident. */
+const PUBLIC = ['/healthz', '/readyz', '/metrics', '/openapi.json'];
+
+const guarded = ROUTES.filter(({ role }) => role !== 'public');
+
+async function populate(db?: string) {
+  const opened = await openServer({ db, agents: [billing().support] });
+  const made = new Map<string, Record<string, string>>();
+  for (const [prefix, make] of Object.entries(FIXTURES)) made.set(prefix, await make(opened));
+  const fill = (path: string) =>
+    path.replace(/:(\w+)/g, (_, name) => {
+      const value = [...made].find(([prefix]) => path.startsWith(prefix))?.[1][name];
+      if (value === undefined) throw new Error(`Add a fixture for :${name} in ${path}.`);
+      return encodeURIComponent(value);
+    });
+  const ask = (key: string | undefined, { method, path }: (typeof ROUTES)[number]) =>
+    opened.as(key)(method, fill(path), method === 'GET' ? undefined : {});
+  return { ...opened, ask };
+}
+
+onEachStore('every route in the table', (newDb) => {
+  test('gives 401 without a key, with an unknown one and with a revoked one', async () => {
+    const { ask, newKey, keys } = await populate(await newDb());
+    const revoked = await newKey('admin', OWNER);
+    await keys.revoke(revoked.id);
+    for (const route of guarded) {
+      for (const key of [undefined, 'pdk_unknown', revoked.key]) {
+        const { status, headers } = await ask(key, route);
+        expect([status, headers.get('www-authenticate')], `${route.method} ${route.path}`).toEqual([401, 'Bearer']);
+      }
+    }
+  });
+
+  test('gives 403 to each role below its own, and lets its own in', async () => {
+    const { ask, newKey } = await populate(await newDb());
+    // What deletes goes last, so that the others find their subjects.
+    const ordered = guarded.toSorted((a, b) => Number(a.method === 'DELETE') - Number(b.method === 'DELETE'));
+    for (const route of ordered) {
+      const name = `${route.method} ${route.path}`;
+      for (const role of ROLES.slice(0, ROLES.indexOf(route.role)))
+        expect((await ask((await newKey(role, OWNER)).key, route)).status, name).toBe(403);
+      const { status } = await ask((await newKey(route.role, OWNER)).key, route);
+      expect([200, 201, 202, 400, 409], name).toContain(status);
+    }
+  });
+
+  test("gives another tenant's admin 404, shows it nothing and changes nothing", async () => {
+    const { ask, newKey, runtime } = await populate(await newDb());
+    const session = runtime.tenant(OWNER).session(MARK);
+    const before = await eventsOf(session);
+    const { key } = await newKey('admin', 'rival');
+    for (const route of ROUTES) {
+      const { status, text } = await ask(key, route);
+      if (route.role !== 'public' && route.path.includes(':')) expect(status, route.path).toBe(404);
+      else expect(text, route.path).not.toContain(OWNER);
+    }
+    await session.settled();
+    expect(await eventsOf(session)).toEqual(before);
+  });
+});
+
+describe('the route table', () => {
+  test('has only the known public routes', () => {
+    expect(ROUTES.flatMap(({ role, path }) => (role === 'public' ? path : [])).sort()).toEqual(PUBLIC.toSorted());
+  });
+
+  test('lets a viewer only read', () => {
+    expect(ROUTES.filter(({ role, method }) => role === 'viewer' && method !== 'GET')).toEqual([]);
+  });
+
+  test('describes what its routes really answer', async () => {
+    const { ask, newKey } = await populate();
+    const { key } = await newKey('admin', OWNER);
+    for (const route of ROUTES.filter(({ method, response }) => method === 'GET' && response)) {
+      const { body, status } = await ask(key, route);
+      // A route that needs a query is covered by its own tests.
+      if (route.query?.safeParse({}).success === false) expect(status, route.path).toBe(400);
+      else expect(route.response?.parse(body), route.path).toEqual(body);
+    }
+  });
+
+  test('is all in the OpenAPI document', async () => {
+    const { body } = await (await openServer()).call('GET', '/openapi.json');
+    const operations = Object.values(body.paths).flatMap(Object.values);
+    expect(new Set(operations.map(({ operationId }) => operationId)).size).toBe(ROUTES.length);
+    const { post, get } = body.paths['/v1/sessions'];
+    expect(post.requestBody.content['application/json'].schema.required).toEqual(['agent', 'input']);
+    expect(post.security).toEqual([{ bearer: ['operator'] }]);
+    expect(get.parameters).toContainEqual(expect.objectContaining({ name: 'status', in: 'query', required: false }));
+    expect(body.paths['/v1/sessions/{id}/events'].get.responses[200].content).toHaveProperty('text/event-stream');
+  });
+});
