@@ -224,6 +224,8 @@ export class Activation<State = unknown> {
     const times = [waiting?.until, mailbox.nextAt].filter((time) => typeof time === 'number');
     const wakeAt = times.length > 0 ? Math.min(...times) : null;
     const status = open ? 'waiting' : (ending?.status ?? 'completed');
-    await writer.release({ status, wakeAt, seen }, waiting?.on.has('outside') ?? false);
+    // A child that needs an outsider says so itself.
+    const outside = waiting?.on.has('outside') === true && !waiting.on.has('child');
+    await writer.release({ status, wakeAt, seen }, outside);
   }
 }
