@@ -17,8 +17,11 @@ export function commandLine(
   ownFlags: readonly string[] = [],
 ): string {
   const flags = [...ownFlags];
+  // The variable may have been set for this one command. A URL is left to it, since it may need its password.
+  const { PERDURE_DB } = process.env;
+  const db = globals.db ?? (PERDURE_DB?.includes('://') ? undefined : PERDURE_DB);
   if (globals.url !== undefined) flags.push('--url', globals.url);
-  if (globals.db !== undefined) flags.push('--db', withoutPassword(globals.db));
+  else if (db) flags.push('--db', withoutPassword(db));
   if (globals.tenant !== undefined) flags.push('--tenant', globals.tenant);
   const words = operands.some((word) => word.startsWith('-')) ? [...flags, '--', ...operands] : [...operands, ...flags];
   const program = process.env.npm_command === 'exec' ? ['npx', 'perdure'] : ['perdure'];

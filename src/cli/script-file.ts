@@ -1,6 +1,6 @@
 import { realpathSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { relative } from 'node:path';
+import { join, relative } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { createJiti } from 'jiti';
 import { isPerdureError, messageOf, PerdureError } from '../kernel/errors.js';
@@ -14,6 +14,7 @@ export async function importScript(path: string): Promise<Record<string, unknown
     const jiti = createJiti(pathToFileURL(filename).href, {
       virtualModules: lentModules(filename),
       interopDefault: false,
+      fsCache: cacheFolder() ?? false,
     });
     // Node would run a .mjs file by itself, where the lent modules cannot be found.
     return Object(await jiti.evalModule(source, { filename, async: true, forceTranspile: true }));
@@ -31,6 +32,13 @@ function lentModules(filename: string): Record<string, unknown> {
   const modules = {};
   for (const name of names) Object.defineProperty(modules, name, { enumerable: true, get: () => require(name) });
   return modules;
+}
+
+/** The user's own. By default compiled code would be kept in the temporary folder, where others could replace it. */
+function cacheFolder(): string | undefined {
+  const { XDG_CACHE_HOME, LOCALAPPDATA, HOME } = process.env;
+  const base = XDG_CACHE_HOME || LOCALAPPDATA || (HOME && join(HOME, '.cache'));
+  return base ? join(base, 'perdure', 'agents') : undefined;
 }
 
 function canResolve(name: string, from: string): boolean {

@@ -24,6 +24,8 @@ export class Progress {
   /** The model call whose text is on the screen. Calls that run beside it are not streamed. */
   #speaker: string | undefined;
   #said = '';
+  /** The wait that follows a failed attempt has been announced with the failure. */
+  #backingOff = false;
 
   constructor(screen: Screen, usage: Usage) {
     this.#screen = screen;
@@ -56,7 +58,8 @@ export class Progress {
     else if (WaitStarted.is(event)) {
       const { key, topic, until } = event.data;
       this.#open.set(key, { label: 'waiting', since: event.time });
-      aside(`… Waiting for ${topic ? `"${topic}"` : duration((until ?? event.time) - event.time)}.`);
+      if (!this.#backingOff)
+        aside(`… Waiting for ${topic ? `"${topic}"` : duration((until ?? event.time) - event.time)}.`);
     } else if (TurnEnded.is(event)) {
       screen.keepText();
       this.#open.clear();
@@ -68,6 +71,7 @@ export class Progress {
 
   #showModel(event: Event): void {
     const screen = this.#screen;
+    this.#backingOff = ModelFailed.is(event) && !event.data.final;
     if (ModelStarted.is(event)) {
       const { key, purpose } = event.data;
       this.#open.set(key, { label: purpose?.replace('_', ' ') ?? 'thinking', since: event.time });
