@@ -7,7 +7,7 @@ const postgres = await createJiti(import.meta.url).import('../../test/support/po
 export const { query } = postgres;
 
 // Not the temporary folder, which is often in memory, where an fsync is free.
-const FOLDER = join(import.meta.'../../.cache/bench');
+const FOLDER = join(import.meta.dirname, '../../.cache/bench');
 
 /** Lends out empty stores. All PostgreSQL databases are on one server: PERDURE_TEST_PG, or a new one with default settings. */
 export class Stores {
@@ -27,7 +27,8 @@ export class Stores {
 
   /** Tables and indexes. */
   async bytesOf(db) {
-    if (db.includes('://')) return Number((await query(db, 'select sum(pg_total_relation_size(relid)) from pg_stat_user_tables'))[0].sum);
+    if (db.includes('://'))
+      return Number((await query(db, 'select sum(pg_total_relation_size(relid)) from pg_stat_user_tables'))[0].sum);
     // A write-ahead log is scratch space, which is not counted for PostgreSQL either.
     connect(db).exec('pragma wal_checkpoint(truncate)');
     return statSync(db).size;
