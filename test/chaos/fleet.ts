@@ -1,0 +1,46 @@
+import { EventEmitter, once } from 'node:events';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { startProcess } from '../support/cli.js';
+
+const WORKER = join(import.meta.dirname, 'worker.mjs');
+
+/** Worker processes, and all that they have reported. */
+export class Fleet {
+  readonly workers: ReturnType<Fleet['spawn']>[] = [];
+  readonly errors: { code?: string; message: string }[] = [];
+  /** What workers printed as they ended without being killed. */
+  readonly deaths: string[] = [];
+
+  constructor(readonly settings: { db: string; ledger: string; leaseMs: number }) {}
+
+  /** Starts a worker in this place, and waits until it works. */
+  async start(place: number) {
+    this.workers[place] = this.spawn();
+    await this.workers[place].next('ready');
+  }
+
+  private spawn() {
+    const { child, done } = startProcess(process.execPath, [WORKER, JSON.stringify(this.settings)]);
+    const reports = new EventEmitter();
+    createInterface({ input: child.stdout }).on('line', (line) => {
+      const report = JSON.parse(line);
+      if (report.type === 'error') this.errors.push(report);
+      else reports.emit(report.type, report);
+    });
+    const ended = done.then(({ signal, stderr }) => {
+      if (signal !== 'SIGKILL') this.deaths.push(stderr);
+      return stderr;
+    });
+    return {
+      ended,
+      signal: (signal: NodeJS.Signals) => child.kill(signal),
+      /** The next report of this type. */
+      async next(type: string) {
+        const report = await Promise.race([once(reports, type), ended]);
+        if (typeof report === 'string') throw new Error(`A worker ended before it was ${type}:\n${report}`);
+        return report[0];
+      },
+    };
+  }
+}
