@@ -13,7 +13,7 @@ export interface Statement {
   all(...values: Value[]): Value[][];
   columns(): { name: string }[];
   setReturnArrays(enabled: true): void;
-  finalize?(): void;
+
   run(...values: Value[]): unknown;
 }
 

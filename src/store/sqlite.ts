@@ -65,9 +65,10 @@ class Statements implements Sql {
     this.#connection.exec(translate(text));
   }
 
-  /** While a statement lives, the packaged driver only pretends to close, and leaves the data in the write-ahead log. */
-  finalize(): void {
-    for (const statement of this.#prepared.values()) statement.finalize?.();
+  /** The packaged driver keeps the file open until every statement has been collected. */
+  forget(): void {
+    this.#prepared.clear();
+    this.#columns.clear();
   }
 }
 
@@ -107,6 +108,7 @@ export class SqliteDatabase implements Database {
   readonly #connection: Connection;
   readonly #sql: Statements;
   #queue: Promise<unknown> = Promise.resolve();
+  #adopted = false;
   #closed = false;
 
   constructor(path: string, clock: Clock) {
@@ -175,6 +177,7 @@ export class SqliteDatabase implements Database {
   /** On every open, since a restored backup is up to date but has no write-ahead log. */
   async adopt(): Promise<void> {
     await this.script('pragma journal_mode = wal');
+    this.#adopted = true;
   }
 
   async migrate(work: (sql: Sql, version: number) => Promise<number>): Promise<void> {
@@ -212,7 +215,8 @@ export class SqliteDatabase implements Database {
     if (this.#closed) return;
     await this.#use(async () => {
       this.#closed = true;
-      this.#sql.finalize();
+      if (this.#adopted) this.#checkpoint();
+      this.#sql.forget();
       this.#connection.close();
     });
   }
@@ -236,6 +240,15 @@ export class SqliteDatabase implements Database {
         if (!isBusy(error) || this.#clock.now() > giveUpAt) throw explain(error, this.location);
         await pause(this.#clock, 1);
       }
+    }
+  }
+
+  /** Leaves the whole store in its one file. The packaged driver would not, until the garbage collector ran. */
+  #checkpoint(): void {
+    try {
+      this.#connection.exec('pragma wal_checkpoint(truncate)');
+    } catch {
+      // The disk is full, or another process is writing. The write-ahead log still has everything.
     }
   }
 
