@@ -9,7 +9,7 @@ export function invalid(message: string): PerdureError {
   return new PerdureError('invalid_input', message);
 }
 
-const DECISIONS: Record<RequestKind, readonly Decision[]> = {
+export const DECISIONS: Record<RequestKind, readonly Decision[]> = {
   approval: ['approve', 'deny'],
   in_doubt: ['done', 'failed', 'retry'],
   question: ['reply'],

@@ -9,13 +9,16 @@ import { Budgets } from '../store/budgets.js';
 import { Catalog } from '../store/catalog.js';
 import { Controls } from '../store/controls.js';
 import type { SqlStore } from '../store/sql-store.js';
+import { expiryOf } from '../tool/tool.js';
 import type { Services } from '../workflow/definition.js';
+import { announcements, type Notifier, notifierHarness } from './notify.js';
 import { type InputLimits, leaseMsOf, limitsOf, type RuntimeOptions } from './options.js';
 import type { Parts } from './parts.js';
 import type { Registry } from './registry.js';
 import { Secrets } from './secrets.js';
 import { createServices } from './services.js';
 import { Watcher } from './watcher.js';
+import { webhookNotifier, webhookOptionsOf } from './webhook.js';
 
 // Hints make things prompt. This is how late a timer, or a change whose hint was lost, can be noticed.
 const POLL_MS = 100;
@@ -38,6 +41,7 @@ export class Core implements Parts {
   readonly claimListeners = new Set<(claimed: Claimed, delayMs: number) => void>();
   /** The trees that an on-demand worker runs. */
   readonly #demanded: Set<string> | undefined;
+  readonly #notifiers: readonly Notifier[];
   #stopControls: (() => void) | undefined;
   #closing: Promise<void> | undefined;
 
@@ -52,6 +56,9 @@ export class Core implements Parts {
     this.budgets = new Budgets(store.database);
     this.registry = registry;
     this.secrets = new Secrets(options.secrets);
+    const webhook = webhookOptionsOf(options.webhook);
+    this.#notifiers = [webhookNotifier(webhook)];
+    for (const secret of webhook?.secret.split(/\s+/) ?? []) this.secrets.add(secret);
     this.services = createServices(this);
     this.#demanded = settings.onDemand ? new Set() : undefined;
     this.worker =
@@ -105,11 +112,16 @@ export class Core implements Parts {
   }
 
   #createWorker(concurrency: number): Worker {
+    const harnesses = new Map(
+      [...this.registry.all].map(([name, definition]) => [name, definition.harness(this.services)]),
+    );
+    for (const harness of this.#notifiers.map((notifier) => notifierHarness(notifier, this.catalog)))
+      harnesses.set(harness.name, harness);
     return new Worker({
       id: `${hostname()}:${process.pid}:${mintUid().slice(-6)}`,
       store: this.store,
       clock: this.clock,
-      harnesses: new Map([...this.registry.all].map(([name, definition]) => [name, definition.harness(this.services)])),
+      harnesses,
       concurrency,
       roots: this.#demanded,
       pollMs: POLL_MS,
@@ -117,6 +129,8 @@ export class Core implements Parts {
       maxDepth: this.limits.childDepth,
       maxUnread: this.limits.unread,
       scrub: (json) => this.secrets.scrubJson(json),
+      announce: (request, session) => announcements(this.#notifiers, request, session),
+      expiry: (kind) => expiryOf(this.options.expiry?.[kind]),
       cutAttempt: costOfCutAttempt,
       onError: (error, session) => this.report(error, session),
       onClaim: (claimed, delayMs) => {

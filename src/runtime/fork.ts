@@ -1,6 +1,9 @@
-import type { Overrides } from '../agent/setup.js';
+import { blueprintOf, type Overrides } from '../agent/setup.js';
 import { PerdureError } from '../kernel/errors.js';
-import type { Mail, Segment, SessionRow } from '../kernel/store.js';
+import { TurnEnded } from '../kernel/events.js';
+import { parseEvent, readPages } from '../kernel/folds.js';
+import { applyToJournal, emptyJournal } from '../kernel/journal.js';
+import type { EventRow, Mail, Segment, SessionRow } from '../kernel/store.js';
 import { didYouMean } from '../kernel/suggest.js';
 import { resolveModel } from '../model/resolve.js';
 import { Records } from '../store/records.js';
@@ -8,14 +11,17 @@ import type { ForkRule } from '../tool/fork-effects.js';
 import { acceptChoice, acceptCount, acceptInput, acceptName, acceptText, invalid } from './accept.js';
 import type { Checkpoint, ForkOptions } from './api.js';
 import { type Creation, createOnce, newRoot } from './create.js';
+import { isNotifier } from './notify.js';
 import type { Parts } from './parts.js';
 
 /** Makes a fork: one row that points into its parent's log, and mail that tells the fork's first worker what it is. */
 export async function forkSession(parts: Parts, parent: SessionRow, options: ForkOptions): Promise<Creation> {
+  if (isNotifier(parent.harness)) throw invalid(`Session "${parent.id}" only sends a notice, so it cannot be forked.`);
   const at = await forkPoint(parts, parent, options.at);
   const effects = acceptChoice('effects', options.effects ?? 'ask', ['ask', 'recorded', 'live']);
   const input = options.input === undefined ? undefined : await acceptInput(parts, parent.harness, options.input);
   const overrides = acceptOverrides(parts, options);
+  checkOverrides(parts, parent.harness, overrides);
   const [last] = await parts.store.read(parent, at - 1, 1);
 
   const session = newRoot(parts, parent.tenant, parent.harness, options.id, {
@@ -36,7 +42,33 @@ export async function forkSession(parts: Parts, parent: SessionRow, options: For
   const mail: Mail[] = [{ id: 'fork', body: { kind: 'fork', sessionId: parent.id, at } }];
   if (input !== undefined)
     mail.push({ id: 'start', body: { kind: 'interrupt', input, by: acceptText(parts, 'by', options.by) } });
-  return createOnce(parts, session, mail);
+  const creation = await createOnce(parts, session, mail);
+  const workerHere = parts.options.worker !== false && parts.registry.all.has(parent.harness);
+  if (creation.created && last && input === undefined && !workerHere) await restIfEnded(parts, session.uid, last);
+  return creation;
+}
+
+/** A fork that ends with a turn has nothing to do, and perhaps no worker to find that out. Its mail can wait for its next turn. */
+async function restIfEnded({ store }: Parts, uid: string, last: EventRow): Promise<void> {
+  const event = parseEvent(last);
+  if (!TurnEnded.is(event)) return;
+  await store.database.all(
+    'update perdure.sessions set status = ?, due_at = null where uid = ? and epoch = 0 and delivered = 1',
+    [event.data.status, uid],
+  );
+}
+
+/**
+ * A fork's summary is written by its first worker. Until then it is folded for whoever asks, so that making a fork
+ * takes the same time however long the history is.
+ */
+export async function withInheritedSummary({ store }: Parts, session: SessionRow): Promise<SessionRow> {
+  if (session.seq !== session.lineage.at(-1)?.seq) return session;
+  const journal = emptyJournal();
+  for await (const rows of readPages(store, session, 0))
+    for (const row of rows) applyToJournal(journal, parseEvent(row), false);
+  const { output, stopReason, error } = journal.ending ?? {};
+  return { ...session, summary: { usage: journal.usage, output, stopReason, error } };
 }
 
 /** Every ancestor stays in the list, even one whose own events all lie past `at`, so that the last is always the parent. */
@@ -47,6 +79,7 @@ function lineageUpTo(segments: readonly Segment[], at: number): Segment[] {
 async function forkPoint(parts: Parts, parent: SessionRow, at: number | string | undefined): Promise<number> {
   if (parent.seq === 0) throw invalid(`Session "${parent.id}" has no events yet, so there is nothing to fork.`);
   if (typeof at !== 'string') return acceptCount('at', at ?? parent.seq, 1, parent.seq);
+  if (/^-?\d+$/.test(at)) return acceptCount('at', Number(at), 1, parent.seq);
   const checkpoints = await listCheckpoints(parts, parent);
   const found = checkpoints.find(({ name }) => name === at);
   if (found) return found.seq;
@@ -71,6 +104,24 @@ function acceptOverrides(parts: Parts, options: ForkOptions): Overrides {
     ...(instructions !== undefined && { instructions }),
     ...(tools && { tools }),
   };
+}
+
+/** An override that matches nothing would be ignored in silence. Only a process that has the agent can tell. */
+function checkOverrides({ registry }: Parts, name: string, overrides: Overrides): void {
+  const definition = registry.all.get(name);
+  const [first] = Object.keys(overrides);
+  if (!definition || first === undefined) return;
+  if (definition.kind === 'workflow')
+    throw invalid(`"${name}" is a workflow, so it has no ${first} for a fork to change.`);
+  if (definition.kind !== 'agent') return;
+  const { sources, options } = blueprintOf(definition);
+  if (sources.some(({ kind }) => kind === 'toolkit') || options.handoffs?.length) return;
+  const known = sources.flatMap((source) => (source.kind === 'tool' ? source.name : []));
+  const unknown = overrides.tools?.find((tool) => !known.includes(tool));
+  if (unknown !== undefined)
+    throw invalid(
+      `"${name}" has no tool "${unknown}".${didYouMean(unknown, known) || ` It has: ${known.join(', ')}.`}`,
+    );
 }
 
 /** A checkpoint is a name kept beside the log, so making one needs no worker and changes no session. */

@@ -2,6 +2,8 @@ import { checkHooks, type Hooks } from '../agent/options.js';
 import { checkKeys, checkPositive, misconfigured } from '../kernel/options.js';
 import type { ModelSpec } from '../model/types.js';
 import type { Definition } from '../workflow/definition.js';
+import { checkExpiries, type DefaultExpiries } from './expiry.js';
+import type { WebhookOptions } from './webhook.js';
 
 /** Past one of these, input is refused and nothing is stored. */
 export interface InputLimits {
@@ -42,6 +44,10 @@ export interface RuntimeOptions {
   /** Values to keep out of the log, besides the providers' keys. Each is replaced by `[redacted]` before it is stored. */
   secrets?: readonly string[];
   limits?: Partial<InputLimits>;
+  /** Is told of each request that opens. By default `PERDURE_WEBHOOK_URL` and `PERDURE_WEBHOOK_SECRET`. */
+  webhook?: WebhookOptions;
+  /** By kind, the answer that stands for a request that has no expiry of its own. By default requests wait for ever. */
+  expiry?: DefaultExpiries;
   /** Hears of errors that have no caller to go to, such as a store that is away. By default they go to standard error. */
   onError?(error: unknown, context: { sessionId?: string }): void;
 }
@@ -64,6 +70,8 @@ const OPTIONS: readonly (keyof RuntimeOptions)[] = [
   'hooks',
   'secrets',
   'limits',
+  'webhook',
+  'expiry',
   'onError',
 ];
 const SUBJECT = 'createRuntime';
@@ -74,6 +82,7 @@ export function checkRuntimeOptions(options: RuntimeOptions): void {
   if (!Array.isArray(agents)) throw misconfigured(SUBJECT, '"agents" must be an array.');
   checkKeys(`${SUBJECT}, in "limits"`, limits, Object.keys(DEFAULT_LIMITS));
   checkHooks(SUBJECT, hooks);
+  checkExpiries(SUBJECT, options.expiry ?? {});
   checkPositive(SUBJECT, { ...limits, leaseMs: leaseMsOf(options) });
   if (typeof worker !== 'object') return;
   checkKeys(`${SUBJECT}, in "worker"`, worker, ['concurrency', 'onDemand']);

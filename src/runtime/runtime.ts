@@ -1,4 +1,5 @@
 import { type Clock, systemClock } from '../kernel/clock.js';
+import { type Backup, backUp } from '../store/backup.js';
 import { DEFAULT_DB, openStore } from '../store/open.js';
 import type { SqlStore } from '../store/sql-store.js';
 import { Core } from './core.js';
@@ -10,6 +11,11 @@ import { DEFAULT_TENANT, Tenant } from './tenant.js';
 export class Runtime extends Tenant {
   tenant(name: string): Tenant {
     return new Tenant(this.core, name);
+  }
+
+  /** Copies a SQLite store, with all of its tenants, while it is in use. An existing file is replaced only with `force`. */
+  backup(path: string, options: { force?: boolean } = {}): Promise<Backup> {
+    return backUp(this.core.store.database, path, options.force === true);
   }
 
   /**

@@ -17,7 +17,7 @@ import {
 } from './accept.js';
 import type { Checkpoint, EventsOptions, ForkOptions, SendOptions, Session, SessionState, Step } from './api.js';
 import type { Core } from './core.js';
-import { addCheckpoint, forkSession, listCheckpoints } from './fork.js';
+import { addCheckpoint, forkSession, listCheckpoints, withInheritedSummary } from './fork.js';
 import { toState } from './state.js';
 import { stepsOf } from './steps.js';
 
@@ -43,7 +43,7 @@ export class LocalSession implements Session {
   }
 
   async state(): Promise<SessionState> {
-    const row = await this.row();
+    const row = await withInheritedSummary(this.#core, await this.row());
     return toState(row, await this.#core.catalog.requestsOfTrees([row.root]));
   }
 

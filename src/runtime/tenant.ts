@@ -1,11 +1,19 @@
 import type { Request } from '../kernel/events.js';
+import type { SessionRow } from '../kernel/store.js';
+import { exportTrees } from '../store/archive-export.js';
+import { rootsOf } from '../store/trees.js';
 import type { Definition } from '../workflow/definition.js';
 import { acceptChoice, acceptId, acceptInput, acceptName, acceptText, acceptTime } from './accept.js';
 import type { ListOptions, Page, PageOptions, Session, SessionState, StartOptions } from './api.js';
 import { acceptCaps, TenantBudgets } from './budgets.js';
 import type { Core } from './core.js';
 import { type Creation, createOnce, newRoot } from './create.js';
+import { diffSessions, familyOf, type SessionDiff, type SessionTree } from './family.js';
+import { withInheritedSummary } from './fork.js';
+import type { Imported, ImportOptions } from './import.js';
+import type { ImportSource } from './import-source.js';
 import { paged } from './paging.js';
+import { type PruneOptions, pruneSessions, type Removal, removeSession } from './remove.js';
 import { LocalSession } from './session.js';
 import { statesOf } from './state.js';
 
@@ -53,7 +61,8 @@ export class Tenant {
       (limit, after) => core.catalog.sessions({ ...filter, limit, after }),
       (row) => [row.createdAt, row.uid],
     );
-    return { items: await statesOf(core.catalog, page.items), next: page.next };
+    const rows = await Promise.all(page.items.map((row) => withInheritedSummary(core, row)));
+    return { items: await statesOf(core.catalog, rows), next: page.next };
   }
 
   /** All that people have yet to answer, oldest first. */
@@ -64,6 +73,42 @@ export class Tenant {
       (row) => row.position,
     );
     return { items: page.items.map(({ request }) => request), next: page.next };
+  }
+
+  /** A session's whole family: its ancestors, and all of their forks and children. */
+  async tree(id: string): Promise<SessionTree> {
+    return familyOf(this.core, await this.#row(id));
+  }
+
+  /** Where two sessions part, and what each has done since. */
+  async diff(id: string, otherId: string): Promise<SessionDiff> {
+    return diffSessions(this.core, await this.#row(id), await this.#row(otherId));
+  }
+
+  /** These sessions, or all, each with its whole tree of children, as lines of JSON. */
+  async *export(ids?: readonly string[]): AsyncGenerator<string> {
+    const { store } = this.core;
+    const named = ids && (await Promise.all(ids.map((id) => this.#row(id))));
+    yield* exportTrees(store, named ? new Set(named.map(({ root }) => root)) : rootsOf(store.database, this.name));
+  }
+
+  /** Reads an export, or Chat Completions transcripts. If any of it is refused, none is stored. */
+  async import(source: ImportSource, options: ImportOptions = {}): Promise<Imported> {
+    return (await import('./import.js')).importSessions(this.core, this.name, source, options);
+  }
+
+  /** Removes a session with its children. Its forks keep their history. One that is unfinished needs `force`. */
+  async remove(id: string, options: { force?: boolean } = {}): Promise<Removal> {
+    return removeSession(this.core, await this.#row(id), options.force === true);
+  }
+
+  /** Removes the finished sessions that have not changed for some time. */
+  prune(options: PruneOptions): Promise<Removal> {
+    return pruneSessions(this.core, this.name, options);
+  }
+
+  #row(id: string): Promise<SessionRow> {
+    return new LocalSession(this.core, this.name, id).row();
   }
 
   /** @internal As `start`, but it also tells whether the session is new. */

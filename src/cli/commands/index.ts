@@ -1,19 +1,25 @@
 import type { AddCommand } from '../flags.js';
 import { answer, approve, deny } from './answer.js';
+import { backup } from './backup.js';
 import { cancel } from './cancel.js';
+import { diff } from './diff.js';
 import { doctor } from './doctor.js';
+import { exportCommand, importCommand } from './export.js';
+import { checkpoint, fork } from './fork.js';
 import { init } from './init.js';
 import { keys } from './keys.js';
 import { log } from './log.js';
 import { ls } from './ls.js';
 import { migrate } from './migrate.js';
 import { resume } from './resume.js';
+import { prune, rm } from './rm.js';
 import { run } from './run.js';
 import { send } from './send.js';
 import { serve } from './serve.js';
 import { show } from './show.js';
 import { start } from './start.js';
 import { tenants } from './tenants.js';
+import { tree } from './tree.js';
 import { worker } from './worker.js';
 
 /** In the order of the help. */
@@ -31,6 +37,17 @@ export const commands: readonly AddCommand[] = [
   deny,
   answer,
   cancel,
+  // Branching
+  checkpoint,
+  fork,
+  tree,
+  diff,
+  // Data
+  exportCommand,
+  importCommand,
+  backup,
+  rm,
+  prune,
   // Operations
   migrate,
   serve,

@@ -1,6 +1,8 @@
 import type { Route } from '../route.js';
 import { agentRoutes } from './agents.js';
+import { dataRoutes } from './data.js';
 import { eventRoutes } from './events.js';
+import { familyRoutes } from './family.js';
 import { forkRoutes } from './forks.js';
 import { inboxRoutes } from './inbox.js';
 import { keyRoutes } from './keys.js';
@@ -14,6 +16,8 @@ export const ROUTES: readonly Route[] = [
   ...eventRoutes,
   ...inboxRoutes,
   ...forkRoutes,
+  ...familyRoutes,
+  ...dataRoutes,
   ...agentRoutes,
   ...keyRoutes,
   ...probeRoutes,

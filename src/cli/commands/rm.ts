@@ -1,0 +1,52 @@
+import { InvalidArgumentError } from 'commander';
+import type { PruneOptions, Removal } from '../../runtime/remove.js';
+import type { Duration } from '../../workflow/duration.js';
+import type { AddCommand, Globals } from '../flags.js';
+import { withRuntime } from '../open.js';
+import { note, print, printJson } from '../output.js';
+import { count, oneLine } from '../text.js';
+
+const UNIT_SECONDS = new Map([
+  ['s', 1],
+  ['m', 60],
+  ['h', 3600],
+  ['d', 86_400],
+  ['w', 604_800],
+]);
+
+export const rm: AddCommand = (program, globals) => {
+  program
+    .command('rm')
+    .description('Remove a session and its children for good. Its forks keep their history')
+    .argument('<session>')
+    .option('--force', 'even if it is unfinished')
+    .action(async (id: string, flags: { force?: boolean }) =>
+      report(globals, 'Removed', await withRuntime(globals, { worker: false }, (tenant) => tenant.remove(id, flags))),
+    );
+};
+
+export const prune: AddCommand = (program, globals) => {
+  program
+    .command('prune')
+    .description('Remove the finished sessions that have not changed for some time')
+    .requiredOption('--older-than <age>', 'as in 30d. The units are s, m, h, d and w', age)
+    .option('--dry-run', 'only list them')
+    .action(async (options: PruneOptions) => {
+      const removal = await withRuntime(globals, { worker: false }, (tenant) => tenant.prune(options));
+      report(globals, options.dryRun ? 'Would remove' : 'Removed', removal);
+    });
+};
+
+function report(globals: Globals, verb: string, removal: Removal): void {
+  if (globals.json) return void printJson(removal);
+  for (const id of removal.removed) print(oneLine(id));
+  note(`${verb} ${count(removal.removed.length, 'session')}.`);
+}
+
+// A bare number or "M" could be read two ways, and a wrong guess would delete too much.
+function age(text: string): Duration {
+  const [, number, unit = ''] = /^(\d{1,9}(?:\.\d+)?) ?([a-z])$/.exec(text.trim()) ?? [];
+  const seconds = UNIT_SECONDS.get(unit);
+  if (seconds) return { seconds: Number(number) * seconds };
+  throw new InvalidArgumentError('It must be a number and a unit, as in 30d: s, m (minutes), h, d or w.');
+}

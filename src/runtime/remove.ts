@@ -1,0 +1,64 @@
+import { PerdureError } from '../kernel/errors.js';
+import type { SessionRow } from '../kernel/store.js';
+import { removeTree } from '../store/removal.js';
+import { rootsOf } from '../store/trees.js';
+import { type Duration, toMs } from '../workflow/duration.js';
+import { invalid } from './accept.js';
+import { isNotifier } from './notify.js';
+import type { Parts } from './parts.js';
+
+export interface PruneOptions {
+  /** How long a session and all of its children must have been unchanged. */
+  olderThan: Duration;
+  /** Lists what would go, and removes nothing. */
+  dryRun?: boolean;
+}
+
+export interface Removal {
+  /** The ids of the sessions, children included. */
+  removed: string[];
+}
+
+export async function removeSession(parts: Parts, session: SessionRow, force: boolean): Promise<Removal> {
+  const { id, tenant, uid, root } = session;
+  if (root !== uid) {
+    const top = (await parts.catalog.byUid(root))?.id;
+    throw invalid(`Session "${id}" is a child, and goes only with its whole tree. Remove "${top}" instead.`);
+  }
+  const tree = await removeTree(parts.store.database, tenant, root, (locked) => {
+    const busy = force ? undefined : locked.find(isUnfinished);
+    if (!busy) return true;
+    const subject = busy.uid === uid ? 'it' : `its child "${busy.id}"`;
+    const state = busy.status === 'running' || busy.status === 'waiting' ? busy.status : 'due to get a message';
+    throw new PerdureError(
+      'conflict',
+      `Session "${id}" was not removed, because ${subject} is ${state}. Cancel it first, or use --force.`,
+    );
+  });
+  if (tree.length === 0) throw new PerdureError('not_found', `There is no session "${id}".`);
+  // Readers and those who wait find out now that it is gone.
+  parts.store.announce({ due: false });
+  return { removed: tree.map((each) => each.id) };
+}
+
+/** Each tree goes in a transaction of its own, so that running sessions are never held up for long. */
+export async function pruneSessions(parts: Parts, tenant: string, options: PruneOptions): Promise<Removal> {
+  const { store, catalog } = parts;
+  const cutoff = Math.floor((await catalog.now()) - toMs(options.olderThan));
+  const isStale = (tree: readonly SessionRow[]): boolean =>
+    tree.every((session) => session.updatedAt <= cutoff && !isUnfinished(session));
+  const removed: string[] = [];
+  for await (const root of rootsOf(store.database, tenant, cutoff + 1)) {
+    const seen = await catalog.tree(root);
+    if (!isStale(seen)) continue;
+    for (const { id } of options.dryRun ? seen : await removeTree(store.database, tenant, root, isStale))
+      removed.push(id);
+  }
+  store.announce({ due: false });
+  return { removed };
+}
+
+/** A notifier has nothing to tell once the rest of its tree has finished. */
+function isUnfinished({ status, wakeAt, harness }: SessionRow): boolean {
+  return !isNotifier(harness) && (status === 'running' || status === 'waiting' || wakeAt !== null);
+}
