@@ -13,7 +13,10 @@ export interface OpenOptions extends RuntimeOptions {
 }
 
 /** All that a command may use if it is to work the same on a store and on a server. */
-export type Sessions = Pick<Tenant, 'session' | 'sessions' | 'requests'>;
+export type Sessions = Pick<
+  Tenant,
+  'session' | 'sessions' | 'requests' | 'tree' | 'diff' | 'export' | 'remove' | 'prune'
+>;
 
 /** The store to use: the flag's, the environment's, the agent file's or the default. */
 export async function storeOf(globals: Globals, configured?: string): Promise<string> {

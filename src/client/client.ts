@@ -1,7 +1,11 @@
 import type { Request } from '../kernel/events.js';
 import type { ListOptions, Page, PageOptions, Session, SessionState, StartOptions } from '../runtime/api.js';
+import type { SessionDiff, SessionTree } from '../runtime/family.js';
+import type { Imported, ImportOptions } from '../runtime/import.js';
+import type { PruneOptions, Removal } from '../runtime/remove.js';
 import type { Role } from '../store/keys.js';
-import { type ClientOptions, Http, type RequestOptions, randomId } from './http.js';
+import { download, upload } from './archive.js';
+import { type ClientOptions, Http, type RequestOptions, randomId, segment } from './http.js';
 import { RemoteKeys } from './keys.js';
 import { RemoteSession } from './session.js';
 
@@ -44,6 +48,36 @@ export class Client {
   /** All that people have yet to answer, oldest first. */
   requests(options: PageOptions = {}): Promise<Page<Request>> {
     return this.#page('requests', options);
+  }
+
+  /** A session's whole family: its ancestors, and all of their forks and children. */
+  async tree(id: string): Promise<SessionTree> {
+    return this.request('GET', `/v1/sessions/${segment(id)}/tree`);
+  }
+
+  /** Where two sessions part, and what each has done since. */
+  async diff(id: string, otherId: string): Promise<SessionDiff> {
+    return this.request('GET', `/v1/sessions/${segment(id)}/diff`, { query: { with: otherId } });
+  }
+
+  /** These sessions, or all, as JSON Lines in pieces of any length. */
+  export(ids?: readonly string[]): AsyncGenerator<string> {
+    return download(this.#http, ids);
+  }
+
+  /** Reads an export, or Chat Completions transcripts, of up to the server's limit on a body. */
+  import(content: string | Uint8Array, options: ImportOptions = {}): Promise<Imported> {
+    return upload(this.#http, content, options);
+  }
+
+  /** Removes a session with its children. One that is unfinished needs `force`. */
+  async remove(id: string, { force }: { force?: boolean } = {}): Promise<Removal> {
+    return this.request('DELETE', `/v1/sessions/${segment(id)}`, { query: { force } });
+  }
+
+  /** Removes the finished sessions that have not changed for some time. */
+  prune(options: PruneOptions): Promise<Removal> {
+    return this.request('POST', '/v1/prune', { body: options });
   }
 
   /** What the server can start. The first is the default. */

@@ -1,9 +1,10 @@
 import { createReadStream, existsSync } from 'node:fs';
 import { rename, rm, writeFile } from 'node:fs/promises';
+import { buffer } from 'node:stream/consumers';
 import { isPerdureError, messageOf, PerdureError } from '../../kernel/errors.js';
 import type { ImportOptions } from '../../runtime/import.js';
 import type { AddCommand } from '../flags.js';
-import { withRuntime } from '../open.js';
+import { clientOf, withRuntime, withSessions } from '../open.js';
 import { flushed, note, print, printJson, write } from '../output.js';
 import { count, escapeControls, oneLine } from '../text.js';
 
@@ -14,8 +15,8 @@ export const exportCommand: AddCommand = (program, globals) => {
     .argument('[sessions...]', "by default, all of the tenant's")
     .option('--out <file>', 'write to a new file (default: standard output)')
     .action((ids: string[], { out }: { out?: string }) =>
-      withRuntime(globals, { worker: false }, async (tenant) => {
-        const lines = tenant.export(ids.length > 0 ? ids : undefined);
+      withSessions(globals, async (sessions) => {
+        const lines = sessions.export(ids.length > 0 ? ids : undefined);
         if (out !== undefined) {
           await writeWhole(out, lines);
           return globals.json ? printJson({ path: out }) : note(`Wrote ${oneLine(out)}.`);
@@ -37,9 +38,11 @@ export const importCommand: AddCommand = (program, globals) => {
     .option('--as <id>', "for transcripts: the session's id. Further ones get ID-2, ID-3 and so on")
     .action(async (file: string, { agent, as }: Pick<ImportOptions, 'agent'> & { as?: string }) => {
       if (file !== '-' && !existsSync(file)) throw new PerdureError('not_found', `There is no file ${file}.`);
-      const result = await withRuntime(globals, { worker: false, create: true }, (tenant) =>
-        tenant.import(read(file), { agent, id: as }),
-      );
+      const client = await clientOf(globals);
+      const options = { agent, id: as };
+      const result = client
+        ? await client.import(await buffer(read(file)), options)
+        : await withRuntime(globals, { worker: false, create: true }, (tenant) => tenant.import(read(file), options));
       if (globals.json) return printJson(result);
       for (const id of result.imported) print(oneLine(id));
       note(`Imported ${count(result.imported.length, 'session')}.`);

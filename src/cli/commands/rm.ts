@@ -2,7 +2,7 @@ import { InvalidArgumentError } from 'commander';
 import type { PruneOptions, Removal } from '../../runtime/remove.js';
 import type { Duration } from '../../workflow/duration.js';
 import type { AddCommand, Globals } from '../flags.js';
-import { withRuntime } from '../open.js';
+import { withSessions } from '../open.js';
 import { note, print, printJson } from '../output.js';
 import { count, oneLine } from '../text.js';
 
@@ -21,7 +21,7 @@ export const rm: AddCommand = (program, globals) => {
     .argument('<session>')
     .option('--force', 'even if it is unfinished')
     .action(async (id: string, flags: { force?: boolean }) =>
-      report(globals, 'Removed', await withRuntime(globals, { worker: false }, (tenant) => tenant.remove(id, flags))),
+      report(globals, 'Removed', await withSessions(globals, (sessions) => sessions.remove(id, flags))),
     );
 };
 
@@ -32,7 +32,7 @@ export const prune: AddCommand = (program, globals) => {
     .requiredOption('--older-than <age>', 'as in 30d. The units are s, m, h, d and w', age)
     .option('--dry-run', 'only list them')
     .action(async (options: PruneOptions) => {
-      const removal = await withRuntime(globals, { worker: false }, (tenant) => tenant.prune(options));
+      const removal = await withSessions(globals, (sessions) => sessions.prune(options));
       report(globals, options.dryRun ? 'Would remove' : 'Removed', removal);
     });
 };

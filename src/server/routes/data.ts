@@ -3,6 +3,7 @@ import { readText } from '../body.js';
 import { type Route, route, SESSION } from '../route.js';
 
 const JSON_LINES = 'application/jsonl';
+const Duration = z.partialRecord(z.enum(['ms', 'seconds', 'minutes', 'hours', 'days']), z.number().nonnegative());
 const Removal = z.object({ removed: z.array(z.string()) });
 
 /** Reads the store at the reader's pace. A failure cuts the body off before its last line, which an import notices. */
@@ -60,8 +61,8 @@ export const dataRoutes: Route[] = [
     path: '/v1/prune',
     role: 'admin',
     summary: 'Remove the finished sessions that have not changed for some time.',
-    body: z.strictObject({ olderThanSeconds: z.number().nonnegative(), dryRun: z.boolean().optional() }),
+    body: z.strictObject({ olderThan: Duration, dryRun: z.boolean().optional() }),
     response: Removal,
-    handle: ({ tenant, body }) => tenant.prune({ olderThan: { seconds: body.olderThanSeconds }, dryRun: body.dryRun }),
+    handle: ({ tenant, body }) => tenant.prune(body),
   }),
 ];
