@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Logger } from 'pino';
 import type { Runtime } from '../runtime/runtime.js';
 import type { LogLevel } from '../server/options.js';
-import type { RunningServer } from '../server/serve.js';
+import type * as Http from '../server/serve.js';
 import { loadAgentFile } from './agent-file.js';
 import { EXIT } from './exit.js';
 import { type Globals, wholeNumber } from './flags.js';
@@ -43,9 +43,11 @@ export async function runService(
   globals: Globals,
   file: string,
   flags: ServiceFlags,
-  listen: (runtime: Runtime) => Promise<RunningServer | undefined>,
+  listen: (http: typeof Http, runtime: Runtime) => Promise<Http.RunningServer> | undefined,
 ): Promise<void> {
   const { agents, config } = await loadAgentFile(file);
+  // Loaded before the worker starts, or the metrics would miss its first claims, which are the takeovers.
+  const http = await import('../server/serve.js');
   const { createLogger } = await import('../server/log.js');
   const { Secrets } = await import('../runtime/secrets.js');
   let log: Logger = createLogger(new Secrets(config.secrets), { level: flags.logLevel });
@@ -62,7 +64,7 @@ export async function runService(
     log = createLogger(runtime.core.secrets, { level: flags.logLevel });
     // One tool's stray promise must not cut every other session's calls.
     process.on('unhandledRejection', (err) => log.error({ err }, 'unhandled rejection'));
-    const server = await listen(runtime);
+    const server = await listen(http, runtime);
     const started = { url: server?.url, agents: agents.map(({ name }) => name), worker: worker !== false };
     if (globals.json) printJson(started);
     else print(server ? `Listening on ${server.url}` : `Running ${started.agents.join(', ')}.`);

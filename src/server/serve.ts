@@ -34,13 +34,14 @@ const LAST_RESPONSES_MS = 1000;
 /** Serves a runtime over HTTP. */
 export async function serve(runtime: Runtime, options: ServeOptions = {}): Promise<RunningServer> {
   const { port = DEFAULT_PORT, host = DEFAULT_HOST, ...appOptions } = options;
+  const app = createApp(runtime, appOptions);
   if (!isLoopback(host) && !(await new Access(runtime.core, appOptions).required())) {
     throw new PerdureError(
       'invalid_config',
       `Without keys the server listens on loopback only, not on "${host}". Make one with: perdure keys create --role admin`,
     );
   }
-  const server = await listen(runtime, createApp(runtime, appOptions), port, host);
+  const server = await listen(runtime, app, port, host);
   return { ...server, url: server.url + (options.basePath?.replace(/\/+$/, '') ?? '') };
 }
 

@@ -30,10 +30,9 @@ export const serve: AddCommand = (program, globals) => {
     .addOption(new Option('--jwt-tenant-claim <name>', 'by default, tenant').env('PERDURE_JWT_TENANT_CLAIM'))
     .addOption(new Option('--jwt-role-claim <name>', 'by default, role').env('PERDURE_JWT_ROLE_CLAIM'))
     .action((file: string, flags: Flags) =>
-      runService(globals, file, flags, async (runtime) => {
-        const server = await import('../../server/serve.js');
-        return server.serve(runtime, { ...optionsOf(flags), tenant: globals.tenant });
-      }),
+      runService(globals, file, flags, (http, runtime) =>
+        http.serve(runtime, { ...optionsOf(flags), tenant: globals.tenant }),
+      ),
     );
 };
 

@@ -6,11 +6,9 @@ export const worker: AddCommand = (program, globals) => {
     .description("Run every tenant's due sessions, without the API")
     .option('--port <n>', 'serve /healthz, /readyz and /metrics on this port', portNumber)
     .action((file: string, flags: ServiceFlags) =>
-      runService(globals, file, flags, async (runtime) => {
+      runService(globals, file, flags, (http, runtime) => {
         const { port, host, logLevel: level } = flags;
-        if (port === undefined) return undefined;
-        const { serveProbes } = await import('../../server/serve.js');
-        return serveProbes(runtime, { port, host, log: { level } });
+        return port === undefined ? undefined : http.serveProbes(runtime, { port, host, log: { level } });
       }),
     );
 };
