@@ -4,7 +4,7 @@ import { type Http, segment } from './http.js';
 /** The text of an export, in pieces. Exports of several sessions follow one another, which an import accepts. */
 export async function* download(http: Http, ids: readonly string[] | undefined): AsyncGenerator<string> {
   for (const path of ids ? [...new Set(ids)].map((id) => `/v1/sessions/${segment(id)}/export`) : ['/v1/export']) {
-    const { body } = await http.send(path, {}, 'application/jsonl');
+    const { body } = await http.send(path, {}, 'text/plain');
     const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
     try {
       for (let piece = await reader?.read(); piece?.done === false; piece = await reader?.read()) yield piece.value;

@@ -23,7 +23,7 @@ export type Failure = { problem: string; final?: boolean; retryAfterMs?: number 
 /** A way to tell people that a request has opened. */
 export interface Notifier {
   /** Its sessions run the harness `perdure.NAME`. */
-  name: string;
+  name: (typeof NAMES)[number];
   /** Whether this process has what it needs to send. */
   enabled: boolean;
   /** The wait before each retry. */
@@ -32,12 +32,13 @@ export interface Notifier {
   send(notice: Notice, signal: AbortSignal): Promise<Failure | undefined>;
 }
 
+const NAMES = ['webhook'] as const;
 const PREFIX = 'perdure.';
 const ATTEMPT_MS = 15_000;
 const LONGEST_WAIT_MS = 24 * 3600 * 1000;
 
 export function isNotifier(harness: string): boolean {
-  return harness === `${PREFIX}webhook`;
+  return NAMES.some((name) => harness === PREFIX + name);
 }
 
 /** The mail that starts a child for each notifier. It commits with the request, so no crash can come between them. */

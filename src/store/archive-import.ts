@@ -42,6 +42,8 @@ export class ArchiveImport {
       return session.log.add(line);
     }
     const { name, seq } = line;
+    if (seq < 1 || seq > session.seq)
+      throw new PerdureError('invalid_input', `The checkpoint "${name}" lies outside the log.`);
     await new Records(this.#sql, 'checkpoint').put(this.#tenant, pairKey(session.uid, name), { name, seq });
   }
 

@@ -81,6 +81,7 @@ onEachStore('export and import', (newDb) => {
       [lines.toSpliced(mail, 1), /lines before this one/],
       [lines.slice(0, -1), /cut off/],
       [lines.slice(1), /^Line 1: .*header/],
+      [forged({}, [], [{ record: 'checkpoint', name: 'far', seq: 9 }]), /^Line 3: .*outside the log/],
       [[], /empty/],
     ];
     for (const [file, message] of cases) await expect(target.import(file)).rejects.toThrow(message);

@@ -2,7 +2,8 @@ import { z } from 'zod';
 import { readText } from '../body.js';
 import { type Route, route, SESSION } from '../route.js';
 
-const JSON_LINES = 'application/jsonl';
+// JSON Lines has no registered type, and clients try to parse any that has "json" in it as one value.
+const JSON_LINES = 'text/plain';
 const Duration = z.partialRecord(z.enum(['ms', 'seconds', 'minutes', 'hours', 'days']), z.number().nonnegative());
 const Removal = z.object({ removed: z.array(z.string()) });
 
@@ -16,7 +17,13 @@ function download(lines: AsyncGenerator<string>): Response {
     },
     cancel: async () => void (await lines.return(undefined)),
   });
-  return new Response(body, { headers: { 'content-type': JSON_LINES } });
+  return new Response(body, {
+    headers: {
+      'content-type': `${JSON_LINES}; charset=utf-8`,
+      'content-disposition': 'attachment; filename="sessions.jsonl"',
+      'x-content-type-options': 'nosniff',
+    },
+  });
 }
 
 export const dataRoutes: Route[] = [
