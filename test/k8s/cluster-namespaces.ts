@@ -36,11 +36,13 @@ export async function createNamespaces({ network }: { network: boolean }) {
   for (const map of ['uid_map', 'gid_map']) writeFileSync(`/proc/${pid}/${map}`, `0 ${FIRST_ID} 65536`);
   const folder = mkdtempSync(join(tmpdir(), 'perdure-k8s-'));
   chownSync(folder, FIRST_ID, FIRST_ID);
+  const removeFolder = () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+  process.once('exit', removeFolder);
 
   async function close() {
     holder.stdin.end();
     await exited;
-    rmSync(folder, { recursive: true, force: true });
+    removeFolder();
   }
   return { pid, folder, close };
 }
