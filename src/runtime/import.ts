@@ -35,6 +35,10 @@ export async function importSessions(
       let first: Located | undefined;
       for await (first of read()) break;
       if (!first) throw invalid('The file is empty, so there is nothing to import.');
+      if (Array.isArray(first.value) && isRecord(first.value[0]) && first.value[0].record === 'header')
+        throw invalid(
+          'This is an export that has been made into one array. Import the original, with one record on each line.',
+        );
       if (isRecord(first.value) && 'record' in first.value && !('messages' in first.value)) {
         if (options.agent !== undefined || options.id !== undefined)
           throw invalid('An export keeps its own agents and ids: "agent" and "id" are for transcripts.');

@@ -82,6 +82,7 @@ onEachStore('export and import', (newDb) => {
       [lines.slice(0, -1), /cut off/],
       [lines.slice(1), /^Line 1: .*header/],
       [forged({}, [], [{ record: 'checkpoint', name: 'far', seq: 9 }]), /^Line 3: .*outside the log/],
+      [[`[${lines.join(',').replaceAll('\n', '')}]`], /one record on each line/],
       [[], /empty/],
     ];
     for (const [file, message] of cases) await expect(target.import(file)).rejects.toThrow(message);
