@@ -1,5 +1,6 @@
 import type { PoolClient, QueryResult } from 'pg';
 import type { Parameter, Row, Sql } from './database.js';
+import { type Plans, plansOf } from './postgres-plans.js';
 import { insertRows, type Statement, translate, updateRows } from './postgres-statements.js';
 
 /**
@@ -12,12 +13,19 @@ export class Connection implements Sql {
   /** The first error is the cause: those after it only say that the transaction has failed. */
   #failure: unknown;
   #dropped = false;
+  #plans: Plans | undefined;
 
   /** After `patienceMs` without an answer, the connection is taken for dead. */
   constructor(client: PoolClient, patienceMs: number | undefined) {
     this.#client = client;
     this.#patienceMs = patienceMs;
     client.on('error', this.#onDrop);
+  }
+
+  /** Has statements prepared, where that is safe. */
+  async keepPlans(): Promise<void> {
+    this.#plans = await this.#await(plansOf(this.#client));
+    if (this.#plans.expire()) this.#send({ text: 'discard plans' });
   }
 
   async all<Result>(text: string, parameters?: readonly Parameter[]): Promise<Result[]> {
@@ -36,17 +44,12 @@ export class Connection implements Sql {
   }
 
   async script(text: string): Promise<void> {
-    await this.ask(translate(text));
+    await this.ask({ text: translate(text).text });
   }
 
   /** Runs PostgreSQL's own SQL, and gives the rows of its last statement. */
   async ask<Result>(statement: Statement): Promise<Result[]> {
-    const timer = this.#patienceMs === undefined ? undefined : setTimeout(this.#giveUp, this.#patienceMs);
-    const answer: QueryResult | QueryResult[] | undefined = await this.#client.query(statement).catch(this.#onFailure);
-    clearTimeout(timer);
-    // A `commit` after a failed statement rolls back and reports no error of its own.
-    if (this.#failure || !answer) throw this.#failure;
-    return [answer].flat().at(-1)?.rows ?? [];
+    return [await this.#await(this.#query(statement))].flat().at(-1)?.rows ?? [];
   }
 
   /** Gives the connection back. After a failure it is closed instead, which also rolls back. */
@@ -59,7 +62,23 @@ export class Connection implements Sql {
 
   #send(statement: Statement): void {
     if (this.#failure) throw this.#failure;
-    this.#client.query(statement).catch(this.#onFailure);
+    this.#query(statement).catch(this.#onFailure);
+  }
+
+  #query(statement: Statement): Promise<QueryResult | QueryResult[]> {
+    return this.#client.query({
+      ...statement,
+      name: statement.values?.length ? this.#plans?.nameOf(statement.text) : undefined,
+    });
+  }
+
+  async #await<Answer>(asked: Promise<Answer>): Promise<Answer> {
+    const timer = this.#patienceMs === undefined ? undefined : setTimeout(this.#giveUp, this.#patienceMs);
+    const answer = await asked.catch(this.#onFailure);
+    clearTimeout(timer);
+    // A `commit` after a failed statement rolls back and reports no error of its own.
+    if (this.#failure || !answer) throw this.#failure;
+    return answer;
   }
 
   readonly #onFailure = (error: unknown): undefined => {

@@ -3,6 +3,8 @@ import { type ErrorCode, isPerdureError, messageOf, PerdureError } from '../kern
 const DEADLOCK = '40P01';
 const SERIALIZATION_FAILURE = '40001';
 const IDLE_IN_TRANSACTION = '25P03';
+// What a prepared `select *` gets once a migration has added a column.
+const PLAN_CHANGED = '0A000';
 
 const AWAY = 'Check that PostgreSQL is running, and the host and port in the URL.';
 const FIX_TLS = 'Name the certificate of its authority with sslrootcert=FILE, and use the host name that it certifies.';
@@ -41,7 +43,7 @@ function codeOf(error: unknown): string {
 
 /** Whether the server rolled the transaction back for a reason that a second try need not meet. */
 export function wasRolledBack(error: unknown): boolean {
-  return [DEADLOCK, SERIALIZATION_FAILURE, IDLE_IN_TRANSACTION].includes(codeOf(error));
+  return [DEADLOCK, SERIALIZATION_FAILURE, IDLE_IN_TRANSACTION, PLAN_CHANGED].includes(codeOf(error));
 }
 
 export function lacksTls(error: unknown): boolean {

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import pg from 'pg';
 import { backoffMs, systemClock } from '../kernel/clock.js';
 import type { Hint } from '../kernel/store.js';
+import { isPooled } from './postgres-plans.js';
 
 export const CHANNEL = 'perdure';
 // The limit is 8,000 bytes.
@@ -109,10 +110,4 @@ export function listen(config: pg.ClientConfig, ownId: string, listener: (hint: 
     clearTimeout(timer);
     hangUp();
   };
-}
-
-/** A pooler makes up the process id that it greets with. Behind one, `listen` would stay on a connection that others share. */
-async function isPooled(client: pg.Client): Promise<boolean> {
-  const { rows } = await client.query<{ pid: number }>('select pg_backend_pid() as pid');
-  return 'processID' in client && client.processID !== rows[0]?.pid;
 }

@@ -39,7 +39,7 @@ export async function openPostgres(url: string, leaseMs: number): Promise<Databa
   });
 }
 
-/** It keeps no state in a connection, neither settings nor named statements, so it works through a transaction pooler. */
+/** Settings are made for each transaction, and nothing is left on a pooler's connections, so it works through one. */
 class PostgresDatabase implements Database {
   readonly dialect: Dialect = {
     name: 'postgres',
@@ -159,6 +159,7 @@ class PostgresDatabase implements Database {
         let connection: Connection | undefined;
         try {
           connection = new Connection(await pool.connect(), patienceMs);
+          if (attempt === 1) await connection.keepPlans();
           const result = await work(connection);
           connection.release(false);
           return result;

@@ -31,6 +31,33 @@ test("every write waits for the disk, whatever the database's default", async ()
   ]);
 });
 
+test('a prepared statement outlives a migration that adds a column', async () => {
+  const db = await countersDb();
+  const database = await connectTo(db);
+  const read = () => database.all('select * from perdure.counters where name = ?', ['a']);
+  await read();
+  expect(
+    await database.all("select name from pg_prepared_statements where statement like '%counters where%'"),
+  ).toHaveLength(1);
+  await query(db, 'alter table perdure.counters add column added integer');
+  expect(await read()).toEqual([{ name: 'a', n: 0, added: null }]);
+});
+
+test('a plan made for a small table is not kept once the table is large', async () => {
+  const db = await countersDb();
+  await query(db, 'alter table perdure.counters set (autovacuum_enabled = off); analyze perdure.counters');
+  const database = await connectTo(db);
+  const planAfter = async (lookups: number) => {
+    for (let done = 0; done < lookups; done++)
+      await database.transaction((sql) => sql.all('select n from perdure.counters where name = ?', ['a']));
+    return JSON.stringify(await database.all("explain execute perdure_0('a')"));
+  };
+  expect(await planAfter(10)).toMatch(/Seq Scan/);
+  await query(db, 'insert into perdure.counters select n, n from generate_series(1, 5000) n');
+  expect(await planAfter(10)).toMatch(/Seq Scan/);
+  expect(await planAfter(256)).toMatch(/Index Scan/);
+});
+
 test('the victim of a deadlock is run again', async () => {
   const database = await connectTo(await countersDb());
   const holding = { a: latch(), b: latch() };

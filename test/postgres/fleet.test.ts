@@ -22,7 +22,10 @@ onEachStore('several runtimes', (newDb) => {
     const [db, result] = [await newDb(), latch<string>()];
     const agents = [clerk(() => result.opened)];
     const startServer = async () => {
-      const server = await serve(await openRuntime({ db, agents, worker: false }), { port: 0, log: false });
+      const server = await serve(await openRuntime({ db, agents, worker: false }), {
+        port: 0,
+        log: { level: 'silent' },
+      });
       onTestFinished(() => server.close({ graceSeconds: 0 }));
       return `${server.url}/v1/sessions`;
     };
