@@ -32,6 +32,10 @@ export interface ToolOptions<Args = Record<string, unknown>, Result = unknown> {
   inputJsonSchema?: JsonSchema;
   /** What may be done after a crash in mid-call. Default `unsafe`: it never runs again by itself. */
   effect?: Effect;
+  /** Its results hold text that outsiders wrote, such as web pages or mail. Reading one taints the session. */
+  untrusted?: boolean;
+  /** A call can carry data out, so a tainted session may need approval for it. Default: unless `effect` is `read`. */
+  outward?: boolean;
   /** Whether a person must approve the call first. */
   approval?: boolean | ((args: Args) => boolean | PromiseLike<boolean>);
   /** Decides an approval that no one answers in time. */
@@ -50,6 +54,8 @@ export interface Tool<Args = unknown, Result = unknown> {
   readonly description: string;
   readonly schema: Schema<Args>;
   readonly effect: Effect;
+  readonly untrusted: boolean;
+  readonly outward: boolean;
   readonly returnDirect: boolean;
   readonly timeoutSeconds?: number;
   readonly approvalExpiry?: Expiry;
@@ -81,6 +87,8 @@ const OPTIONS = [
   'input',
   'inputJsonSchema',
   'effect',
+  'untrusted',
+  'outward',
   'approval',
   'approvalExpiry',
   'returnDirect',
@@ -124,6 +132,8 @@ export function tool<Args = Record<string, unknown>, Result = unknown>(
     description,
     schema: compileSchema<Args>(subject, input ?? { type: 'object', properties: {} }, options.inputJsonSchema),
     effect,
+    untrusted: options.untrusted ?? false,
+    outward: options.outward ?? effect !== 'read',
     returnDirect: options.returnDirect ?? false,
     timeoutSeconds,
     approvalExpiry,

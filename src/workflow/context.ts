@@ -72,6 +72,8 @@ export class WorkflowContext {
       description: '',
       schema: ANYTHING,
       effect,
+      untrusted: false,
+      outward: effect !== 'read',
       returnDirect: false,
       timeoutSeconds,
       needsApproval: () => false,
