@@ -49,7 +49,7 @@ export async function openServer(runtimeOptions: RuntimeOptions = {}, options: S
         body: typeof given === 'string' || given instanceof Uint8Array ? given : JSON.stringify(given),
       });
       const text = await response.text();
-      const body = response.headers.get('content-type')?.includes('json') ? JSON.parse(text) : undefined;
+      const body = /[/+]json\b(?!-)/.test(response.headers.get('content-type') ?? '') ? JSON.parse(text) : undefined;
       return { status: response.status, headers: response.headers, text, body };
     };
 
