@@ -4,7 +4,6 @@ import { link, mkdir, open, rename, rm, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { isPerdureError, messageOf, PerdureError } from '../kernel/errors.js';
 import type { Database } from './database.js';
-import { connect } from './sqlite-driver.js';
 
 export interface Backup {
   path: string;
@@ -48,13 +47,6 @@ async function writeCopy(database: Database, path: string): Promise<void> {
   const file = await open(path, 'wx', 0o600);
   try {
     await database.all('vacuum into ?', [path]);
-    // The copy is in rollback mode, and a store is put in write-ahead mode only when it is made.
-    const copy = connect(path);
-    try {
-      copy.exec('pragma journal_mode = wal');
-    } finally {
-      copy.close();
-    }
     await file.sync();
   } finally {
     await file.close();
