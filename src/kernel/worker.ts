@@ -183,10 +183,11 @@ export class Worker {
   async #checkMail(): Promise<void> {
     const asked = new Map(this.#byUid);
     if (asked.size === 0) return;
-    for (const { uid, epoch, delivered } of await this.#options.store.pulse([...asked.keys()])) {
-      const activation = asked.get(uid);
-      if (activation?.lease.epoch === epoch) activation.noteMail(delivered);
-      else activation?.lease.lose();
+    const pulses = new Map((await this.#options.store.pulse([...asked.keys()])).map((pulse) => [pulse.uid, pulse]));
+    for (const [uid, activation] of asked) {
+      const pulse = pulses.get(uid);
+      if (pulse?.epoch === activation.lease.epoch) activation.noteMail(pulse.delivered);
+      else activation.lease.lose(); // Taken over, or deleted.
     }
   }
 
