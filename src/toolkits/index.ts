@@ -1,0 +1,2 @@
+export type { NetworkRules } from '../net/guard.js';
+export type * from './options.js';

@@ -1,0 +1,96 @@
+import type { Effect } from '../kernel/step.js';
+import type { NetworkRules } from '../net/guard.js';
+
+/** What every toolkit takes. All options are plain data, so an agent file can hold them. */
+export interface ToolkitOptions {
+  /** Starts its tools' names, so that an agent can have two toolkits of one kind. By default the kind, as in `files`. */
+  name?: string;
+  /** Which calls a person must approve: all, those that are not `read`, or those of the tools listed. Default none. */
+  approval?: boolean | 'writes' | readonly string[];
+  /** Whether results hold text that outsiders wrote. By default true, but for files and SQL. */
+  untrusted?: boolean;
+}
+
+export interface RequestLimits {
+  /** For one call, redirects included. Default 30. */
+  timeoutSeconds?: number;
+  /** The most that is read of a reply, after decompression. Default 2 MB. */
+  maxBytes?: number;
+}
+
+/** Added to requests out of the model's sight. The values are kept out of results and the log. */
+export interface Credentials {
+  bearer?: string;
+  basic?: { user: string; password: string };
+  headers?: Readonly<Record<string, string>>;
+  query?: Readonly<Record<string, string>>;
+}
+
+export interface HttpToolsOptions extends ToolkitOptions, RequestLimits, NetworkRules {
+  /** By origin, as in `https://api.example.com`. A bare host means HTTPS. */
+  credentials?: Readonly<Record<string, Credentials>>;
+  /** What is allowed besides GET. Default none. */
+  methods?: readonly ('POST' | 'PUT' | 'PATCH' | 'DELETE')[];
+}
+
+export interface OperationOverride {
+  name?: string;
+  description?: string;
+  effect?: Effect;
+}
+
+export interface OpenApiToolsOptions extends ToolkitOptions, RequestLimits, Pick<NetworkRules, 'privateAddresses'> {
+  /** An OpenAPI 3.0 or 3.1 document in JSON or YAML: its path, its URL, or the document itself. */
+  spec: string | Readonly<Record<string, unknown>>;
+  /** By default the document's first server. */
+  baseUrl?: string;
+  credentials?: Credentials;
+  /** The operations to offer, each by its `operationId` or as in `GET /pets/{id}`. Default all. */
+  operations?: readonly string[];
+  /** By operation, named in the same way. */
+  overrides?: Readonly<Record<string, OperationOverride>>;
+  /** Carries the call's idempotency key on all but reads. Default `Idempotency-Key`. */
+  idempotencyHeader?: string | false;
+}
+
+export interface FileToolsOptions extends ToolkitOptions {
+  /** The folder outside which nothing can be reached. */
+  root: string;
+  /** Adds tools that write and edit. */
+  write?: boolean;
+  /** The largest file that is read, searched or written. Default 10 MB. */
+  maxBytes?: number;
+}
+
+export interface SqlToolsOptions extends ToolkitOptions {
+  /** A SQLite file or a `postgres://` URL. */
+  db: string;
+  /** Default 200. */
+  maxRows?: number;
+  /** Default 10. */
+  timeoutSeconds?: number;
+}
+
+export interface SearchToolsOptions extends ToolkitOptions, RequestLimits, Pick<NetworkRules, 'privateAddresses'> {
+  provider: 'searxng' | 'brave';
+  /** The endpoint, as in `https://searx.example.com/search`. Brave's is known. */
+  url?: string;
+  /** Brave's subscription token, or a bearer token for a proxy in front of SearXNG. */
+  apiKey?: string;
+  /** Default 8. */
+  maxResults?: number;
+}
+
+export interface SlackConnection {
+  /** A bot token. By default `SLACK_BOT_TOKEN`. */
+  token?: string;
+  /** By default `https://slack.com/api/`. */
+  apiUrl?: string;
+}
+
+export interface SlackToolsOptions extends ToolkitOptions, SlackConnection {
+  /** The channels that can be reached: for each, the name that the model uses and Slack's id. */
+  channels: Readonly<Record<string, string>>;
+  /** Adds a tool that posts: to all of `channels`, or to those listed. */
+  post?: boolean | readonly string[];
+}
