@@ -1,7 +1,7 @@
 # Your image: Perdure with your agents in it. See deploy/agents.
 image:
   repository: ''
-  tag: ''
+  tag: '' # quote one that looks like a number, or use --set-string
   digest: '' # sha256:…, which wins over the tag
   pullPolicy: IfNotPresent
   pullSecrets: [] # names of Secrets
