@@ -15,7 +15,17 @@ export interface OpenOptions extends RuntimeOptions {
 /** All that a command may use if it is to work the same on a store and on a server. */
 export type Sessions = Pick<
   Tenant,
-  'session' | 'sessions' | 'requests' | 'tree' | 'diff' | 'export' | 'remove' | 'prune'
+  | 'session'
+  | 'sessions'
+  | 'requests'
+  | 'tree'
+  | 'diff'
+  | 'export'
+  | 'remove'
+  | 'prune'
+  | 'board'
+  | 'boards'
+  | 'schedules'
 >;
 
 /** The store to use: the flag's, the environment's, the agent file's or the default. */

@@ -4,9 +4,13 @@ import type { SessionDiff, SessionTree } from '../runtime/family.js';
 import type { Imported, ImportOptions } from '../runtime/import.js';
 import type { PruneOptions, Removal } from '../runtime/remove.js';
 import type { Role } from '../store/keys.js';
+import type { Board } from '../team/board/api.js';
+import type { Schedules } from '../team/schedule/api.js';
 import { download, upload } from './archive.js';
+import { RemoteBoard } from './board.js';
 import { type ClientOptions, Http, type RequestOptions, randomId, segment } from './http.js';
 import { RemoteKeys } from './keys.js';
+import { RemoteSchedules } from './schedules.js';
 import { RemoteSession } from './session.js';
 
 export interface AgentInfo {
@@ -20,11 +24,13 @@ export interface AgentInfo {
 /** One tenant's sessions on a server, with the methods that a runtime has. A feature is a file in this folder, and a field here. */
 export class Client {
   readonly keys: RemoteKeys;
+  readonly schedules: Schedules;
   readonly #http: Http;
 
   constructor(options: ClientOptions) {
     this.#http = new Http(options);
     this.keys = new RemoteKeys(this.#http);
+    this.schedules = new RemoteSchedules(this.#http);
   }
 
   /** Starts a session, and resolves once its input is on disk. */
@@ -38,6 +44,16 @@ export class Client {
   /** A handle on a session. Whether it exists shows when the handle is used. */
   session(id: string): Session {
     return new RemoteSession(this.#http, id);
+  }
+
+  /** A handle on a standing board. Whether it exists shows when the handle is used. */
+  board(name: string): Board {
+    return new RemoteBoard(this.#http, name);
+  }
+
+  /** The names of the standing boards. */
+  async boards(): Promise<string[]> {
+    return (await this.request<{ boards: string[] }>('GET', '/v1/boards')).boards;
   }
 
   /** Sessions that are no one's child, newest first. */

@@ -5,6 +5,7 @@ import type { SqlStore } from '../store/sql-store.js';
 import { Core } from './core.js';
 import { checkRuntimeOptions, leaseMsOf, type RuntimeOptions } from './options.js';
 import { Registry } from './registry.js';
+import { startStanding } from './standing.js';
 import { DEFAULT_TENANT, Tenant } from './tenant.js';
 
 /** A store with a worker on it. Its own methods act for the default tenant. */
@@ -47,6 +48,7 @@ export async function startRuntime(
   try {
     core = new Core(options, registry, store, clock);
     await core.start();
+    await startStanding(core, DEFAULT_TENANT);
     return new Runtime(core, DEFAULT_TENANT);
   } catch (error) {
     await (core ? core.close(undefined) : store.close());

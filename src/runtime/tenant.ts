@@ -2,9 +2,12 @@ import type { Request } from '../kernel/events.js';
 import type { SessionRow } from '../kernel/store.js';
 import { exportTrees } from '../store/archive-export.js';
 import { rootsOf } from '../store/trees.js';
+import type { Board } from '../team/board/api.js';
+import type { Schedules } from '../team/schedule/api.js';
 import type { Definition } from '../workflow/definition.js';
 import { acceptChoice, acceptId, acceptInput, acceptName, acceptText, acceptTime } from './accept.js';
 import type { ListOptions, Page, PageOptions, Session, SessionState, StartOptions } from './api.js';
+import { boardNames, LocalBoard } from './board.js';
 import { acceptCaps, TenantBudgets } from './budgets.js';
 import type { Core } from './core.js';
 import { type Creation, createOnce, newRoot } from './create.js';
@@ -14,6 +17,7 @@ import type { Imported, ImportOptions } from './import.js';
 import type { ImportSource } from './import-source.js';
 import { paged } from './paging.js';
 import { type PruneOptions, pruneSessions, type Removal, removeSession } from './remove.js';
+import { LocalSchedules } from './schedules.js';
 import { LocalSession } from './session.js';
 import { statesOf } from './state.js';
 
@@ -24,6 +28,7 @@ export const STATUSES = ['running', 'waiting', 'completed', 'stopped', 'failed',
 export class Tenant {
   readonly name: string;
   readonly budgets: TenantBudgets;
+  readonly schedules: Schedules;
   /** @internal */
   readonly core: Core;
 
@@ -32,6 +37,7 @@ export class Tenant {
     this.name = acceptName('tenant', name);
     this.core = core;
     this.budgets = new TenantBudgets(core, name);
+    this.schedules = new LocalSchedules(core, name);
   }
 
   /** Starts a session, and resolves once its input is on disk. Any worker that has the agent may run it. */
@@ -42,6 +48,16 @@ export class Tenant {
   /** A handle on a session. Whether it exists shows when the handle is used. */
   session(id: string): Session {
     return new LocalSession(this.core, this.name, id);
+  }
+
+  /** A handle on a standing board. Whether it exists shows when the handle is used. */
+  board(name: string): Board {
+    return new LocalBoard(this.core, this.name, name);
+  }
+
+  /** The names of the standing boards. */
+  boards(): Promise<string[]> {
+    return boardNames(this.core, this.name);
   }
 
   /** Sessions that are no one's child, newest first. */

@@ -67,6 +67,8 @@ interface RouteOptions<Query, Body, Result> extends Description {
   query?: z.ZodType<Query>;
   body?: z.ZodType<Body>;
   response?: z.ZodType<Result>;
+  /** Rejects unless the caller's tenant has what the path names. It runs before the query and body are read. */
+  find?(call: GuardedCall): Promise<unknown>;
   /** Returns what to send as JSON, or a whole `Response`. */
   handle(call: Call<Query, Body>): NoInfer<Result> | Response | Promise<NoInfer<Result> | Response>;
 }
@@ -77,11 +79,12 @@ export const SESSION = '/v1/sessions/:id';
 export function route<Query = unknown, Body = unknown, Result = unknown>(
   options: RouteOptions<Query, Body, Result>,
 ): Route {
-  const { handle, ...description } = options;
+  const { handle, find, ...description } = options;
   async function run(call: GuardedCall): Promise<Response> {
     const { request, tenant, server } = call;
     const session = new LocalSession(server.core, tenant.name, call.param('id'));
     if (options.path.startsWith(SESSION)) await session.row();
+    await find?.(call);
     const query = parseInput('query', options.query ?? z.custom<Query>(), queryOf(request));
     const json = options.body && (await readJson(request, server.core.limits));
     const body = parseInput('body', options.body ?? z.custom<Body>(), json);

@@ -1,8 +1,9 @@
+import { board, schedule } from 'perdure';
 import { describe, expect, test } from 'vitest';
 import { ROUTES } from '../../src/server/routes/index.js';
 import { ROLES } from '../../src/store/keys.js';
 import { eventsOf } from '../support/runtime.js';
-import { billing, openServer } from '../support/server.js';
+import { billing, echo, openServer } from '../support/server.js';
 import { onEachStore } from '../support/stores.js';
 
 type Opened = Awaited<ReturnType<typeof openServer>>;
@@ -20,6 +21,16 @@ const FIXTURES: Record<string, (opened: Opened) => Promise<Record<string, string
     const { id, requests } = await (await runtime.tenant(OWNER).start('support', 'charge', { id: MARK })).settled();
     return { id, request: requests[0].id };
   },
+  async '/v1/boards/:board'({ runtime }) {
+    const chores = runtime.tenant(OWNER).board('chores');
+    await chores.open();
+    await chores.add([{ id: MARK, title: MARK }]);
+    return { board: 'chores', task: MARK };
+  },
+  async '/v1/schedules/:schedule'({ runtime }) {
+    await runtime.tenant(OWNER).schedules.start('yearly');
+    return { schedule: 'yearly' };
+  },
   '/v1/keys/:key': async ({ newKey }) => ({ key: (await newKey('viewer', OWNER, MARK)).id }),
 };
 
@@ -29,7 +40,9 @@ const PUBLIC = ['/healthz', '/readyz', '/metrics', '/openapi.json'];
 const guarded = ROUTES.filter(({ role }) => role !== 'public');
 
 async function populate(db?: string) {
-  const opened = await openServer({ db, agents: [billing().support] });
+  const chores = board({ name: 'chores', roles: { anyone: 'outside' } });
+  const yearly = schedule({ name: 'yearly', every: { days: 365 }, agent: echo });
+  const opened = await openServer({ db, agents: [billing().support, chores, yearly] });
   const made = new Map<string, Record<string, string>>();
   for (const [prefix, make] of Object.entries(FIXTURES)) made.set(prefix, await make(opened));
   const fill = (path: string) =>

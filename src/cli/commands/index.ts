@@ -1,6 +1,7 @@
 import type { AddCommand } from '../flags.js';
 import { answer, approve, deny } from './answer.js';
 import { backup } from './backup.js';
+import { board } from './board.js';
 import { cancel } from './cancel.js';
 import { diff } from './diff.js';
 import { doctor } from './doctor.js';
@@ -14,6 +15,7 @@ import { migrate } from './migrate.js';
 import { resume } from './resume.js';
 import { prune, rm } from './rm.js';
 import { run } from './run.js';
+import { schedule } from './schedule.js';
 import { send } from './send.js';
 import { serve } from './serve.js';
 import { show } from './show.js';
@@ -42,6 +44,9 @@ export const commands: readonly AddCommand[] = [
   fork,
   tree,
   diff,
+  // Teams
+  board,
+  schedule,
   // Data
   exportCommand,
   importCommand,

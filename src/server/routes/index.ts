@@ -1,5 +1,6 @@
 import type { Route } from '../route.js';
 import { agentRoutes } from './agents.js';
+import { boardRoutes } from './boards.js';
 import { dataRoutes } from './data.js';
 import { eventRoutes } from './events.js';
 import { familyRoutes } from './family.js';
@@ -8,6 +9,7 @@ import { inboxRoutes } from './inbox.js';
 import { keyRoutes } from './keys.js';
 import { openApiRoutes } from './openapi.js';
 import { probeRoutes } from './probes.js';
+import { scheduleRoutes } from './schedules.js';
 import { sessionRoutes } from './sessions.js';
 
 /** The route table. A feature is one file in this folder, and one line here. */
@@ -18,6 +20,8 @@ export const ROUTES: readonly Route[] = [
   ...forkRoutes,
   ...familyRoutes,
   ...dataRoutes,
+  ...boardRoutes,
+  ...scheduleRoutes,
   ...agentRoutes,
   ...keyRoutes,
   ...probeRoutes,
