@@ -1,12 +1,15 @@
 export { agent } from './agent/agent.js';
+export type { ContextOptions } from './agent/context.js';
 export { type DelegateOptions, delegate } from './agent/delegate.js';
 export type { DriftOptions } from './agent/drift.js';
 export type { InputPart } from './agent/input.js';
 export type { AgentOptions, Hooks, Limits } from './agent/options.js';
+export type { MemoryOptions } from './agent/recall.js';
 export { type ErrorCode, PerdureError, type StoredError } from './kernel/errors.js';
 export type { Answer, Decision, Event, Request, RequestKind, Status, StopReason, Usage } from './kernel/events.js';
 export type { Json, Stored } from './kernel/json.js';
 export type { Effect, Reconciled, StepCall } from './kernel/step.js';
+export type * from './memory/api.js';
 export type { RetryOptions } from './model/gate.js';
 export type { ModelOptions, ModelSpec, Price } from './model/types.js';
 export type * from './runtime/api.js';

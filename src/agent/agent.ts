@@ -23,7 +23,7 @@ export function agent<Output = string>(options: AgentOptions<Output>): Definitio
     subject,
     sources.filter((source) => source.kind === 'tool'),
   );
-  for (const choice of [model, ...fallbacks])
+  for (const choice of [model, ...fallbacks, options.context?.model ?? model])
     if (typeof choice !== 'object' || !('role' in choice)) resolveModel(choice);
 
   const definition: Definition<Stored<Output>> & { blueprint: Blueprint } = {

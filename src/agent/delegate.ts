@@ -1,8 +1,10 @@
 import { storeError } from '../kernel/errors.js';
 import { isRecord, toJson } from '../kernel/json.js';
+import { checkChoice } from '../kernel/options.js';
 import { type Tool, tool, waitingTool } from '../tool/tool.js';
 import { outputOf, withBudget } from '../workflow/context.js';
 import type { Definition } from '../workflow/definition.js';
+import { lendMemory } from './recall.js';
 
 /** The memo that names the agent which has the conversation. */
 export const ACTIVE_AGENT = 'agent';
@@ -14,6 +16,8 @@ export interface DelegateOptions {
   returnDirect?: boolean;
   /** A named budget that the child draws on, besides those of its parent. */
   budget?: string;
+  /** Lends the child the long-term memory of the session's user. By default it has none of it. */
+  memory?: 'read' | 'write';
 }
 
 /** A tool that runs an agent or workflow as a child session. The child sees its input and nothing else of the conversation. */
@@ -22,8 +26,10 @@ export function delegate(child: Definition, options: DelegateOptions = {}): Tool
     name = child.name,
     description = child.description ?? `Hand a task to "${child.name}" and get its result.`,
     budget,
+    memory,
     ...rest
   } = options;
+  checkChoice(`Tool "${name}"`, 'memory', memory, ['read', 'write']);
   // A tool's arguments are always an object, so any other input goes in a field.
   const shape = child.input?.json;
   const bare = shape?.type === 'object';
@@ -33,7 +39,12 @@ export function delegate(child: Definition, options: DelegateOptions = {}): Tool
     const given = toJson(bare || !isRecord(args) ? args : args.input) ?? null;
     const problem = await turn.work(() => child.checkInput?.(given));
     if (problem) return { error: { code: 'bad_arguments', message: `The input for "${name}" is invalid. ${problem}` } };
-    const result = await turn.child(key, { agent: child.name, input: given, inherited: withBudget(turn, budget) });
+    const result = await turn.child(key, {
+      agent: child.name,
+      input: given,
+      settings: memory && lendMemory(turn.session, memory),
+      inherited: withBudget(turn, budget),
+    });
     try {
       return { result: outputOf(result, child.name) };
     } catch (error) {

@@ -1,5 +1,6 @@
 import type { JSONSchema7 } from '@ai-sdk/provider';
 import { eventType } from '../kernel/events.js';
+import type { Recalled } from '../memory/api.js';
 import type { ToolDescription } from '../model/types.js';
 
 export type NoteReason = 'repair' | 'drift';
@@ -15,5 +16,16 @@ export const PromptSet = eventType<{
   outputSchema?: JSONSchema7;
 }>('prompt.set');
 
-/** From here on, the model sees neither the first `drop` messages nor more than `clipChars` of any result. */
-export const ContextTrimmed = eventType<{ drop: number; clipChars?: number }>('context.trimmed');
+/** From here on, the model sees `summary`, if there is one, in place of the first `drop` messages. */
+export type Trim = {
+  drop: number;
+  summary?: string;
+  /** How much stays of each result so far. */
+  clipChars?: number;
+  /** How much stays of each input, reply and call's arguments so far. */
+  textChars?: number;
+};
+export const ContextTrimmed = eventType<Trim>('context.trimmed');
+
+/** What long-term memory held about the turn's input. */
+export const MemoryRecalled = eventType<{ scope: string; memories: Recalled[] }>('memory.recalled');

@@ -2,14 +2,16 @@ import type { Ending, StopReason } from '../kernel/events.js';
 import type { Turn } from '../kernel/turn.js';
 import type { Services } from '../workflow/definition.js';
 import { judgeReply, parseAnswer } from './answer.js';
+import { canShorten, fitContext, shorten } from './context.js';
 import { ACTIVE_AGENT } from './delegate.js';
 import { drift, NUDGE } from './drift.js';
-import { AgentNoted, ContextTrimmed, PromptSet } from './events.js';
+import { AgentNoted, PromptSet } from './events.js';
 import { userText } from './input.js';
+import { notesMessages } from './notes.js';
+import { recallForTurn } from './recall.js';
 import { type Blueprint, blueprintOf, type Setup, setUp } from './setup.js';
 import type { Transcript } from './state.js';
 import { endingOf, limitReached } from './stop.js';
-import { planTrim } from './trim.js';
 
 type AgentTurn = Turn<Transcript>;
 
@@ -73,10 +75,9 @@ async function advance(turn: AgentTurn, setup: Setup, services: Services): Promi
     return { status: 'stopped', stopReason: lastWord.limit, output: 'value' in parsed ? parsed.value : undefined };
   }
   if (failure) {
-    const trim = failure.code === 'context' ? planTrim(turn.state) : undefined;
-    if (trim) turn.record(ContextTrimmed(trim));
-    else if (failure.code !== 'max_seconds' || options.atLimit !== 'answer') return endingOf(failure);
-    else return void (await callModel(turn, setup, services, lastCall('max_seconds')));
+    if (failure.code === 'context' && (await shorten(turn, setup, services))) return undefined;
+    if (failure.code !== 'max_seconds' || options.atLimit !== 'answer') return endingOf(failure);
+    return void (await callModel(turn, setup, services, lastCall('max_seconds')));
   }
 
   const drifting = options.drift === false ? undefined : drift(turn.state, options.drift ?? {});
@@ -101,7 +102,10 @@ async function advance(turn: AgentTurn, setup: Setup, services: Services): Promi
 /** The outcome is not used here: the transcript folds it, and the next round acts on that. */
 async function callModel(turn: AgentTurn, setup: Setup, services: Services, aside: Aside | undefined): Promise<void> {
   const { options, prompt, promptDigest, models, role } = setup;
-  const { messages, chars, modelCalls, turn: position } = turn.state;
+  if (setup.memory) await recallForTurn(turn, setup.memory);
+  if (options.context && !(await fitContext(turn, setup, services))) return;
+  const { chars, modelCalls, turn: position } = turn.state;
+  const messages = options.notes ? [...notesMessages(turn.memo, options), ...turn.state.messages] : turn.state.messages;
   const seconds = aside?.purpose.startsWith('last_call') ? undefined : options.limits?.seconds;
   const forced = position.steps === 0 || options.toolChoice === 'none' ? options.toolChoice : undefined;
   if (turn.state.prompt !== promptDigest) turn.record(PromptSet({ digest: promptDigest, ...prompt }));
@@ -121,7 +125,7 @@ async function callModel(turn: AgentTurn, setup: Setup, services: Services, asid
     retry: options.retry,
     hooks: options.hooks && [options.hooks],
     silent: aside === REFLECT,
-    canShorten: () => planTrim(turn.state) !== undefined,
+    canShorten: () => canShorten(turn.state, setup),
     needsPrice: options.limits?.usd !== undefined,
     maxRunningMs: seconds && seconds * 1000,
   });

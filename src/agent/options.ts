@@ -6,7 +6,9 @@ import type { ToolHooks } from '../tool/hooks.js';
 import type { SchemaLike } from '../tool/schema.js';
 import type { Tool, Toolkit } from '../tool/tool.js';
 import type { Definition, ModelChoice } from '../workflow/definition.js';
+import { type ContextOptions, checkContextOptions } from './context.js';
 import type { DriftOptions } from './drift.js';
+import { checkMemoryOptions, type MemoryOptions } from './recall.js';
 
 /** For one turn. Each is checked before a model call, so the call that crosses it is the last. */
 export interface Limits {
@@ -58,6 +60,12 @@ export interface AgentOptions<Output = string> {
   hooks?: Hooks;
   /** How much of a tool's result the model sees. Default 100,000. */
   resultChars?: number;
+  /** Keeps what the model is sent within a number of tokens, by summarising or dropping the oldest messages. */
+  context?: ContextOptions;
+  /** Gives the agent notes and a to-do list, which it always sees. */
+  notes?: boolean;
+  /** Gives the agent a memory that outlasts the session. */
+  memory?: boolean | MemoryOptions;
 }
 
 const OPTIONS: readonly (keyof AgentOptions)[] = [
@@ -78,6 +86,9 @@ const OPTIONS: readonly (keyof AgentOptions)[] = [
   'reflect',
   'hooks',
   'resultChars',
+  'context',
+  'notes',
+  'memory',
 ];
 
 export function checkHooks(subject: string, hooks: Hooks): void {
@@ -95,6 +106,10 @@ export function checkAgentOptions(options: AgentOptions<unknown>): void {
   checkKeys(`${subject}, in "limits"`, limits, ['steps', 'seconds', 'tokens', 'usd']);
   checkKeys(`${subject}, in "retry"`, retry, ['attempts', 'firstSeconds', 'longestSeconds']);
   checkKeys(`${subject}, in "drift"`, drift || {}, ['nudgeAfter', 'stopAfter']);
+  const { context = {}, notes = false, memory = false } = options;
+  checkContextOptions(subject, context);
+  if (typeof memory !== 'boolean') checkMemoryOptions(subject, memory);
+  if (typeof notes !== 'boolean') throw misconfigured(subject, '"notes" must be true or false.');
   checkHooks(subject, hooks);
   checkPositive(subject, { ...limits, ...retry, ...drift, resultChars });
   checkChoice(subject, 'atLimit', atLimit, ['stop', 'answer']);

@@ -22,12 +22,12 @@ export function wellFormed(text: string): string {
   return text.replace(/\p{Surrogate}/gu, '\ufffd');
 }
 
-export function clip(text: string, maxChars: number): string {
+export function clip(text: string, maxChars: number, what = 'result'): string {
   if (text.length <= maxChars) return text;
   const kept = text.slice(0, maxChars).replace(/[\ud800-\udbff]$/, '');
   // A result that is cut again still tells its whole length.
   const whole = /the first \d+ of its (\d+) characters\.]$/.exec(text.slice(-80))?.[1] ?? text.length;
-  return `${kept}\n\n[The result was cut: this is the first ${kept.length} of its ${whole} characters.]`;
+  return `${kept}\n\n[The ${what} was cut: this is the first ${kept.length} of its ${whole} characters.]`;
 }
 
 export function resultText({ output }: ResultPart): string {

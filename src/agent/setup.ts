@@ -8,7 +8,9 @@ import type { Schema } from '../tool/schema.js';
 import type { Tool, Toolkit } from '../tool/tool.js';
 import { type Definition, isDefinition, type Services } from '../workflow/definition.js';
 import { delegate, handoff } from './delegate.js';
+import { notesTools } from './notes.js';
 import type { AgentOptions, ToolSource } from './options.js';
+import { type SessionMemory, sessionMemory } from './recall.js';
 
 /** An agent's options, checked and compiled once. */
 export interface Blueprint {
@@ -25,6 +27,7 @@ export interface Setup extends Blueprint {
   prompt: Pick<ModelRequest, 'instructions' | 'outputSchema'> & { tools: ToolDescription[] };
   promptDigest: string;
   promptChars: number;
+  memory: SessionMemory | undefined;
 }
 
 /** What a fork may change about its agent. It is kept in the session's own settings. */
@@ -67,7 +70,8 @@ export async function setUp(blueprint: Blueprint, services: Services, { session 
     sources.map((source) => (source.kind === 'tool' ? source : source.tools({ tenant, database: services.database }))),
   );
   const handoffs = (options.handoffs ?? []).map((to) => handoff(typeof to === 'string' ? services.definition(to) : to));
-  const all = [...loaded.flat(), ...handoffs];
+  const memory = options.memory ? sessionMemory(options, session, services) : undefined;
+  const all = [...loaded.flat(), ...handoffs, ...(options.notes ? notesTools(options) : []), ...(memory?.tools ?? [])];
   checkForcedTool(options, all);
   const allowed = all.filter(({ name }) => overrides.tools?.includes(name) ?? true);
   const given = overrides.instructions ?? options.instructions;
@@ -86,6 +90,7 @@ export async function setUp(blueprint: Blueprint, services: Services, { session 
     prompt,
     promptDigest: digest(promptText),
     promptChars: promptText.length,
+    memory,
   };
 }
 

@@ -39,6 +39,10 @@ export interface Position {
   stumbled: boolean;
   /** The latest step's results have been answered with a nudge. */
   nudged: boolean;
+  /** Long-term memory has been searched for the input. */
+  recalled?: boolean;
+  /** A summary of the first `drop` messages that has yet to replace them. Its text is empty if it failed. */
+  summary?: { drop: number; text?: string };
   /** What the attempt in hand has streamed. */
   partial: string;
 }
@@ -50,6 +54,9 @@ export interface Transcript {
   chars: number;
   /** Model calls that have ended, in all turns. */
   modelCalls: number;
+  /** What stands for the messages that were dropped, and how many calls for a summary have ended. */
+  summary?: string;
+  summaries?: number;
   /** The digest of the latest `prompt.set`. */
   prompt?: string;
   turn: Position;

@@ -5,10 +5,12 @@ import { ModelCompleted, type ModelCompletion, ModelDelta, ModelFailed, ModelSta
 import { assistantMessage } from '../model/message.js';
 import type { Message, ReplyPart } from '../model/types.js';
 import { ToolCompleted, ToolStarted } from '../tool/events.js';
-import { AgentNoted, ContextTrimmed, PromptSet } from './events.js';
+import { AgentNoted, ContextTrimmed, MemoryRecalled, PromptSet } from './events.js';
 import { dropUnsentFiles, userMessage, userText } from './input.js';
+import { foldRecall } from './recall.js';
 import { DEFAULT_RESULT_CHARS, type ResultPart, resultOutput } from './results.js';
 import type { PendingCall, Position, Transcript } from './state.js';
+import { foldSummary, SUMMARY } from './summary.js';
 import { applyTrim } from './trim.js';
 
 const NOT_RUN = { error: { code: 'interrupted', message: 'The turn ended before this call ran.' } };
@@ -28,7 +30,8 @@ function startAt(start: number): Position {
 
 function apply(transcript: Transcript, event: Event, resultChars: number): void {
   const { turn } = transcript;
-  if (ModelStarted.is(event)) turn.partial = '';
+  if (event.data.purpose === SUMMARY) foldSummary(transcript, event);
+  else if (ModelStarted.is(event)) turn.partial = '';
   else if (ModelDelta.is(event)) turn.partial += event.data.text;
   else if (ModelCompleted.is(event)) addReply(transcript, event.data);
   else if (ModelFailed.is(event)) {
@@ -59,6 +62,7 @@ function apply(transcript: Transcript, event: Event, resultChars: number): void 
     else turn.nudged = true;
     add(transcript, userText(event.data.text));
   } else if (PromptSet.is(event)) transcript.prompt = event.data.digest;
+  else if (MemoryRecalled.is(event)) foldRecall(transcript, event.data.memories);
   else if (ContextTrimmed.is(event)) applyTrim(transcript, event.data);
   else if (TurnEnded.is(event)) closeTurn(transcript);
 }

@@ -1,12 +1,11 @@
 import type { Message } from '../model/types.js';
+import type { Trim } from './events.js';
 import { userText } from './input.js';
 import { clip, resultText } from './results.js';
 import type { Transcript } from './state.js';
 
-export type Trim = { drop: number; clipChars?: number };
-
 const SHORTEST_CLIP_CHARS = 500;
-const GAP = 'Earlier messages were left out, to fit the context window.';
+export const GAP = 'Earlier messages were left out, to fit the context window.';
 
 function sizeOf(message: Message): number {
   return JSON.stringify(message.content).length;
@@ -38,7 +37,7 @@ export function planTrim(transcript: Transcript): Trim | undefined {
   );
   const clipChars =
     totalSize(kept) > total / 2 && longest > 2 * SHORTEST_CLIP_CHARS ? Math.floor(longest / 2) : undefined;
-  const trim = { drop, clipChars };
+  const trim = { drop, clipChars, summary: drop > 0 ? transcript.summary : undefined };
   return totalSize(trimmed(transcript, trim)) < total ? trim : undefined;
 }
 
@@ -47,23 +46,38 @@ export function applyTrim(transcript: Transcript, trim: Trim): void {
   const kept = trimmed(transcript, trim);
   turn.start = turn.start < trim.drop ? 0 : kept.length - (transcript.messages.length - turn.start);
   turn.failure = undefined;
+  turn.summary = undefined;
+  if (trim.drop > 0) transcript.summary = trim.summary;
   transcript.messages = kept;
   transcript.chars = totalSize(kept);
 }
 
 /** The turn's input is never dropped: it is the task. */
-function trimmed({ messages, turn }: Transcript, { drop, clipChars }: Trim): Message[] {
+export function trimmed({ messages, turn }: Transcript, trim: Trim): Message[] {
+  const { drop, summary } = trim;
   const input = turn.start < drop ? messages.slice(turn.start, turn.start + 1) : [];
-  const rest = messages.slice(drop).map((message) => (clipChars === undefined ? message : clipped(message, clipChars)));
-  return drop === 0 ? rest : [...input, userText(GAP), ...rest];
+  const kept = [...input, ...messages.slice(drop)].map((message) => clipped(message, trim));
+  return drop === 0
+    ? kept
+    : kept.toSpliced(input.length, 0, userText(summary ? `${GAP} In summary:\n\n${summary}` : GAP));
 }
 
-function clipped(message: Message, maxChars: number): Message {
-  if (message.role !== 'tool') return message;
-  const content = message.content.map((part) =>
-    part.type === 'tool-result' && (part.output.type === 'text' || part.output.type === 'error-text')
-      ? { ...part, output: { ...part.output, value: clip(part.output.value, maxChars) } }
-      : part,
-  );
-  return { ...message, content };
+/** Reasoning is never cut, since providers check it against its signature. */
+function clipped(message: Message, { clipChars, textChars }: Trim): Message {
+  if (message.role === 'tool' && clipChars !== undefined) {
+    const content = message.content.map((part) =>
+      part.type === 'tool-result' && (part.output.type === 'text' || part.output.type === 'error-text')
+        ? { ...part, output: { ...part.output, value: clip(part.output.value, clipChars) } }
+        : part,
+    );
+    return { ...message, content };
+  }
+  if (textChars === undefined) return message;
+  const cut = <Part extends { type: string; text?: string; input?: unknown }>(part: Part): Part => {
+    if (part.type === 'text') return { ...part, text: clip(part.text ?? '', textChars, 'message') };
+    const json = part.type === 'tool-call' ? JSON.stringify(part.input) : '';
+    return json.length > textChars ? { ...part, input: { cut: clip(json, textChars, 'input') } } : part;
+  };
+  if (message.role === 'user') return { ...message, content: message.content.map(cut) };
+  return message.role === 'assistant' ? { ...message, content: message.content.map(cut) } : message;
 }

@@ -9,6 +9,7 @@ export interface ConversationFlags {
   session?: string;
   agent?: string;
   budget?: string;
+  user?: string;
   by?: string;
 }
 
@@ -55,12 +56,18 @@ export class Conversation {
 
   /** If another process has started the session meanwhile, this sets `state`, and the message is still to be sent. */
   async #start(input: unknown): Promise<string> {
-    const { session: id, budget, by } = this.#flags;
-    const creation = await this.#runner.tenant.create(this.definition, input, { id, budget, by }).catch((error) => {
-      if (!isPerdureError(error, 'conflict')) throw error;
-    });
+    const { session: id, budget, by, user = by } = this.#flags;
+    const creation = await this.#runner.tenant
+      .create(this.definition, input, { id, budget, by, user })
+      .catch((error) => {
+        if (!isPerdureError(error, 'conflict')) throw error;
+      });
     if (creation?.created) return creation.session.id;
-    this.state = await storedState(this.#runner, id ?? '', { agent: this.definition.name, budget });
+    this.state = await storedState(this.#runner, id ?? '', {
+      agent: this.definition.name,
+      budget,
+      user: this.#flags.user,
+    });
     if (this.state) return this.state.id;
     throw new PerdureError('conflict', `Session "${id}" was deleted as it was being started. Run the command again.`);
   }
@@ -70,7 +77,7 @@ export class Conversation {
 async function storedState(
   { tenant }: Runner,
   id: string,
-  { agent, budget }: ConversationFlags,
+  { agent, budget, user }: ConversationFlags,
 ): Promise<SessionState | undefined> {
   const row = await tenant.core.store.find(tenant.name, id);
   if (!row) return undefined;
@@ -80,5 +87,6 @@ async function storedState(
     throw refused(`belongs to "${row.harness}", not to --agent ${agent}`);
   if (budget !== undefined && ![row.settings.inherited.budgets].flat().includes(budget))
     throw refused(`was not started with --budget ${budget}`);
+  if (user !== undefined && user !== row.settings.own.user) throw refused(`was not started with --user ${user}`);
   return tenant.session(id).state();
 }

@@ -1,4 +1,5 @@
 import type { Request } from '../kernel/events.js';
+import type { Memory } from '../memory/api.js';
 import type { ListOptions, Page, PageOptions, Session, SessionState, StartOptions } from '../runtime/api.js';
 import type { SessionDiff, SessionTree } from '../runtime/family.js';
 import type { Imported, ImportOptions } from '../runtime/import.js';
@@ -10,6 +11,7 @@ import { download, upload } from './archive.js';
 import { RemoteBoard } from './board.js';
 import { type ClientOptions, Http, type RequestOptions, randomId, segment } from './http.js';
 import { RemoteKeys } from './keys.js';
+import { RemoteMemory } from './memory.js';
 import { RemoteSchedules } from './schedules.js';
 import { RemoteSession } from './session.js';
 
@@ -35,8 +37,8 @@ export class Client {
 
   /** Starts a session, and resolves once its input is on disk. */
   async start(agent: string, input?: unknown, options: StartOptions = {}): Promise<Session> {
-    const { id = `s-${randomId()}`, budget, by } = options;
-    const body = { agent, input: input ?? null, id, budget, by };
+    const { id = `s-${randomId()}`, budget, user, by } = options;
+    const body = { agent, input: input ?? null, id, budget, user, by };
     await this.request('POST', '/v1/sessions', { body, idempotent: true });
     return this.session(id);
   }
@@ -54,6 +56,11 @@ export class Client {
   /** The names of the standing boards. */
   async boards(): Promise<string[]> {
     return (await this.request<{ boards: string[] }>('GET', '/v1/boards')).boards;
+  }
+
+  /** One scope of long-term memory. */
+  memory(scope: string): Memory {
+    return new RemoteMemory(this.#http, scope);
   }
 
   /** Sessions that are no one's child, newest first. */

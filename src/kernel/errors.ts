@@ -18,6 +18,7 @@ export type ErrorCode =
   | 'step_failed'
   | 'child_failed'
   | 'check_failed'
+  | 'embedding_failed'
   | 'closed'
   | 'store_newer'
   | 'store_corrupt'

@@ -12,6 +12,8 @@ export interface Tokens {
 
 /** Both give dollars. */
 export interface Pricing {
+  /** The model's context window, if the price list has it. */
+  contextTokens?: number;
   cost(tokens: Tokens): number;
   highestCost(inputTokens: number, outputTokens: number): number;
 }
@@ -57,6 +59,7 @@ async function listedPricing(modelId: string, where: PriceOptions): Promise<Pric
   const highestCost = (inputTokens: number, outputTokens: number): number =>
     Math.max(...prices.map((price) => highestAt(price, inputTokens, outputTokens)));
   return {
+    contextTokens: found.model.context_window,
     highestCost,
     cost(tokens) {
       const usage = {

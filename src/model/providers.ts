@@ -1,3 +1,4 @@
+import type { EmbeddingModelV3 } from '@ai-sdk/provider';
 import { PerdureError } from '../kernel/errors.js';
 import type { LanguageModel, ModelOptions } from './types.js';
 
@@ -84,6 +85,20 @@ export async function connect(name: ProviderName, modelId: string, overrides: Ov
   const { key, keySource } = readKey(id, provider, overrides);
   const { url, urlSource } = readUrl(id, provider, overrides);
   return { model: await provider.load(modelId, { baseURL: url, apiKey: key }), key, keySource, url, urlSource };
+}
+
+/** As `connect`, for an embedding model. */
+export async function connectEmbedding(
+  name: Exclude<ProviderName, 'anthropic'>,
+  modelId: string,
+): Promise<EmbeddingModelV3> {
+  const id = `${name}/${modelId}`;
+  const address = { apiKey: readKey(id, providers[name], {}).key, baseURL: readUrl(id, providers[name], {}).url };
+  if (name === 'google')
+    return (await import('@ai-sdk/google')).createGoogleGenerativeAI(address).embeddingModel(modelId);
+  return (await import('@ai-sdk/openai-compatible'))
+    .createOpenAICompatible({ name, ...address })
+    .embeddingModel(modelId);
 }
 
 function readKey(

@@ -50,6 +50,7 @@ export function resolveModel(spec: ModelSpec): Model {
       if (!target) await prepared();
     },
     highestCost: (inputTokens, outputTokens) => target?.pricing?.highestCost(inputTokens, outputTokens),
+    contextTokens: () => target?.pricing?.contextTokens,
     stream,
   };
 }

@@ -129,6 +129,8 @@ export interface Model {
   prepare(): Promise<void>;
   /** After `prepare`: the most that this many tokens can cost, whatever is cached. Undefined without a price. */
   highestCost(inputTokens: number, outputTokens: number): number | undefined;
+  /** After `prepare`: the size of the context window, if it is known. */
+  contextTokens?(): number | undefined;
   /** Makes one attempt. Never rejects and never retries. */
   stream(request: ModelRequest, options: StreamOptions): Promise<{ reply: Reply } | { failure: ModelFailure }>;
 }

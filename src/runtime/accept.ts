@@ -57,6 +57,13 @@ export function acceptId({ limits }: Parts, what: string, id: unknown): string {
   );
 }
 
+/** A user's name must fit in that of their memory's scope. */
+export function acceptUser(parts: Parts, given: unknown): string {
+  const user = acceptId(parts, 'user', given);
+  acceptId(parts, "user's memory scope", `user:${user}`);
+  return user;
+}
+
 /** For the names that operators choose: tenants, budgets and checkpoints. */
 export function acceptName(what: string, name: unknown): string {
   if (typeof name === 'string' && /^[\p{L}\p{N}_][\p{L}\p{N}_.:@|+-]{0,99}$/u.test(name)) return name;
@@ -77,7 +84,7 @@ export function acceptCount(
   );
 }
 
-export function acceptTime(what: string, time: Date | number | undefined): number | undefined {
+export function acceptTime(what: string, time: Date | number | string | undefined): number | undefined {
   const ms = time === undefined ? undefined : new Date(time).getTime();
   if (Number.isNaN(ms)) throw invalid(`"${what}" is ${String(time)}, but must be a Date or milliseconds since 1970.`);
   return ms;

@@ -27,6 +27,8 @@ export interface StartOptions {
   id?: string;
   /** A named budget to draw on, or a cap for this session with its children and forks. */
   budget?: string | { usd?: number; tokens?: number };
+  /** Whom the session is for. An agent with `memory` keeps theirs in the scope `user:NAME`. */
+  user?: string;
   /** Who is asking, for the log. */
   by?: string;
 }

@@ -4,6 +4,7 @@ import { isPerdureError, messageOf } from '../kernel/errors.js';
 import { mintUid } from '../kernel/ids.js';
 import type { Claimed, SessionRow } from '../kernel/store.js';
 import { Worker } from '../kernel/worker.js';
+import { Memories } from '../memory/memories.js';
 import { costOfCutAttempt } from '../model/events.js';
 import { Budgets } from '../store/budgets.js';
 import { Catalog } from '../store/catalog.js';
@@ -32,6 +33,7 @@ export class Core implements Parts {
   readonly catalog: Catalog;
   readonly controls: Controls;
   readonly budgets: Budgets;
+  readonly memories: Memories;
   readonly registry: Registry;
   readonly secrets: Secrets;
   readonly services: Services;
@@ -54,6 +56,8 @@ export class Core implements Parts {
     this.catalog = new Catalog(store.database);
     this.controls = new Controls(store.database);
     this.budgets = new Budgets(store.database);
+    const embedding = options.embedding ?? (process.env.PERDURE_EMBEDDING || undefined);
+    this.memories = new Memories(store.database, embedding, (error) => this.report(error));
     this.registry = registry;
     this.secrets = new Secrets(options.secrets);
     const webhook = webhookOptionsOf(options.webhook);

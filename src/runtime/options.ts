@@ -1,5 +1,6 @@
 import { checkHooks, type Hooks } from '../agent/options.js';
 import { checkKeys, checkPositive, misconfigured } from '../kernel/options.js';
+import type { EmbeddingSpec } from '../memory/api.js';
 import type { ModelSpec } from '../model/types.js';
 import type { Definition } from '../workflow/definition.js';
 import { checkExpiries, type DefaultExpiries } from './expiry.js';
@@ -39,6 +40,8 @@ export interface RuntimeOptions {
   leaseMs?: number;
   /** The model for each role, such as `planning`, `execution` and `bulk`. An agent names one as `{ role: 'bulk' }`. */
   models?: Readonly<Record<string, ModelSpec>>;
+  /** Lets long-term memory search by meaning as well as by words. By default `PERDURE_EMBEDDING`, or none. */
+  embedding?: EmbeddingSpec;
   /** Run around every model and tool call, before an agent's own. */
   hooks?: Hooks;
   /** Values to keep out of the log, besides the providers' keys. Each is replaced by `[redacted]` before it is stored. */
@@ -67,6 +70,7 @@ const OPTIONS: readonly (keyof RuntimeOptions)[] = [
   'worker',
   'leaseMs',
   'models',
+  'embedding',
   'hooks',
   'secrets',
   'limits',

@@ -1,4 +1,5 @@
 import type { Clock } from '../kernel/clock.js';
+import type { Memories } from '../memory/memories.js';
 import type { Budgets } from '../store/budgets.js';
 import type { Catalog } from '../store/catalog.js';
 import type { Controls } from '../store/controls.js';
@@ -16,6 +17,7 @@ export interface Parts {
   readonly catalog: Catalog;
   readonly controls: Controls;
   readonly budgets: Budgets;
+  readonly memories: Memories;
   readonly registry: Registry;
   readonly secrets: Secrets;
 }

@@ -6,6 +6,7 @@ import type { Model } from '../model/types.js';
 import type { ToolPolicy } from '../tool/call.js';
 import { callTool } from '../tool/gate.js';
 import type { ModelChoice, Services } from '../workflow/definition.js';
+import { LocalMemory } from './memory.js';
 import type { Parts } from './parts.js';
 import { Recordings } from './recorded.js';
 
@@ -13,16 +14,8 @@ import { Recordings } from './recorded.js';
 export const TENANT_BUDGET = '@tenant';
 
 /** Hands the two gates what they need to know, and the gates to the harnesses. */
-export function createServices({
-  options,
-  store,
-  catalog,
-  controls,
-  budgets,
-  registry,
-  limits,
-  secrets,
-}: Parts): Services {
+export function createServices(parts: Parts): Services {
+  const { options, store, catalog, controls, budgets, registry, limits, secrets } = parts;
   const hooks = options.hooks ? [options.hooks] : [];
   const recordings = new Recordings(store, catalog);
   const models = new Map<ModelChoice, Model>();
@@ -63,6 +56,8 @@ export function createServices({
     callModel: (turn, call) => callModel(turn, modelPolicy, call),
     callTool: (turn, call) => callTool(turn, toolPolicy, call),
     model,
+    roles: Object.keys(options.models ?? {}),
+    memory: (tenant, scope) => new LocalMemory(parts, tenant, scope),
     definition: (name) => registry.get(name),
     database: store.database,
   };

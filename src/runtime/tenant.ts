@@ -1,11 +1,12 @@
 import type { Request } from '../kernel/events.js';
 import type { SessionRow } from '../kernel/store.js';
+import type { Memory } from '../memory/api.js';
 import { exportTrees } from '../store/archive-export.js';
 import { rootsOf } from '../store/trees.js';
 import type { Board } from '../team/board/api.js';
 import type { Schedules } from '../team/schedule/api.js';
 import type { Definition } from '../workflow/definition.js';
-import { acceptChoice, acceptId, acceptInput, acceptName, acceptText, acceptTime } from './accept.js';
+import { acceptChoice, acceptId, acceptInput, acceptName, acceptText, acceptTime, acceptUser } from './accept.js';
 import type { ListOptions, Page, PageOptions, Session, SessionState, StartOptions } from './api.js';
 import { boardNames, LocalBoard } from './board.js';
 import { acceptCaps, TenantBudgets } from './budgets.js';
@@ -58,6 +59,11 @@ export class Tenant {
   /** The names of the standing boards. */
   boards(): Promise<string[]> {
     return boardNames(this.core, this.name);
+  }
+
+  /** Long-term memory. A scope is any name; an agent keeps a user's in `user:NAME`. */
+  memory(scope: string): Memory {
+    return this.core.services.memory(this.name, scope);
   }
 
   /** Sessions that are no one's child, newest first. */
@@ -128,12 +134,13 @@ export class Tenant {
   }
 
   /** @internal As `start`, but it also tells whether the session is new. */
-  async create(agent: string | Definition, given: unknown, { id, budget, by }: StartOptions): Promise<Creation> {
+  async create(agent: string | Definition, given: unknown, { id, budget, user, by }: StartOptions): Promise<Creation> {
     const { core } = this;
     const { name } = core.registry.get(typeof agent === 'object' ? agent?.name : agent);
     const input = await acceptInput(core, name, given);
     const mail = { id: 'start', body: { kind: 'message', input, by: acceptText(core, 'by', by) } } as const;
-    const session = newRoot(core, this.name, name, id, { input, budget });
+    const session = newRoot(core, this.name, name, id, { input, user, budget });
+    if (user !== undefined) session.settings.own.user = acceptUser(core, user);
     if (typeof budget === 'string') session.settings.inherited.budgets = [(await this.budgets.get(budget)).name];
     else if (budget !== undefined) {
       const own = `session:${session.uid}`;

@@ -46,6 +46,8 @@ export interface Database extends Sql {
   adopt?(): Promise<void>;
   /** In one transaction that excludes other migrations, gives `work` the version and stores the one that it returns. */
   migrate(work: (sql: Sql, version: number) => Promise<number>): Promise<void>;
+  /** Loads a SQLite extension from its file. */
+  loadExtension?(path: string): void;
   /** Tells other processes of a change, if the database has a way to. */
   publish(hint: Hint): void;
   /** Hears of other processes' changes. Returns the way to stop. */

@@ -6,6 +6,7 @@ export interface Connection {
   exec(text: string): void;
   prepare(text: string): Statement;
   function(name: string, implementation: () => number): void;
+  loadExtension(path: string): void;
   close(): void;
 }
 
@@ -33,5 +34,6 @@ function builtInIsSafe(): boolean {
 
 export function connect(path: string): Connection {
   const driver: Driver = createRequire(import.meta.url)(builtInIsSafe() ? 'node:sqlite' : '@photostructure/sqlite');
-  return new driver.DatabaseSync(path);
+  // This allows `loadExtension`, but not the SQL function of that name.
+  return new driver.DatabaseSync(path, { allowExtension: true });
 }

@@ -188,6 +188,10 @@ export class SqliteDatabase implements Database {
     });
   }
 
+  loadExtension(path: string): void {
+    this.#connection.loadExtension(path);
+  }
+
   publish(): void {
     // Other processes see the file's change counter move.
   }

@@ -2,6 +2,7 @@ import type { Harness } from '../kernel/harness.js';
 import { isRecord, type Json } from '../kernel/json.js';
 import type { Outcome } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
+import type { Memory } from '../memory/api.js';
 import type { ModelCall, ModelOutcome } from '../model/gate.js';
 import type { Model, ModelSpec } from '../model/types.js';
 import type { Database } from '../store/database.js';
@@ -18,6 +19,9 @@ export interface Services {
   /** The tool gate. */
   callTool(turn: Turn, call: Call): Promise<Outcome>;
   model(choice: ModelChoice): Model;
+  /** The model roles that are set. */
+  roles: readonly string[];
+  memory(tenant: string, scope: string): Memory;
   /** Throws if nothing of that name is registered. */
   definition(name: string): Definition;
   /** @internal */

@@ -11,6 +11,7 @@ import { init } from './init.js';
 import { keys } from './keys.js';
 import { log } from './log.js';
 import { ls } from './ls.js';
+import { memory } from './memory.js';
 import { migrate } from './migrate.js';
 import { resume } from './resume.js';
 import { prune, rm } from './rm.js';
@@ -54,6 +55,7 @@ export const commands: readonly AddCommand[] = [
   rm,
   prune,
   // Operations
+  memory,
   migrate,
   serve,
   worker,

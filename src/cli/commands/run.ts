@@ -20,6 +20,7 @@ export const run: AddCommand = (program, globals) => {
     .option('--session <id>', 'continue this session, or start it under this id')
     .option('--agent <name>', "which of the file's agents to run (default: the first)")
     .option('--budget <name>', 'the budget to draw on')
+    .option('--user <name>', 'whose long-term memory the session uses (default: as --by)')
     .option('--file <path>', 'attach a text file, PDF or recording; may be repeated', repeated)
     .option('--image <path>', 'attach an image file or URL; may be repeated', repeated)
     .addOption(byFlag())

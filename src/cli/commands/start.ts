@@ -11,6 +11,7 @@ import { oneLine, paintFor, printable } from '../text.js';
 interface Flags {
   session?: string;
   budget?: string;
+  user?: string;
   asJson?: boolean;
   wait?: boolean;
   by?: string;
@@ -24,15 +25,16 @@ export const start: AddCommand = (program, globals) => {
     .argument('<input>', 'the message, or - for standard input')
     .option('--session <id>', 'start it under this id; safe to repeat')
     .option('--budget <name>', 'the budget to draw on')
+    .option('--user <name>', 'whose long-term memory the session uses')
     .option('--as-json', 'send the value that the input spells, as a workflow may need')
     .option('--wait', 'wait until it settles, and print its output instead')
     .addOption(byFlag())
-    .action(async (agent: string, input: string, { session: id, budget, asJson, wait, by }: Flags) => {
+    .action(async (agent: string, input: string, { session: id, budget, user, asJson, wait, by }: Flags) => {
       const client = await clientOf(globals);
       if (!client)
         throw new PerdureError('invalid_input', 'This needs --url. Without a server: perdure run FILE INPUT');
       const text = await readInput(input);
-      const session = await client.start(agent, asJson ? parseInput(text) : text, { id, budget, by });
+      const session = await client.start(agent, asJson ? parseInput(text) : text, { id, budget, user, by });
       if (wait && !globals.json) note(`To watch: ${commandLine(globals, 'log', [session.id])} --follow`);
       const state = await (wait ? session.settled() : session.state());
       if (wait) process.exitCode = exitStatusOf(state.status);

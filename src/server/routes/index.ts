@@ -7,6 +7,7 @@ import { familyRoutes } from './family.js';
 import { forkRoutes } from './forks.js';
 import { inboxRoutes } from './inbox.js';
 import { keyRoutes } from './keys.js';
+import { memoryRoutes } from './memory.js';
 import { openApiRoutes } from './openapi.js';
 import { probeRoutes } from './probes.js';
 import { scheduleRoutes } from './schedules.js';
@@ -23,6 +24,7 @@ export const ROUTES: readonly Route[] = [
   ...boardRoutes,
   ...scheduleRoutes,
   ...agentRoutes,
+  ...memoryRoutes,
   ...keyRoutes,
   ...probeRoutes,
   ...openApiRoutes,

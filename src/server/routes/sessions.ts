@@ -27,12 +27,13 @@ export const sessionRoutes: Route[] = [
       input: Given,
       id: z.string().optional(),
       budget: z.union([z.string(), Caps]).optional(),
+      user: z.string().optional(),
       by: By,
     }),
     status: 201,
     response: State,
-    async handle({ tenant, caller, body: { agent, input, id, budget, by } }) {
-      const { session, created } = await tenant.create(agent, input, { id, budget, by: byOf(caller, by) });
+    async handle({ tenant, caller, body: { agent, input, id, budget, user, by } }) {
+      const { session, created } = await tenant.create(agent, input, { id, budget, user, by: byOf(caller, by) });
       return Response.json(await tenant.session(session.id).state(), { status: created ? 201 : 200 });
     },
   }),

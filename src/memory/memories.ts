@@ -1,0 +1,130 @@
+import type { Database } from '../store/database.js';
+import type { EmbeddingSpec, Recalled, RecallOptions, StoredMemory } from './api.js';
+import { type Embedder, type Embedding, embedderOf } from './embedder.js';
+import { allowed, fuse, rank } from './rank.js';
+import { change, readMemories, type Scope } from './rows.js';
+import { queryTerms } from './terms.js';
+import { type Scores, searchIndex, type Totals } from './text-index.js';
+import { chooseEngine, nearest, type VectorEngine } from './vector-search.js';
+
+/** How many of each search's best are ranked in full, unless more results are asked for. */
+const CANDIDATES = 100;
+const EMBED_PAGE = 256;
+
+/** A store's long-term memory. Its arguments have been checked. */
+export class Memories {
+  readonly #database: Database;
+  readonly #embedder: Embedder | undefined;
+  readonly #report: (error: unknown) => void;
+  #engine: VectorEngine | undefined;
+
+  constructor(database: Database, embedding: EmbeddingSpec | undefined, report: (error: unknown) => void) {
+    this.#database = database;
+    this.#embedder = embedding === undefined ? undefined : embedderOf(embedding);
+    this.#report = report;
+  }
+
+  async remember(scope: Scope, memories: readonly StoredMemory[]): Promise<void> {
+    const embeddings = await this.#embed(memories.map(({ text }) => text));
+    await change(this.#database, scope, async (made) => {
+      await made.remove('expires_at <= NOW_MS', []);
+      await made.add(memories.map((memory, index) => ({ memory, embedding: embeddings[index] })));
+    });
+  }
+
+  async recall(scope: Scope, query: string, options: Required<RecallOptions>): Promise<Recalled[]> {
+    await this.expire(scope);
+    const [totals] = await this.#database.all<Totals & { now: number }>(
+      'select memories, words, NOW_MS as now from perdure.memory_scopes where scope = ?',
+      [scope.key],
+    );
+    if (!totals || query.trim() === '') return [];
+    const count = Math.max(CANDIDATES, 2 * options.limit);
+    const [words, cosines] = await Promise.all([
+      searchIndex(this.#database, scope.key, queryTerms(query), totals, count),
+      this.#nearest(scope, query, count),
+    ]);
+    const neighbours = words.best
+      .slice(0, options.limit)
+      .flatMap((number) => [number - 1, number + 1].filter(words.scoreOf));
+    const numbers = [...new Set([...words.best, ...neighbours, ...(cosines?.keys() ?? [])])];
+    // A list that is full says nothing of what lies below its last, so its range starts there.
+    const floor = cosines?.size === count ? Math.min(...cosines.values()) : 0;
+    const found = await readMemories(this.#database, scope, 'number in (?)', [numbers.map(String)]);
+    return allowed(rank(found, fuse(numbers, words.scoreOf, cosines, floor), totals.now), options);
+  }
+
+  async list(scope: Scope, limit: number, before = Number.MAX_SAFE_INTEGER): Promise<[number, StoredMemory][]> {
+    await this.expire(scope);
+    return [...(await readMemories(this.#database, scope, 'number < ? order by number desc limit ?', [before, limit]))];
+  }
+
+  /** The first 1,000 of a tenant's scopes whose names come after `after`. */
+  scopes(tenant: string, after = ''): Promise<{ name: string; memories: number }[]> {
+    const query =
+      'select name, memories from perdure.memory_scopes where tenant = ? and name > ? order by name limit 1000';
+    return this.#database.all(query, [tenant, after]);
+  }
+
+  /** Erases one memory, or without an id all of them. Returns how many there were. */
+  async erase(scope: Scope, id?: string): Promise<number> {
+    const count = await change(this.#database, scope, (made) =>
+      id === undefined ? made.removeAll() : made.remove('id = ?', [id]),
+    );
+    // Old pages stay in SQLite's write-ahead log until it is emptied. That cannot be done under another process's read.
+    if (count > 0 && this.#database.dialect.name === 'sqlite')
+      await this.#database.all('pragma wal_checkpoint(truncate)');
+    return count;
+  }
+
+  /** Looks before it writes, so that a search seldom takes a lock. */
+  async expire(scope: Scope): Promise<number> {
+    const due = await readMemories(this.#database, scope, 'expires_at <= NOW_MS limit 1', []);
+    return due.size === 0 ? 0 : change(this.#database, scope, (made) => made.remove('expires_at <= NOW_MS', []));
+  }
+
+  /** Embeds the memories that have no vector from the present model, and returns how many there were. */
+  async embedMissing(scope: Scope): Promise<number> {
+    const embedder = this.#embedder;
+    // A model's name includes its dimensions, which only a call reveals.
+    const [sample] = (await embedder?.(['memory'])) ?? [];
+    if (!embedder || !sample) return 0;
+    const lacking = `number > ? and not exists (select 1 from perdure.memory_vectors v
+      where v.scope = m.scope and v.number = m.number and v.model = ?) order by number limit ?`;
+    for (let [after, count] = [0, 0]; ; ) {
+      const page = [...(await readMemories(this.#database, scope, lacking, [after, sample.model, EMBED_PAGE]))];
+      if (page.length === 0) return count;
+      const embeddings = await embedder(page.map(([, { text }]) => text));
+      const entries = new Map(
+        page.map(([number, memory], index) => [number, { memory, embedding: embeddings[index] }]),
+      );
+      await change(this.#database, scope, (made) => made.embed(entries));
+      after = Math.max(...entries.keys());
+      count += page.length;
+    }
+  }
+
+  /** What compares vectors. An extension that cannot be set up costs only speed. */
+  async engine(): Promise<VectorEngine> {
+    this.#engine ??= await chooseEngine(this.#database).catch((error): VectorEngine => {
+      this.#report(error);
+      return 'built-in';
+    });
+    return this.#engine;
+  }
+
+  async #nearest(scope: Scope, query: string, limit: number): Promise<Scores | undefined> {
+    const [embedding] = await this.#embed([query]);
+    return embedding && nearest(this.#database, await this.engine(), scope.key, embedding, limit);
+  }
+
+  /** While the model is away, memories are still stored, and found by their words. */
+  async #embed(texts: string[]): Promise<Embedding[]> {
+    try {
+      return (await this.#embedder?.(texts)) ?? [];
+    } catch (error) {
+      this.#report(error);
+      return [];
+    }
+  }
+}
