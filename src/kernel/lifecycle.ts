@@ -4,6 +4,7 @@ import type { StoredError } from './errors.js';
 import {
   ChildStarted,
   type Ending,
+  type Fields,
   MessageDropped,
   RequestClosed,
   RequestOpened,
@@ -46,7 +47,7 @@ export class Lifecycle {
     else if (writer.journal.detached.has(body.child))
       writer.append(TurnStarted({ ...start, child: body.child, usage: body.usage }));
     else {
-      writer.append({ type: 'child.late', data: { result: body.input, usage: body.usage } });
+      this.#appendLate('child.late', { result: body.input, usage: body.usage });
       return this.startTurn();
     }
     return true;
@@ -106,14 +107,12 @@ export class Lifecycle {
   #appendMailed({ type, data, turn }: MailBody & { kind: 'event' }): void {
     const writer = this.#writer;
     const { key, ...rest } = data;
+    if (type.endsWith('.late')) return void this.#appendLate(type, data);
     if (typeof key !== 'string') return void writer.append({ type, data });
     const entry = turn === writer.journal.turn ? writer.journal.entries.get(key) : undefined;
     if (!entry || entry.outcome || (data.attempt ?? entry.attempts) !== entry.attempts) {
       // Nothing waits for it any more, but it happened, and may have cost something.
-      return void writer.append({
-        type: `${type.slice(0, type.lastIndexOf('.'))}.late`,
-        data: { ...rest, step: key, turn },
-      });
+      return void this.#appendLate(`${type.slice(0, type.lastIndexOf('.'))}.late`, { ...rest, step: key, turn });
     }
     if (data.attempt !== undefined) {
       for (const [other, doubt] of [...writer.journal.entries]) {
@@ -121,6 +120,16 @@ export class Lifecycle {
       }
     }
     writer.append({ type, data });
+  }
+
+  /** A cost that comes after this session has reported to its parent is passed up, so that the root's total has it. */
+  #appendLate(type: string, data: Fields): void {
+    const writer = this.#writer;
+    const { uid, id, parent } = this.#session;
+    const { seq } = writer.append({ type, data });
+    if (parent === null || data.usage === undefined || writer.journal.open) return;
+    const body = { kind: 'event', type: 'child.late', data: { sessionId: id, usage: data.usage } } as const;
+    writer.draft.sends.push({ to: parent, mail: { id: `late:${uid}:${seq}`, body } });
   }
 
   #closeRequest(key: string, { intent, outcome }: Entry, reason: string): void {

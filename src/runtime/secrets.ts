@@ -29,7 +29,10 @@ export class Secrets {
   }
 
   scrubText(text: string): string {
-    return this.#known.reduce((clean, { value }) => clean.replaceAll(value, REDACTED), text);
+    return this.#known.reduce(
+      (clean, { value, escaped }) => clean.replaceAll(value, REDACTED).replaceAll(escaped, REDACTED),
+      text,
+    );
   }
 
   /** How many characters at the end of `text` could be the start of a secret. */

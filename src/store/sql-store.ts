@@ -21,46 +21,39 @@ import type {
 import { claim } from './claim.js';
 import type { Database } from './database.js';
 import { GroupCommit } from './group-commit.js';
-import { type SessionColumns, toSessionRow } from './session-rows.js';
-
-type History = Pick<NewSession, 'uid' | 'lineage'>;
-type InboxColumns = {
-  key: string | null;
-  number: number;
-  kind: string | null;
-  body: string | null;
-  due_at: number | null;
-};
-
-// Messages can be large and are handled one at a time, so a worker sees only the first few.
-const MESSAGES_IN_VIEW = 16;
+import { type History, Reads } from './reads.js';
 
 /** The kernel's store, written once for both databases. */
 export class SqlStore implements Store {
   readonly database: Database;
-  readonly #writes: GroupCommit;
+  readonly #reads: Reads;
+  readonly #lanes: [GroupCommit, GroupCommit];
   readonly #listeners = new Set<(hint: Hint) => void>();
   #unsubscribe: (() => void) | undefined;
 
   constructor(database: Database, clock: Clock) {
     this.database = database;
-    this.#writes = new GroupCommit(database, clock, (hint) => this.announce(hint));
+    const lane = (): GroupCommit => new GroupCommit(database, clock, (hint) => this.announce(hint));
+    const first = lane();
+    // With two, a server works on one transaction while this process prepares the other. SQLite has one writer.
+    this.#lanes = [first, database.dialect.name === 'sqlite' ? first : lane()];
+    this.#reads = new Reads(database, clock);
   }
 
   async create(session: NewSession, mail: readonly Mail[]): Promise<boolean> {
     const needs = { create: session, mail: mail.map((item) => ({ to: session.uid, mail: item })) };
-    const created = await this.#writes.write(needs, (batch) => batch.create(session, mail));
+    const created = await this.#laneOf(session.uid).write(needs, (batch) => batch.create(session, mail));
     if (created === 'orphan')
       throw new PerdureError('not_found', `The session that "${session.id}" forks has been deleted.`);
     return created;
   }
 
   deliver(uid: string, mail: Mail, rules?: DeliveryRules): Promise<Delivery> {
-    return this.#writes.write({ mail: [{ to: uid, mail }] }, (batch) => batch.deliver(uid, mail, rules));
+    return this.#laneOf(uid).write({ mail: [{ to: uid, mail }] }, (batch) => batch.deliver(uid, mail, rules));
   }
 
   commit(commit: Commit): Promise<Receipt | 'fenced'> {
-    return this.#writes.write({ commit, mail: commit.sends }, (batch) => batch.commit(commit));
+    return this.#laneOf(commit.uid).write({ commit, mail: commit.sends }, (batch) => batch.commit(commit));
   }
 
   claim(query: ClaimQuery): Promise<Claims> {
@@ -87,61 +80,20 @@ export class SqlStore implements Store {
     return this.database.all('select uid, epoch, seq, delivered from perdure.sessions where uid in (?)', [uids]);
   }
 
-  async find(tenant: string, id: string): Promise<SessionRow | undefined> {
-    const [row] = await this.database.all<SessionColumns>(
-      'select * from perdure.sessions where tenant = ? and id = ?',
-      [tenant, id],
-    );
-    return row && toSessionRow(row);
+  find(tenant: string, id: string): Promise<SessionRow | undefined> {
+    return this.#reads.find(tenant, id);
   }
 
-  async inbox(uid: string, { all = false }: { all?: boolean } = {}): Promise<Inbox> {
-    const pending = 'perdure.inbox where uid = ? and body is not null';
-    const listed = `select key, number, kind, body, due_at from ${pending} ${all ? '' : 'and due_at <= NOW_MS'}`;
-    // One statement, so that the count of deliveries and the items are of the same moment.
-    const rows = await this.database.all<InboxColumns>(
-      `select null as key, delivered as number, null as kind, null as body, (select min(due_at) from ${pending} and due_at > NOW_MS) as due_at
-       from perdure.sessions where uid = ?
-       union all ${listed} and kind <> 'message'
-       union all select * from (${listed} and kind = 'message' order by number limit ${MESSAGES_IN_VIEW}) first`,
-      [uid, uid, uid, uid],
-    );
-    const header = rows.find(({ key }) => key === null);
-    const items = rows.flatMap(({ key, number, body, due_at }) =>
-      key === null || body === null
-        ? []
-        : { id: key.slice(uid.length + 1), number, body: JSON.parse(body), at: due_at ?? 0 },
-    );
-    return {
-      items: items.sort((a, b) => a.number - b.number),
-      delivered: header?.number ?? 0,
-      more: rows.filter(({ kind }) => kind === 'message').length === MESSAGES_IN_VIEW,
-      nextAt: header?.due_at ?? null,
-    };
+  inbox(uid: string, { all = false }: { all?: boolean } = {}): Promise<Inbox> {
+    return this.#reads.inbox(uid, all);
   }
 
-  async read({ uid, lineage }: History, after: number, limit: number): Promise<EventRow[]> {
-    const rows: EventRow[] = [];
-    const end = after + limit;
-    let from = after;
-    for (const segment of [...lineage, { uid, seq: end }]) {
-      const to = Math.min(segment.seq, end);
-      if (to <= from) continue;
-      const query =
-        'select seq, type, time, data, hash from perdure.events where uid = ? and seq > ? and seq <= ? order by seq';
-      rows.push(...(await this.database.all<EventRow>(query, [segment.uid, from, to])));
-      from = to;
-    }
-    return rows;
+  read(session: History, after: number, limit: number): Promise<EventRow[]> {
+    return this.#reads.events(session, after, limit);
   }
 
-  async snapshot({ uid, lineage }: History): Promise<Snapshot | undefined> {
-    for (const segment of [{ uid, seq: Number.MAX_SAFE_INTEGER }, ...lineage.toReversed()]) {
-      const query = 'select seq, version, data from perdure.snapshots where uid = ? and seq <= ?';
-      const [snapshot] = await this.database.all<Snapshot>(query, [segment.uid, segment.seq]);
-      if (snapshot) return snapshot;
-    }
-    return undefined;
+  snapshot(session: History): Promise<Snapshot | undefined> {
+    return this.#reads.snapshot(session);
   }
 
   onHint(listener: (hint: Hint) => void): () => void {
@@ -162,9 +114,14 @@ export class SqlStore implements Store {
   }
 
   async close(): Promise<void> {
-    await this.#writes.idle();
+    await Promise.all(this.#lanes.map((lane) => lane.idle()));
     this.#unsubscribe?.();
     await this.database.close();
+  }
+
+  /** A session keeps to one lane, so that writes to it stay in order. */
+  #laneOf(uid: string): GroupCommit {
+    return this.#lanes[uid.charCodeAt(uid.length - 1) % 2 === 0 ? 0 : 1];
   }
 
   #tell(hint: Hint): void {

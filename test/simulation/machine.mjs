@@ -5,6 +5,7 @@ export const LEASE_MS = 450;
 
 export class Machine {
   dead = false;
+  calls = 0;
   runtime;
   #world;
   #frozenUntil = 0;
@@ -39,8 +40,9 @@ export class Machine {
     this.#frozenUntil = this.#world.timeline.now + ms;
   }
 
-  get frozen() {
-    return !this.dead && this.#world.timeline.now < this.#frozenUntil;
+  /** It may yet have something to say, such as the late outcome of a call that timed out. */
+  get restless() {
+    return !this.dead && (this.calls > 0 || this.#world.timeline.now < this.#frozenUntil);
   }
 
   kill() {

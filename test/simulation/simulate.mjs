@@ -195,7 +195,7 @@ class Run {
       const busy = this.#workers.some(({ runtime }) => runtime.core.worker.active > 0);
       const seqs = new Map((await this.database.all('select id, seq from sessions')).map(({ id, seq }) => [id, seq]));
       const behind = this.#readers.some(({ id, seen }) => seen.length < seqs.get(id));
-      if (rows.length > 0 || busy || behind || [...this.machines].some(({ frozen }) => frozen))
+      if (rows.length > 0 || busy || behind || [...this.machines].some(({ restless }) => restless))
         quietSince = this.timeline.now;
       else if (this.timeline.now > quietSince + 100 && this.timeline.now > stormEnd + 2 * LEASE_MS) return;
       if (this.timeline.now < stormEnd + CALM_MS) continue;

@@ -7,7 +7,11 @@ const USAGE = { inputTokens: 200, outputTokens: 100 };
 
 export function definitions(world, machine) {
   const { timeline } = world;
-  const take = () => machine.sleep(timeline.chance(0.04) ? timeline.upTo(2 * LEASE_MS) : timeline.upTo(30));
+  async function take() {
+    machine.calls += 1;
+    await machine.sleep(timeline.chance(0.04) ? timeline.upTo(2 * LEASE_MS) : timeline.upTo(30));
+    machine.calls -= 1;
+  }
 
   /** A service that would do the same thing twice if it were asked twice. */
   async function act(name, { idempotencyKey }) {

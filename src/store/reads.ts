@@ -1,0 +1,124 @@
+import type { Clock } from '../kernel/clock.js';
+import type { EventRow, Inbox, NewSession, SessionRow, Snapshot } from '../kernel/store.js';
+import { pairKey, type Sql } from './database.js';
+import { Gather } from './gather.js';
+import { type SessionColumns, toSessionRow } from './session-rows.js';
+
+export type History = Pick<NewSession, 'uid' | 'lineage'>;
+
+/** A session with an empty inbox has one row, with no item in it. A hidden item comes without its body. */
+type InboxColumns = {
+  uid: string;
+  delivered: number;
+  key: string | null;
+  number: number;
+  kind: string | null;
+  due_at: number;
+  body: string | null;
+};
+
+// Messages can be large and are handled one at a time, so a worker sees only the first few.
+const MESSAGES_IN_VIEW = 16;
+// Logs up to this long are read whole, many in one query.
+const SHORT_LOG_EVENTS = 128;
+
+/** What a worker reads to wake a session, and a handle to find one. */
+export class Reads {
+  readonly #sql: Sql;
+  readonly #sessions: Gather<SessionColumns>;
+  readonly #inboxes: Gather<InboxColumns>;
+  readonly #shortLogs: Gather<EventRow & { uid: string }>;
+  readonly #snapshots: Gather<Snapshot & { uid: string }>;
+
+  constructor(sql: Sql, clock: Clock) {
+    const byUid = <Row extends { uid: string }>(query: string): Gather<Row> =>
+      new Gather(
+        clock,
+        (uids) => sql.all<Row>(query, [uids]),
+        ({ uid }) => uid,
+      );
+    this.#sql = sql;
+    this.#sessions = new Gather(
+      clock,
+      (keys) => this.#findAll(keys),
+      ({ tenant, id }) => pairKey(tenant, id),
+    );
+    this.#inboxes = byUid(inboxQuery('inbox.due_at <= NOW_MS'));
+    this.#shortLogs = byUid(
+      `select * from perdure.events where uid in (?) and seq <= ${SHORT_LOG_EVENTS} order by uid, seq`,
+    );
+    this.#snapshots = byUid('select * from perdure.snapshots where uid in (?)');
+  }
+
+  async find(tenant: string, id: string): Promise<SessionRow | undefined> {
+    const [row] = await this.#sessions.get(pairKey(tenant, id));
+    return row && toSessionRow(row);
+  }
+
+  async inbox(uid: string, all: boolean): Promise<Inbox> {
+    const rows = await (all ? this.#sql.all<InboxColumns>(inboxQuery('1 = 1'), [[uid]]) : this.#inboxes.get(uid));
+    const items = rows.flatMap(({ key, number, body, due_at }) =>
+      key === null || body === null
+        ? []
+        : { id: key.slice(uid.length + 1), number, body: JSON.parse(body), at: due_at },
+    );
+    const hidden = rows.filter(({ key, body }) => key !== null && body === null).map(({ due_at }) => due_at);
+    return {
+      items: items.sort((a, b) => a.number - b.number),
+      delivered: rows[0]?.delivered ?? 0,
+      more: items.filter(({ body }) => body.kind === 'message').length >= MESSAGES_IN_VIEW,
+      nextAt: hidden.length > 0 ? hidden.reduce((a, b) => Math.min(a, b)) : null,
+    };
+  }
+
+  async events({ uid, lineage }: History, after: number, limit: number): Promise<EventRow[]> {
+    // A reader of just the first event or two may be reading a long log.
+    if (after === 0 && lineage.length === 0 && limit > 1 && limit <= SHORT_LOG_EVENTS) {
+      return (await this.#shortLogs.get(uid))
+        .slice(0, limit)
+        .map(({ seq, type, time, data, hash }) => ({ seq, type, time, data, hash }));
+    }
+    let rows: EventRow[] = [];
+    const end = after + limit;
+    let from = after;
+    for (const segment of [...lineage, { uid, seq: end }]) {
+      const to = Math.min(segment.seq, end);
+      if (to <= from) continue;
+      const query =
+        'select seq, type, time, data, hash from perdure.events where uid = ? and seq > ? and seq <= ? order by seq';
+      rows = rows.concat(await this.#sql.all<EventRow>(query, [segment.uid, from, to]));
+      from = to;
+    }
+    return rows;
+  }
+
+  async snapshot({ uid, lineage }: History): Promise<Snapshot | undefined> {
+    const segments = [{ uid, seq: Number.POSITIVE_INFINITY }, ...lineage.toReversed()];
+    const found = await Promise.all(
+      segments.map(async (segment) => (await this.#snapshots.get(segment.uid)).filter(({ seq }) => seq <= segment.seq)),
+    );
+    const [snapshot] = found.flat();
+    return snapshot && { seq: snapshot.seq, version: snapshot.version, data: snapshot.data };
+  }
+
+  /** A tenant's name holds no slash, so the first one in a key ends it. */
+  async #findAll(keys: readonly string[]): Promise<SessionColumns[]> {
+    const ids = new Map<string, string[]>();
+    for (const key of keys) {
+      const tenant = key.slice(0, key.indexOf('/'));
+      ids.set(tenant, [...(ids.get(tenant) ?? []), key.slice(tenant.length + 1)]);
+    }
+    const query = 'select * from perdure.sessions where tenant = ? and id in (?)';
+    return (await Promise.all([...ids].map((parameters) => this.#sql.all<SessionColumns>(query, parameters)))).flat();
+  }
+}
+
+/** One statement, so that the count of deliveries and the items are of the same moment. */
+function inboxQuery(visible: string): string {
+  const lastInView = `select number from perdure.inbox where uid = sessions.uid and body is not null and kind = 'message' and ${visible}
+    order by number limit 1 offset ${MESSAGES_IN_VIEW - 1}`;
+  return `select sessions.uid, delivered, key, number, kind, inbox.due_at, case when ${visible} then body end as body
+    from perdure.sessions left join perdure.inbox on inbox.uid = sessions.uid and body is not null and (
+      unread <= ${MESSAGES_IN_VIEW} or kind <> 'message' or not ${visible} or number <= coalesce((${lastInView}), number))
+    where sessions.uid in (?)`;
+}
