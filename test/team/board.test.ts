@@ -1,7 +1,7 @@
 import { type Assignment, agent, board, type Runtime, workflow } from 'perdure';
-import { scriptedModel } from 'perdure/testing';
+import { crashAtEveryCommit, scriptedModel } from 'perdure/testing';
 import { describe, expect, test } from 'vitest';
-import { ledgerFold } from '../../src/team/board/state.js';
+import { ledgerFold, OPENING } from '../../src/team/board/state.js';
 import { eventOf, eventsOf, latch, openRuntime } from '../support/runtime.js';
 import { onEachStore } from '../support/stores.js';
 
@@ -205,6 +205,46 @@ describe('a board', () => {
     const sleeper = workflow({ name: 'sleeper', run: (ctx) => ctx.sleep('nap', { ms: 150 }).then(() => 'awake') });
     const { runtime } = await open({ sleeper });
     expect((await (await runtime.start('b', 'Nap')).settled()).output).toBe('awake');
+  });
+
+  test("gives the work's result, even if whoever split the goal up finishes last", async () => {
+    const add = { tool: 'add_tasks', args: { tasks: [{ title: 'A', role: 'echo' }] } };
+    const done = latch<string>();
+    const lead = agent({ name: 'lead', model: scriptedModel([add, () => done.opened]), tools: board.tools() });
+    const goal = await (await open({ lead, echo })).runtime.start('b', 'Go');
+    await eventOf(goal, 'task.ended');
+    done.open('Planned.');
+    expect((await goal.settled()).output).toBe('A');
+  });
+
+  test('applies each command and review once, with a crash at any commit', async () => {
+    const commands = [
+      {
+        id: '1',
+        type: 'add',
+        tasks: [
+          { id: 'a', title: 'A' },
+          { id: 'b', title: 'B', role: 'echo', dependsOn: ['a'] },
+        ],
+      },
+      { id: '2', type: 'claim', role: 'hands', worker: 'w' },
+      { id: '3', type: 'finish', task: 'a', token: '2', result: 'by hand' },
+    ];
+    await crashAtEveryCommit(() => ({
+      agent: board({ name: 'b', roles: { hands: { agent: 'outside', review: 'person' }, echo } }),
+      input: OPENING,
+      followUps: commands.map((command) => (session) => session.signal('board', command)),
+      answer: () => ({ decision: 'approve' }),
+      check({ events }) {
+        const dataOf = (type: string) => events.filter((event) => event.type === type).map(({ data }) => data);
+        expect(dataOf('board.replied').map(({ ids }) => ids)).toEqual([['a', 'b'], ['a'], ['a']]);
+        expect(dataOf('request.opened')).toHaveLength(1);
+        expect(dataOf('task.ended').map(({ task }) => [task.result, task.attempts])).toEqual([
+          ['by hand', 1],
+          ['by hand+B', 1],
+        ]);
+      },
+    }));
   });
 
   test('keeps no finished task in its fold', async () => {

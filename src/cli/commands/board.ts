@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { Board, HandOn, NewTask, Task } from '../../team/board/api.js';
 import { type AddCommand, byFlag, type Globals, jsonOrText, repeated, wholeNumber } from '../flags.js';
 import { readInput } from '../input.js';
-import { withSessions } from '../open.js';
+import { type Sessions, withSessions } from '../open.js';
 import { note, print, printJson } from '../output.js';
 import { openRequestLines, outputText } from '../terminal/summary.js';
 import { oneLine, paintFor, printable, table } from '../text.js';
@@ -15,23 +15,17 @@ export const board: AddCommand = (program, globals) => {
 
 function addReading(group: Command, globals: Globals): void {
   group
-    .command('ls', { isDefault: true })
+    .command('ls')
     .description('List the boards')
-    .action(() =>
-      withSessions(globals, async (store) => {
-        const states = await Promise.all((await store.boards()).map((name) => store.board(name).state()));
-        if (globals.json) return printJson(states);
-        if (states.length === 0) return note('There are no boards. One starts when a worker that has it does.');
-        print(table(states.map(({ name, counts }) => [oneLine(name), countsText(counts)])));
-      }),
-    );
+    .action(() => withSessions(globals, (store) => listBoards(globals, store)));
   group
-    .command('show')
+    .command('show', { isDefault: true })
     .description("Show a board's unfinished tasks, or one task in full")
-    .argument('<board>')
+    .argument('[board]')
     .argument('[task]')
-    .action((name: string, id: string | undefined) =>
+    .action((name: string | undefined, id: string | undefined) =>
       withSessions(globals, async (store) => {
+        if (name === undefined) return listBoards(globals, store);
         if (id !== undefined) return showTask(globals, await store.board(name).task(id));
         const state = await store.board(name).state();
         if (globals.json) return printJson(state);
@@ -97,6 +91,13 @@ function addChanging(group: Command, globals: Globals): void {
     .action((name: string, id: string, options: HandOn & { by?: string }) =>
       change(name, (board) => board.handOn(id, options)),
     );
+}
+
+async function listBoards(globals: Globals, store: Sessions): Promise<void> {
+  const states = await Promise.all((await store.boards()).map((name) => store.board(name).state()));
+  if (globals.json) printJson(states);
+  else if (states.length === 0) note('There are no boards. One starts when a worker that has it does.');
+  else print(table(states.map(({ name, counts }) => [oneLine(name), countsText(counts)])));
 }
 
 function countsText(counts: Record<string, number>): string {

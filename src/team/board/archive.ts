@@ -37,7 +37,10 @@ export class Archive {
 
   async find(ids: readonly string[]): Promise<Task[]> {
     if (ids.length === 0) return [];
-    const found = this.#segments.map(({ uid, seq }) => this.#select('and t.seq <= ? and t.id in (?)', [uid, seq, ids]));
+    // With a bound on `seq` in the query, SQLite walks that index through every finished task.
+    const found = this.#segments.map(async ({ uid, seq }) =>
+      (await this.#select('and t.id in (?)', [uid, ids])).filter((filed) => filed.seq <= seq),
+    );
     return (await Promise.all(found)).flat().map(({ task }) => task);
   }
 

@@ -53,7 +53,7 @@ export interface Ledger {
   /** Every command that came by this time has been seen, so leases that end by then have run out. */
   heardUntil: number;
   /** How this turn's work has gone. */
-  goal: { result?: Json; failure?: string; refusal?: string };
+  goal: { id?: string; result?: Json; failure?: string; refusal?: string };
 }
 
 export const BoardOpened = eventType<{ roles: string[] }>('board.opened');
@@ -116,7 +116,9 @@ function applyToTasks(ledger: Ledger, event: Event): void {
     ledger.tasks = ledger.tasks.filter((task) => task.id !== id);
     ledger.counts[status] += 1;
     ledger.unfiled.push({ id, seq: event.seq });
-    if (status === 'done' && !ledger.standing) ledger.goal.result = result;
+    // Whoever split a goal up may well be the last to finish, but its word is not the outcome.
+    const splitter = id === ledger.goal.id && ledger.goal.result !== undefined;
+    if (status === 'done' && !ledger.standing && !splitter) ledger.goal.result = result;
     if (status === 'failed') ledger.goal.failure ??= `Task "${id}" failed: ${error}`;
     for (const task of ledger.tasks) {
       if (task.status !== 'blocked' || !task.dependsOn.includes(id)) continue;
@@ -164,7 +166,7 @@ function applyLifecycle(ledger: Ledger, event: Event): void {
     const { input, turn } = event.data;
     const opens = isRecord(input) && input.board === OPENING.board;
     ledger.standing ||= opens;
-    ledger.goal = {};
+    ledger.goal = { id: `${GOAL}-${turn}` };
     if (!opens) ledger.command = goalCommand(input, turn);
   } else if (TurnEnded.is(event)) {
     // The kernel has closed every child and request. Work that was cut is never started again unasked.
