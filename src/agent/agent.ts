@@ -43,7 +43,7 @@ export function agent<Output = string>(options: AgentOptions<Output>): Definitio
     checkInput: inputProblem,
     ready: (services) => services.model(model).prepare(),
     async close() {
-      await Promise.all(sources.map((source) => (source.kind === 'toolkit' ? source.close?.() : undefined)));
+      await Promise.all(sources.map((source) => source.close?.()));
     },
   };
   return definition;

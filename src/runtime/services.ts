@@ -23,6 +23,7 @@ export function createServices(parts: Parts): Services {
   const toolPolicy: ToolPolicy = {
     hooks,
     maxResultBytes: limits.resultBytes,
+    database: store.database,
     isOff: (tenant, tool) => controls.get(tenant, `tool:${tool}`) !== undefined,
     recorded: (session, tool, args) => recordings.find(session, tool, args),
   };

@@ -87,7 +87,7 @@ async function checkAndWeigh(
   // A workflow's step has no arguments, so it is the same call only for the same input.
   const identity = call.kind === 'step' ? { input: turn.input } : checked.args;
   const recorded =
-    effects === 'recorded'
+    effects === 'recorded' && tool.lane === undefined
       ? await turn.parts.persist(() => policy.recorded(turn.session, tool.name, identity))
       : undefined;
   if (recorded) return { instead: { result: recorded.result, settledBy: 'recording' } };

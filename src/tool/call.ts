@@ -1,5 +1,6 @@
 import type { Json } from '../kernel/json.js';
 import type { SessionRow } from '../kernel/store.js';
+import type { Database } from '../store/database.js';
 import type { ToolHooks } from './hooks.js';
 import type { Tool } from './tool.js';
 
@@ -23,6 +24,7 @@ export interface Call {
 /** What the gate needs to know from the runtime. */
 export interface ToolPolicy {
   maxResultBytes: number;
+  database: Database;
   /** Run before a call's own. */
   hooks: readonly ToolHooks[];
   isOff(tenant: string, tool: string): boolean;

@@ -6,6 +6,7 @@ import type { Outcome, Reconciled, StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import { type Admitted, admit, type Instead, parse, refuse } from './admit.js';
 import type { Call, ToolPolicy } from './call.js';
+import { inLane } from './lanes.js';
 import type { Tool, ToolCall } from './tool.js';
 
 /** What one attempt gave, on its way to the log. */
@@ -23,7 +24,8 @@ class Attempt {
 export function callTool(turn: Turn, policy: ToolPolicy, call: Call): Promise<Outcome> {
   const hooks = call.kind === 'step' ? [] : [...policy.hooks, ...(call.hooks ?? [])];
   const { key, name, args, tools, problem, kind, remainingMs } = call;
-  return new Passage(turn, policy, { key, name, args, tools, problem, kind, remainingMs, hooks }).run();
+  const passage = new Passage(turn, policy, { key, name, args, tools, problem, kind, remainingMs, hooks });
+  return inLane(turn, tools.get(name)?.lane, (earlier) => passage.run(earlier));
 }
 
 class Passage {
@@ -41,7 +43,7 @@ class Passage {
     this.#tool = call.tools.get(call.name);
   }
 
-  async run(): Promise<Outcome> {
+  async run(earlier?: Promise<unknown>): Promise<Outcome> {
     const turn = this.#turn;
     const tool = this.#tool;
     const { key } = this.#call;
@@ -55,6 +57,7 @@ class Passage {
     const decide = (known: Tool): Promise<Admitted | Instead> =>
       intent ? turn.work(() => parse(known, args)) : admit(turn, this.#policy, this.#call, known);
     const verdict = !tool ? this.#unknown() : ((intent ? undefined : this.#barred()) ?? (await decide(tool)));
+    if (earlier) await earlier;
     if (entry?.outcome) return entry.outcome.data; // A late outcome came meanwhile.
     // Checked again, since an approval may have taken a week.
     const final = 'instead' in verdict ? verdict : (this.#barred() ?? verdict);
@@ -165,6 +168,7 @@ class Passage {
       tenant: turn.session.tenant,
       memo,
       turn,
+      database: this.#policy.database,
     };
   }
 

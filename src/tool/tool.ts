@@ -18,6 +18,8 @@ export interface ToolCall extends StepCall {
   memo: Memo;
   /** @internal */
   turn: Turn;
+  /** @internal */
+  database: Database;
 }
 
 /** How long a person has to answer, and the answer that stands if no one does. */
@@ -62,6 +64,10 @@ export interface Tool<Args = unknown, Result = unknown> {
   needsApproval(args: Args): boolean | PromiseLike<boolean>;
   execute(args: Args, call: ToolCall): Result | PromiseLike<Result>;
   reconcile?(args: Args, call: ToolCall): Reconciled | PromiseLike<Reconciled>;
+  /** @internal A turn's calls in one lane run one after another, and a fork never reuses their results. */
+  readonly lane?: string;
+  /** @internal Called when the runtime closes. */
+  close?(): Promise<void>;
   /** @internal Replaces `execute` in a tool that waits, which a step cannot do. It may use any key that starts with `key`. */
   wait?(args: Args, turn: Turn, key: string): Promise<Outcome>;
 }
