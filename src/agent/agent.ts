@@ -34,6 +34,7 @@ export function agent<Output = string>(options: AgentOptions<Output>): Definitio
     members: [...sources.map((source) => ('child' in source ? source.child : undefined)), ...handoffs].filter(
       isDefinition,
     ),
+    secrets: sources.flatMap((source) => (source.kind === 'toolkit' && source.secrets) || []),
     harness: (services): Harness<Transcript> => ({
       name,
       replays: false,

@@ -1,5 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { messageOf, PerdureError } from '../kernel/errors.js';
+import { decodeText } from '../net/charset.js';
+
+export { decodeText };
 
 const REASONS: Record<string, string> = {
   ENOENT: 'there is no such file. Check the path.',
@@ -19,18 +22,4 @@ export function readBytes(path: string): Buffer {
 
 export function readTextFile(path: string): string {
   return decodeText(readBytes(path));
-}
-
-/** Reads UTF-8, and what Windows tools also write: a byte order mark, UTF-16 and Windows-1252. */
-export function decodeText(bytes: Uint8Array): string {
-  const [first, second, third, fourth] = bytes;
-  if ((first === 0xff && second === 0xfe) || (first && second === 0 && third && fourth === 0))
-    return new TextDecoder('utf-16le').decode(bytes);
-  if ((first === 0xfe && second === 0xff) || (first === 0 && second && third === 0 && fourth))
-    return new TextDecoder('utf-16be').decode(bytes);
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-  } catch {
-    return new TextDecoder('windows-1252').decode(bytes);
-  }
 }

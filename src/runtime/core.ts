@@ -59,7 +59,7 @@ export class Core implements Parts {
     const embedding = options.embedding ?? (process.env.PERDURE_EMBEDDING || undefined);
     this.memories = new Memories(store.database, embedding, (error) => this.report(error));
     this.registry = registry;
-    this.secrets = new Secrets(options.secrets);
+    this.secrets = new Secrets([options, ...registry.all.values()].flatMap(({ secrets = [] }) => secrets));
     const webhook = webhookOptionsOf(options.webhook);
     this.#notifiers = [webhookNotifier(webhook)];
     for (const secret of webhook?.secret.split(/\s+/) ?? []) this.secrets.add(secret);

@@ -18,8 +18,8 @@ export interface Statement {
   run(...values: Value[]): unknown;
 }
 
-interface Driver {
-  DatabaseSync: new (path: string, options?: object) => Connection;
+interface Driver<Opened> {
+  DatabaseSync: new (path: string, options?: object) => Opened;
 }
 
 // Earlier versions can corrupt a write-ahead log that several processes share.
@@ -32,8 +32,11 @@ function builtInIsSafe(): boolean {
   return (difference ?? 0) >= 0 && Number.parseInt(process.versions.node, 10) >= 24;
 }
 
-export function connect(path: string): Connection {
-  const driver: Driver = createRequire(import.meta.url)(builtInIsSafe() ? 'node:sqlite' : '@photostructure/sqlite');
+/** `Opened` is the part of the API that the caller uses. */
+export function connect<Opened = Connection>(path: string, options: { readOnly?: boolean } = {}): Opened {
+  const driver: Driver<Opened> = createRequire(import.meta.url)(
+    builtInIsSafe() ? 'node:sqlite' : '@photostructure/sqlite',
+  );
   // This allows `loadExtension`, but not the SQL function of that name.
   return new driver.DatabaseSync(path, { allowExtension: true });
 }

@@ -75,6 +75,8 @@ export interface Tool<Args = unknown, Result = unknown> {
 /** Tools that are only known once something has been connected to or loaded. */
 export interface Toolkit {
   readonly kind: 'toolkit';
+  /** Values to keep out of results and the log, such as its credentials. */
+  readonly secrets?: readonly string[];
   /** Called each time a turn starts or resumes, so it should keep what it has loaded. */
   tools(context: ToolkitContext): readonly Tool[] | Promise<readonly Tool[]>;
   /** Called when the runtime closes. */

@@ -38,6 +38,8 @@ export interface Definition<Output = unknown> {
   readonly input?: Schema;
   /** What it runs as children, which is registered along with it. */
   readonly members?: readonly Definition[];
+  /** Values that the runtime must keep out of the log. */
+  readonly secrets?: readonly string[];
   /** Called once for each runtime. */
   harness(services: Services): Harness;
   /** Says what is wrong with an input, before it is stored. */
