@@ -1,9 +1,9 @@
 import { storeError } from '../kernel/errors.js';
 import { isRecord, toJson } from '../kernel/json.js';
-import { checkChoice } from '../kernel/options.js';
+import { checkChoice, checkKeys, misconfigured } from '../kernel/options.js';
 import { type Tool, tool, waitingTool } from '../tool/tool.js';
 import { outputOf, withBudget } from '../workflow/context.js';
-import type { Definition } from '../workflow/definition.js';
+import { type Definition, isDefinition, type Services } from '../workflow/definition.js';
 import { lendMemory } from './recall.js';
 
 /** The memo that names the agent which has the conversation. */
@@ -20,8 +20,33 @@ export interface DelegateOptions {
   memory?: 'read' | 'write';
 }
 
+export interface Delegate extends Tool {
+  readonly child: Definition;
+  /** @internal The same tool, for a child that is registered under `agent`. */
+  registeredAs(agent: string): Tool;
+}
+
 /** A tool that runs an agent or workflow as a child session. The child sees its input and nothing else of the conversation. */
-export function delegate(child: Definition, options: DelegateOptions = {}): Tool & { readonly child: Definition } {
+export function delegate(child: Definition, options: DelegateOptions = {}): Delegate {
+  if (!isDefinition(child)) throw misconfigured('delegate', 'it takes an agent or a workflow.');
+  checkKeys(`delegate("${child.name}")`, options, [
+    'name',
+    'description',
+    'approval',
+    'returnDirect',
+    'budget',
+    'memory',
+  ]);
+  const made = childTool(child, child.name, options);
+  return { ...made, child, registeredAs: (agent) => (agent === child.name ? made : childTool(child, agent, options)) };
+}
+
+/** The tool as it is in one runtime. */
+export function bound(source: Tool | Delegate, services: Services): Tool {
+  return 'registeredAs' in source ? source.registeredAs(services.nameOf(source.child)) : source;
+}
+
+function childTool(child: Definition, agent: string, options: DelegateOptions): Tool {
   const {
     name = child.name,
     description = child.description ?? `Hand a task to "${child.name}" and get its result.`,
@@ -35,12 +60,12 @@ export function delegate(child: Definition, options: DelegateOptions = {}): Tool
   const bare = shape?.type === 'object';
   const field = shape ?? { type: 'string', description: 'The task, with all that is needed to do it.' };
   const input = bare ? { ...shape } : { type: 'object', properties: { input: field }, required: ['input'] };
-  const made = waitingTool<unknown>({ name, description, input, ...rest }, async (args, turn, key) => {
+  return waitingTool<unknown>({ name, description, input, ...rest }, async (args, turn, key) => {
     const given = toJson(bare || !isRecord(args) ? args : args.input) ?? null;
     const problem = await turn.work(() => child.checkInput?.(given));
     if (problem) return { error: { code: 'bad_arguments', message: `The input for "${name}" is invalid. ${problem}` } };
     const result = await turn.child(key, {
-      agent: child.name,
+      agent,
       input: given,
       settings: memory && lendMemory(turn.session, memory),
       inherited: withBudget(turn, budget),
@@ -51,7 +76,6 @@ export function delegate(child: Definition, options: DelegateOptions = {}): Tool
       return { error: storeError(error, 'child_failed') };
     }
   });
-  return { ...made, child };
 }
 
 /** A tool that gives the conversation, with its whole transcript, to another agent. */

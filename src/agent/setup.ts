@@ -7,7 +7,7 @@ import type { Model, ModelRequest, ToolDescription } from '../model/types.js';
 import type { Schema } from '../tool/schema.js';
 import type { Tool, Toolkit } from '../tool/tool.js';
 import { type Definition, isDefinition, type Services } from '../workflow/definition.js';
-import { delegate, handoff } from './delegate.js';
+import { bound, delegate, handoff } from './delegate.js';
 import { notesTools } from './notes.js';
 import type { AgentOptions, ToolSource } from './options.js';
 import { type SessionMemory, sessionMemory } from './recall.js';
@@ -67,7 +67,9 @@ export async function setUp(blueprint: Blueprint, services: Services, { session 
   const overrides = options.name === session.harness ? own : { model: own.model };
 
   const loaded = await Promise.all(
-    sources.map((source) => (source.kind === 'tool' ? source : source.tools({ tenant, database: services.database }))),
+    sources.map((source) =>
+      source.kind === 'tool' ? bound(source, services) : source.tools({ tenant, database: services.database }),
+    ),
   );
   const handoffs = (options.handoffs ?? []).map((to) => handoff(typeof to === 'string' ? services.definition(to) : to));
   const memory = options.memory ? sessionMemory(options, session, services) : undefined;

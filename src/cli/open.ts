@@ -1,8 +1,11 @@
 import { existsSync } from 'node:fs';
 import type { Client } from '../client/client.js';
 import { isPerdureError, messageOf, PerdureError } from '../kernel/errors.js';
+import type { Audit } from '../runtime/audit.js';
+import type { TenantBudgets } from '../runtime/budgets.js';
 import type { RuntimeOptions } from '../runtime/options.js';
 import type { Runtime } from '../runtime/runtime.js';
+import type { Switches } from '../runtime/switches.js';
 import type { Tenant } from '../runtime/tenant.js';
 import type { Globals } from './flags.js';
 import { warn } from './output.js';
@@ -71,6 +74,22 @@ export async function withSessions<Result>(
 ): Promise<Result> {
   const client = await clientOf(globals);
   return client ? use(client) : withRuntime(globals, { worker: false }, use);
+}
+
+/** Budgets, switches and the audit, which are likewise the same on a store and on a server. */
+export interface Operations extends Pick<Tenant, 'cost'> {
+  budgets: Pick<TenantBudgets, 'set' | 'get' | 'list'>;
+  switches: Pick<Switches, 'off' | 'on' | 'list'>;
+  audit: Pick<Audit, 'entries' | 'verify'>;
+}
+
+export async function withOperations<Result>(
+  globals: Globals,
+  use: (operations: Operations) => Promise<Result>,
+  { create }: Pick<OpenOptions, 'create'> = {},
+): Promise<Result> {
+  const client = await clientOf(globals);
+  return client ? use(client) : withRuntime(globals, { worker: false, create }, use);
 }
 
 /** A client of the server that `--url` names, if it names one. */

@@ -8,6 +8,7 @@ import { commandLine } from './command-line.js';
 import { EXIT, exitStatusOf } from './exit.js';
 import type { Globals } from './flags.js';
 import { watchInterrupts } from './interrupt.js';
+import { rejectWhenOff } from './off-watch.js';
 import { withRuntime } from './open.js';
 import { note, print, printJson, warn } from './output.js';
 import { Asker } from './terminal/ask.js';
@@ -87,7 +88,10 @@ export class Runner {
   async settle(session: Session): Promise<SessionState> {
     if (!this.#attended.has(session.id)) await this.#mentionLease(session.id);
     this.#attended.set(session.id, session);
-    return session.settled({ signal: this.interrupt.signal });
+    const over = new AbortController();
+    const signal = AbortSignal.any([this.interrupt.signal, over.signal]);
+    const waits = [session.settled({ signal }), rejectWhenOff(this.tenant, session.id, signal)];
+    return Promise.race(waits).finally(() => over.abort());
   }
 
   /** Shows all that follows `from`, until the session ends or needs someone who is not here. */

@@ -7,13 +7,17 @@ import type { PruneOptions, Removal } from '../runtime/remove.js';
 import type { Role } from '../store/keys.js';
 import type { Board } from '../team/board/api.js';
 import type { Schedules } from '../team/schedule/api.js';
+import type { Cost } from '../trace/cost.js';
 import { download, upload } from './archive.js';
+import { RemoteAudit } from './audit.js';
 import { RemoteBoard } from './board.js';
+import { RemoteBudgets } from './budgets.js';
 import { type ClientOptions, Http, type RequestOptions, randomId, segment } from './http.js';
 import { RemoteKeys } from './keys.js';
 import { RemoteMemory } from './memory.js';
 import { RemoteSchedules } from './schedules.js';
 import { RemoteSession } from './session.js';
+import { RemoteSwitches } from './switches.js';
 
 export interface AgentInfo {
   name: string;
@@ -27,12 +31,18 @@ export interface AgentInfo {
 export class Client {
   readonly keys: RemoteKeys;
   readonly schedules: Schedules;
+  readonly budgets: RemoteBudgets;
+  readonly switches: RemoteSwitches;
+  readonly audit: RemoteAudit;
   readonly #http: Http;
 
   constructor(options: ClientOptions) {
     this.#http = new Http(options);
     this.keys = new RemoteKeys(this.#http);
     this.schedules = new RemoteSchedules(this.#http);
+    this.budgets = new RemoteBudgets(this.#http);
+    this.switches = new RemoteSwitches(this.#http);
+    this.audit = new RemoteAudit(this.#http);
   }
 
   /** Starts a session, and resolves once its input is on disk. */
@@ -78,6 +88,11 @@ export class Client {
     return this.request('GET', `/v1/sessions/${segment(id)}/tree`);
   }
 
+  /** What a session and its descendants have spent, by role, model and agent. */
+  async cost(id: string): Promise<Cost> {
+    return this.request('GET', `/v1/sessions/${segment(id)}/cost`);
+  }
+
   /** Where two sessions part, and what each has done since. */
   async diff(id: string, otherId: string): Promise<SessionDiff> {
     return this.request('GET', `/v1/sessions/${segment(id)}/diff`, { query: { with: otherId } });
@@ -94,8 +109,8 @@ export class Client {
   }
 
   /** Removes a session with its children. One that is unfinished needs `force`. */
-  async remove(id: string, { force }: { force?: boolean } = {}): Promise<Removal> {
-    return this.request('DELETE', `/v1/sessions/${segment(id)}`, { query: { force } });
+  async remove(id: string, { force, by }: { force?: boolean; by?: string } = {}): Promise<Removal> {
+    return this.request('DELETE', `/v1/sessions/${segment(id)}`, { query: { force, by } });
   }
 
   /** Removes the finished sessions that have not changed for some time. */

@@ -98,7 +98,7 @@ export function randomId(): string {
   return Array.from(crypto.getRandomValues(new Uint8Array(12)), (byte) => byte.toString(16).padStart(2, '0')).join('');
 }
 
-function withQuery(path: string, query: object = {}): string {
+export function withQuery(path: string, query: object = {}): string {
   const given = Object.entries(query).filter(([, value]) => value !== undefined);
   const search = new URLSearchParams();
   for (const [name, value] of given) search.set(name, String(value instanceof Date ? value.getTime() : value));

@@ -16,7 +16,7 @@ export interface SessionState {
   requests: Request[];
   /** When the session next wakes by itself. */
   wakeAt: number | null;
-  /** Of all turns and their finished children. A fork's includes the history that it inherits. */
+  /** Of all turns and their children: for a root, those under way too. A fork's includes the history that it inherits. */
   usage: Usage;
   createdAt: number;
   updatedAt: number;

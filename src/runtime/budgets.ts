@@ -2,9 +2,10 @@ import { PerdureError } from '../kernel/errors.js';
 import { isRecord } from '../kernel/json.js';
 import { answerMail } from '../kernel/request.js';
 import { didYouMean } from '../kernel/suggest.js';
+import { recordAction } from '../store/actions.js';
 import type { Budget, Caps } from '../store/budgets.js';
 import type { Position } from '../store/catalog.js';
-import { acceptChoice, acceptCount, acceptName, invalid, isStorable } from './accept.js';
+import { acceptChoice, acceptCount, acceptName, acceptText, invalid, isStorable } from './accept.js';
 import type { Parts } from './parts.js';
 import { TENANT_BUDGET } from './services.js';
 
@@ -24,11 +25,14 @@ export class TenantBudgets {
 
   /** Makes a budget or changes its caps, and resumes the sessions that were waiting on it. */
   async set(name: string, caps: Caps, options: { by?: string } = {}): Promise<Budget> {
-    const { budgets, controls, clock } = this.#parts;
+    const { budgets, controls, clock, store } = this.#parts;
     if (name !== TENANT_BUDGET) acceptName('budget', name);
-    const budget = await budgets.set(this.#tenant, name, acceptCaps(caps));
+    const by = acceptText(this.#parts, 'by', options.by);
+    const accepted = acceptCaps(caps);
+    const budget = await budgets.set(this.#tenant, name, accepted);
+    await recordAction(store.database, this.#tenant, { type: 'budget.set', by, args: { name, ...accepted } });
     if (name === TENANT_BUDGET) await controls.set(this.#tenant, 'capped', { time: clock.now() });
-    await this.#resume(name, options.by ?? 'budget');
+    await this.#resume(name, by ?? 'budget');
     return budget;
   }
 

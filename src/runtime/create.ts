@@ -5,6 +5,7 @@ import { canonical } from '../kernel/json.js';
 import type { Mail, NewSession } from '../kernel/store.js';
 import { acceptId } from './accept.js';
 import type { Parts } from './parts.js';
+import { whyOff } from './switches.js';
 
 export interface Creation {
   session: NewSession;
@@ -36,23 +37,13 @@ export function newRoot(
 }
 
 /** Stores a session with its first mail. Asking again for the same thing under the same id finds the first. */
-export async function createOnce(
-  { store, controls }: Parts,
-  session: NewSession,
-  mail: readonly Mail[],
-): Promise<Creation> {
+export async function createOnce(parts: Parts, session: NewSession, mail: readonly Mail[]): Promise<Creation> {
+  const { store, controls, options, registry } = parts;
   const { tenant, id, harness } = session;
-  for (const [key, subject] of [
-    ['tenant', `The tenant "${tenant}"`],
-    [`agent:${harness}`, `"${harness}"`],
-  ] as const) {
-    const off = controls.get(tenant, key);
-    if (off)
-      throw new PerdureError(
-        'forbidden',
-        `${subject} has been turned off.${off.reason ? ` Reason: ${off.reason}` : ''}`,
-      );
-  }
+  // Only a worker keeps its copy of the switches fresh.
+  if (options.worker === false || registry.all.size === 0) await controls.refresh();
+  const off = whyOff(parts, tenant, harness);
+  if (off) throw off;
   if (await store.create(session, mail)) return { session, created: true };
   const existing = await store.find(tenant, id);
   if (existing && existing.settings.own.request === session.settings.own.request)

@@ -6,6 +6,7 @@ import { applyToJournal, emptyJournal } from '../kernel/journal.js';
 import type { EventRow, Mail, Segment, SessionRow } from '../kernel/store.js';
 import { didYouMean } from '../kernel/suggest.js';
 import { resolveModel } from '../model/resolve.js';
+import { recordAction } from '../store/actions.js';
 import { Records } from '../store/records.js';
 import type { ForkRule } from '../tool/fork-effects.js';
 import { acceptChoice, acceptCount, acceptInput, acceptName, acceptText, invalid } from './accept.js';
@@ -39,10 +40,12 @@ export async function forkSession(parts: Parts, parent: SessionRow, options: For
     own: { ...parent.settings.own, ...session.settings.own, ...overrides },
   };
 
+  const by = acceptText(parts, 'by', options.by);
   const mail: Mail[] = [{ id: 'fork', body: { kind: 'fork', sessionId: parent.id, at } }];
-  if (input !== undefined)
-    mail.push({ id: 'start', body: { kind: 'interrupt', input, by: acceptText(parts, 'by', options.by) } });
+  if (input !== undefined) mail.push({ id: 'start', body: { kind: 'interrupt', input, by } });
   const creation = await createOnce(parts, session, mail);
+  const action = { type: 'session.forked', by, session: session.id, args: { from: parent.id, at, effects } };
+  if (creation.created) await recordAction(parts.store.database, parent.tenant, action);
   const workerHere = parts.options.worker !== false && parts.registry.all.has(parent.harness);
   if (creation.created && last && input === undefined && !workerHere) await restIfEnded(parts, session.uid, last);
   return creation;

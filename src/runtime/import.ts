@@ -13,6 +13,8 @@ export interface ImportOptions {
   agent?: string;
   /** For transcripts: the session's id. A second conversation gets `ID-2`, and so on. */
   id?: string;
+  /** Who is asking, for the audit. */
+  by?: string;
 }
 
 export interface Imported {

@@ -12,6 +12,8 @@ export interface PruneOptions {
   olderThan: Duration;
   /** Lists what would go, and removes nothing. */
   dryRun?: boolean;
+  /** Who is asking, for the audit. */
+  by?: string;
 }
 
 export interface Removal {

@@ -1,15 +1,20 @@
 import { type Clock, systemClock } from '../kernel/clock.js';
 import { type Backup, backUp } from '../store/backup.js';
+import { EVERY_TENANT } from '../store/controls.js';
 import { DEFAULT_DB, openStore } from '../store/open.js';
 import type { SqlStore } from '../store/sql-store.js';
 import { Core } from './core.js';
 import { checkRuntimeOptions, leaseMsOf, type RuntimeOptions } from './options.js';
 import { Registry } from './registry.js';
 import { startStanding } from './standing.js';
+import { Switches } from './switches.js';
 import { DEFAULT_TENANT, Tenant } from './tenant.js';
 
 /** A store with a worker on it. Its own methods act for the default tenant. */
 export class Runtime extends Tenant {
+  /** Turns a tool or an agent off for every tenant, and lists what is off in any. */
+  readonly globalSwitches: Switches = new Switches(this.core, EVERY_TENANT);
+
   tenant(name: string): Tenant {
     return new Tenant(this.core, name);
   }

@@ -34,7 +34,7 @@ export function createServices(parts: Parts): Services {
       const named = Array.isArray(settings.inherited.budgets) ? settings.inherited.budgets.map(String) : [];
       return controls.get(tenant, 'capped') ? [...named, TENANT_BUDGET] : named;
     },
-    capOf: async (tenant, name, unit) => (await budgets.get(tenant, name))?.[unit] ?? null,
+    capOf: (tenant, name, unit) => budgets.get(tenant, name).then((budget) => (budget ? budget[unit] : 0)),
   };
 
   function model(choice: ModelChoice): Model {
@@ -60,6 +60,7 @@ export function createServices(parts: Parts): Services {
     roles: Object.keys(options.models ?? {}),
     memory: (tenant, scope) => new LocalMemory(parts, tenant, scope),
     definition: (name) => registry.get(name),
+    nameOf: (child) => registry.nameOf(child),
     database: store.database,
   };
 }

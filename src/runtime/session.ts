@@ -18,7 +18,7 @@ import {
 import type { Checkpoint, EventsOptions, ForkOptions, SendOptions, Session, SessionState, Step } from './api.js';
 import type { Core } from './core.js';
 import { addCheckpoint, forkSession, listCheckpoints, withInheritedSummary } from './fork.js';
-import { toState } from './state.js';
+import { stateOf } from './state.js';
 import { stepsOf } from './steps.js';
 
 // A reader holds one page at a time, however far behind it is.
@@ -44,7 +44,7 @@ export class LocalSession implements Session {
 
   async state(): Promise<SessionState> {
     const row = await withInheritedSummary(this.#core, await this.row());
-    return toState(row, await this.#core.catalog.requestsOfTrees([row.root]));
+    return stateOf(this.#core.catalog, row);
   }
 
   async settled({ signal }: { signal?: AbortSignal } = {}): Promise<SessionState> {

@@ -1,8 +1,10 @@
+import type { Usage } from '../kernel/events.js';
+import { addUsage } from '../kernel/journal.js';
 import type { SessionRow } from '../kernel/store.js';
 import type { Catalog, RequestRow } from '../store/catalog.js';
 import type { SessionState } from './api.js';
 
-export function toState(row: SessionRow, requestsOfTree: readonly RequestRow[]): SessionState {
+export function toState(row: SessionRow, requestsOfTree: readonly RequestRow[], unreported?: Usage): SessionState {
   const { id, harness: agent, status, seq, wakeAt, createdAt, updatedAt, summary } = row;
   // New input sets the status at once, before a worker has replaced the last turn's ending.
   const {
@@ -23,13 +25,21 @@ export function toState(row: SessionRow, requestsOfTree: readonly RequestRow[]):
     error,
     requests,
     wakeAt,
-    usage: summary.usage,
+    usage: addUsage(summary.usage, unreported),
     createdAt,
     updatedAt,
   };
 }
 
 export async function statesOf(catalog: Catalog, rows: readonly SessionRow[]): Promise<SessionState[]> {
-  const requests = rows.length > 0 ? await catalog.requestsOfTrees(rows.map(({ root }) => root)) : [];
-  return rows.map((row) => toState(row, requests));
+  if (rows.length === 0) return [];
+  const roots = rows.map(({ root }) => root);
+  const [requests, unreported] = await Promise.all([catalog.requestsOfTrees(roots), catalog.unreportedUsage(roots)]);
+  return rows.map((row) => toState(row, requests, unreported.get(row.uid)));
+}
+
+export async function stateOf(catalog: Catalog, row: SessionRow): Promise<SessionState> {
+  const roots = [row.root];
+  const [requests, unreported] = await Promise.all([catalog.requestsOfTrees(roots), catalog.unreportedUsage(roots)]);
+  return toState(row, requests, unreported.get(row.uid));
 }

@@ -1,26 +1,32 @@
 import type { Request } from '../kernel/events.js';
 import type { SessionRow } from '../kernel/store.js';
 import type { Memory } from '../memory/api.js';
+import { recordAction } from '../store/actions.js';
 import { exportTrees } from '../store/archive-export.js';
 import { rootsOf } from '../store/trees.js';
 import type { Board } from '../team/board/api.js';
 import type { Schedules } from '../team/schedule/api.js';
+import type { Cost } from '../trace/cost.js';
 import type { Definition } from '../workflow/definition.js';
 import { acceptChoice, acceptId, acceptInput, acceptName, acceptText, acceptTime, acceptUser } from './accept.js';
 import type { ListOptions, Page, PageOptions, Session, SessionState, StartOptions } from './api.js';
+import { Audit } from './audit.js';
 import { boardNames, LocalBoard } from './board.js';
 import { acceptCaps, TenantBudgets } from './budgets.js';
 import type { Core } from './core.js';
+import { costOf } from './cost.js';
 import { type Creation, createOnce, newRoot } from './create.js';
 import { diffSessions, familyOf, type SessionDiff, type SessionTree } from './family.js';
 import { withInheritedSummary } from './fork.js';
 import type { Imported, ImportOptions } from './import.js';
 import type { ImportSource } from './import-source.js';
 import { paged } from './paging.js';
+import { checkPriced } from './priced.js';
 import { type PruneOptions, pruneSessions, type Removal, removeSession } from './remove.js';
 import { LocalSchedules } from './schedules.js';
 import { LocalSession } from './session.js';
 import { statesOf } from './state.js';
+import { Switches } from './switches.js';
 
 export const DEFAULT_TENANT = 'default';
 export const STATUSES = ['running', 'waiting', 'completed', 'stopped', 'failed', 'cancelled'] as const;
@@ -30,6 +36,8 @@ export class Tenant {
   readonly name: string;
   readonly budgets: TenantBudgets;
   readonly schedules: Schedules;
+  readonly switches: Switches;
+  readonly audit: Audit;
   /** @internal */
   readonly core: Core;
 
@@ -39,6 +47,8 @@ export class Tenant {
     this.core = core;
     this.budgets = new TenantBudgets(core, name);
     this.schedules = new LocalSchedules(core, name);
+    this.switches = new Switches(core, name);
+    this.audit = new Audit(core, name);
   }
 
   /** Starts a session, and resolves once its input is on disk. Any worker that has the agent may run it. */
@@ -102,6 +112,11 @@ export class Tenant {
     return familyOf(this.core, await this.#row(id));
   }
 
+  /** What a session and its descendants have spent, by role, model and agent. What a fork inherits is left out. */
+  async cost(id: string): Promise<Cost> {
+    return costOf(this.core, await this.#row(id));
+  }
+
   /** Where two sessions part, and what each has done since. */
   async diff(id: string, otherId: string): Promise<SessionDiff> {
     return diffSessions(this.core, await this.#row(id), await this.#row(otherId));
@@ -116,17 +131,28 @@ export class Tenant {
 
   /** Reads an export, or Chat Completions transcripts. If any of it is refused, none is stored. */
   async import(source: ImportSource, options: ImportOptions = {}): Promise<Imported> {
-    return (await import('./import.js')).importSessions(this.core, this.name, source, options);
+    const { importSessions } = await import('./import.js');
+    return this.#recorded('sessions.imported', options.by, () => importSessions(this.core, this.name, source, options));
   }
 
   /** Removes a session with its children. Its forks keep their history. One that is unfinished needs `force`. */
-  async remove(id: string, options: { force?: boolean } = {}): Promise<Removal> {
-    return removeSession(this.core, await this.#row(id), options.force === true);
+  async remove(id: string, options: { force?: boolean; by?: string } = {}): Promise<Removal> {
+    const row = await this.#row(id);
+    return this.#recorded('sessions.removed', options.by, () => removeSession(this.core, row, options.force === true));
   }
 
   /** Removes the finished sessions that have not changed for some time. */
   prune(options: PruneOptions): Promise<Removal> {
-    return pruneSessions(this.core, this.name, options);
+    const prune = (): Promise<Removal> => pruneSessions(this.core, this.name, options);
+    return options.dryRun ? prune() : this.#recorded('sessions.pruned', options.by, prune);
+  }
+
+  /** Does an operator's deed, and puts its result in the audit. */
+  async #recorded<Result extends object>(type: string, who: unknown, deed: () => Promise<Result>): Promise<Result> {
+    const by = acceptText(this.core, 'by', who);
+    const result = await deed();
+    await recordAction(this.core.store.database, this.name, { type, by, args: result });
+    return result;
   }
 
   #row(id: string): Promise<SessionRow> {
@@ -136,11 +162,12 @@ export class Tenant {
   /** @internal As `start`, but it also tells whether the session is new. */
   async create(agent: string | Definition, given: unknown, { id, budget, user, by }: StartOptions): Promise<Creation> {
     const { core } = this;
-    const { name } = core.registry.get(typeof agent === 'object' ? agent?.name : agent);
+    const name = core.registry.nameOf(agent);
     const input = await acceptInput(core, name, given);
     const mail = { id: 'start', body: { kind: 'message', input, by: acceptText(core, 'by', by) } } as const;
     const session = newRoot(core, this.name, name, id, { input, user, budget });
     if (user !== undefined) session.settings.own.user = acceptUser(core, user);
+    await checkPriced(core, session, budget);
     if (typeof budget === 'string') session.settings.inherited.budgets = [(await this.budgets.get(budget)).name];
     else if (budget !== undefined) {
       const own = `session:${session.uid}`;

@@ -77,9 +77,12 @@ export class BatchBudgets {
     const earlier = this.#holds.get(key);
     if (earlier) this.#end(earlier, session);
 
-    const budgets = [...new Set(reservation.budgets)].flatMap(
-      (name) => this.#budgets.get(pairKey(session.tenant, name)) ?? [],
-    );
+    const names = [...new Set(reservation.budgets)];
+    // A budget that has not been made allows nothing, or a misspelt name would lift the cap.
+    const unmade = names.find((name) => !this.#budgets.has(pairKey(session.tenant, name)));
+    if (unmade !== undefined)
+      return { key: reservation.key, budget: unmade, reason: 'exhausted', unit: 'usd', cap: 0, spent: 0 };
+    const budgets = names.flatMap((name) => this.#budgets.get(pairKey(session.tenant, name)) ?? []);
     const refusals = budgets.flatMap((budget) => refusalsOf(budget, reservation));
     if (refusals.length > 0) return refusals.find(({ reason }) => reason !== 'contended') ?? refusals[0];
 

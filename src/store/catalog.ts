@@ -1,7 +1,8 @@
-import type { Request, Status } from '../kernel/events.js';
+import type { Request, Status, Usage } from '../kernel/events.js';
 import type { SessionRow, Summary } from '../kernel/store.js';
 import { type Parameter, pairKey, type Sql } from './database.js';
 import { type SessionColumns, toSessionRow } from './session-rows.js';
+import { unreportedUsage } from './tree-usage.js';
 
 /** A place in a listing: the time and the key of the last row seen. */
 export type Position = readonly [time: number, key: string];
@@ -97,6 +98,10 @@ export class Catalog {
       [root, root, root, root],
     );
     return rows.length > 0;
+  }
+
+  unreportedUsage(roots: readonly string[]): Promise<Map<string, Usage>> {
+    return unreportedUsage(this.#sql, roots);
   }
 
   async request(root: string, id: string): Promise<RequestRow | undefined> {

@@ -1,6 +1,7 @@
 import { hash, randomBytes } from 'node:crypto';
+import { recordAction } from './actions.js';
 import { EVERY_TENANT } from './controls.js';
-import type { Sql } from './database.js';
+import type { Database } from './database.js';
 import { Records } from './records.js';
 
 /** From least to most: each may do all that those before it may. */
@@ -33,21 +34,24 @@ export function mintKey(): string {
 
 /** API keys by hash. A revoked key keeps its record, so that a store which has had a key never looks as if it had none. */
 export class Keys {
-  readonly #sql: Sql;
+  readonly #sql: Database;
   // A request names no tenant until its key is found, so all are filed together.
   readonly #records: Records<ApiKey>;
 
-  constructor(sql: Sql) {
+  constructor(sql: Database) {
     this.#sql = sql;
     this.#records = new Records(sql, KIND);
   }
 
   /** Adding a key again changes nothing, and gives its record as it stands. */
-  async add(key: string, { tenant, role, name }: { tenant: string; role: Role; name?: string }): Promise<ApiKey> {
+  async add(
+    key: string,
+    { tenant, role, name, by }: { tenant: string; role: Role; name?: string; by?: string },
+  ): Promise<ApiKey> {
     const digest = hashKey(key);
     const id = digest.slice(0, ID_CHARS);
     const record = { id, name: name ?? `key:${id}`, tenant, role, createdAt: Date.now(), revokedAt: null };
-    await this.#records.add(EVERY_TENANT, digest, record);
+    if (await this.#records.add(EVERY_TENANT, digest, record)) await this.#audit('key.created', record, by);
     return (await this.find(digest)) ?? record;
   }
 
@@ -77,12 +81,17 @@ export class Keys {
   }
 
   /** Undefined if there is no such key, or it is not `tenant`'s. */
-  async revoke(id: string, tenant?: string): Promise<ApiKey | undefined> {
+  async revoke(id: string, tenant?: string, by?: string): Promise<ApiKey | undefined> {
     if (!/^[\da-f]+$/.test(id)) return undefined;
     const found = (await this.#records.list(EVERY_TENANT, id)).find(({ value }) => value.id === id);
     if (!found || (tenant !== undefined && found.value.tenant !== tenant)) return undefined;
     const revoked = { ...found.value, revokedAt: found.value.revokedAt ?? Date.now() };
     await this.#records.put(EVERY_TENANT, found.key, revoked);
+    if (found.value.revokedAt === null) await this.#audit('key.revoked', revoked, by);
     return revoked;
+  }
+
+  #audit(type: string, { id, name, tenant, role }: ApiKey, by: string | undefined): Promise<void> {
+    return recordAction(this.#sql, tenant, { type, by, args: { id, name, role } });
   }
 }

@@ -3,7 +3,7 @@ import { PerdureError } from '../kernel/errors.js';
 import type { Answer, ChildResult } from '../kernel/events.js';
 import { SUBKEY } from '../kernel/journal.js';
 import { type Stored, toJson } from '../kernel/json.js';
-import { checkChoice, checkKeys, checkPositive } from '../kernel/options.js';
+import { checkChoice, checkKeys, checkPositive, misconfigured } from '../kernel/options.js';
 import type { Effect, Reconciled, StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import { resultOf } from '../tool/gate.js';
@@ -102,6 +102,8 @@ export class WorkflowContext {
     question: string,
     options: { choices?: string[]; expiry?: Omit<Expiry, 'decision'> } = {},
   ): Promise<unknown> {
+    checkKeys(`ctx.ask("${key}")`, options, ['choices', 'expiry']);
+    if (typeof question !== 'string') throw misconfigured(`ctx.ask("${key}")`, 'give the question after the key.');
     const args = toJson({ question, choices: options.choices }) ?? null;
     const expiry = expiryOf(options.expiry && { ...options.expiry, decision: 'reply' });
     const answer = await this.#turn.ask(this.#key(key, 'ask'), { kind: 'question', args, message: question, expiry });
@@ -109,8 +111,13 @@ export class WorkflowContext {
   }
 
   /** Asks a person to approve `args`, and resolves to the answer, whose `args` are the edited ones if there are any. */
-  async approve(key: string, args: unknown, options: { message?: string; expiry?: Expiry } = {}): Promise<Answer> {
+  async approve(
+    key: string,
+    args: unknown,
+    options: { message?: string; expiry?: Pick<Expiry, 'seconds'> & Partial<Expiry> } = {},
+  ): Promise<Answer> {
     const tool = this.#key(key, 'approve');
+    checkKeys(`ctx.approve("${key}")`, options, ['message', 'expiry']);
     const { message = `"${tool}" needs approval.`, expiry } = options;
     const {
       decision,
@@ -122,7 +129,7 @@ export class WorkflowContext {
       tool,
       args: toJson(args) ?? null,
       message,
-      expiry: expiryOf(expiry),
+      expiry: expiryOf(expiry && { ...expiry, decision: expiry.decision ?? 'deny' }),
     });
     return { decision, by, reason, args: toJson(edited ?? args) };
   }
@@ -132,7 +139,7 @@ export class WorkflowContext {
     checkKeys(`ctx.receive("${key}")`, options, ['topic', 'timeout']);
     const { topic = key, timeout } = options;
     const received = await this.#turn.receive(this.#key(key, 'receive'), topic, {
-      timeoutMs: timeout && toMs(timeout),
+      timeoutMs: timeout === undefined ? undefined : toMs(timeout),
     });
     return 'value' in received ? toJson(received.value) : undefined;
   }
@@ -144,6 +151,7 @@ export class WorkflowContext {
     input: unknown,
     options: { topic?: string; after?: Duration } = {},
   ): Promise<void> {
+    checkKeys(`ctx.send("${key}")`, options, ['topic', 'after']);
     const { topic, after } = options;
     const value = toJson(input) ?? null;
     const body =
@@ -160,12 +168,11 @@ export class WorkflowContext {
     input?: unknown,
     options: RunOptions = {},
   ): Promise<Output> {
-    const { name: agent } = this.#services.definition(typeof child === 'string' ? child : child.name);
+    const name = this.#key(key, 'run');
+    checkKeys(`ctx.run("${key}")`, options, ['budget']);
+    const agent = this.#services.nameOf(child);
     const inherited = withBudget(this.#turn, options.budget);
-    return outputOf(
-      await this.#turn.child(this.#key(key, 'run'), { agent, input: toJson(input) ?? null, inherited }),
-      agent,
-    );
+    return outputOf(await this.#turn.child(name, { agent, input: toJson(input) ?? null, inherited }), agent);
   }
 
   /** Calls `each` for every item, `concurrency` at a time, and keeps their order. Each call gets a context with keys of its own. */
@@ -176,6 +183,7 @@ export class WorkflowContext {
     options: { concurrency?: number } = {},
   ): Promise<Result[]> {
     const scope = this.#key(key, 'map');
+    checkKeys(`ctx.map("${key}")`, options, ['concurrency']);
     const { concurrency = 16 } = options;
     checkPositive(`ctx.map("${key}")`, { concurrency });
     const all = [...items];

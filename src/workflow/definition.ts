@@ -24,6 +24,8 @@ export interface Services {
   memory(tenant: string, scope: string): Memory;
   /** Throws if nothing of that name is registered. */
   definition(name: string): Definition;
+  /** The name that it is registered under, by which to start it as a child. Throws if there is none. */
+  nameOf(child: Definition | string): string;
   /** @internal */
   database: Database;
 }

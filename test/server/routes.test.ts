@@ -31,6 +31,9 @@ const FIXTURES: Record<string, (opened: Opened) => Promise<Record<string, string
     await runtime.tenant(OWNER).schedules.start('yearly');
     return { schedule: 'yearly' };
   },
+  '/v1/budgets/:budget': async ({ runtime }) => ({
+    budget: (await runtime.tenant(OWNER).budgets.set(MARK, { usd: 1 })).name,
+  }),
   '/v1/keys/:key': async ({ newKey }) => ({ key: (await newKey('viewer', OWNER, MARK)).id }),
 };
 

@@ -3,7 +3,7 @@ import { rename, rm, writeFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
 import { isPerdureError, messageOf, PerdureError } from '../../kernel/errors.js';
 import type { ImportOptions } from '../../runtime/import.js';
-import type { AddCommand } from '../flags.js';
+import { type AddCommand, byFlag } from '../flags.js';
 import { clientOf, withRuntime, withSessions } from '../open.js';
 import { flushed, note, print, printJson, write } from '../output.js';
 import { count, escapeControls, oneLine } from '../text.js';
@@ -36,10 +36,11 @@ export const importCommand: AddCommand = (program, globals) => {
     .argument('<file>', 'or - for standard input')
     .option('--agent <name>', 'for transcripts: the agent that carries them on')
     .option('--as <id>', "for transcripts: the session's id. Further ones get ID-2, ID-3 and so on")
-    .action(async (file: string, { agent, as }: Pick<ImportOptions, 'agent'> & { as?: string }) => {
+    .addOption(byFlag())
+    .action(async (file: string, { agent, as, by }: Pick<ImportOptions, 'agent' | 'by'> & { as?: string }) => {
       if (file !== '-' && !existsSync(file)) throw new PerdureError('not_found', `There is no file ${file}.`);
       const client = await clientOf(globals);
-      const options = { agent, id: as };
+      const options = { agent, id: as, by };
       const result = client
         ? await client.import(await buffer(read(file)), options)
         : await withRuntime(globals, { worker: false, create: true }, (tenant) => tenant.import(read(file), options));

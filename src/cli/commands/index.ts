@@ -1,8 +1,11 @@
 import type { AddCommand } from '../flags.js';
 import { answer, approve, deny } from './answer.js';
+import { audit } from './audit.js';
 import { backup } from './backup.js';
 import { board } from './board.js';
+import { budget } from './budget.js';
 import { cancel } from './cancel.js';
+import { cost } from './cost.js';
 import { diff } from './diff.js';
 import { doctor } from './doctor.js';
 import { exportCommand, importCommand } from './export.js';
@@ -20,7 +23,9 @@ import { schedule } from './schedule.js';
 import { send } from './send.js';
 import { serve } from './serve.js';
 import { show } from './show.js';
+import { signal } from './signal.js';
 import { start } from './start.js';
+import { switches } from './switches.js';
 import { tenants } from './tenants.js';
 import { tree } from './tree.js';
 import { worker } from './worker.js';
@@ -35,7 +40,9 @@ export const commands: readonly AddCommand[] = [
   show,
   ls,
   log,
+  cost,
   send,
+  signal,
   approve,
   deny,
   answer,
@@ -61,5 +68,8 @@ export const commands: readonly AddCommand[] = [
   worker,
   keys,
   tenants,
+  budget,
+  switches,
+  audit,
   doctor,
 ];

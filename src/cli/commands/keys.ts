@@ -1,7 +1,7 @@
 import { Option } from 'commander';
 import { PerdureError } from '../../kernel/errors.js';
 import { type ApiKey, Keys, mintKey, ROLES, type Role } from '../../store/keys.js';
-import type { AddCommand, Globals } from '../flags.js';
+import { type AddCommand, byFlag, type Globals } from '../flags.js';
 import { clientOf, withRuntime } from '../open.js';
 import { note, print, printJson } from '../output.js';
 import { oneLine, table } from '../text.js';
@@ -10,6 +10,7 @@ interface CreateFlags {
   role: Role;
   name?: string;
   fromEnv?: string;
+  by?: string;
 }
 
 export const keys: AddCommand = (program, globals) => {
@@ -20,6 +21,7 @@ export const keys: AddCommand = (program, globals) => {
     .addOption(new Option('--role <role>').choices(ROLES).makeOptionMandatory())
     .option('--name <name>', 'who holds it, for the log')
     .option('--from-env <variable>', 'store the key in this variable instead of making one; safe to repeat')
+    .addOption(byFlag())
     .action(async (flags: CreateFlags) => {
       const { key, ...record } = await create(globals, flags);
       if (globals.json) return printJson({ key, ...record });
@@ -40,8 +42,9 @@ export const keys: AddCommand = (program, globals) => {
     .command('revoke')
     .description('Revoke a key on every server, and end its open streams')
     .argument('<id>')
-    .action(async (id: string) => {
-      const revoked = await withKeys(globals, (keys) => keys.revoke(id, globals.tenant));
+    .addOption(byFlag())
+    .action(async (id: string, { by }: { by?: string }) => {
+      const revoked = await withKeys(globals, (keys) => keys.revoke(id, globals.tenant, by));
       // The id is not quoted, in case it is the key itself.
       if (!revoked) throw new PerdureError('not_found', 'There is no key with that id. See: perdure keys list');
       if (globals.json) printJson(revoked);
@@ -58,14 +61,14 @@ async function withKeys<Result>(
   return withRuntime(globals, { worker: false }, ({ core }) => use(new Keys(core.store.database)));
 }
 
-async function create(globals: Globals, { role, name, fromEnv }: CreateFlags): Promise<ApiKey & { key?: string }> {
+async function create(globals: Globals, { role, name, fromEnv, by }: CreateFlags): Promise<ApiKey & { key?: string }> {
   const client = fromEnv === undefined && (await clientOf(globals));
   if (client) return client.keys.create({ role, name });
   const key = fromEnv === undefined ? mintKey() : givenKey(fromEnv);
   const { acceptName } = await import('../../runtime/accept.js');
   if (name !== undefined) acceptName('key', name);
   const record = await withRuntime(globals, { worker: false, create: true }, (tenant) =>
-    new Keys(tenant.core.store.database).add(key, { tenant: tenant.name, role, name }),
+    new Keys(tenant.core.store.database).add(key, { tenant: tenant.name, role, name, by }),
   );
   if (record.revokedAt === null && record.role === role && record.tenant === (globals.tenant ?? 'default'))
     return fromEnv === undefined ? { key, ...record } : record;

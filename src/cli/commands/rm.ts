@@ -1,7 +1,7 @@
 import { InvalidArgumentError } from 'commander';
 import type { PruneOptions, Removal } from '../../runtime/remove.js';
 import type { Duration } from '../../workflow/duration.js';
-import type { AddCommand, Globals } from '../flags.js';
+import { type AddCommand, byFlag, type Globals } from '../flags.js';
 import { withSessions } from '../open.js';
 import { note, print, printJson } from '../output.js';
 import { count, oneLine } from '../text.js';
@@ -20,7 +20,8 @@ export const rm: AddCommand = (program, globals) => {
     .description('Remove a session and its children for good. Its forks keep their history')
     .argument('<session>')
     .option('--force', 'even if it is unfinished')
-    .action(async (id: string, flags: { force?: boolean }) =>
+    .addOption(byFlag())
+    .action(async (id: string, flags: { force?: boolean; by?: string }) =>
       report(globals, 'Removed', await withSessions(globals, (sessions) => sessions.remove(id, flags))),
     );
 };
@@ -31,6 +32,7 @@ export const prune: AddCommand = (program, globals) => {
     .description('Remove the finished sessions that have not changed for some time')
     .requiredOption('--older-than <age>', 'as in 30d. The units are s, m, h, d and w', age)
     .option('--dry-run', 'only list them')
+    .addOption(byFlag())
     .action(async (options: PruneOptions) => {
       const removal = await withSessions(globals, (sessions) => sessions.prune(options));
       report(globals, options.dryRun ? 'Would remove' : 'Removed', removal);

@@ -1,30 +1,12 @@
 import { z } from 'zod';
+import { byOf } from '../access.js';
 import { readText } from '../body.js';
+import { download, JSON_LINES } from '../download.js';
 import { type Route, route, SESSION } from '../route.js';
+import { By } from '../schemas.js';
 
-// JSON Lines has no registered type, and clients try to parse any that has "json" in it as one value.
-const JSON_LINES = 'text/plain';
 const Duration = z.partialRecord(z.enum(['ms', 'seconds', 'minutes', 'hours', 'days']), z.number().nonnegative());
 const Removal = z.object({ removed: z.array(z.string()) });
-
-/** Reads the store at the reader's pace. A failure cuts the body off before its last line, which an import notices. */
-function download(lines: AsyncGenerator<string>): Response {
-  const body = new ReadableStream({
-    async pull(controller) {
-      const { done, value } = await lines.next();
-      if (done) controller.close();
-      else controller.enqueue(Buffer.from(value));
-    },
-    cancel: async () => void (await lines.return(undefined)),
-  });
-  return new Response(body, {
-    headers: {
-      'content-type': `${JSON_LINES}; charset=utf-8`,
-      'content-disposition': 'attachment; filename="sessions.jsonl"',
-      'x-content-type-options': 'nosniff',
-    },
-  });
-}
 
 export const dataRoutes: Route[] = [
   route({
@@ -33,7 +15,7 @@ export const dataRoutes: Route[] = [
     role: 'operator',
     summary: 'Export a session with its children and history, as JSON Lines.',
     produces: [JSON_LINES],
-    handle: ({ tenant, session }) => download(tenant.export([session.id])),
+    handle: ({ tenant, session }) => download(tenant.export([session.id]), 'sessions.jsonl'),
   }),
   route({
     method: 'GET',
@@ -41,35 +23,36 @@ export const dataRoutes: Route[] = [
     role: 'admin',
     summary: "Export all of the tenant's sessions, as JSON Lines.",
     produces: [JSON_LINES],
-    handle: ({ tenant }) => download(tenant.export()),
+    handle: ({ tenant }) => download(tenant.export(), 'sessions.jsonl'),
   }),
   route({
     method: 'POST',
     path: '/v1/import',
     role: 'admin',
     summary: 'Import the body: an export, or with `agent` Chat Completions transcripts. All of it is stored, or none.',
-    query: z.strictObject({ agent: z.string().optional(), id: z.string().optional() }),
+    query: z.strictObject({ agent: z.string().optional(), id: z.string().optional(), by: By }),
     status: 201,
     response: z.object({ imported: z.array(z.string()) }),
-    handle: async ({ tenant, request, server, query }) =>
-      tenant.import(await readText(request, server.core.limits.messageBytes), query),
+    handle: async ({ tenant, caller, request, server, query }) =>
+      tenant.import(await readText(request, server.core.limits.messageBytes), { ...query, by: byOf(caller, query.by) }),
   }),
   route({
     method: 'DELETE',
     path: SESSION,
     role: 'admin',
     summary: 'Remove a session and its children. One that is unfinished gives 409, unless `force` is true.',
-    query: z.strictObject({ force: z.enum(['true', 'false']).optional() }),
+    query: z.strictObject({ force: z.enum(['true', 'false']).optional(), by: By }),
     response: Removal,
-    handle: ({ tenant, session, query }) => tenant.remove(session.id, { force: query.force === 'true' }),
+    handle: ({ tenant, caller, session, query }) =>
+      tenant.remove(session.id, { force: query.force === 'true', by: byOf(caller, query.by) }),
   }),
   route({
     method: 'POST',
     path: '/v1/prune',
     role: 'admin',
     summary: 'Remove the finished sessions that have not changed for some time.',
-    body: z.strictObject({ olderThan: Duration, dryRun: z.boolean().optional() }),
+    body: z.strictObject({ olderThan: Duration, dryRun: z.boolean().optional(), by: By }),
     response: Removal,
-    handle: ({ tenant, body }) => tenant.prune(body),
+    handle: ({ tenant, caller, body }) => tenant.prune({ ...body, by: byOf(caller, body.by) }),
   }),
 ];

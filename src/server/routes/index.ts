@@ -1,6 +1,8 @@
 import type { Route } from '../route.js';
 import { agentRoutes } from './agents.js';
+import { auditRoutes } from './audit.js';
 import { boardRoutes } from './boards.js';
+import { budgetRoutes } from './budgets.js';
 import { dataRoutes } from './data.js';
 import { eventRoutes } from './events.js';
 import { familyRoutes } from './family.js';
@@ -12,6 +14,7 @@ import { openApiRoutes } from './openapi.js';
 import { probeRoutes } from './probes.js';
 import { scheduleRoutes } from './schedules.js';
 import { sessionRoutes } from './sessions.js';
+import { switchRoutes } from './switches.js';
 
 /** The route table. A feature is one file in this folder, and one line here. */
 export const ROUTES: readonly Route[] = [
@@ -26,6 +29,9 @@ export const ROUTES: readonly Route[] = [
   ...agentRoutes,
   ...memoryRoutes,
   ...keyRoutes,
+  ...budgetRoutes,
+  ...switchRoutes,
+  ...auditRoutes,
   ...probeRoutes,
   ...openApiRoutes,
 ];

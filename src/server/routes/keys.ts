@@ -42,10 +42,13 @@ export const keyRoutes: Route[] = [
     body: z.strictObject({ role: z.enum(ROLES), name: z.string().optional() }),
     status: 201,
     response: Key.extend({ key: z.string() }),
-    async handle({ server, tenant, body }) {
+    async handle({ server, tenant, caller, body }) {
       const key = mintKey();
       const name = body.name === undefined ? undefined : acceptName('key', body.name);
-      return { key, ...(await keysOf(server).add(key, { tenant: tenant.name, role: body.role, name })) };
+      return {
+        key,
+        ...(await keysOf(server).add(key, { tenant: tenant.name, role: body.role, name, by: caller.name })),
+      };
     },
   }),
   route({
@@ -54,8 +57,8 @@ export const keyRoutes: Route[] = [
     role: 'admin',
     summary: 'Revoke a key by its id, and end its open streams.',
     response: Key,
-    async handle({ server, tenant, param }) {
-      const revoked = await keysOf(server).revoke(param('key'), tenant.name);
+    async handle({ server, tenant, caller, param }) {
+      const revoked = await keysOf(server).revoke(param('key'), tenant.name, caller.name);
       if (revoked) return revoked;
       throw new PerdureError('not_found', 'There is no key with that id. List the keys to see their ids.');
     },

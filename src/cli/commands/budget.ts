@@ -1,0 +1,78 @@
+import { InvalidArgumentError, Option } from 'commander';
+import type { Period } from '../../store/budget-rows.js';
+import type { Budget } from '../../store/budgets.js';
+import { type AddCommand, byFlag, type Globals, wholeNumber } from '../flags.js';
+import { withOperations } from '../open.js';
+import { note, print, printJson } from '../output.js';
+import { dollars, oneLine, table } from '../text.js';
+
+interface SetFlags {
+  usd?: number | 'none';
+  tokens?: number | 'none';
+  per?: Period | 'none';
+  by?: string;
+}
+
+export const budget: AddCommand = (program, globals) => {
+  const command = program.command('budget').description('Set and show spending caps');
+  command
+    .command('set')
+    .description('Make a budget or change it, and resume the sessions that wait on it; "none" removes a cap')
+    .argument('<name>', 'or @tenant, for all sessions of the tenant')
+    .option('--usd <n>', 'the cap in dollars', usdCap)
+    .option('--tokens <n>', 'the cap in tokens, input and output together', tokenCap)
+    .addOption(new Option('--per <period>', 'start afresh each period, in UTC').choices(['day', 'month', 'none']))
+    .addOption(byFlag())
+    .action(async (name: string, { usd, tokens, per, by }: SetFlags) => {
+      const caps = { usd: orNull(usd), tokens: orNull(tokens), per: orNull(per) };
+      show(globals, await withOperations(globals, ({ budgets }) => budgets.set(name, caps, { by }), { create: true }));
+    });
+  command
+    .command('show')
+    .description('Show what a budget allows, and what it has spent')
+    .argument('<name>')
+    .action(async (name: string) => show(globals, await withOperations(globals, ({ budgets }) => budgets.get(name))));
+  command
+    .command('ls')
+    .alias('list')
+    .description('List the named budgets')
+    .action(async () => {
+      const all = await withOperations(globals, ({ budgets }) => budgets.list());
+      const named = all.filter(({ name }) => !name.startsWith('session:'));
+      if (globals.json) printJson(named);
+      else if (named.length === 0) note('There are no budgets. Make one with: perdure budget set NAME --usd 10');
+      else print(tableOf(named));
+    });
+};
+
+function orNull<Value>(value: Value | 'none'): Value | null {
+  return value === 'none' ? null : value;
+}
+
+function usdCap(text: string): number | 'none' {
+  if (text === 'none') return text;
+  if (/^(\d+\.?\d*|\.\d+)$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('It must be a number of dollars, such as 2.50, or "none".');
+}
+
+function tokenCap(text: string): number | 'none' {
+  return text === 'none' ? text : wholeNumber(text);
+}
+
+function show({ json }: Globals, found: Budget): void {
+  if (json) printJson(found);
+  else print(tableOf([found]));
+}
+
+function tableOf(budgets: readonly Budget[]): string {
+  const rows = budgets.map(({ name, usd, spentUsd, reservedUsd, tokens, spentTokens, per, resetsAt }) => [
+    oneLine(name),
+    usd === null ? '-' : dollars(usd),
+    dollars(spentUsd),
+    dollars(reservedUsd),
+    String(tokens ?? '-'),
+    String(spentTokens),
+    resetsAt === null ? '-' : `each ${per}, next on ${new Date(resetsAt).toISOString().slice(0, 10)}`,
+  ]);
+  return table([['BUDGET', 'CAP', 'SPENT', 'RESERVED', 'TOKEN CAP', 'TOKENS USED', 'RESETS'], ...rows]);
+}

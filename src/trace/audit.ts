@@ -1,0 +1,120 @@
+import { type Event, type Fields, RequestAnswered, RequestOpened } from '../kernel/events.js';
+import { SUBKEY } from '../kernel/journal.js';
+import { isRecord } from '../kernel/json.js';
+import { ModelCompleted } from '../model/events.js';
+
+export const AUDIT_KINDS = ['message', 'call', 'outcome', 'request', 'answer', 'child', 'cancel', 'operator'] as const;
+export type AuditKind = (typeof AUDIT_KINDS)[number];
+
+/** One thing that someone did. What does not apply, or was not recorded, is null. */
+export interface AuditEntry {
+  time: number;
+  kind: AuditKind;
+  /** The type of the event or of the operator's action. */
+  type: string;
+  /** A person, a key's name or an agent. */
+  actor: string | null;
+  session: string | null;
+  /** Its place in the session's log, or in the record of operators' actions. */
+  seq: number;
+  tool: string | null;
+  args: unknown;
+  /** Who approved a call, or had it tried again after a doubt. */
+  allowedBy: string | null;
+  /** A request's kind, an answer's decision, or `ok` or an error's code for an outcome. */
+  outcome: string | null;
+  reason: string | null;
+}
+
+type Particulars = Pick<AuditEntry, 'kind'> & Partial<AuditEntry>;
+
+// An approval that names no one is still an approval, and must not read as none.
+const UNNAMED = 'someone unnamed';
+
+/** Turns one session's events, given in order, into audit entries. */
+export class AuditFold {
+  readonly #session: string;
+  readonly #harness: string;
+  /** The agent that has the conversation. */
+  #agent: string;
+  readonly #asked = new Map<string, Pick<AuditEntry, 'tool' | 'args'>>();
+  readonly #allowed = new Map<string, string>();
+
+  constructor(session: string, harness: string) {
+    this.#session = session;
+    this.#harness = harness;
+    this.#agent = harness;
+  }
+
+  next(event: Event): AuditEntry | undefined {
+    if (ModelCompleted.is(event)) this.#agent = event.data.agent ?? this.#harness;
+    const particulars = this.#ofRequest(event) ?? this.#ofCall(event) ?? this.#ofTurn(event);
+    return particulars && entryOf(event, { session: this.#session, ...particulars });
+  }
+
+  /** A root's copy of its child's request has no key, and is left to the child. */
+  #ofRequest(event: Event): Particulars | undefined {
+    if (RequestOpened.is(event) && event.data.key !== undefined) {
+      const { key, tool, args, kind } = event.data;
+      this.#asked.set(key, { tool, args });
+      return { kind: 'request', actor: this.#agent, tool, args, outcome: kind };
+    }
+    if (!RequestAnswered.is(event) || event.data.key === undefined) return undefined;
+    const { key, decision, by, reason, args, value, result } = event.data;
+    const asked = this.#asked.get(key);
+    this.#asked.delete(key);
+    const [call = '', wait] = key.split(SUBKEY);
+    if (wait && asked?.tool && (decision === 'approve' || decision === 'retry')) this.#allowed.set(call, by ?? UNNAMED);
+    const given = args ?? value ?? result ?? asked?.args;
+    return { kind: 'answer', actor: by, tool: asked?.tool, args: given, outcome: decision, reason };
+  }
+
+  #ofCall({ type, data }: Event): Particulars | undefined {
+    const [, phase] = /^(?:tool|step)\.(started|completed|failed|late)$/.exec(type) ?? [];
+    if (!phase) return undefined;
+    const key = String(data.key);
+    const call = { actor: this.#agent, tool: textOf(data.tool), allowedBy: this.#allowed.get(key) };
+    if (phase === 'started') return { kind: 'call', ...call, args: data.args };
+    if (phase === 'completed') this.#allowed.delete(key);
+    const error: Fields = isRecord(data.error) ? data.error : { code: 'ok' };
+    const settled = data.settledBy === undefined ? null : `Settled by ${data.settledBy}.`;
+    return { kind: 'outcome', ...call, outcome: textOf(error.code), reason: textOf(error.message) ?? settled };
+  }
+
+  #ofTurn({ type, data }: Event): Particulars | undefined {
+    switch (type) {
+      case 'turn.started':
+      case 'message.steered':
+        // A child's input, and its result, are told by its parent's `child.started`.
+        return data.replyTo || data.child ? undefined : { kind: 'message', actor: textOf(data.by), args: data.input };
+      case 'send.started':
+        return { kind: 'message', actor: this.#agent, args: { to: data.to } };
+      case 'child.started':
+        return { kind: 'child', actor: this.#agent, args: { session: data.sessionId, input: data.input } };
+      case 'session.cancelled':
+        return { kind: 'cancel', actor: textOf(data.by) };
+      case 'turn.ended':
+        // The next turn may use the same keys.
+        this.#allowed.clear();
+        this.#asked.clear();
+        return undefined;
+      default:
+        return undefined;
+    }
+  }
+}
+
+export function operatorEntry(event: Event): AuditEntry {
+  const { by, session, tool, args } = event.data;
+  return entryOf(event, { kind: 'operator', actor: textOf(by), session: textOf(session), tool: textOf(tool), args });
+}
+
+function entryOf({ time, type, seq }: Event, particulars: Particulars): AuditEntry {
+  const { kind, actor = null, session = null, tool = null, args = null } = particulars;
+  const { allowedBy = null, outcome = null, reason = null } = particulars;
+  return { time, kind, type, actor, session, seq, tool, args, allowedBy, outcome, reason };
+}
+
+function textOf(value: unknown): string | null {
+  return typeof value === 'string' ? value : null;
+}
