@@ -9,7 +9,7 @@ import { AgentNoted, PromptSet } from './events.js';
 import { userText } from './input.js';
 import { notesMessages } from './notes.js';
 import { recallForTurn } from './recall.js';
-import { type Blueprint, blueprintOf, type Setup, setUp } from './setup.js';
+import { type Blueprint, blueprintOf, isOwnAgent, type Setup, setUp } from './setup.js';
 import type { Transcript } from './state.js';
 import { endingOf, limitReached } from './stop.js';
 
@@ -120,7 +120,7 @@ async function callModel(turn: AgentTurn, setup: Setup, services: Services, asid
       ...(aside === REFLECT && { outputSchema: undefined }),
     },
     inputChars: chars + setup.promptChars,
-    labels: { purpose: aside?.purpose, role, agent: options.name === turn.session.harness ? undefined : options.name },
+    labels: { purpose: aside?.purpose, role, agent: isOwnAgent(options.name, turn.session) ? undefined : options.name },
     intent: aside && { ask: aside.ask },
     retry: options.retry,
     hooks: options.hooks && [options.hooks],

@@ -51,6 +51,11 @@ export function toolsByName(subject: string, tools: readonly Tool[]): Map<string
   return byName;
 }
 
+/** Whether this is the agent that the session was started with. One named like its parent is registered with a prefix. */
+export function isOwnAgent(name: string, { harness }: Turn['session']): boolean {
+  return harness === name || harness.endsWith(`.${name}`);
+}
+
 export function blueprintOf(definition: Definition & { blueprint?: Blueprint }): Blueprint {
   if (definition.blueprint) return definition.blueprint;
   throw misconfigured(
@@ -64,7 +69,7 @@ export async function setUp(blueprint: Blueprint, services: Services, { session 
   const { tenant } = session;
   const own = overridesOf(session.settings.own);
   // A fork's model goes for whoever has the conversation, but its instructions and tools were meant for its own agent.
-  const overrides = options.name === session.harness ? own : { model: own.model };
+  const overrides = isOwnAgent(options.name, session) ? own : { model: own.model };
 
   const loaded = await Promise.all(
     sources.map((source) =>

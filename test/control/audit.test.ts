@@ -30,6 +30,7 @@ async function history(db: string) {
   return { ...opened, audit: runtime.audit, sql };
 }
 
+const FORKED_AT = "(select seq from perdure.sessions where id = 's')";
 const of = (id: string) => `uid = (select uid from perdure.sessions where id = '${id}')`;
 
 onEachStore('the audit', (newDb) => {
@@ -82,10 +83,12 @@ onEachStore('the audit', (newDb) => {
     ['an edited event', `update perdure.events set data = '{}' where ${of('s')} and seq = 2`, ['s', 'f'], 2],
     ['a changed time', `update perdure.events set time = 1 where ${of('s')} and seq = 1`, ['s', 'f'], 1],
     ['a removed event', `delete from perdure.events where ${of('s')} and seq = 3`, ['s', 'f'], 3],
-    ["a fork's cut tail", `delete from perdure.events where ${of('f')} and seq > 7`, ['f'], 8],
-    ['a head moved back', `update perdure.sessions set seq = 7 where id = 'f'`, ['f'], 7],
-  ])('verify finds %s', async (_name, damage, ids, seq) => {
-    const { audit, sql } = await history(await newDb());
+    ["a fork's cut tail", `delete from perdure.events where ${of('f')} and seq > ${FORKED_AT} + 2`, ['f'], 3],
+    ['a head moved back', `update perdure.sessions set seq = ${FORKED_AT} + 2 where id = 'f'`, ['f'], 2],
+  ])('verify finds %s', async (_name, damage, ids, place) => {
+    const { audit, sql, runtime } = await history(await newDb());
+    // A place counts from the first event that the damaged session wrote itself.
+    const seq = place + (ids[0] === 'f' ? (await runtime.session('s').state()).seq : 0);
     await sql(`${damage} returning seq`);
     expect(await audit.verify()).toMatchObject({
       ok: false,

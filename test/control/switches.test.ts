@@ -39,7 +39,7 @@ onEachStore('a switch', (newDb) => {
   test.each([
     ['agent', 'looper'],
     ['tenant', 'acme'],
-  ] as const)('takes a running session of an %s off its worker, and gives it back', async (kind, name) => {
+  ] as const)('takes a running session of one %s off its worker, and gives it back', async (kind, name) => {
     const db = await newDb();
     let [steps, stop] = [0, false];
     const looper = workflow({

@@ -100,7 +100,7 @@ onEachStore('a replay', (newDb, kind) => {
           const first = await ctx.step(...once('first'));
           const mapped = await ctx.map('all', items, (each, item) => each.run('run', child, item), { concurrency: 2 });
           await ctx.send('note', ctx.sessionId, 'noted', { topic: 'self' });
-          const waits = [ctx.receive('self'), ctx.ask('who', 'Who?'), ctx.sleep('day', { days: 1 })];
+          const waits = [ctx.receive('self'), ctx.ask('who', 'Who?'), ctx.sleep('nap', { ms: 5 })];
           return [first, ...mapped, ...(await Promise.all(waits)).slice(0, 2)];
         },
       });
