@@ -4,7 +4,7 @@ import { compare } from './support/report.mjs';
 const SHAPES = { 'all at once': undefined, 'through a map of 16': 16 };
 
 export default async function children(bench) {
-  const sizes = [250, 1000, 4000].map((size) => `${bench.scaled(size)} children`);
+  const sizes = [250, 1000, 2000].map((size) => `${bench.scaled(size)} children`);
   for (const [shape, concurrency] of Object.entries(SHAPES)) {
     await compare(`One parent's children, ${shape}, on a worker with 4 slots, on SQLite`, sizes, bench.runs, (size) =>
       bench.stores.lend('sqlite', (db) =>

@@ -46,7 +46,7 @@ export const audit: AddCommand = (program, globals) => {
     .command('verify')
     .description("Check every log's hash chain, and print the heads")
     .option('--session <id>', 'only this session and its children')
-    .option('--against <file>', 'the --json output of an earlier run, whose heads must still be in the logs')
+    .option('--against <file>', 'the --json output of an earlier run of the same scope, whose heads must still hold')
     .action(async ({ session, against }: { session?: string; against?: string }) => {
       const anchors = against === undefined ? undefined : readAnchors(against);
       const verdict = await withOperations(globals, (tenant) => tenant.audit.verify({ session, anchors }));
@@ -68,7 +68,7 @@ function moment(text: string): number {
 function readAnchors(path: string): AuditHead[] {
   const verdict: unknown = jsonOrText(readTextFile(path));
   if (isRecord(verdict) && Array.isArray(verdict.heads)) return verdict.heads;
-  throw new PerdureError('invalid_input', `${path} holds no "heads". Make it with: perdure audit verify --json`);
+  throw new PerdureError('invalid_input', `${path} is not JSON with a list of "heads". Make it with: perdure audit verify --json`);
 }
 
 function entryLine({ time, type, actor, session, tool, args, allowedBy, outcome, reason }: AuditEntry): string {
