@@ -1,8 +1,10 @@
 import type { Harness } from '../kernel/harness.js';
 import type { Stored } from '../kernel/json.js';
 import { resolveModel } from '../model/resolve.js';
+import { redactionsOf } from '../tool/guardrail.js';
 import { compileSchema } from '../tool/schema.js';
 import { type Definition, isDefinition } from '../workflow/definition.js';
+import { compileGuardrails } from './guardrail-kinds.js';
 import { inputProblem } from './input.js';
 import { runAgent } from './loop.js';
 import { type AgentOptions, checkAgentOptions } from './options.js';
@@ -16,7 +18,13 @@ export function agent<Output = string>(options: AgentOptions<Output>): Definitio
   const { name, description, model, fallbacks = [], handoffs = [] } = options;
   const subject = `Agent "${name}"`;
   const sources = flattenTools(subject, options.tools ?? []);
-  const blueprint: Blueprint = { options, sources, output: options.output && compileSchema(subject, options.output) };
+  const guardrails = compileGuardrails(subject, options.guardrails, model);
+  const blueprint: Blueprint = {
+    options,
+    sources,
+    guardrails,
+    output: options.output && compileSchema(subject, options.output),
+  };
 
   // These only check, so that a mistake shows where the agent is defined and not in its first session.
   toolsByName(
@@ -31,6 +39,7 @@ export function agent<Output = string>(options: AgentOptions<Output>): Definitio
     name,
     description,
     blueprint,
+    redactions: redactionsOf(guardrails),
     members: [...sources.map((source) => ('child' in source ? source.child : undefined)), ...handoffs].filter(
       isDefinition,
     ),

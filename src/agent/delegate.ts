@@ -1,6 +1,7 @@
 import { storeError } from '../kernel/errors.js';
 import { isRecord, toJson } from '../kernel/json.js';
 import { checkChoice, checkKeys, misconfigured } from '../kernel/options.js';
+import { redact } from '../tool/redact.js';
 import { type Tool, tool, waitingTool } from '../tool/tool.js';
 import { outputOf, withBudget } from '../workflow/context.js';
 import { type Definition, isDefinition, type Services } from '../workflow/definition.js';
@@ -14,6 +15,10 @@ export interface DelegateOptions {
   description?: string;
   approval?: boolean;
   returnDirect?: boolean;
+  /** Its result taints the caller, as that of a child which has read untrusted content does in any case. */
+  untrusted?: boolean;
+  /** Its input leaves your systems, as when the child is a remote agent. */
+  outward?: boolean;
   /** A named budget that the child draws on, besides those of its parent. */
   budget?: string;
   /** Lends the child the long-term memory of the session's user. By default it has none of it. */
@@ -60,15 +65,15 @@ function childTool(child: Definition, agent: string, options: DelegateOptions): 
   const bare = shape?.type === 'object';
   const field = shape ?? { type: 'string', description: 'The task, with all that is needed to do it.' };
   const input = bare ? { ...shape } : { type: 'object', properties: { input: field }, required: ['input'] };
-  return waitingTool<unknown>({ name, description, input, ...rest }, async (args, turn, key) => {
+  return waitingTool<unknown>({ name, description, input, ...rest }, async (args, turn, key, bounds) => {
     const given = toJson(bare || !isRecord(args) ? args : args.input) ?? null;
     const problem = await turn.work(() => child.checkInput?.(given));
     if (problem) return { error: { code: 'bad_arguments', message: `The input for "${name}" is invalid. ${problem}` } };
     const result = await turn.child(key, {
       agent,
-      input: given,
+      input: redact(child.redactions ?? [], given, 'input'),
       settings: memory && lendMemory(turn.session, memory),
-      inherited: withBudget(turn, budget),
+      inherited: { ...bounds, ...withBudget(turn, budget) },
     });
     try {
       return { result: outputOf(result, child.name) };

@@ -1,5 +1,7 @@
 import type { JSONSchema7 } from '@ai-sdk/provider';
-import { eventType } from '../kernel/events.js';
+import type { StoredError } from '../kernel/errors.js';
+import { type Ending, eventType } from '../kernel/events.js';
+import type { Json } from '../kernel/json.js';
 import type { Recalled } from '../memory/api.js';
 import type { ToolDescription } from '../model/types.js';
 
@@ -29,3 +31,12 @@ export const ContextTrimmed = eventType<Trim>('context.trimmed');
 
 /** What long-term memory held about the turn's input. */
 export const MemoryRecalled = eventType<{ scope: string; memories: Recalled[] }>('memory.recalled');
+
+/** The `purpose` of a judge's model call, which is no part of the conversation. */
+export const JUDGING = 'guardrail';
+
+/** The turn's output has gone to its guardrails. `value` is how the turn would end. */
+export const ScreeningStarted = eventType<{ key: string; value: Ending; withheld: true }>('screening.started');
+
+/** What guardrails made of an input or the output: `error` if it was blocked, and `value` if it was changed. */
+export const ScreeningCompleted = eventType<{ key: string; value?: Json; error?: StoredError }>('screening.completed');

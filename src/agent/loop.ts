@@ -6,6 +6,7 @@ import { canShorten, fitContext, shorten } from './context.js';
 import { ACTIVE_AGENT } from './delegate.js';
 import { drift, NUDGE } from './drift.js';
 import { AgentNoted, PromptSet } from './events.js';
+import { guarded } from './guardrails.js';
 import { userText } from './input.js';
 import { notesMessages } from './notes.js';
 import { recallForTurn } from './recall.js';
@@ -46,15 +47,17 @@ export async function runAgent(turn: AgentTurn, blueprint: Blueprint, services: 
   for (;;) {
     const { calls, caller } = turn.state.turn;
     if (calls.length > 0) await settleCalls(turn, await setUpFor(caller), services);
-    const ending = await advance(turn, await setUpFor(turn.memo[ACTIVE_AGENT]), services);
+    const setup = await setUpFor(turn.memo[ACTIVE_AGENT]);
+    const ending = await guarded(turn, setup.guards, () => advance(turn, setup, services));
     if (ending) return ending;
   }
 }
 
-async function settleCalls(turn: AgentTurn, { tools, options }: Setup, services: Services): Promise<void> {
+async function settleCalls(turn: AgentTurn, { tools, options, guards }: Setup, services: Services): Promise<void> {
   const seconds = options.limits?.seconds;
   const shared = {
     tools,
+    ...guards.own,
     hooks: options.hooks && [options.hooks],
     remainingMs: seconds && seconds * 1000 - turn.runningMs,
   };
@@ -83,7 +86,7 @@ async function advance(turn: AgentTurn, setup: Setup, services: Services): Promi
   const drifting = options.drift === false ? undefined : drift(turn.state, options.drift ?? {});
   const limit = drifting === 'stop' ? 'drift' : limitReached(turn, options.limits ?? {});
   // At a limit, a message that was meant to steer stays in the inbox and gets a turn of its own.
-  if (!limit) await turn.takeSteering();
+  if (!limit && (await turn.takeSteering()) > 0 && setup.guards.input.length > 0) return undefined;
   const { reply, repairs } = position;
   const verdict = reply && (await turn.work(() => judgeReply(reply, repairs, setup)));
   if (verdict && !('repair' in verdict)) return verdict;
@@ -101,7 +104,7 @@ async function advance(turn: AgentTurn, setup: Setup, services: Services): Promi
 
 /** The outcome is not used here: the transcript folds it, and the next round acts on that. */
 async function callModel(turn: AgentTurn, setup: Setup, services: Services, aside: Aside | undefined): Promise<void> {
-  const { options, prompt, promptDigest, models, role } = setup;
+  const { options, prompt, promptDigest, models, role, guards } = setup;
   if (setup.memory) await recallForTurn(turn, setup.memory);
   if (options.context && !(await fitContext(turn, setup, services))) return;
   const { chars, modelCalls, turn: position } = turn.state;
@@ -120,11 +123,16 @@ async function callModel(turn: AgentTurn, setup: Setup, services: Services, asid
       ...(aside === REFLECT && { outputSchema: undefined }),
     },
     inputChars: chars + setup.promptChars,
-    labels: { purpose: aside?.purpose, role, agent: isOwnAgent(options.name, turn.session) ? undefined : options.name },
+    labels: {
+      purpose: aside?.purpose,
+      role,
+      withheld: guards.withheld,
+      agent: isOwnAgent(options.name, turn.session) ? undefined : options.name,
+    },
     intent: aside && { ask: aside.ask },
     retry: options.retry,
-    hooks: options.hooks && [options.hooks],
-    silent: aside === REFLECT,
+    hooks: options.hooks ? [options.hooks, ...guards.hooks] : guards.hooks,
+    silent: aside === REFLECT || guards.withheld,
     canShorten: () => canShorten(turn.state, setup),
     needsPrice: options.limits?.usd !== undefined,
     maxRunningMs: seconds && seconds * 1000,

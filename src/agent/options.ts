@@ -3,11 +3,13 @@ import type { RetryOptions } from '../model/gate.js';
 import type { ModelHooks } from '../model/hooks.js';
 import type { ToolChoice } from '../model/types.js';
 import type { ToolHooks } from '../tool/hooks.js';
+import { checkNames, checkPolicy, type Policy } from '../tool/policy.js';
 import type { SchemaLike } from '../tool/schema.js';
 import type { Tool, Toolkit } from '../tool/tool.js';
 import type { Definition, ModelChoice } from '../workflow/definition.js';
 import { type ContextOptions, checkContextOptions } from './context.js';
 import type { DriftOptions } from './drift.js';
+import type { GuardrailOptions } from './guardrail-options.js';
 import { checkMemoryOptions, type MemoryOptions } from './recall.js';
 
 /** For one turn. Each is checked before a model call, so the call that crosses it is the last. */
@@ -58,6 +60,12 @@ export interface AgentOptions<Output = string> {
   /** After a call fails, the model spends a step on a plan to correct it. */
   reflect?: boolean;
   hooks?: Hooks;
+  /** Checks on input, tools' arguments and results, and output. They run in order, after the runtime's. */
+  guardrails?: readonly GuardrailOptions[];
+  /** What it, and every child of it, may do with tools. */
+  policy?: Policy;
+  /** Names among the runtime's `roles`. It may do only what one of them permits. */
+  roles?: readonly string[];
   /** How much of a tool's result the model sees. Default 100,000. */
   resultChars?: number;
   /** Keeps what the model is sent within a number of tokens, by summarising or dropping the oldest messages. */
@@ -85,6 +93,9 @@ const OPTIONS: readonly (keyof AgentOptions)[] = [
   'repairs',
   'reflect',
   'hooks',
+  'guardrails',
+  'policy',
+  'roles',
   'resultChars',
   'context',
   'notes',
@@ -111,6 +122,8 @@ export function checkAgentOptions(options: AgentOptions<unknown>): void {
   if (typeof memory !== 'boolean') checkMemoryOptions(subject, memory);
   if (typeof notes !== 'boolean') throw misconfigured(subject, '"notes" must be true or false.');
   checkHooks(subject, hooks);
+  checkPolicy(`${subject}, in "policy"`, options.policy ?? {});
+  checkNames(subject, 'roles', options.roles);
   checkPositive(subject, { ...limits, ...retry, ...drift, resultChars });
   checkChoice(subject, 'atLimit', atLimit, ['stop', 'answer']);
   if (typeof toolChoice === 'object') checkKeys(`${subject}, in "toolChoice"`, toolChoice, ['tool']);

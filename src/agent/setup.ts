@@ -8,6 +8,8 @@ import type { Schema } from '../tool/schema.js';
 import type { Tool, Toolkit } from '../tool/tool.js';
 import { type Definition, isDefinition, type Services } from '../workflow/definition.js';
 import { bound, delegate, handoff } from './delegate.js';
+import type { CompiledGuardrail } from './guardrail-kinds.js';
+import { type Guards, guardsOf } from './guardrails.js';
 import { notesTools } from './notes.js';
 import type { AgentOptions, ToolSource } from './options.js';
 import { type SessionMemory, sessionMemory } from './recall.js';
@@ -17,11 +19,13 @@ export interface Blueprint {
   options: AgentOptions<unknown>;
   sources: readonly (Tool | Toolkit)[];
   output: Schema | undefined;
+  guardrails: readonly CompiledGuardrail[];
 }
 
 /** An agent as it is for one session, now: toolkits loaded, instructions written and a fork's overrides applied. */
 export interface Setup extends Blueprint {
   models: Model[];
+  guards: Guards;
   role: string | undefined;
   tools: Map<string, Tool>;
   prompt: Pick<ModelRequest, 'instructions' | 'outputSchema'> & { tools: ToolDescription[] };
@@ -64,7 +68,8 @@ export function blueprintOf(definition: Definition & { blueprint?: Blueprint }):
   );
 }
 
-export async function setUp(blueprint: Blueprint, services: Services, { session }: Turn): Promise<Setup> {
+export async function setUp(blueprint: Blueprint, services: Services, turn: Turn): Promise<Setup> {
+  const { session } = turn;
   const { options, sources, output } = blueprint;
   const { tenant } = session;
   const own = overridesOf(session.settings.own);
@@ -80,7 +85,10 @@ export async function setUp(blueprint: Blueprint, services: Services, { session 
   const memory = options.memory ? sessionMemory(options, session, services) : undefined;
   const all = [...loaded.flat(), ...handoffs, ...(options.notes ? notesTools(options) : []), ...(memory?.tools ?? [])];
   checkForcedTool(options, all);
-  const allowed = all.filter(({ name }) => overrides.tools?.includes(name) ?? true);
+  // A handoff does not lift the guardrails of the session's own agent.
+  const first = isOwnAgent(options.name, session) ? [] : guardrailsOf(services.definition(session.harness));
+  const guards = guardsOf(options, [...first, ...blueprint.guardrails], services, turn);
+  const allowed = all.filter(({ name }) => guards.shows(name) && (overrides.tools?.includes(name) ?? true));
   const given = overrides.instructions ?? options.instructions;
   const prompt = {
     instructions: typeof given === 'function' ? await given({ sessionId: session.id, tenant }) : given,
@@ -91,6 +99,7 @@ export async function setUp(blueprint: Blueprint, services: Services, { session 
   const model = overrides.model ?? options.model;
   return {
     ...blueprint,
+    guards,
     models: [model, ...(options.fallbacks ?? [])].map((choice) => services.model(choice)),
     role: typeof model === 'object' && 'role' in model ? model.role : undefined,
     tools: toolsByName(`Agent "${options.name}"`, allowed),
@@ -99,6 +108,10 @@ export async function setUp(blueprint: Blueprint, services: Services, { session 
     promptChars: promptText.length,
     memory,
   };
+}
+
+function guardrailsOf({ blueprint }: Definition & { blueprint?: Blueprint }): readonly CompiledGuardrail[] {
+  return blueprint?.guardrails ?? [];
 }
 
 function checkForcedTool({ name, toolChoice }: AgentOptions<unknown>, tools: readonly Tool[]): void {

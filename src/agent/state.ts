@@ -59,5 +59,7 @@ export interface Transcript {
   summaries?: number;
   /** The digest of the latest `prompt.set`. */
   prompt?: string;
+  /** Inputs that neither a model nor a guardrail has seen. `earlier` ones are of a turn that has ended. */
+  unscreened?: { key: string; input: Json; earlier?: boolean }[];
   turn: Position;
 }

@@ -24,6 +24,7 @@ export function endingOf(error: StoredError): Ending {
   if (error.code === 'max_seconds') return { status: 'stopped', stopReason: 'max_seconds' };
   // Only a fork meets this: one made between the cut of a call and the end of its turn.
   if (error.code === 'interrupted') return { status: 'cancelled', stopReason: 'interrupted' };
+  if (error.code === 'guardrail') return { status: 'stopped', stopReason: 'guardrail', error };
   if (error.code === 'budget') return { status: 'stopped', stopReason: 'budget', error };
   return { status: 'failed', stopReason: error.code === 'refusal' ? 'refusal' : 'error', error };
 }

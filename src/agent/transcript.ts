@@ -6,6 +6,7 @@ import { assistantMessage } from '../model/message.js';
 import type { Message, ReplyPart } from '../model/types.js';
 import { ToolCompleted, ToolStarted } from '../tool/events.js';
 import { AgentNoted, ContextTrimmed, MemoryRecalled, PromptSet } from './events.js';
+import { foldScreening } from './guardrail-fold.js';
 import { dropUnsentFiles, userMessage, userText } from './input.js';
 import { foldRecall } from './recall.js';
 import { DEFAULT_RESULT_CHARS, type ResultPart, resultOutput } from './results.js';
@@ -29,6 +30,7 @@ function startAt(start: number): Position {
 }
 
 function apply(transcript: Transcript, event: Event, resultChars: number): void {
+  if (foldScreening(transcript, event)) return;
   const { turn } = transcript;
   if (event.data.purpose === SUMMARY) foldSummary(transcript, event);
   else if (ModelStarted.is(event)) turn.partial = '';

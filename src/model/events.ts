@@ -11,6 +11,8 @@ export type CallLabels = {
   role?: string;
   /** The agent that made it, if the conversation was handed off. */
   agent?: string;
+  /** Guardrails have yet to pass its text, so readers of the log are not given that. */
+  withheld?: true;
 };
 
 type Attempt = CallLabels & { key: string; attempt: number; model: string };

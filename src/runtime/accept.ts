@@ -1,7 +1,10 @@
 import { PerdureError } from '../kernel/errors.js';
 import type { Answer, Decision, Request, RequestKind } from '../kernel/events.js';
 import { isRecord, type Json, toJson } from '../kernel/json.js';
+import type { NewSession } from '../kernel/store.js';
 import { didYouMean } from '../kernel/suggest.js';
+import { redact } from '../tool/redact.js';
+import { redactionsFor } from './guards.js';
 import type { Parts } from './parts.js';
 
 /** Checks on all that callers send. What passes is plain JSON, within the limits and free of secrets. */
@@ -30,9 +33,9 @@ export function acceptValue({ limits, secrets }: Parts, value: unknown): Json {
   return clean === text ? json : JSON.parse(clean);
 }
 
-/** An input for `agent`, checked against its definition if this process has it. */
-export async function acceptInput(parts: Parts, agent: string, value: unknown): Promise<Json> {
-  const input = acceptValue(parts, value);
+/** An input for `agent`, redacted, and checked against its definition if this process has it. */
+export async function acceptInput(parts: Parts, agent: string, value: unknown, session?: NewSession): Promise<Json> {
+  const input = redact(redactionsFor(parts, session ?? { harness: agent }), acceptValue(parts, value), 'input');
   const problem = await parts.registry.all.get(agent)?.checkInput?.(input);
   if (problem) throw invalid(`The input for "${agent}" is invalid. ${problem}`);
   return input;

@@ -29,6 +29,8 @@ export interface StartOptions {
   budget?: string | { usd?: number; tokens?: number };
   /** Whom the session is for. An agent with `memory` keeps theirs in the scope `user:NAME`. */
   user?: string;
+  /** Values that policies' scopes refer to, such as `{ customer: 'c-17' }`. Children and forks keep them. */
+  bind?: Readonly<Record<string, string | number | boolean>>;
   /** Who is asking, for the log. */
   by?: string;
 }

@@ -10,6 +10,9 @@ import { Budgets } from '../store/budgets.js';
 import { Catalog } from '../store/catalog.js';
 import { Controls } from '../store/controls.js';
 import type { SqlStore } from '../store/sql-store.js';
+import { redactionsOf } from '../tool/guardrail.js';
+import type { Redaction } from '../tool/redact.js';
+import { reportingTaint } from '../tool/taint.js';
 import { expiryOf } from '../tool/tool.js';
 import type { Services } from '../workflow/definition.js';
 import { announcements, type Notifier, notifierHarness } from './notify.js';
@@ -36,6 +39,7 @@ export class Core implements Parts {
   readonly memories: Memories;
   readonly registry: Registry;
   readonly secrets: Secrets;
+  readonly redactions: readonly Redaction[];
   readonly services: Services;
   readonly watcher: Watcher;
   readonly worker: Worker | undefined;
@@ -64,6 +68,7 @@ export class Core implements Parts {
     this.#notifiers = [webhookNotifier(webhook)];
     for (const secret of webhook?.secret.split(/\s+/) ?? []) this.secrets.add(secret);
     this.services = createServices(this);
+    this.redactions = redactionsOf(this.services.guards.guardrails);
     this.#demanded = settings.onDemand ? new Set() : undefined;
     this.worker =
       options.worker === false || registry.all.size === 0 ? undefined : this.#createWorker(settings.concurrency ?? 128);
@@ -117,7 +122,7 @@ export class Core implements Parts {
 
   #createWorker(concurrency: number): Worker {
     const harnesses = new Map(
-      [...this.registry.all].map(([name, definition]) => [name, definition.harness(this.services)]),
+      [...this.registry.all].map(([name, definition]) => [name, reportingTaint(definition.harness(this.services))]),
     );
     for (const harness of this.#notifiers.map((notifier) => notifierHarness(notifier, this.catalog)))
       harnesses.set(harness.name, harness);

@@ -20,7 +20,8 @@ export async function forkSession(parts: Parts, parent: SessionRow, options: For
   if (isNotifier(parent.harness)) throw invalid(`Session "${parent.id}" only sends a notice, so it cannot be forked.`);
   const at = await forkPoint(parts, parent, options.at);
   const effects = acceptChoice('effects', options.effects ?? 'ask', ['ask', 'recorded', 'live']);
-  const input = options.input === undefined ? undefined : await acceptInput(parts, parent.harness, options.input);
+  const input =
+    options.input === undefined ? undefined : await acceptInput(parts, parent.harness, options.input, parent);
   const overrides = acceptOverrides(parts, options);
   checkOverrides(parts, parent.harness, overrides);
   const [last] = await parts.store.read(parent, at - 1, 1);

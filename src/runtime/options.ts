@@ -1,9 +1,12 @@
+import type { GuardrailOptions } from '../agent/guardrail-options.js';
 import { checkHooks, type Hooks } from '../agent/options.js';
 import { checkKeys, checkPositive, misconfigured } from '../kernel/options.js';
 import type { EmbeddingSpec } from '../memory/api.js';
 import type { ModelSpec } from '../model/types.js';
+import type { Policy } from '../tool/policy.js';
 import type { Definition } from '../workflow/definition.js';
 import { checkExpiries, type DefaultExpiries } from './expiry.js';
+import { checkGuards } from './guards.js';
 import type { WebhookOptions } from './webhook.js';
 
 /** Past one of these, input is refused and nothing is stored. */
@@ -44,6 +47,12 @@ export interface RuntimeOptions {
   embedding?: EmbeddingSpec;
   /** Run around every model and tool call, before an agent's own. */
   hooks?: Hooks;
+  /** For every agent, before its own. Those on tools bind any harness that calls one. */
+  guardrails?: readonly GuardrailOptions[];
+  /** Binds every call of a tool. */
+  policy?: Policy;
+  /** The policy of each role that agents name in their `roles`. */
+  roles?: Readonly<Record<string, Policy>>;
   /** Values to keep out of the log, besides the providers' keys. Each is replaced by `[redacted]` before it is stored. */
   secrets?: readonly string[];
   limits?: Partial<InputLimits>;
@@ -72,6 +81,9 @@ const OPTIONS: readonly (keyof RuntimeOptions)[] = [
   'models',
   'embedding',
   'hooks',
+  'guardrails',
+  'policy',
+  'roles',
   'secrets',
   'limits',
   'webhook',
@@ -86,6 +98,7 @@ export function checkRuntimeOptions(options: RuntimeOptions): void {
   if (!Array.isArray(agents)) throw misconfigured(SUBJECT, '"agents" must be an array.');
   checkKeys(`${SUBJECT}, in "limits"`, limits, Object.keys(DEFAULT_LIMITS));
   checkHooks(SUBJECT, hooks);
+  checkGuards(options);
   checkExpiries(SUBJECT, options.expiry ?? {});
   checkPositive(SUBJECT, { ...limits, leaseMs: leaseMsOf(options) });
   if (typeof worker !== 'object') return;

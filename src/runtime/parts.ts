@@ -4,6 +4,7 @@ import type { Budgets } from '../store/budgets.js';
 import type { Catalog } from '../store/catalog.js';
 import type { Controls } from '../store/controls.js';
 import type { SqlStore } from '../store/sql-store.js';
+import type { Redaction } from '../tool/redact.js';
 import type { InputLimits, RuntimeOptions } from './options.js';
 import type { Registry } from './registry.js';
 import type { Secrets } from './secrets.js';
@@ -20,4 +21,6 @@ export interface Parts {
   readonly memories: Memories;
   readonly registry: Registry;
   readonly secrets: Secrets;
+  /** Those of the runtime's own guardrails. */
+  readonly redactions: readonly Redaction[];
 }

@@ -6,6 +6,7 @@ import type { Model } from '../model/types.js';
 import type { ToolPolicy } from '../tool/call.js';
 import { callTool } from '../tool/gate.js';
 import type { ModelChoice, Services } from '../workflow/definition.js';
+import { runtimeGuards } from './guards.js';
 import { LocalMemory } from './memory.js';
 import type { Parts } from './parts.js';
 import { Recordings } from './recorded.js';
@@ -20,8 +21,11 @@ export function createServices(parts: Parts): Services {
   const recordings = new Recordings(store, catalog);
   const models = new Map<ModelChoice, Model>();
 
+  const guards = runtimeGuards(options, () => services);
   const toolPolicy: ToolPolicy = {
     hooks,
+    guardrails: guards.guardrails,
+    policies: guards.policies,
     maxResultBytes: limits.resultBytes,
     database: store.database,
     isOff: (tenant, tool) => controls.get(tenant, `tool:${tool}`) !== undefined,
@@ -53,7 +57,8 @@ export function createServices(parts: Parts): Services {
     return resolved;
   }
 
-  return {
+  const services: Services = {
+    guards,
     callModel: (turn, call) => callModel(turn, modelPolicy, call),
     callTool: (turn, call) => callTool(turn, toolPolicy, call),
     model,
@@ -63,4 +68,5 @@ export function createServices(parts: Parts): Services {
     nameOf: (child) => registry.nameOf(child),
     database: store.database,
   };
+  return services;
 }

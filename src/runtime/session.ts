@@ -4,6 +4,8 @@ import type { Answer, Event } from '../kernel/events.js';
 import { parseEvent } from '../kernel/folds.js';
 import { answerMail } from '../kernel/request.js';
 import type { DeliveryRules, EventRow, Mail, SessionRow } from '../kernel/store.js';
+import { redact } from '../tool/redact.js';
+import { forReaders } from '../tool/withheld.js';
 import {
   acceptAnswer,
   acceptChoice,
@@ -18,6 +20,7 @@ import {
 import type { Checkpoint, EventsOptions, ForkOptions, SendOptions, Session, SessionState, Step } from './api.js';
 import type { Core } from './core.js';
 import { addCheckpoint, forkSession, listCheckpoints, withInheritedSummary } from './fork.js';
+import { redactAnswer, redactionsFor } from './guards.js';
 import { stateOf } from './state.js';
 import { stepsOf } from './steps.js';
 
@@ -70,18 +73,18 @@ export class LocalSession implements Session {
     const mail = { id: this.#mailId(options.id), at: acceptTime('at', options.at) };
     const by = acceptText(core, 'by', options.by);
     await this.#deliver(
-      async ({ harness }) => ({ ...mail, body: { kind, input: await acceptInput(core, harness, input), by } }),
+      async (row) => ({ ...mail, body: { kind, input: await acceptInput(core, row.harness, input, row), by } }),
       { ifIdle: mode === 'reject' },
     );
   }
 
   async signal(topic: string, value?: unknown, options: { id?: string } = {}): Promise<void> {
-    const body = {
-      kind: 'signal',
-      topic: acceptId(this.#core, 'topic', topic),
-      value: acceptValue(this.#core, value),
-    } as const;
-    await this.#deliver(() => ({ id: this.#mailId(options.id), body }));
+    const body = { kind: 'signal', topic: acceptId(this.#core, 'topic', topic) } as const;
+    const given = acceptValue(this.#core, value);
+    await this.#deliver((row) => ({
+      id: this.#mailId(options.id),
+      body: { ...body, value: redact(redactionsFor(this.#core, row), given, 'input') },
+    }));
   }
 
   async cancel(options: { id?: string; by?: string } = {}): Promise<void> {
@@ -109,7 +112,9 @@ export class LocalSession implements Session {
         `Request ${request.id} of session "${this.id}" ${what}, so this answer was not used.`,
       );
     if (!found.open) throw refused('has already been answered or closed');
-    const mail = answerMail({ id: request.id, key, turn }, acceptAnswer(this.#core, request, answer));
+    const asker = uid === session.uid ? session : ((await catalog.byUid(uid)) ?? session);
+    const clean = redactAnswer(redactionsFor(this.#core, asker), request, acceptAnswer(this.#core, request, answer));
+    const mail = answerMail({ id: request.id, key, turn }, clean);
     if (request.expiresAt !== undefined && request.expiresAt <= (await catalog.now())) throw refused('has expired');
     if ((await store.deliver(uid, mail)) !== 'delivered') throw refused('has already been answered or closed');
   }
@@ -122,7 +127,7 @@ export class LocalSession implements Session {
         ? await this.#nextRows(session, seq, signal)
         : await this.#core.store.read(session, seq, PAGE_EVENTS);
       if (rows.length === 0) return;
-      for (const row of rows) yield parseEvent(row);
+      for (const row of rows) yield forReaders(parseEvent(row));
       seq += rows.length;
     }
   }

@@ -1,3 +1,4 @@
+import { JUDGING } from '../agent/events.js';
 import { type Event, TurnStarted } from '../kernel/events.js';
 import { ModelCompleted } from '../model/events.js';
 import { ToolCompleted, ToolStarted } from '../tool/events.js';
@@ -10,7 +11,7 @@ export async function stepsOf(events: AsyncIterable<Event>): Promise<Step[]> {
   let turn = 0;
   for await (const event of events) {
     if (TurnStarted.is(event)) turn = event.data.turn;
-    else if (ModelCompleted.is(event)) {
+    else if (ModelCompleted.is(event) && event.data.purpose !== JUDGING) {
       const { key, content, usage } = event.data;
       const made = content.filter((part) => part.type === 'call').map(({ tool, args }) => ({ tool, args }));
       for (const [index, call] of made.entries()) calls.set(`${key}.${index}`, call);

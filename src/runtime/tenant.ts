@@ -18,6 +18,7 @@ import { costOf } from './cost.js';
 import { type Creation, createOnce, newRoot } from './create.js';
 import { diffSessions, familyOf, type SessionDiff, type SessionTree } from './family.js';
 import { withInheritedSummary } from './fork.js';
+import { guardSettings } from './guards.js';
 import type { Imported, ImportOptions } from './import.js';
 import type { ImportSource } from './import-source.js';
 import { paged } from './paging.js';
@@ -160,12 +161,17 @@ export class Tenant {
   }
 
   /** @internal As `start`, but it also tells whether the session is new. */
-  async create(agent: string | Definition, given: unknown, { id, budget, user, by }: StartOptions): Promise<Creation> {
+  async create(
+    agent: string | Definition,
+    given: unknown,
+    { id, budget, user, by, bind }: StartOptions,
+  ): Promise<Creation> {
     const { core } = this;
     const name = core.registry.nameOf(agent);
     const input = await acceptInput(core, name, given);
     const mail = { id: 'start', body: { kind: 'message', input, by: acceptText(core, 'by', by) } } as const;
-    const session = newRoot(core, this.name, name, id, { input, user, budget });
+    const session = newRoot(core, this.name, name, id, { input, user, budget, bind });
+    session.settings.inherited = guardSettings(core, name, bind);
     if (user !== undefined) session.settings.own.user = acceptUser(core, user);
     await checkPriced(core, session, budget);
     if (typeof budget === 'string') session.settings.inherited.budgets = [(await this.budgets.get(budget)).name];

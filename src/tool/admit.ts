@@ -5,6 +5,9 @@ import { canonical, type Json, toJson } from '../kernel/json.js';
 import type { Turn } from '../kernel/turn.js';
 import type { Call, ToolPolicy } from './call.js';
 import { forkEffectsOf } from './fork-effects.js';
+import { reaching } from './guardrail.js';
+import { permission } from './policy.js';
+import { screen } from './screen.js';
 import { expiryOf, type Tool } from './tool.js';
 
 /** The arguments as they are logged, and as the tool's schema parsed them. */
@@ -12,23 +15,29 @@ export type Admitted = { args: Json; parsed: unknown; edited?: boolean };
 /** An outcome that stands in for the call, which does not run. */
 export type Instead = { instead: { error: StoredError } | { result: unknown; settledBy: string } };
 
+/** `ask` is set if a person must approve, to the reason if there is more to say. */
+type Weighed = Admitted & { ask?: string };
+
 export function refuse(code: string, message: string): Instead {
   return { instead: { error: { code, message } } };
 }
 
-/** Decides whether a call may run, and with which arguments: schema, hooks, a fork's rules, then approval. */
+/** Decides whether a call may run, and with which arguments: schema, hooks, guardrails, policy, a fork's rules, then approval. */
 export async function admit(turn: Turn, policy: ToolPolicy, call: Call, tool: Tool): Promise<Admitted | Instead> {
   const key = `${call.key}${SUBKEY}approval`;
   // A request is bound to exact arguments, so once it is open they are the ones that count.
   const opened = turn.entry(key)?.intent;
   let args = opened && RequestOpened.is(opened) ? opened.data.args : undefined;
+  let message = `"${tool.name}" needs approval.`;
   if (args === undefined) {
-    const checked = await turn.work(() => checkAndWeigh(turn, policy, call, tool));
-    if ('instead' in checked || !checked.ask) return checked;
+    const checked = isGuarded(call)
+      ? await guardAndWeigh(turn, policy, call, tool)
+      : await turn.work(async () => weigh(turn, policy, call, tool, await check(turn, call, tool, call.args)));
+    if ('instead' in checked || checked.ask === undefined) return checked;
     args = checked.args;
+    message = `${message} ${checked.ask}`.trim();
   }
 
-  const message = `"${tool.name}" needs approval.`;
   const answer = await turn.ask(key, {
     kind: 'approval',
     tool: tool.name,
@@ -48,7 +57,40 @@ export async function admit(turn: Turn, policy: ToolPolicy, call: Call, tool: To
   const checked = await turn.work(() =>
     check(turn, call, tool, edit, `The arguments that ${answer.by ?? 'a person'} edited`),
   );
-  return 'instead' in checked ? checked : { ...checked, edited: true };
+  // Whoever made the edit has approved it, so a guardrail that would ask is satisfied.
+  const guarded = 'instead' in checked ? checked : await guard(turn, call, tool, { ...checked, edited: true });
+  return 'instead' in guarded ? guarded : { ...guarded, edited: true };
+}
+
+function isGuarded({ guardrails, policies }: Call): boolean {
+  return Boolean(guardrails?.length || policies?.length);
+}
+
+/** Guardrails run outside `turn.work`, since a judge may have to wait for a backoff or a budget. */
+async function guardAndWeigh(turn: Turn, policy: ToolPolicy, call: Call, tool: Tool): Promise<Weighed | Instead> {
+  const checked = await turn.work(() => check(turn, call, tool, call.args));
+  const guarded = 'instead' in checked ? checked : await guard(turn, call, tool, checked);
+  return turn.work(() => weigh(turn, policy, call, tool, guarded));
+}
+
+async function guard(turn: Turn, call: Call, tool: Tool, given: Admitted): Promise<Weighed | Instead> {
+  const { key, policies = [] } = call;
+  const guardrails = reaching(call.guardrails ?? [], 'arguments', tool.name);
+  const { args, edited } = given;
+  const screened = await screen(turn, { key, guardrails, stage: 'arguments', tool: tool.name, value: args, edited });
+  if ('blocked' in screened) return refuse('guardrail', `The call did not run. ${screened.blocked}`);
+  const checked =
+    screened.value === args
+      ? given
+      : await turn.work(() => parse(tool, screened.value, 'The arguments that a guardrail set'));
+  if ('instead' in checked) return checked;
+  const permitted = permission(turn, policies, key, tool, checked.parsed);
+  if (permitted && 'denied' in permitted) return forbid(permitted.denied);
+  return { ...checked, ask: [screened.ask, permitted?.ask].filter(Boolean).join(' ') || undefined };
+}
+
+export function forbid(reason: string): Instead {
+  return refuse('forbidden', `A policy forbids this call, so it did not run. ${reason}`);
 }
 
 export async function parse(tool: Tool, args: Json, subject = 'The arguments'): Promise<Admitted | Instead> {
@@ -75,13 +117,13 @@ async function check(turn: Turn, call: Call, tool: Tool, args: Json, subject?: s
   return checked;
 }
 
-async function checkAndWeigh(
+async function weigh(
   turn: Turn,
   policy: ToolPolicy,
   call: Call,
   tool: Tool,
-): Promise<(Admitted & { ask: boolean }) | Instead> {
-  const checked = await check(turn, call, tool, call.args);
+  checked: Weighed | Instead,
+): Promise<Weighed | Instead> {
   if ('instead' in checked) return checked;
   const effects = tool.effect === 'read' ? 'live' : forkEffectsOf(turn.session).effects;
   // A workflow's step has no arguments, so it is the same call only for the same input.
@@ -91,13 +133,10 @@ async function checkAndWeigh(
       ? await turn.parts.persist(() => policy.recorded(turn.session, tool.name, identity))
       : undefined;
   if (recorded) return { instead: { result: recorded.result, settledBy: 'recording' } };
+  if (checked.ask !== undefined) return checked;
   try {
-    return {
-      args: checked.args,
-      parsed: checked.parsed,
-      ask: effects !== 'live' || Boolean(await tool.needsApproval(checked.parsed)),
-    };
+    return effects !== 'live' || (await tool.needsApproval(checked.parsed)) ? { ...checked, ask: '' } : checked;
   } catch {
-    return { ...checked, ask: true }; // A rule that cannot decide leaves it to a person.
+    return { ...checked, ask: '' }; // A rule that cannot decide leaves it to a person.
   }
 }

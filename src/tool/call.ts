@@ -1,7 +1,9 @@
 import type { Json } from '../kernel/json.js';
 import type { SessionRow } from '../kernel/store.js';
 import type { Database } from '../store/database.js';
+import type { Guardrail } from './guardrail.js';
 import type { ToolHooks } from './hooks.js';
+import type { Layers } from './policy.js';
 import type { Tool } from './tool.js';
 
 /** One call, as a harness hands it to the gate. */
@@ -15,6 +17,9 @@ export interface Call {
   /** Why the call must not run, if the harness already knows. */
   problem?: string;
   hooks?: readonly ToolHooks[];
+  guardrails?: readonly Guardrail[];
+  /** The caller's own policies, which bind its children too. */
+  policies?: Layers;
   /** Names the events. Default `tool`. */
   kind?: 'tool' | 'step';
   /** The running time that the turn has left. A call that is safe to cut is cut then. */
@@ -27,6 +32,10 @@ export interface ToolPolicy {
   database: Database;
   /** Run before a call's own. */
   hooks: readonly ToolHooks[];
+  /** Run before a call's own. */
+  guardrails: readonly Guardrail[];
+  /** Bind every call. */
+  policies: Layers;
   isOff(tenant: string, tool: string): boolean;
   /** What the same call returned in the session that this one was forked from. */
   recorded(session: SessionRow, tool: string, args: Json): Promise<{ result?: Json } | undefined>;

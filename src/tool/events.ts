@@ -11,6 +11,8 @@ export const ToolStarted = eventType<{
   effect: Effect;
   attempt: number;
   edited?: boolean;
+  /** Its outcome is held for guardrails, so its attempts are `call.started` and `call.completed`. */
+  held?: boolean;
 }>('tool.started');
 
 /** A call that was refused has this event and no `tool.started`. */

@@ -1,31 +1,33 @@
-import { isPerdureError, messageOf, reviveError, type StoredError, storeError } from '../kernel/errors.js';
+import { isPerdureError, messageOf, PerdureError, reviveError, storeError } from '../kernel/errors.js';
 import type { Fields } from '../kernel/events.js';
 import { SUBKEY } from '../kernel/journal.js';
-import { asText, toJson } from '../kernel/json.js';
+import { toJson } from '../kernel/json.js';
 import type { Outcome, Reconciled, StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
-import { type Admitted, admit, type Instead, parse, refuse } from './admit.js';
+import { type Admitted, admit, forbid, type Instead, parse, refuse } from './admit.js';
 import type { Call, ToolPolicy } from './call.js';
+import { reaching, redactionsOf } from './guardrail.js';
 import { inLane } from './lanes.js';
+import { handDown, inheritedLayers, type Layers, mayCall, permission } from './policy.js';
+import { type Redaction, redactText } from './redact.js';
+import { HELD, heldKey, release } from './release.js';
+import { Attempt, storedOutcome } from './stored.js';
+import { whileReading } from './taint.js';
 import type { Tool, ToolCall } from './tool.js';
-
-/** What one attempt gave, on its way to the log. */
-class Attempt {
-  readonly ending: { result: unknown } | { error: StoredError };
-  readonly memo: Fields | undefined;
-
-  constructor(ending: Attempt['ending'], memo?: Fields) {
-    this.ending = ending;
-    this.memo = memo;
-  }
-}
 
 /** Every tool call passes through here, whichever harness makes it. A call that fails resolves to its `error`. */
 export function callTool(turn: Turn, policy: ToolPolicy, call: Call): Promise<Outcome> {
-  const hooks = call.kind === 'step' ? [] : [...policy.hooks, ...(call.hooks ?? [])];
-  const { key, name, args, tools, problem, kind, remainingMs } = call;
-  const passage = new Passage(turn, policy, { key, name, args, tools, problem, kind, remainingMs, hooks });
-  return inLane(turn, tools.get(name)?.lane, (earlier) => passage.run(earlier));
+  const { key, name, args, tools, problem, kind, remainingMs, policies: own = [] } = call;
+  // A workflow's steps are its author's own code, and no model's choice.
+  const isStep = kind === 'step';
+  const hooks = isStep ? [] : [...policy.hooks, ...(call.hooks ?? [])];
+  const guardrails = isStep ? [] : [...policy.guardrails, ...(call.guardrails ?? [])];
+  const policies = isStep ? [] : [...policy.policies, ...inheritedLayers(turn), ...own];
+  const whole = { key, name, args, tools, problem, kind, remainingMs, hooks, guardrails, policies };
+  const passage = new Passage(turn, policy, whole, own);
+  const tool = tools.get(name);
+  const run = (): Promise<Outcome> => inLane(turn, tool?.lane, (earlier) => passage.run(earlier));
+  return tool?.untrusted ? whileReading(turn, key, run) : run();
 }
 
 class Passage {
@@ -34,8 +36,20 @@ class Passage {
   readonly #call: Call;
   readonly #kind: string;
   readonly #tool: Tool | undefined;
+  readonly #ownPolicies: Layers;
+  readonly #redactions: Redaction[];
+  /** The outcome is held for guardrails. */
+  readonly #holds: boolean;
 
-  constructor(turn: Turn, policy: ToolPolicy, call: Call) {
+  constructor(turn: Turn, policy: ToolPolicy, call: Call, ownPolicies: Layers) {
+    const { key, name, guardrails = [] } = call;
+    const begun = turn.entry(key)?.intent;
+    this.#ownPolicies = ownPolicies;
+    this.#redactions = redactionsOf(guardrails);
+    // A call that has begun stays as it began, or a change of guardrails would lose track of its attempts.
+    this.#holds = begun
+      ? begun.data.held === true
+      : reaching(guardrails, 'result', name).length > 0 || turn.entry(heldKey(key)) !== undefined;
     this.#turn = turn;
     this.#policy = policy;
     this.#call = call;
@@ -49,24 +63,28 @@ class Passage {
     const { key } = this.#call;
     const recorded = turn.parts.take(key);
     if (recorded) return (await recorded).data;
+    const held = this.#holds && turn.parts.take(heldKey(key));
+    if (held) return this.#release((await held).data);
 
     // A call with an intent has passed the gate before. What is left is to find out what became of it.
     const entry = turn.entry(key);
     const intent = entry?.intent?.data;
+    const step = this.#holds ? turn.entry(heldKey(key)) : entry;
     const args = toJson(intent ? intent.args : this.#call.args) ?? null;
     const decide = (known: Tool): Promise<Admitted | Instead> =>
       intent ? turn.work(() => parse(known, args)) : admit(turn, this.#policy, this.#call, known);
     const verdict = !tool ? this.#unknown() : ((intent ? undefined : this.#barred()) ?? (await decide(tool)));
     if (earlier) await earlier;
-    if (entry?.outcome) return entry.outcome.data; // A late outcome came meanwhile.
+    // A late outcome came meanwhile.
+    if (step?.outcome) return this.#holds ? this.#release(step.outcome.data) : step.outcome.data;
     // Checked again, since an approval may have taken a week.
-    const final = 'instead' in verdict ? verdict : (this.#barred() ?? verdict);
+    const final = 'instead' in verdict ? verdict : (this.#barred() ?? this.#forbidden(verdict) ?? verdict);
 
     if (tool && !('instead' in final)) return tool.wait ? this.#wait(tool, final) : this.#step(final, final);
     if (intent?.effect === 'unsafe')
       return this.#step('instead' in verdict ? { args, parsed: undefined } : verdict, final);
     const fields = 'instead' in final ? final.instead : {};
-    return this.#finish('result' in fields ? { ...fields, ...this.#store(fields.result) } : fields);
+    return 'result' in fields ? this.#supply({ ...fields, ...this.#store(fields.result) }) : this.#finish(fields);
   }
 
   #unknown(): Instead {
@@ -76,10 +94,18 @@ class Passage {
   }
 
   #barred(): Instead | undefined {
-    const { name, problem } = this.#call;
+    const { name, problem, policies = [] } = this.#call;
+    if (!mayCall(policies, name)) return forbid('The tool is not allowed.');
     if (problem !== undefined) return refuse('bad_arguments', problem);
     if (!this.#policy.isOff(this.#turn.session.tenant, name)) return undefined;
     return refuse('tool_off', `An operator has turned "${name}" off, so it did not run.`);
+  }
+
+  #forbidden({ parsed }: Admitted): Instead | undefined {
+    const { key, policies } = this.#call;
+    if (!this.#tool || !policies?.length) return undefined;
+    const permitted = permission(this.#turn, policies, key, this.#tool, parsed);
+    return permitted && 'denied' in permitted ? forbid(permitted.denied) : undefined;
   }
 
   /** If `verdict` refuses the call, an earlier attempt is still in doubt. That gets settled, but nothing runs again. */
@@ -94,10 +120,12 @@ class Passage {
       const refusal = 'instead' in verdict ? verdict : this.#barred();
       return refusal ? new Attempt(refusal.instead) : this.#attempt(args, step, (call) => tool?.execute(parsed, call));
     };
-    return this.#turn.parts.step(key, act, {
-      kind: this.#kind,
+    const holds = this.#holds;
+    if (holds) this.#begin(args, edited);
+    const outcome = this.#turn.parts.step(holds ? heldKey(key) : key, act, {
+      kind: holds ? HELD : this.#kind,
       effect: tool?.effect,
-      labels: { tool: name },
+      labels: holds ? { tool: name, withheld: true } : { tool: name },
       intent: { args, edited },
       timeoutMs: Number.isFinite(timeoutMs) ? timeoutMs : undefined,
       maxAttempts: outOfTime ? 1 : undefined,
@@ -105,11 +133,35 @@ class Passage {
         tool?.reconcile && parsed !== undefined ? (step) => this.#reconcile(tool, args, parsed, step) : undefined,
       store: (value) => this.#store(value),
     });
+    return holds ? outcome.then((held) => this.#release(held)) : outcome;
+  }
+
+  /** The intent of a call whose own key is not a step's. */
+  #begin(args: unknown, edited: boolean | undefined): void {
+    const { key, name } = this.#call;
+    if (this.#turn.entry(key)) return;
+    const data = {
+      key,
+      tool: name,
+      args,
+      edited,
+      effect: this.#tool?.effect,
+      attempt: 1,
+      held: this.#holds || undefined,
+    };
+    this.#turn.record({ type: `${this.#kind}.started`, data });
+  }
+
+  /** The kernel stores an error's message as it is thrown. */
+  #redacted(error: unknown): string {
+    return redactText(this.#redactions, messageOf(error), 'result', this.#call.name);
   }
 
   async #reconcile(tool: Tool, args: unknown, parsed: unknown, step: StepCall): Promise<Reconciled> {
     const memo: Fields = {};
-    const verdict = await tool.reconcile?.(parsed, this.#toolCall(step, memo));
+    const verdict = await (async () => tool.reconcile?.(parsed, this.#toolCall(step, memo)))().catch((error) => {
+      throw new Error(this.#redacted(error));
+    });
     if (typeof verdict?.done !== 'boolean') throw new Error('It did not return { done }.');
     return verdict.done
       ? { done: true, result: new Attempt(await this.#afterHooks(args, { result: verdict.result }), memo) }
@@ -122,7 +174,8 @@ class Passage {
     try {
       ending = { result: await execute(this.#toolCall(step, memo)) };
     } catch (error) {
-      if (step.signal.aborted || isPerdureError(error, 'outcome_unknown')) throw error;
+      if (step.signal.aborted) throw error;
+      if (isPerdureError(error, 'outcome_unknown')) throw new PerdureError('outcome_unknown', this.#redacted(error));
       ending = { error: storeError(error, `${this.#kind}_failed`) };
     }
     return new Attempt(await this.#afterHooks(args, ending), memo);
@@ -174,19 +227,26 @@ class Passage {
 
   async #wait(tool: Tool, { args, parsed, edited }: Admitted): Promise<Outcome> {
     const turn = this.#turn;
-    const { key, name } = this.#call;
-    if (!turn.entry(key))
-      turn.record({
-        type: `${this.#kind}.started`,
-        data: { key, tool: name, args, edited, effect: tool.effect, attempt: 1 },
-      });
+    const { key } = this.#call;
+    this.#begin(args, edited);
     const outcome = await tool
-      .wait?.(parsed, turn, `${key}${SUBKEY}wait`)
+      .wait?.(parsed, turn, `${key}${SUBKEY}wait`, handDown(turn, this.#ownPolicies, key))
       .catch((error): Outcome => ({ error: storeError(error, 'tool_failed') }));
     const ending = await turn.work(() =>
       this.#afterHooks(args, outcome?.error ? { error: outcome.error } : { result: outcome?.result }),
     );
-    return this.#finish(this.#store(new Attempt(ending)));
+    return this.#supply(this.#store(new Attempt(ending)));
+  }
+
+  /** For an outcome that no step recorded. */
+  async #supply(fields: Fields): Promise<Outcome> {
+    if (!this.#holds) return this.#finish(fields);
+    const data = { key: heldKey(this.#call.key), tool: this.#call.name, withheld: true, ...fields };
+    return this.#release((await this.#turn.parts.finish({ type: `${HELD}.completed`, data })).data);
+  }
+
+  async #release(held: Outcome): Promise<Outcome> {
+    return this.#finish(await release(this.#turn, this.#call, held, (value) => this.#store(value)));
   }
 
   async #finish(fields: Fields): Promise<Outcome> {
@@ -195,35 +255,14 @@ class Passage {
       .data;
   }
 
-  /** Normalises a result, once. It is never refused, since its effect has happened: past the limit it is stored cut. */
   #store(value: unknown): Fields {
-    const { ending, memo = {} } = value instanceof Attempt ? value : new Attempt({ result: value });
-    const rest = Object.keys(memo).length > 0 ? { memo } : {};
-    if ('error' in ending) return { error: { ...ending.error, message: this.#cut(ending.error.message) }, ...rest };
-    try {
-      const result = toJson(ending.result);
-      const direct = this.#tool?.returnDirect || undefined;
-      const quoted = (typeof result === 'string' && typeof ending.result !== 'string') || undefined;
-      const text = this.#kind === 'step' ? '' : asText(result);
-      const kept = this.#cut(text);
-      return kept === text
-        ? { result, quoted, direct, ...rest }
-        : { result: kept, cutFromBytes: Buffer.byteLength(text), direct, ...rest };
-    } catch (error) {
-      return {
-        error: {
-          code: 'not_serializable',
-          message: `The call ran, but its result cannot be stored. ${messageOf(error)}`,
-        },
-        ...rest,
-      };
-    }
-  }
-
-  #cut(text: string): string {
-    const { maxResultBytes } = this.#policy;
-    if (text.length * 3 <= maxResultBytes || Buffer.byteLength(text) <= maxResultBytes) return text;
-    return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(maxResultBytes)).read);
+    return storedOutcome(value, {
+      name: this.#call.name,
+      tool: this.#tool,
+      maxBytes: this.#policy.maxResultBytes,
+      whole: this.#kind === 'step',
+      redactions: this.#redactions,
+    });
   }
 }
 

@@ -1,4 +1,4 @@
-import type { Answer } from '../kernel/events.js';
+import type { Answer, Fields } from '../kernel/events.js';
 import type { Json } from '../kernel/json.js';
 import { checkChoice, checkKeys, checkName, checkPositive, misconfigured } from '../kernel/options.js';
 import type { Effect, Outcome, Reconciled, StepCall } from '../kernel/step.js';
@@ -68,8 +68,8 @@ export interface Tool<Args = unknown, Result = unknown> {
   readonly lane?: string;
   /** @internal Called when the runtime closes. */
   close?(): Promise<void>;
-  /** @internal Replaces `execute` in a tool that waits, which a step cannot do. It may use any key that starts with `key`. */
-  wait?(args: Args, turn: Turn, key: string): Promise<Outcome>;
+  /** @internal Replaces `execute` in a tool that waits, which a step cannot do. It may use any key that starts with `key`, and must hand `inherited` to a child. */
+  wait?(args: Args, turn: Turn, key: string, inherited: Fields): Promise<Outcome>;
 }
 
 /** Tools that are only known once something has been connected to or loaded. */

@@ -7,6 +7,7 @@ import { checkChoice, checkKeys, checkPositive, misconfigured } from '../kernel/
 import type { Effect, Reconciled, StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import { resultOf } from '../tool/gate.js';
+import { handDown } from '../tool/policy.js';
 import type { Schema } from '../tool/schema.js';
 import { EFFECTS, type Expiry, expiryOf, type Tool } from '../tool/tool.js';
 import type { Definition, Services } from './definition.js';
@@ -171,7 +172,7 @@ export class WorkflowContext {
     const name = this.#key(key, 'run');
     checkKeys(`ctx.run("${key}")`, options, ['budget']);
     const agent = this.#services.nameOf(child);
-    const inherited = withBudget(this.#turn, options.budget);
+    const inherited = { ...handDown(this.#turn), ...withBudget(this.#turn, options.budget) };
     return outputOf(await this.#turn.child(name, { agent, input: toJson(input) ?? null, inherited }), agent);
   }
 

@@ -7,6 +7,9 @@ import type { ModelCall, ModelOutcome } from '../model/gate.js';
 import type { Model, ModelSpec } from '../model/types.js';
 import type { Database } from '../store/database.js';
 import type { Call } from '../tool/call.js';
+import type { Guardrail } from '../tool/guardrail.js';
+import type { Layers, Policy } from '../tool/policy.js';
+import type { Redaction } from '../tool/redact.js';
 import type { Schema } from '../tool/schema.js';
 
 /** A model, or the name of a role whose model the runtime's `models` option sets. */
@@ -26,6 +29,8 @@ export interface Services {
   definition(name: string): Definition;
   /** The name that it is registered under, by which to start it as a child. Throws if there is none. */
   nameOf(child: Definition | string): string;
+  /** @internal What binds every session. The tool gate applies it by itself. */
+  guards: { guardrails: readonly Guardrail[]; policies: Layers; roles: Readonly<Record<string, Policy>> };
   /** @internal */
   database: Database;
 }
@@ -42,6 +47,8 @@ export interface Definition<Output = unknown> {
   readonly members?: readonly Definition[];
   /** Values that the runtime must keep out of the log. */
   readonly secrets?: readonly string[];
+  /** @internal What to remove from messages and answers before they are stored. */
+  readonly redactions?: readonly Redaction[];
   /** Called once for each runtime. */
   harness(services: Services): Harness;
   /** Says what is wrong with an input, before it is stored. */
