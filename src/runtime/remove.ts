@@ -2,6 +2,7 @@ import { PerdureError } from '../kernel/errors.js';
 import type { SessionRow } from '../kernel/store.js';
 import { removeTree } from '../store/removal.js';
 import { rootsOf } from '../store/trees.js';
+import { standingId } from '../team/standing.js';
 import { type Duration, toMs } from '../workflow/duration.js';
 import { invalid } from './accept.js';
 import { isNotifier } from './notify.js';
@@ -48,7 +49,7 @@ export async function pruneSessions(parts: Parts, tenant: string, options: Prune
   const { store, catalog } = parts;
   const cutoff = Math.floor((await catalog.now()) - toMs(options.olderThan));
   const isStale = (tree: readonly SessionRow[]): boolean =>
-    tree.every((session) => session.updatedAt <= cutoff && !isUnfinished(session));
+    tree.every((session) => session.updatedAt <= cutoff && !isUnfinished(session) && !isSchedule(session));
   const removed: string[] = [];
   for await (const root of rootsOf(store.database, tenant, cutoff + 1)) {
     const seen = await catalog.tree(root);
@@ -63,4 +64,9 @@ export async function pruneSessions(parts: Parts, tenant: string, options: Prune
 /** A notifier has nothing to tell once the rest of its tree has finished. */
 function isUnfinished({ status, wakeAt, harness }: SessionRow): boolean {
   return !isNotifier(harness) && (status === 'running' || status === 'waiting' || wakeAt !== null);
+}
+
+/** A paused schedule looks finished, but without its session it would start again, unpaused. */
+function isSchedule({ id, harness }: SessionRow): boolean {
+  return id === standingId('schedule', harness);
 }

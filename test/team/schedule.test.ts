@@ -125,6 +125,8 @@ describe('a schedule', () => {
     moveTo('2027-01-01T05:20Z');
     const { runtime, rest, state, nextSlot, slots } = await deploy(hourly);
     expect((await state()).status).toBe('paused');
+    await rest();
+    expect(await runtime.prune({ olderThan: { ms: 0 } })).toEqual({ removed: [] });
     for (const _time of [1, 2]) await runtime.schedules.run('s', { id: 'once' });
     for (const command of ['resume', 'pause', 'resume']) await runtime.schedules[command]('s');
     await rest();

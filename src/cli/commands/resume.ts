@@ -1,4 +1,5 @@
 import type { SessionState } from '../../runtime/api.js';
+import { standingId } from '../../team/standing.js';
 import { loadAgentFile } from '../agent-file.js';
 import { EXIT, exitStatusOf } from '../exit.js';
 import { type AddCommand, byFlag } from '../flags.js';
@@ -56,7 +57,10 @@ async function resumeAll(runner: Runner, path: string): Promise<SessionState[]> 
       return state;
     }),
   );
-  const statuses = states.map(({ status }) => exitStatusOf(status));
+  // A standing board always waits for more work, which is not waiting for a person.
+  const isIdleBoard = ({ id, agent, requests }: SessionState): boolean =>
+    id === standingId('board', agent) && requests.length === 0;
+  const statuses = states.filter((state) => !isIdleBoard(state)).map(({ status }) => exitStatusOf(status));
   process.exitCode = [EXIT.failed, EXIT.waiting, EXIT.stopped].find((status) => statuses.includes(status));
   return states;
 }
