@@ -6,6 +6,7 @@ export interface Connection {
   exec(text: string): void;
   prepare(text: string): Statement;
   function(name: string, implementation: () => number): void;
+  enableLoadExtension(allowed: boolean): void;
   loadExtension(path: string): void;
   close(): void;
 }
@@ -37,6 +38,5 @@ export function connect<Opened = Connection>(path: string, options: { readOnly?:
   const driver: Driver<Opened> = createRequire(import.meta.url)(
     builtInIsSafe() ? 'node:sqlite' : '@photostructure/sqlite',
   );
-  // This allows `loadExtension`, but not the SQL function of that name.
   return new driver.DatabaseSync(path, { allowExtension: true });
 }

@@ -189,7 +189,12 @@ export class SqliteDatabase implements Database {
   }
 
   loadExtension(path: string): void {
-    this.#connection.loadExtension(path);
+    this.#connection.enableLoadExtension(true);
+    try {
+      this.#connection.loadExtension(path);
+    } finally {
+      this.#connection.enableLoadExtension(false);
+    }
   }
 
   publish(): void {
