@@ -5,7 +5,7 @@ import { type Tool, type ToolCall, tool } from '../tool/tool.js';
 import { userText } from './input.js';
 import type { AgentOptions } from './options.js';
 
-// Each note is a memo of its own, so that calls made at once do not undo each other.
+// Each note is a memo of its own, so that a change logs only that note.
 const NOTE = 'note:';
 const TODOS = 'todos';
 const MOST_CHARS = 8000;
@@ -45,7 +45,8 @@ export function notesTools(options: AgentOptions<unknown>): Tool[] {
       execute: ({ todos }, call) =>
         keep(call, TODOS, todos.map(({ task, status }) => `- [${status}] ${task}`).join('\n')),
     }),
-  ];
+    // One after another, so that each call is checked against the size that those before it left.
+  ].map((made) => ({ ...made, lane: 'notes' }));
 }
 
 /** What goes before the transcript in each call. It is not among the instructions, since a model wrote it. */

@@ -38,5 +38,5 @@ export function connect<Opened = Connection>(path: string, options: { readOnly?:
   const driver: Driver<Opened> = createRequire(import.meta.url)(
     builtInIsSafe() ? 'node:sqlite' : '@photostructure/sqlite',
   );
-  return new driver.DatabaseSync(path, { allowExtension: true });
+  return new driver.DatabaseSync(path, { allowExtension: true, ...options });
 }
