@@ -29,7 +29,41 @@ export function exceeded(limit: LimitName, limits: SandboxLimits): NonNullable<C
   return { limit, message: `The command was stopped: ${problems[limit]}.` };
 }
 
-export function checkLanguage(backend: string, offered: readonly Language[], language: Language): void {
-  if (offered.includes(language)) return;
-  throw new PerdureError('invalid_input', `The ${backend} sandbox runs ${offered.join(', ')}, but not ${language}.`);
+export function sandboxGone(reason: string): PerdureError {
+  return new PerdureError('closed', `The sandbox is gone: ${reason}.`);
+}
+
+/** Throws unless a sandbox in this state can run the command now. */
+export function checkCommand(
+  { language, source, timeoutSeconds = 1, signal }: Command,
+  sandbox: { name: string; languages: readonly Language[]; alive: boolean; busy: boolean },
+): void {
+  const { name, languages, alive, busy } = sandbox;
+  if (!languages.includes(language))
+    throw new PerdureError('invalid_input', `The ${name} sandbox runs ${languages.join(', ')}, but not ${language}.`);
+  if (typeof source !== 'string' || !(timeoutSeconds > 0))
+    throw new PerdureError('invalid_input', 'A command needs text as its source, and a timeout above 0.');
+  if (!alive) throw sandboxGone('it was destroyed, or has died');
+  if (busy) throw new PerdureError('busy', 'The sandbox is running another command. Wait for that one first.');
+  signal?.throwIfAborted();
+}
+
+/** What `work` gives, unless time runs out or `signal` aborts first. It does not stop the work. */
+export function within<Value>(
+  ms: number,
+  work: Promise<Value>,
+  signal?: AbortSignal,
+): Promise<Value | 'time' | 'aborted'> {
+  let tidy = (): void => {};
+  const cut = new Promise<'time' | 'aborted'>((resolve) => {
+    const abort = (): void => resolve('aborted');
+    const timer = setTimeout(resolve, ms, 'time');
+    if (signal?.aborted) abort();
+    signal?.addEventListener('abort', abort);
+    tidy = () => {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', abort);
+    };
+  });
+  return Promise.race([work, cut]).finally(tidy);
 }

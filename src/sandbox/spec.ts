@@ -2,6 +2,7 @@ import { isRecord } from '../kernel/json.js';
 import { checkKeys, misconfigured } from '../kernel/options.js';
 import type { SandboxLimits, SandboxSpec } from './backend.js';
 import { DEFAULT_LIMITS } from './limits.js';
+import { readNetwork } from './network/proxy.js';
 
 export type SandboxSpecOptions = Omit<SandboxSpec, 'limits'> & { limits?: Partial<SandboxLimits> };
 
@@ -22,6 +23,7 @@ export function sandboxSpec({ limits = {}, network, env = {} }: SandboxSpecOptio
     if (!/^[A-Za-z_]\w*$/.test(name) || typeof value !== 'string' || value.includes('\0'))
       throw misconfigured(SUBJECT, `the variable "${name}" needs a name like MY_NAME, and text as its value.`);
   }
+  if (network !== undefined) readNetwork(network);
   return { limits: { ...DEFAULT_LIMITS, ...Object.fromEntries(given) }, network, env };
 }
 
