@@ -34,6 +34,8 @@ export interface AuditFilter {
 }
 
 const PAGE_ACTIONS = 200;
+// A worker's idea of the store's time can run a little ahead, so an event may seem later than its session's last change.
+const SKEW_MS = 60_000;
 
 /** Who did what in one tenant, read from its sessions' logs and from the record of operators' actions. */
 export class Audit {
@@ -66,7 +68,7 @@ export class Audit {
     for await (const tree of kind === 'operator' ? [] : this.#trees(session)) {
       // Trees come oldest first, so all that is older than this one can go out before it is opened.
       yield* merge.before(tree[0]?.createdAt ?? 0);
-      for (const row of tree) if (row.updatedAt >= since) await merge.add(this.#ofSession(row, wanted));
+      for (const row of tree) if (row.updatedAt + SKEW_MS >= since) await merge.add(this.#ofSession(row, wanted));
     }
     yield* merge.before(Number.POSITIVE_INFINITY);
   }

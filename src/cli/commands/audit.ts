@@ -68,7 +68,10 @@ function moment(text: string): number {
 function readAnchors(path: string): AuditHead[] {
   const verdict: unknown = jsonOrText(readTextFile(path));
   if (isRecord(verdict) && Array.isArray(verdict.heads)) return verdict.heads;
-  throw new PerdureError('invalid_input', `${path} is not JSON with a list of "heads". Make it with: perdure audit verify --json`);
+  throw new PerdureError(
+    'invalid_input',
+    `${path} is not JSON with a list of "heads". Make it with: perdure audit verify --json`,
+  );
 }
 
 function entryLine({ time, type, actor, session, tool, args, allowedBy, outcome, reason }: AuditEntry): string {
