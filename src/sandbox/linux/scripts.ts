@@ -61,11 +61,14 @@ fi
 sh -c 'echo $1 >/tmp/.python/ask; read -r status </tmp/.python/answer && exit $status
   rm -rf /tmp/.python; echo "Python ended, and its variables are gone." >&2; exit 1' sh $$`;
 
-/** Programs know proxies by port, not by socket. The first line that socat logs says that it is listening. */
+/**
+ * Programs know proxies by port, not by socket. The first line that socat logs says that it is listening. It ends with
+ * the command, connections and all, since gVisor cannot save a socket that leads to the host.
+ */
 const OPEN_BRIDGE = `
-bridge=$({ socat -d -d TCP4-LISTEN:${PROXY_PORT},bind=127.0.0.1,reuseaddr,fork,backlog=128 \\
+bridge=$({ setsid socat -d -d TCP4-LISTEN:${PROXY_PORT},bind=127.0.0.1,reuseaddr,fork,backlog=128 \\
   UNIX-CONNECT:${CONTROL}/${PROXY_SOCKET} 2>&1 & echo $!; } | head -n 2 | grep -x '[0-9]*')
-trap 'kill $bridge 2>/dev/null' EXIT`;
+trap 'kill -9 -$bridge 2>/dev/null' EXIT`;
 
 const RUN: Record<Language, string> = {
   shell: `"$(command -v bash || echo sh)" ${CONTROL}/source`,

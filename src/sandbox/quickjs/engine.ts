@@ -1,0 +1,128 @@
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { posix } from 'node:path';
+import {
+  newQuickJSWASMModuleFromVariant,
+  newVariant,
+  type QuickJSContext,
+  type QuickJSHandle,
+} from 'quickjs-emscripten-core';
+import { messageOf } from '../../kernel/errors.js';
+import { isRecord } from '../../kernel/json.js';
+import type { LimitName, SandboxLimits } from '../backend.js';
+import { MB } from '../limits.js';
+import { guestMessage, Host } from './host.js';
+import { FS_MODULE, PRELUDE } from './prelude.js';
+
+export interface Job {
+  source: string;
+  env: Readonly<Record<string, string>>;
+  limits: SandboxLimits;
+  workspace: string;
+  usedBytes: number;
+}
+
+export interface Report {
+  exitCode: number;
+  stdout: string;
+  stderr: string;
+  limit?: LimitName;
+  memoryBytes: number;
+}
+
+interface Memory {
+  buffer: ArrayBuffer;
+  grow(pages: number): number;
+}
+
+/** Node's types leave it out. */
+declare const WebAssembly: {
+  Module: new (bytes: Uint8Array) => object;
+  Memory: new (pages: { initial: number; maximum: number }) => Memory;
+};
+
+const BUILD = '@jitl/quickjs-wasmfile-release-sync';
+const PAGES_PER_MB = 16;
+/** What the build declares. */
+const MEMORY_MB = { initial: 16, most: 2048 };
+const STACK_BYTES = MB;
+
+const require = createRequire(import.meta.url);
+const wasmModule = new WebAssembly.Module(readFileSync(require.resolve(`${BUILD}/wasm`)));
+
+/** The engine's own memory limit misses some allocations, so the cap is on all that it can address. */
+class CappedMemory extends WebAssembly.Memory {
+  exhausted = false;
+
+  override grow(pages: number): number {
+    // It stays set if this throws. The allocator may yet try a smaller step.
+    this.exhausted = true;
+    const before = super.grow(pages);
+    this.exhausted = false;
+    return before;
+  }
+}
+
+/** Runs a program in a new instance, which is dropped whole afterwards: that is why no handle is disposed. */
+export async function runJob(job: Job): Promise<Report> {
+  const maximum = Math.min(job.limits.memoryMb, MEMORY_MB.most) * PAGES_PER_MB;
+  const wasmMemory = new CappedMemory({ initial: MEMORY_MB.initial * PAGES_PER_MB, maximum });
+  const variant = newVariant(require(BUILD).default, { wasmModule, wasmMemory });
+  const engine = await newQuickJSWASMModuleFromVariant(variant);
+  const host = new Host(job);
+  try {
+    evaluate(engine.newContext(), job, host);
+  } catch (error) {
+    if (!host.isOver() && wasmMemory.exhausted) host.limit = 'memory';
+    if (!host.isOver()) host.print('stderr', `${messageOf(error).trimEnd()}\n`);
+    host.exitCode ??= 1;
+  }
+  return { exitCode: host.exitCode ?? 0, ...host.output, limit: host.limit, memoryBytes: wasmMemory.buffer.byteLength };
+}
+
+function evaluate(context: QuickJSContext, { source, env }: Job, host: Host): void {
+  const { runtime } = context;
+  const failure = (thrown: QuickJSHandle): Error => new Error(describe(context.dump(thrown)));
+  const unwrap = (result: { error: QuickJSHandle } | { value: QuickJSHandle; error?: undefined }): QuickJSHandle => {
+    if (result.error) throw failure(result.error);
+    return result.value;
+  };
+  runtime.setMaxStackSize(STACK_BYTES);
+  runtime.setInterruptHandler(() => host.isOver());
+  runtime.setModuleLoader(
+    (name) => loadModule(name, host),
+    (importer, name) => (name.startsWith('.') ? posix.join(posix.dirname(importer), name) : name),
+  );
+  const call = context.newFunction('host', (name, json) =>
+    context.newString(host.call(context.getString(name), context.getString(json))),
+  );
+  const prelude = unwrap(context.evalCode(PRELUDE, 'prelude', { type: 'global' }));
+  const nextTimer = unwrap(
+    context.callFunction(prelude, context.undefined, call, context.newString(JSON.stringify(env))),
+  );
+  const program = unwrap(context.evalCode(source, '/workspace/[program]', { type: 'module' }));
+  for (;;) {
+    const { error } = runtime.executePendingJobs();
+    if (error) throw failure(error);
+    const state = context.getPromiseState(program);
+    if (state.type === 'rejected') throw failure(state.error);
+    if (context.dump(unwrap(context.callFunction(nextTimer, context.undefined)))) continue;
+    if (state.type === 'pending') throw new Error('The program awaits something that can never happen.');
+    return;
+  }
+}
+
+function loadModule(name: string, host: Host): string | { error: Error } {
+  if (name === 'fs' || name === 'node:fs') return FS_MODULE;
+  try {
+    if (!name.startsWith('/')) throw new Error('only fs and files of the workspace can be imported here');
+    return host.files.read(name);
+  } catch (error) {
+    return { error: new Error(`Cannot import ${name}: ${guestMessage(error)}`) };
+  }
+}
+
+function describe(thrown: unknown): string {
+  if (!isRecord(thrown) || typeof thrown.message !== 'string') return `Uncaught ${messageOf(thrown)}`;
+  return `${thrown.name ?? 'Error'}: ${thrown.message}\n${thrown.stack ?? ''}`;
+}
