@@ -1,0 +1,97 @@
+import type { Ending } from '../kernel/events.js';
+import type { Fold, Harness } from '../kernel/harness.js';
+import { type Stored, toJson } from '../kernel/json.js';
+import { checkKeys, checkName, checkPositive, misconfigured } from '../kernel/options.js';
+import { parseSpec } from '../model/spec.js';
+import { compileSchema, type SchemaLike } from '../tool/schema.js';
+import type { Definition, Services } from '../workflow/definition.js';
+import { type Folded, withHistory } from './history.js';
+import type { ModelRules } from './model-call.js';
+import { checkRules, type ToolRule } from './tool-call.js';
+import { HarnessTurn } from './turn.js';
+
+/** The options that an adapter takes from its user and passes on. */
+export interface AdapterOptions extends ModelRules {
+  name: string;
+  /** What a model is told when this is one of its tools. */
+  description?: string;
+  /** Checks an input before it is stored. */
+  input?: SchemaLike;
+  /** Effects, approvals and timeouts, by tool name. `*` stands for every other tool. */
+  tools?: Readonly<Record<string, ToolRule>>;
+  /** Values to keep out of the log. */
+  secrets?: readonly string[];
+}
+
+export const ADAPTER_OPTIONS: readonly string[] = [
+  'name',
+  'description',
+  'input',
+  'tools',
+  'secrets',
+  'prices',
+  'maxOutputTokens',
+  'retry',
+];
+
+export interface HarnessOptions<State, Output> extends AdapterOptions {
+  /** What listings call it, such as `langgraph`. Default `harness`. */
+  kind?: string;
+  /** The names of all its tools, if they are known. A rule for any other is then refused. */
+  toolNames?: readonly string[];
+  /** What it runs as children. */
+  uses?: readonly Definition[];
+  /** Its own view of the log, which `turn.state` holds. */
+  fold?: Fold<State>;
+  /** Runs one turn and gives its output. It is called again after each crash or wait. If it throws, the turn fails. */
+  run(turn: HarnessTurn<State>): Output | PromiseLike<Output>;
+  /** Rejects if it could not run now, so that a command can say so before it starts. */
+  ready?(): Promise<void>;
+  /** Called when the runtime closes. */
+  close?(): Promise<void>;
+}
+
+const NO_FOLD: Fold<undefined> = { version: 0, initial: () => undefined, apply() {} };
+
+/** Defines a harness: any code that takes turns, given the log, the verbs and the two gates. */
+export function harness<Output, State = undefined>(options: HarnessOptions<State, Output>): Definition<Stored<Output>>;
+export function harness(options: HarnessOptions<unknown, unknown>): Definition {
+  const subject = `Harness "${options?.name}"`;
+  checkKeys(subject, options, [...ADAPTER_OPTIONS, 'kind', 'toolNames', 'uses', 'fold', 'run', 'ready', 'close']);
+  const { name, kind = 'harness', description, uses, secrets, ready, close } = options;
+  checkName('harness', name);
+  if (typeof options.run !== 'function') throw misconfigured(subject, '"run" must be a function.');
+  checkRules(subject, options.tools ?? {}, options.toolNames);
+  checkPositive(subject, { maxOutputTokens: options.maxOutputTokens });
+  for (const [model, price] of Object.entries(options.prices ?? {})) parseSpec({ id: `compat/${model}`, price });
+  const input = options.input && compileSchema(subject, options.input);
+
+  const lent = (services: Services): Harness<Folded<unknown>> => ({
+    name,
+    fold: withHistory<unknown>(options.fold ?? NO_FOLD),
+    run: (turn) =>
+      new Promise<Ending>((end, fail) => {
+        const complete = async (): Promise<void> => {
+          const output = await options.run(new HarnessTurn(turn, { ...options, services, end }));
+          end({ status: 'completed', stopReason: 'final_answer', output: toJson(output) });
+        };
+        complete().catch(fail);
+      }),
+  });
+
+  return {
+    kind,
+    name,
+    description,
+    input,
+    members: uses,
+    secrets,
+    ready,
+    close,
+    harness: lent,
+    async checkInput(value) {
+      const checked = await input?.check(value);
+      return checked && 'problem' in checked ? checked.problem : undefined;
+    },
+  };
+}

@@ -1,0 +1,141 @@
+import { asText, isRecord, type Json, toJson } from '../kernel/json.js';
+import { describeFailure } from '../model/failure.js';
+import type { ModelCall, RetryOptions } from '../model/gate.js';
+import { findPricing, fixedPricing, type Pricing } from '../model/price.js';
+import type { Message, Model, ModelFailure, Price, Reply, ReplyPart } from '../model/types.js';
+
+/** How a harness's model calls are priced, bounded and retried. */
+export interface ModelRules {
+  /** For models that the price list lacks, by `provider/model` or the model's name alone. */
+  prices?: Readonly<Record<string, Price>>;
+  /** The longest reply of a model that sets no limit itself. Under a budget the default is 4096. */
+  maxOutputTokens?: number;
+  /** On top of any retries of the framework's own client. Default 3 attempts. */
+  retry?: RetryOptions;
+}
+
+export interface TokenCounts {
+  /** Includes cached tokens. */
+  inputTokens?: number;
+  /** Includes thinking. */
+  outputTokens?: number;
+  cacheReadTokens?: number;
+  cacheWriteTokens?: number;
+}
+
+export interface ModelAttempt {
+  signal: AbortSignal;
+  /** Send this limit to the provider: the budget holds no more. */
+  maxOutputTokens: number | undefined;
+  /** Logs text as it streams. */
+  onText(text: string): void;
+}
+
+export interface ForeignReply {
+  /** The framework's own reply, as JSON. The call resolves to a copy of it, live and in replay. */
+  reply: unknown;
+  /** For people who read the log. */
+  text?: string;
+  calls?: readonly { id?: string; tool: string; args: unknown }[];
+  /** Without it, the call is charged an estimate. */
+  usage?: TokenCounts;
+}
+
+export interface ForeignModelCall {
+  key: string;
+  /** `provider/model`, by which the price is found. */
+  model: string;
+  price?: Price;
+  /** All that is sent: instructions, messages and tools. Its size bounds the cost. It is not stored. */
+  input: unknown;
+  /** The limit that the framework has set, if any. */
+  maxOutputTokens?: number;
+  /** The setting, if any, that adds work which `input` does not show. A budget then refuses the call. */
+  unbounded?: string;
+  /** The framework's name for the agent that makes the call. */
+  agent?: string;
+  /** Makes one attempt. An error's `status` tells whether another is worth making. */
+  run(attempt: ModelAttempt): PromiseLike<ForeignReply>;
+}
+
+const UNCHANGEABLE =
+  "A hook cannot change the request or reply of another framework's model call. It can throw to stop one.";
+
+export function gatedCall(call: ForeignModelCall, rules: ModelRules): ModelCall {
+  const messages = [standIn(call.input)];
+  const name = call.model.slice(call.model.indexOf('/') + 1);
+  const price = call.price ?? rules.prices?.[call.model] ?? rules.prices?.[name];
+  let pricing: Pricing | undefined;
+  let given: string | undefined;
+  const model: Model = {
+    id: call.model,
+    maxOutputTokens: call.maxOutputTokens ?? rules.maxOutputTokens,
+    unbounded: call.unbounded,
+    async prepare() {
+      pricing ??= price ? fixedPricing(price) : await findPricing(call.model.split('/')[0] ?? '', name);
+    },
+    highestCost: (inputTokens, outputTokens) => pricing?.highestCost(inputTokens, outputTokens),
+    async stream(request, { signal, onText }) {
+      if (request.messages !== messages || request.instructions !== undefined)
+        return { failure: { kind: 'rejected', message: UNCHANGEABLE, billable: false } };
+      try {
+        const reply = toReply(await call.run({ signal, onText, maxOutputTokens: request.maxOutputTokens }), pricing);
+        given = JSON.stringify(reply.content);
+        return { reply };
+      } catch (error) {
+        return { failure: failureOf(call.model, error) };
+      }
+    },
+  };
+  // The framework reads its own reply, so a change to ours, such as a redaction, would be lost in silence.
+  const afterModel = ({ reply }: { reply: Reply }): undefined => {
+    if (JSON.stringify(reply.content) !== given) throw new Error(UNCHANGEABLE);
+  };
+  const retry = { attempts: 3, ...rules.retry };
+  return {
+    key: call.key,
+    models: [model],
+    request: { messages },
+    retry,
+    hooks: [{ afterModel }],
+    labels: { agent: call.agent },
+  };
+}
+
+/** The framework's own reply, out of a logged one. */
+export function foreignReply(content: readonly ReplyPart[]): Json {
+  return toJson(content.find((part) => part.metadata?.foreign)?.metadata?.foreign?.reply) ?? null;
+}
+
+/** One message at least as costly as the framework's whole request. A file's cost does not follow from its size. */
+function standIn(input: unknown): Message {
+  const text = asText(input);
+  const files = (pattern: RegExp, mediaType: string): { type: 'file'; data: string; mediaType: string }[] =>
+    Array.from(text.matchAll(pattern), () => ({ type: 'file', data: '', mediaType }));
+  const images = files(/"type":"(input_)?image(_url)?"|"mimeType":"image\//g, 'image/*');
+  const others = files(/"type":"(input_)?(file|document|audio|video)"|"mimeType":"(?!image\/)/g, '*/*');
+  return { role: 'user', content: [{ type: 'text', text }, ...images, ...others] };
+}
+
+function toReply({ reply, text, calls = [], usage = {} }: ForeignReply, pricing: Pricing | undefined): Reply {
+  const content: ReplyPart[] = [
+    ...(text ? [{ type: 'text' as const, text }] : []),
+    ...calls.map(({ id, tool, args }, index) => ({ type: 'call' as const, id: id || `call${index}`, tool, args })),
+  ];
+  // It travels as providers' own opaque fields do, on a part that shows nothing.
+  content.push({ type: 'reasoning', text: '', metadata: { foreign: { reply: toJson(reply) ?? null } } });
+  const { inputTokens: input, outputTokens: output, cacheReadTokens = 0, cacheWriteTokens = 0 } = usage;
+  // Clients turn usage that is missing on the wire into 0, which would pass for a free call.
+  if (!input || output === undefined) return { content, finish: 'stop' };
+  const cacheRead = Math.min(cacheReadTokens, input);
+  const cacheWrite = Math.min(cacheWriteTokens, input - cacheRead);
+  const usd = pricing?.cost({ input, output, cacheRead, cacheWrite, cacheWriteHour: 0 });
+  return { content, finish: 'stop', usage: { inputTokens: input, outputTokens: output, usd } };
+}
+
+function failureOf(model: string, error: unknown): ModelFailure {
+  if (!isRecord(error) || typeof error.status !== 'number') return describeFailure(model, error, false);
+  const responseHeaders = error.headers instanceof Headers ? Object.fromEntries(error.headers) : error.headers;
+  const { message, code, status: statusCode } = error;
+  return describeFailure(model, { message, code, statusCode, responseHeaders }, false);
+}

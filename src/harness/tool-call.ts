@@ -1,0 +1,62 @@
+import { isRecord, type Json } from '../kernel/json.js';
+import { checkKeys, misconfigured } from '../kernel/options.js';
+import type { StepCall } from '../kernel/step.js';
+import { didYouMean } from '../kernel/suggest.js';
+import { type Tool, type ToolOptions, tool } from '../tool/tool.js';
+
+const RULES = ['effect', 'approval', 'approvalExpiry', 'reconcile', 'timeoutSeconds', 'untrusted', 'outward'] as const;
+
+/** What the tool gate needs to know of a framework's tool. Each option means what it does in `tool()`. */
+export interface ToolRule extends Pick<ToolOptions, (typeof RULES)[number]> {
+  /**
+   * The tool only runs another agent, whose own calls pass the gates. It is then no step, so that agent can wait for
+   * a person and resume in the middle.
+   */
+  subAgent?: boolean;
+}
+
+export interface ForeignToolCall {
+  /** By default it follows from the name and the arguments, so the order of parallel calls does not matter. */
+  key?: string;
+  name: string;
+  args: unknown;
+  /** What the framework itself declares. The harness's `tools` option overrides it. */
+  rule?: ToolRule;
+  /** Runs the tool. A person or a hook may have changed `args`. */
+  run(args: Json, call: StepCall): unknown;
+}
+
+/** A tool without a rule of its own takes the one named `*`, or else counts as unsafe. */
+export function ruleFor(rules: Readonly<Record<string, ToolRule>>, { name, rule }: ForeignToolCall): ToolRule {
+  return { ...rule, ...(Object.hasOwn(rules, name) ? rules[name] : rules['*']) };
+}
+
+export function gatedTool(name: string, rule: ToolRule, execute: ForeignToolCall['run']): Tool {
+  const { subAgent: _subAgent, ...options } = rule;
+  // The framework checks the arguments, and has its own rules for names.
+  const plainName = name.replace(/[^\w-]/g, '_').slice(0, 64) || '_';
+  const made = tool({
+    ...options,
+    name: plainName,
+    input: {},
+    execute: (args, call) => execute(JSON.parse(JSON.stringify(args)), call),
+  });
+  return { ...made, name };
+}
+
+/** A rule under a misspelt name would be ignored in silence, and it may be the one that asks for approval. */
+export function checkRules(
+  subject: string,
+  rules: Readonly<Record<string, ToolRule>>,
+  names?: readonly string[],
+): void {
+  if (!isRecord(rules))
+    throw misconfigured(subject, `"tools" must hold rules by tool name, as in { search: { effect: 'read' } }.`);
+  for (const [name, rule] of Object.entries(rules)) {
+    checkKeys(`${subject}, tool "${name}"`, rule, rule?.subAgent ? ['subAgent'] : [...RULES, 'subAgent']);
+    gatedTool(name, rule, () => {});
+    if (!names || name === '*' || names.includes(name)) continue;
+    const hint = didYouMean(name, names) || ` It has: ${names.join(', ') || 'none'}.`;
+    throw misconfigured(subject, `it has no tool "${name}".${hint}`);
+  }
+}

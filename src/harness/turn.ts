@@ -1,0 +1,190 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import type { Child } from '../kernel/children.js';
+import { never } from '../kernel/clock.js';
+import { reviveError, storeError } from '../kernel/errors.js';
+import type { Answer, ChildResult, Ending, NewEvent } from '../kernel/events.js';
+import { digest } from '../kernel/ids.js';
+import { canonical, type Json, toJson } from '../kernel/json.js';
+import type { Received } from '../kernel/receive.js';
+import type { Question } from '../kernel/request.js';
+import type { Outcome, StepCall, StepOptions } from '../kernel/step.js';
+import type { Turn } from '../kernel/turn.js';
+import type { Services } from '../workflow/definition.js';
+import { type Folded, type PastTurn, TurnKept } from './history.js';
+import { type ForeignModelCall, foreignReply, gatedCall, type ModelRules } from './model-call.js';
+import { type ForeignToolCall, gatedTool, ruleFor, type ToolRule } from './tool-call.js';
+
+// How long a framework gets, between two calls, to bring its other branches to a gate before the session parks.
+const GRACE_MS = 25;
+
+/** The tool that is running. A replay skips a finished tool, so the calls inside it must be counted apart. */
+const enclosing = new AsyncLocalStorage<{ turn: object; key: string }>();
+
+export interface TurnSetup extends ModelRules {
+  tools?: Readonly<Record<string, ToolRule>>;
+  services: Services;
+  end(ending: Ending): void;
+}
+
+/**
+ * What a harness can do in one turn. After a crash or a wait the turn runs again from its top, and each key that has
+ * an outcome is answered from the log. When the session parks, pending calls never settle and `signal` aborts.
+ */
+export class HarnessTurn<State = undefined> {
+  readonly sessionId: string;
+  readonly tenant: string;
+  /** Counts from 1. */
+  readonly number: number;
+  readonly input: Json;
+  /** Aborts when the turn ends or leaves this worker. Pass it to the framework's run. */
+  readonly signal: AbortSignal;
+  readonly #turn: Turn<Folded<State>>;
+  readonly #setup: TurnSetup;
+  readonly #counts = new Map<string, number>();
+  #endGrace: (() => void) | undefined;
+
+  /** @internal */
+  constructor(turn: Turn<Folded<State>>, setup: TurnSetup) {
+    this.#turn = turn;
+    this.#setup = setup;
+    this.sessionId = turn.session.id;
+    this.tenant = turn.session.tenant;
+    this.number = turn.number;
+    this.input = turn.input;
+    this.signal = turn.signal;
+  }
+
+  /** The harness's fold of the log, always up to date. */
+  get state(): State {
+    return this.#turn.state.own;
+  }
+
+  /** The session's earlier turns, oldest first. A fork has its parent's. */
+  get history(): readonly PastTurn[] {
+    return this.#turn.state.past;
+  }
+
+  /**
+   * A new key: `name`, then how often it has been asked for. So it is the same in a replay as long as things that can
+   * happen at once differ in `name` or `identity`, or are interchangeable.
+   */
+  key(name: string, identity?: unknown): string {
+    const outer = enclosing.getStore();
+    const mark = identity === undefined ? '' : `~${digest(canonical(toJson(identity))).slice(0, 10)}`;
+    const stem = `${outer?.turn === this ? `${outer.key}/` : ''}${name}${mark}`;
+    const count = (this.#counts.get(stem) ?? 0) + 1;
+    this.#counts.set(stem, count);
+    return `${stem}.${count}`;
+  }
+
+  /** Runs a framework's model call through the model gate. Resolves to its `reply`, or throws what it failed with. */
+  async model(call: ForeignModelCall): Promise<Json> {
+    const outcome = await this.#graced(this.#setup.services.callModel(this.#turn, gatedCall(call, this.#setup)));
+    if ('reply' in outcome) return foreignReply(outcome.reply.content);
+    const { error } = outcome;
+    // A framework could catch an error and carry on.
+    if (error.code === 'budget') return this.end({ status: 'stopped', stopReason: 'budget', error });
+    throw reviveError(error);
+  }
+
+  /** Runs a framework's tool through the tool gate. A call that fails or is denied resolves to its `error`. */
+  async tool(call: ForeignToolCall): Promise<Outcome> {
+    const { name, key = this.key(name, call.args) } = call;
+    const args = toJson(call.args) ?? null;
+    const rule = ruleFor(this.#setup.tools ?? {}, call);
+    const run: ForeignToolCall['run'] = (given, step) => enclosing.run({ turn: this, key }, call.run, given, step);
+    if (rule.subAgent) return this.#runSubAgent(key, (step) => run(args, step));
+    const tools = new Map([[name, gatedTool(name, rule, run)]]);
+    const outcome = await this.#graced(this.#setup.services.callTool(this.#turn, { key, name, args, tools }));
+    return structuredClone(outcome);
+  }
+
+  /** Records the intent, acts, and records the outcome. A recorded outcome is returned without acting. */
+  step(key: string, act: (call: StepCall) => unknown, options?: StepOptions): Promise<Outcome> {
+    return this.#turn.step(key, act, options);
+  }
+
+  /** Sends a message to a session of the same tenant, once, or a signal if it has a `topic`. */
+  send(key: string, sessionId: string, value: Json, options: { topic?: string; at?: number } = {}): Promise<void> {
+    const { topic, at } = options;
+    if (topic === undefined) return this.#turn.send(key, sessionId, { kind: 'message', input: value }, { at });
+    return this.#turn.send(key, sessionId, { kind: 'signal', topic, value }, { at });
+  }
+
+  /** Takes the next signal on `topic`, or releases the worker until one comes or the time is up. */
+  receive(key: string, topic: string, options?: { timeoutMs?: number }): Promise<Received> {
+    return this.#turn.receive(key, topic, options);
+  }
+
+  sleep(key: string, ms: number): Promise<void> {
+    return this.#turn.sleep(key, ms);
+  }
+
+  /** Opens a request, and releases the worker until a person answers. */
+  ask(key: string, question: Question): Promise<Answer> {
+    return this.#turn.ask(key, question);
+  }
+
+  /** Runs one of the harness's `uses` as a child session, to the end of its turn. */
+  child(key: string, child: Child): Promise<ChildResult> {
+    return this.#turn.child(key, child);
+  }
+
+  /** Appends an event for the fold. A replay would append it again, so look at `state` first. */
+  record(event: NewEvent): void {
+    this.#turn.record(event);
+  }
+
+  /** Resolves once all that was recorded is on disk. */
+  flush(): Promise<void> {
+    return this.#turn.parts.flush();
+  }
+
+  /** Saves a value, such as the framework's messages of this turn, for later turns to find in `history`. */
+  keep(value: unknown): void {
+    const kept = toJson(value) ?? null;
+    if (canonical(kept) !== canonical(this.#turn.state.current.kept)) this.#turn.record(TurnKept({ value: kept }));
+  }
+
+  /** Keeps the session from parking while `task` awaits something that is none of these methods. */
+  work<Result>(task: () => Result | PromiseLike<Result>): Promise<Result> {
+    return this.#turn.work(task);
+  }
+
+  /** Ends the turn at once, from any depth. It never settles, so no `catch` can swallow it. */
+  end(ending: Ending): Promise<never> {
+    this.#setup.end(ending);
+    return never();
+  }
+
+  async #runSubAgent(key: string, run: (call: StepCall) => unknown): Promise<Outcome> {
+    const idempotencyKey = digest(this.#turn.session.uid, this.number, key);
+    try {
+      return { result: toJson(await run({ idempotencyKey, signal: this.signal })) };
+    } catch (error) {
+      return { error: storeError(error, 'tool_failed') };
+    }
+  }
+
+  async #graced<Result>(call: Promise<Result>): Promise<Result> {
+    this.#grace();
+    const result = await call;
+    this.#grace();
+    return result;
+  }
+
+  #grace(): void {
+    const endEarlier = this.#endGrace;
+    void this.#turn.work(
+      () =>
+        new Promise<void>((resolve) => {
+          const stopTimer = this.#turn.parts.clock.timer(GRACE_MS, resolve);
+          this.#endGrace = () => {
+            stopTimer();
+            resolve();
+          };
+        }),
+    );
+    endEarlier?.();
+  }
+}
