@@ -1,7 +1,7 @@
 import { storeError } from '../kernel/errors.js';
 import { isRecord, toJson } from '../kernel/json.js';
 import { checkChoice, checkKeys, misconfigured } from '../kernel/options.js';
-import { redact } from '../tool/redact.js';
+import { redactedForChild } from '../tool/redact.js';
 import { type Tool, tool, waitingTool } from '../tool/tool.js';
 import { outputOf, withBudget } from '../workflow/context.js';
 import { type Definition, isDefinition, type Services } from '../workflow/definition.js';
@@ -69,11 +69,12 @@ function childTool(child: Definition, agent: string, options: DelegateOptions): 
     const given = toJson(bare || !isRecord(args) ? args : args.input) ?? null;
     const problem = await turn.work(() => child.checkInput?.(given));
     if (problem) return { error: { code: 'bad_arguments', message: `The input for "${name}" is invalid. ${problem}` } };
+    const clean = redactedForChild(turn.session, child.redactions, given);
     const result = await turn.child(key, {
       agent,
-      input: redact(child.redactions ?? [], given, 'input'),
+      input: clean.input,
       settings: memory && lendMemory(turn.session, memory),
-      inherited: { ...bounds, ...withBudget(turn, budget) },
+      inherited: { ...bounds, ...clean.inherited, ...withBudget(turn, budget) },
     });
     try {
       return { result: outputOf(result, child.name) };

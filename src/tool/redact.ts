@@ -1,4 +1,6 @@
+import type { Fields } from '../kernel/events.js';
 import { isRecord, type Json } from '../kernel/json.js';
+import type { NewSession } from '../kernel/store.js';
 import { DETECTORS, type Detector, SECRET_FIELD } from './detectors.js';
 import { type Reach, reaching, type Stage } from './guardrail.js';
 
@@ -53,6 +55,16 @@ export function storedRedactions(stored: unknown): Redaction[] {
   const isRule = (rule: unknown): rule is Redaction =>
     isRecord(rule) && Array.isArray(rule.on) && Array.isArray(rule.kinds);
   return Array.isArray(stored) ? stored.filter(isRule) : [];
+}
+
+/** A child's input, and the setting that has mail to the child redacted by its own rules too, from any process. */
+export function redactedForChild(
+  { settings }: NewSession,
+  own: readonly Redaction[] = [],
+  given: Json,
+): { input: Json; inherited: Fields } {
+  const redactions = [...storedRedactions(settings.inherited.redactions), ...own];
+  return { input: redact(redactions, given, 'input'), inherited: own.length > 0 ? { redactions } : {} };
 }
 
 function detectorsOf({ kinds, patterns = {} }: Redaction): (Detector & { kind: string })[] {

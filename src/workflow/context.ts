@@ -8,6 +8,7 @@ import type { Effect, Reconciled, StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import { resultOf } from '../tool/gate.js';
 import { handDown } from '../tool/policy.js';
+import { redactedForChild } from '../tool/redact.js';
 import type { Schema } from '../tool/schema.js';
 import { EFFECTS, type Expiry, expiryOf, type Tool } from '../tool/tool.js';
 import type { Definition, Services } from './definition.js';
@@ -172,8 +173,10 @@ export class WorkflowContext {
     const name = this.#key(key, 'run');
     checkKeys(`ctx.run("${key}")`, options, ['budget']);
     const agent = this.#services.nameOf(child);
-    const inherited = { ...handDown(this.#turn), ...withBudget(this.#turn, options.budget) };
-    return outputOf(await this.#turn.child(name, { agent, input: toJson(input) ?? null, inherited }), agent);
+    const { redactions } = this.#services.definition(agent);
+    const clean = redactedForChild(this.#turn.session, redactions, toJson(input) ?? null);
+    const inherited = { ...handDown(this.#turn), ...clean.inherited, ...withBudget(this.#turn, options.budget) };
+    return outputOf(await this.#turn.child(name, { agent, input: clean.input, inherited }), agent);
   }
 
   /** Calls `each` for every item, `concurrency` at a time, and keeps their order. Each call gets a context with keys of its own. */
