@@ -64,8 +64,11 @@ function policyOfRole(agent: string, role: string, roles: Readonly<Record<string
 
 function redactingReplies(rules: readonly Redaction[]): ModelHooks {
   const clean = (part: ReplyPart): ReplyPart => {
-    if (part.type === 'call')
-      return { ...part, args: redact(rules, toJson(part.args) ?? null, 'arguments', part.tool) };
+    if (part.type === 'call') {
+      const args = redact(rules, toJson(part.args) ?? null, 'arguments', part.tool);
+      // A parser's complaint quotes the arguments.
+      return { ...part, args, problem: part.problem && redactText(rules, part.problem, 'arguments', part.tool) };
+    }
     // A provider refuses signed reasoning that has been changed.
     return part.type === 'reasoning' && part.metadata
       ? part

@@ -1,19 +1,19 @@
-import { isPerdureError, messageOf, PerdureError, reviveError, storeError } from '../kernel/errors.js';
+import { reviveError, storeError } from '../kernel/errors.js';
 import type { Fields } from '../kernel/events.js';
 import { SUBKEY } from '../kernel/journal.js';
 import { toJson } from '../kernel/json.js';
-import type { Outcome, Reconciled, StepCall } from '../kernel/step.js';
+import type { Outcome, StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import { type Admitted, admit, forbid, type Instead, parse, refuse } from './admit.js';
 import type { Call, ToolPolicy } from './call.js';
 import { reaching, redactionsOf } from './guardrail.js';
+import { Invocation } from './invocation.js';
 import { inLane } from './lanes.js';
 import { handDown, inheritedLayers, type Layers, mayCall, permission } from './policy.js';
-import { type Redaction, redactText } from './redact.js';
 import { HELD, heldKey, release } from './release.js';
 import { Attempt, storedOutcome } from './stored.js';
 import { whileReading } from './taint.js';
-import type { Tool, ToolCall } from './tool.js';
+import type { Tool } from './tool.js';
 
 /** Every tool call passes through here, whichever harness makes it. A call that fails resolves to its `error`. */
 export function callTool(turn: Turn, policy: ToolPolicy, call: Call): Promise<Outcome> {
@@ -37,7 +37,7 @@ class Passage {
   readonly #kind: string;
   readonly #tool: Tool | undefined;
   readonly #ownPolicies: Layers;
-  readonly #redactions: Redaction[];
+  readonly #invocation: Invocation;
   /** The outcome is held for guardrails. */
   readonly #holds: boolean;
 
@@ -45,7 +45,7 @@ class Passage {
     const { key, name, guardrails = [] } = call;
     const begun = turn.entry(key)?.intent;
     this.#ownPolicies = ownPolicies;
-    this.#redactions = redactionsOf(guardrails);
+    this.#invocation = new Invocation(turn, call, policy.database);
     // A call that has begun stays as it began, or a change of guardrails would lose track of its attempts.
     this.#holds = begun
       ? begun.data.held === true
@@ -88,8 +88,9 @@ class Passage {
   }
 
   #unknown(): Instead {
-    const { name, tools } = this.#call;
-    const known = tools.size > 0 ? `The tools are: ${[...tools.keys()].join(', ')}.` : 'There are no tools.';
+    const { name, tools, policies = [] } = this.#call;
+    const names = [...tools.keys()].filter((each) => mayCall(policies, each));
+    const known = names.length > 0 ? `The tools are: ${names.join(', ')}.` : 'There are no tools.';
     return refuse('unknown_tool', `There is no tool "${name}". ${known}`);
   }
 
@@ -118,7 +119,9 @@ class Passage {
     const timeoutMs = outOfTime ? Math.max(1, Math.ceil(remainingMs)) : ownMs;
     const act = (step: StepCall): Promise<Attempt> | Attempt => {
       const refusal = 'instead' in verdict ? verdict : this.#barred();
-      return refusal ? new Attempt(refusal.instead) : this.#attempt(args, step, (call) => tool?.execute(parsed, call));
+      return refusal
+        ? new Attempt(refusal.instead)
+        : this.#invocation.attempt(args, step, (call) => tool?.execute(parsed, call));
     };
     const holds = this.#holds;
     if (holds) this.#begin(args, edited);
@@ -130,7 +133,9 @@ class Passage {
       timeoutMs: Number.isFinite(timeoutMs) ? timeoutMs : undefined,
       maxAttempts: outOfTime ? 1 : undefined,
       reconcile:
-        tool?.reconcile && parsed !== undefined ? (step) => this.#reconcile(tool, args, parsed, step) : undefined,
+        tool?.reconcile && parsed !== undefined
+          ? (step) => this.#invocation.reconcile(tool, args, parsed, step)
+          : undefined,
       store: (value) => this.#store(value),
     });
     return holds ? outcome.then((held) => this.#release(held)) : outcome;
@@ -152,79 +157,6 @@ class Passage {
     this.#turn.record({ type: `${this.#kind}.started`, data });
   }
 
-  /** The kernel stores an error's message as it is thrown. */
-  #redacted(error: unknown): string {
-    return redactText(this.#redactions, messageOf(error), 'result', this.#call.name);
-  }
-
-  async #reconcile(tool: Tool, args: unknown, parsed: unknown, step: StepCall): Promise<Reconciled> {
-    const memo: Fields = {};
-    const verdict = await (async () => tool.reconcile?.(parsed, this.#toolCall(step, memo)))().catch((error) => {
-      throw new Error(this.#redacted(error));
-    });
-    if (typeof verdict?.done !== 'boolean') throw new Error('It did not return { done }.');
-    return verdict.done
-      ? { done: true, result: new Attempt(await this.#afterHooks(args, { result: verdict.result }), memo) }
-      : verdict;
-  }
-
-  async #attempt(args: unknown, step: StepCall, execute: (call: ToolCall) => unknown): Promise<Attempt> {
-    const memo: Fields = {};
-    let ending: Attempt['ending'];
-    try {
-      ending = { result: await execute(this.#toolCall(step, memo)) };
-    } catch (error) {
-      if (step.signal.aborted) throw error;
-      if (isPerdureError(error, 'outcome_unknown')) throw new PerdureError('outcome_unknown', this.#redacted(error));
-      ending = { error: storeError(error, `${this.#kind}_failed`) };
-    }
-    return new Attempt(await this.#afterHooks(args, ending), memo);
-  }
-
-  async #afterHooks(args: unknown, first: Attempt['ending']): Promise<Attempt['ending']> {
-    const { id: sessionId, tenant } = this.#turn.session;
-    let ending = first;
-    try {
-      for (const hooks of this.#call.hooks ?? []) {
-        if (!hooks.afterTool) continue;
-        const change = await hooks.afterTool({
-          sessionId,
-          tenant,
-          tool: this.#call.name,
-          args: toJson(args),
-          ...ending,
-        });
-        if (typeof change === 'object' && change !== null && 'result' in change) ending = { result: change.result };
-      }
-      return ending;
-    } catch (error) {
-      return {
-        error: { code: 'hook_failed', message: `The call ran, but a hook failed on its result: ${messageOf(error)}` },
-      };
-    }
-  }
-
-  #toolCall(step: StepCall, changes: Fields): ToolCall {
-    const turn = this.#turn;
-    const memo: ToolCall['memo'] = {
-      get: (name) => toJson([changes, turn.memo].find((values) => Object.hasOwn(values, name))?.[name]),
-      set: (name, value) => void Object.assign(changes, { [name]: toJson(value) }),
-    };
-    return {
-      get idempotencyKey() {
-        return step.idempotencyKey;
-      },
-      get signal() {
-        return step.signal;
-      },
-      sessionId: turn.session.id,
-      tenant: turn.session.tenant,
-      memo,
-      turn,
-      database: this.#policy.database,
-    };
-  }
-
   async #wait(tool: Tool, { args, parsed, edited }: Admitted): Promise<Outcome> {
     const turn = this.#turn;
     const { key } = this.#call;
@@ -233,7 +165,7 @@ class Passage {
       .wait?.(parsed, turn, `${key}${SUBKEY}wait`, handDown(turn, this.#ownPolicies, key))
       .catch((error): Outcome => ({ error: storeError(error, 'tool_failed') }));
     const ending = await turn.work(() =>
-      this.#afterHooks(args, outcome?.error ? { error: outcome.error } : { result: outcome?.result }),
+      this.#invocation.afterHooks(args, outcome?.error ? { error: outcome.error } : { result: outcome?.result }),
     );
     return this.#supply(this.#store(new Attempt(ending)));
   }
@@ -261,7 +193,7 @@ class Passage {
       tool: this.#tool,
       maxBytes: this.#policy.maxResultBytes,
       whole: this.#kind === 'step',
-      redactions: this.#redactions,
+      redactions: redactionsOf(this.#call.guardrails ?? []),
     });
   }
 }

@@ -44,7 +44,10 @@ describe('least privilege', () => {
     const all = new Map(tools().map((each) => [each.name, each]));
     const runtime = await openRuntime({
       policy: { deny: ['pay'] },
-      guardrails: [{ on: 'result', pattern: 'ok', replace: 'fine' }],
+      guardrails: [
+        { on: 'result', pattern: 'ok', replace: 'fine' },
+        { on: ['arguments', 'result'], check: () => ({ ask: 'Sure?' }) },
+      ],
       agents: [
         {
           kind: 'own',
@@ -64,7 +67,14 @@ describe('least privilege', () => {
         },
       ],
     });
-    expect((await (await runtime.start('own', 'Go')).settled()).output).toBe('forbidden fine');
+    const session = await runtime.start('own', 'Go');
+    for (const args of [{}, { result: 'fine' }]) {
+      const { requests } = await session.settled();
+      expect(requests.map((request) => request.args)).toEqual([args]);
+      await session.answer(requests[0]?.id ?? '', { decision: 'approve' });
+    }
+    expect((await session.settled()).output).toBe('forbidden fine');
+    expect(all.get('mail')?.runs).toHaveLength(1);
   });
 });
 

@@ -68,7 +68,10 @@ test('nothing that is redacted reaches the file, even from a process without the
   const mail = (name: string) => `${name}@leak.example`;
   const tools = [
     spy('big', {
-      execute: (_args, { memo }) => (memo.set('m', mail('memo')), `${mail('result')} ${'x '.repeat(200_000)}`),
+      execute: (_args, { memo }) => {
+        memo.set('m', mail('memo'));
+        return `${mail('result')} ${'x '.repeat(200_000)}`;
+      },
     }),
     spy('fails', { execute: () => Promise.reject(new Error(mail('error'))) }),
     spy('cut', {

@@ -27,7 +27,12 @@ describe('input', () => {
 
   test('that steers is checked too', async () => {
     const [started, steered] = [latch(), latch()];
-    const slow = spy('slow', { execute: () => (started.open(), steered.opened) });
+    const slow = spy('slow', {
+      execute: () => {
+        started.open();
+        return steered.opened;
+      },
+    });
     const model = scriptedModel(({ step, messages }) => (step === 0 ? { tool: 'slow' } : JSON.stringify(messages)));
     const runtime = await openRuntime({ agents: [agent({ name: 'a', model, tools: [slow], guardrails })] });
     const session = await runtime.start('a', 'Go');
@@ -227,6 +232,12 @@ test('with a crash at any commit, each verdict is logged once, each person is as
     };
   });
   expect(crashes.length).toBeGreaterThan(20);
+});
+
+test('without guardrails or a policy, the log holds nothing of them', async () => {
+  const { log } = await run(calling(['t']), { tools: [spy('t')] });
+  expect(await log()).toContain('model.delta');
+  expect(await log()).not.toMatch(/guardrail|screening|held|call\.started|memo/);
 });
 
 test.each([
