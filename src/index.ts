@@ -23,6 +23,7 @@ export type { ImportSource } from './runtime/import-source.js';
 export type { InputLimits, RuntimeOptions, WorkerOptions } from './runtime/options.js';
 export type { PruneOptions, Removal } from './runtime/remove.js';
 export { createRuntime, type Runtime } from './runtime/runtime.js';
+export type { SlackNoticeOptions } from './runtime/slack-notices.js';
 export type { Switch, SwitchKind, SwitchOptions } from './runtime/switches.js';
 export type { Tenant } from './runtime/tenant.js';
 export type { WebhookOptions } from './runtime/webhook.js';

@@ -25,6 +25,7 @@ export interface HttpReply {
   cut: boolean;
 }
 
+const OWN_HEADERS = { 'user-agent': 'perdure', 'accept-encoding': 'gzip, br' };
 const DECODERS = new Map<string, () => Transform>([
   ['gzip', createUnzip],
   ['x-gzip', createUnzip],
@@ -47,7 +48,8 @@ export async function guardedRequest(guard: NetworkGuard, request: HttpRequest):
     // No pool: it could hand over a socket that another guard opened, or a stale one, whose reset would look like doubt.
     const outgoing = (secure ? secureRequest : plainRequest)(url, {
       method,
-      headers: { 'user-agent': 'perdure', 'accept-encoding': 'gzip, br', ...headers },
+      // Node gives the body of a DELETE no length by itself, and the server would take it for a second request.
+      headers: { ...OWN_HEADERS, ...headers, ...(body && { 'content-length': Buffer.byteLength(body) }) },
       lookup,
       signal,
       agent: false,

@@ -21,6 +21,7 @@ import type { Parts } from './parts.js';
 import type { Registry } from './registry.js';
 import { Secrets } from './secrets.js';
 import { createServices } from './services.js';
+import { slackNoticeOptionsOf, slackNotifier } from './slack-notices.js';
 import { Watcher } from './watcher.js';
 import { webhookNotifier, webhookOptionsOf } from './webhook.js';
 
@@ -65,7 +66,9 @@ export class Core implements Parts {
     this.registry = registry;
     this.secrets = new Secrets([options, ...registry.all.values()].flatMap(({ secrets = [] }) => secrets));
     const webhook = webhookOptionsOf(options.webhook);
-    this.#notifiers = [webhookNotifier(webhook)];
+    const slack = slackNoticeOptionsOf(options.slack);
+    this.#notifiers = [webhookNotifier(webhook), slackNotifier(slack)];
+    this.secrets.add(slack?.token);
     for (const secret of webhook?.secret.split(/\s+/) ?? []) this.secrets.add(secret);
     this.services = createServices(this);
     this.redactions = redactionsOf(this.services.guards.guardrails);

@@ -7,6 +7,7 @@ import type { Policy } from '../tool/policy.js';
 import type { Definition } from '../workflow/definition.js';
 import { checkExpiries, type DefaultExpiries } from './expiry.js';
 import { checkGuards } from './guards.js';
+import type { SlackNoticeOptions } from './slack-notices.js';
 import type { WebhookOptions } from './webhook.js';
 
 /** Past one of these, input is refused and nothing is stored. */
@@ -58,6 +59,8 @@ export interface RuntimeOptions {
   limits?: Partial<InputLimits>;
   /** Is told of each request that opens. By default `PERDURE_WEBHOOK_URL` and `PERDURE_WEBHOOK_SECRET`. */
   webhook?: WebhookOptions;
+  /** A Slack channel that is told likewise. By default `PERDURE_SLACK_CHANNEL` and `SLACK_BOT_TOKEN`. */
+  slack?: SlackNoticeOptions;
   /** By kind, the answer that stands for a request that has no expiry of its own. By default requests wait for ever. */
   expiry?: DefaultExpiries;
   /** Hears of errors that have no caller to go to, such as a store that is away. By default they go to standard error. */
@@ -87,6 +90,7 @@ const OPTIONS: readonly (keyof RuntimeOptions)[] = [
   'secrets',
   'limits',
   'webhook',
+  'slack',
   'expiry',
   'onError',
 ];

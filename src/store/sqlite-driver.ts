@@ -38,5 +38,6 @@ export function connect<Opened = Connection>(path: string, options: { readOnly?:
   const driver: Driver<Opened> = createRequire(import.meta.url)(
     builtInIsSafe() ? 'node:sqlite' : '@photostructure/sqlite',
   );
+  // This allows `loadExtension`, but not the SQL function of that name.
   return new driver.DatabaseSync(path, { allowExtension: true, ...options });
 }

@@ -3,7 +3,7 @@ import type { NetworkRules } from '../net/guard.js';
 
 /** What every toolkit takes. All options are plain data, so an agent file can hold them. */
 export interface ToolkitOptions {
-  /** Starts its tools' names, so that an agent can have two toolkits of one kind. By default the kind, as in `files`. */
+  /** Starts its tools' names, so that an agent can have two toolkits of one kind. By default as in `files_read`. */
   name?: string;
   /** Which calls a person must approve: all, those that are not `read`, or those of the tools listed. Default none. */
   approval?: boolean | 'writes' | readonly string[];
@@ -58,6 +58,8 @@ export interface FileToolsOptions extends ToolkitOptions {
   root: string;
   /** Adds tools that write and edit. */
   write?: boolean;
+  /** Lets it reach names that start with a dot, such as `.env` and `.git`. */
+  hidden?: boolean;
   /** The largest file that is read, searched or written. Default 10 MB. */
   maxBytes?: number;
 }

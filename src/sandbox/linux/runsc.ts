@@ -107,7 +107,11 @@ export class Runsc implements Jail {
     const options = { ...LAUNCH, timeout: CALL_MS, killSignal: 'SIGKILL' } as const;
     await promisify(execFile)(this.#program, [...this.#flags, ...words, this.#id], options).catch((error) => {
       // The rest can be pages of Go's stack.
-      throw new Error(`runsc ${words[0]} failed (${String(error.stderr || error.message).trim().slice(0, 300)})`);
+      throw new Error(
+        `runsc ${words[0]} failed (${String(error.stderr || error.message)
+          .trim()
+          .slice(0, 300)})`,
+      );
     });
   }
 }

@@ -1,0 +1,85 @@
+import { z } from 'zod';
+import { messageOf } from '../kernel/errors.js';
+import { misconfigured } from '../kernel/options.js';
+import { NetworkGuard } from '../net/guard.js';
+import { portOf } from '../net/hosts.js';
+import { type Tool, type Toolkit, tool } from '../tool/tool.js';
+import { credentialsSchema, headerValue, secretsOf } from './credentials.js';
+import { type Exchange, effectOfMethod, exchange, httpUrl, REQUEST_OPTIONS, replyText } from './exchange.js';
+import { KIT_OPTIONS, parseOptions, toolkit } from './kit.js';
+import type { HttpToolsOptions } from './options.js';
+
+const SUBJECT = 'httpTools';
+const OPTIONS = {
+  ...KIT_OPTIONS,
+  ...REQUEST_OPTIONS,
+  hosts: z.array(z.string()).min(1),
+  credentials: z.record(z.string(), credentialsSchema).default({}),
+  methods: z.array(z.enum(['POST', 'PUT', 'PATCH', 'DELETE'])).default([]),
+};
+
+const WRITE_INPUT = z.object({
+  url: httpUrl,
+  body: z.string().optional(),
+  contentType: headerValue.default('application/json'),
+});
+
+/** `http_get`, and a tool for each other method that is allowed, all held to a list of hosts. */
+export function httpTools(given: HttpToolsOptions): Toolkit {
+  const options = parseOptions(SUBJECT, given, OPTIONS);
+  const { name = 'http', hosts, methods, timeoutSeconds, maxBytes } = options;
+  const guard = new NetworkGuard(SUBJECT, options);
+  const byOrigin = new Map(Object.entries(options.credentials).map(([key, value]) => [originOf(key, guard), value]));
+  const where = hosts.includes('*') ? '' : ` Allowed hosts: ${hosts.join(', ')}.`;
+
+  async function send(request: Exchange): Promise<string> {
+    const credentials = byOrigin.get(request.url.origin);
+    return replyText(await exchange({ guard, timeoutSeconds, maxBytes }, { ...request, credentials }));
+  }
+
+  const get = tool({
+    name: `${name}_get`,
+    description: `Fetch a URL. A web page comes back as text.${where}`,
+    input: z.object({ url: httpUrl }),
+    effect: 'read',
+    untrusted: true,
+    // It changes nothing, but its URL can hold anything that the model knows.
+    outward: true,
+    execute: ({ url }, { signal }) => send({ method: 'GET', effect: 'read', url, signal }),
+  });
+
+  function write(method: string): Tool {
+    const effect = effectOfMethod(method);
+    return tool({
+      name: `${name}_${method.toLowerCase()}`,
+      description: `Send a ${method} request.${where}`,
+      input: WRITE_INPUT,
+      effect,
+      untrusted: true,
+      execute({ url, body, contentType }, { signal, idempotencyKey }) {
+        const headers = { 'idempotency-key': idempotencyKey, ...(body && { 'content-type': contentType }) };
+        return send({ method, effect, url, headers, body, signal });
+      },
+    });
+  }
+
+  return toolkit(
+    SUBJECT,
+    options,
+    [get, ...[...new Set(methods)].map(write)],
+    [...byOrigin.values()].flatMap(secretsOf),
+  );
+}
+
+/** An origin includes the scheme, so the model cannot have a secret sent in the clear by asking for `http://`. */
+function originOf(key: string, guard: NetworkGuard): string {
+  const url = httpUrl.safeParse(key.includes('://') ? key : `https://${key}`).data;
+  if (!url || url.href !== `${url.origin}/`)
+    throw misconfigured(SUBJECT, 'each key of "credentials" must be an origin, like https://api.example.com.');
+  try {
+    guard.check(url.hostname, portOf(url));
+    return url.origin;
+  } catch (error) {
+    throw misconfigured(SUBJECT, `"credentials" could never be used. ${messageOf(error)}`);
+  }
+}

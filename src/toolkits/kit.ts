@@ -1,0 +1,60 @@
+import { z } from 'zod';
+import { checkKeys, misconfigured } from '../kernel/options.js';
+import { didYouMean } from '../kernel/suggest.js';
+import type { Tool, Toolkit } from '../tool/tool.js';
+import type { ToolkitOptions } from './options.js';
+
+export const MEGABYTE = 1024 * 1024;
+/** Bounded, since a longer timer would overflow and fire at once. */
+export const seconds = z.number().positive().max(86_400);
+export const count = z.number().int().positive();
+
+export const KIT_OPTIONS = {
+  name: z
+    .string()
+    .regex(/^[\w-]{1,40}$/, 'a name is 1 to 40 letters, digits, "_" or "-"')
+    .optional(),
+  approval: z.union([z.boolean(), z.literal('writes'), z.array(z.string())]).optional(),
+  untrusted: z.boolean().optional(),
+};
+
+/** Checks a toolkit's options and fills in their defaults. No message repeats a value, which may be a secret. */
+export function parseOptions<Shape extends z.ZodRawShape>(
+  subject: string,
+  options: unknown,
+  shape: Shape,
+): z.output<z.ZodObject<Shape>> {
+  checkKeys(subject, options, Object.keys(shape));
+  const parsed = z.object(shape).safeParse(options);
+  if (parsed.success) return parsed.data;
+  const problems = parsed.error.issues.map(({ path, message }) => `in "${path.join('.')}": ${message}`);
+  throw misconfigured(subject, `${problems.join('; ')}.`);
+}
+
+export function checkListed(subject: string, option: string, listed: readonly string[], known: string[]): void {
+  const unknown = listed.find((name) => !known.includes(name));
+  if (unknown === undefined) return;
+  const hint = didYouMean(unknown, known) || ` There is: ${known.slice(0, 30).join(', ')}.`;
+  throw misconfigured(subject, `"${option}" names "${unknown}", which it does not have.${hint}`);
+}
+
+/** Applies the options that all toolkits share. */
+export function governed(subject: string, { approval = false, untrusted }: ToolkitOptions, tools: Tool[]): Tool[] {
+  const names = tools.map(({ name }) => name);
+  if (typeof approval === 'object') checkListed(subject, 'approval', approval, names);
+  const needsApproval = ({ name, effect }: Tool): boolean => {
+    if (typeof approval === 'object') return approval.includes(name);
+    return approval === 'writes' ? effect !== 'read' : approval;
+  };
+  return tools.map((tool) => ({
+    ...tool,
+    untrusted: untrusted ?? tool.untrusted,
+    needsApproval: () => needsApproval(tool),
+  }));
+}
+
+/** A toolkit whose tools are known at once. */
+export function toolkit(subject: string, options: ToolkitOptions, given: Tool[], secrets: string[] = []): Toolkit {
+  const tools = governed(subject, options, given);
+  return { kind: 'toolkit', secrets, tools: () => tools };
+}

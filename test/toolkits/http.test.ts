@@ -1,0 +1,192 @@
+import { brotliCompressSync, gzipSync } from 'node:zlib';
+import { httpTools, searchTools } from 'perdure/toolkits';
+import { describe, expect, test } from 'vitest';
+import { loopback, sendJson } from '../support/loopback.js';
+import { eventsOf } from '../support/runtime.js';
+import { call, callInSession, effectsOf, toolsOf } from './calls.js';
+
+describe('HTTP', () => {
+  test('only GET is offered unless methods are listed, and each declares its effect', async () => {
+    expect(await effectsOf(httpTools({ hosts: ['a.test'] }))).toEqual({ http_get: 'read' });
+    const kit = httpTools({ hosts: ['a.test'], name: 'a', methods: ['POST', 'PUT', 'DELETE'], approval: 'writes' });
+    expect(await effectsOf(kit)).toEqual({
+      a_get: 'read',
+      a_post: 'unsafe',
+      a_put: 'idempotent',
+      a_delete: 'idempotent',
+    });
+    const { a_get, a_put } = await toolsOf(kit);
+    expect(a_get).toMatchObject({ untrusted: true, outward: true });
+    expect([a_get.needsApproval({}), a_put.needsApproval({})]).toEqual([false, true]);
+  });
+
+  test('a mistake in the options is named where the toolkit is defined', () => {
+    const hosts = ['a.test'];
+    expect(() => httpTools({ host: hosts } as never)).toThrow(/Did you mean "hosts"/);
+    expect(() => httpTools({ hosts, approval: ['http_gte'] })).toThrow(/Did you mean "http_get"/);
+    expect(() => httpTools({ hosts, credentials: { 'b.test': { bearer: 'x' } } })).toThrow(/never be used/);
+    expect(() => httpTools({ hosts, credentials: { 'a.test': { bearer: '' } } })).toThrow(/bearer.*empty/);
+  });
+
+  test('a page comes back as text, in its charset, with whole links and without scripts', async () => {
+    const page = `<html><head><meta charset="windows-1252"><title>Caf\xe9 &amp; bar</title><script>run()</script></head>
+      <body><h1>Menu</h1><style>p{}</style><p hidden>unseen</p><p>Tea \x805 <a href="more?a=1&amp;b=2">More</a></p>
+      <table><tr><th>Size<th>Price<tr><td>Small<td>2</table></body></html>`;
+    const server = await loopback((_, response) =>
+      response
+        .writeHead(200, { 'content-type': 'text/html', 'content-encoding': 'br' })
+        .end(brotliCompressSync(Buffer.from(page, 'latin1'))),
+    );
+    const result = await call(httpTools({ hosts: [server.host] }), 'http_get', { url: `${server.url}/shop/menu` });
+    expect(result).toBe(
+      `200 OK\n\nCafé & bar\n\nMenu\n\nTea €5 More [${server.url}/shop/more?a=1&b=2]\n\n | Size | Price\n | Small | 2`,
+    );
+  });
+
+  test('an endless body and a compression bomb are cut at the limit, and binary data is only described', async () => {
+    const member = gzipSync(Buffer.alloc(1 << 20, 'a'));
+    const server = await loopback(({ url }, response) => {
+      if (url === '/image') return response.writeHead(200, { 'content-type': 'image/png' }).end('PNG');
+      if (url === '/endless') return response.write('a'.repeat(5000));
+      return response.writeHead(200, { 'content-encoding': 'gzip' }).end(Buffer.concat(Array(4096).fill(member)));
+    });
+    const get = (path: string) =>
+      call(httpTools({ hosts: [server.host], maxBytes: 100 }), 'http_get', { url: server.url + path });
+    for (const path of ['/endless', '/bomb'])
+      expect(await get(path)).toBe(`200 OK\n\n${'a'.repeat(100)}\n[Cut off after 100 bytes.]`);
+    expect(await get('/image')).toMatch(/3 bytes of image\/png/);
+  });
+
+  test('a host that is not listed is never reached, directly or by a redirect', async () => {
+    const other = await loopback();
+    const server = await loopback(({ url }, response) =>
+      response.writeHead(302, { location: url === '/loop' ? url : other.url }).end(),
+    );
+    const get = (hosts: string[], url: string) => call(httpTools({ hosts }), 'http_get', { url });
+    await expect(get([server.host], other.url)).rejects.toThrow(/not an allowed host/);
+    await expect(get([server.host], server.url)).rejects.toThrow(/not an allowed host/);
+    await expect(get(['*', server.host], server.url)).rejects.toThrow(/special address \(loopback\)/);
+    await expect(get(['*'], `http://localhost:${other.port}`)).rejects.toThrow(/special address \(loopback\)/);
+    await expect(get([server.host], `${server.url}/loop`)).rejects.toThrow(/more than 5 times/);
+    await expect(get([other.host], `ftp://${other.host}`)).rejects.toThrow(/http\(s\) URL/);
+    expect(other.seen).toEqual([]);
+  });
+
+  test('credentials go to their own origin only, and never across a redirect', async () => {
+    const other = await loopback();
+    const server = await loopback(({ url }, response) => response.writeHead(307, { location: other.url + url }).end());
+    const credentials = { [server.url]: { bearer: 'token-123456\n', query: { key: 'query/secret' } } };
+    const kit = httpTools({ hosts: [server.host, other.host], credentials });
+    expect(await call(kit, 'http_get', { url: `${server.url}/a?x=1,2&key=mine` })).toContain(
+      `to: ${other.url}/a?x=1,2`,
+    );
+    await call(kit, 'http_get', { url: `${other.url}/b` });
+    expect(server.seen).toMatchObject([
+      { url: '/a?x=1,2&key=query%2Fsecret', headers: { authorization: 'Bearer token-123456' } },
+    ]);
+    expect(other.seen.map(({ url, headers }) => [url, headers.authorization])).toEqual([
+      ['/a?x=1,2', undefined],
+      ['/b', undefined],
+    ]);
+  });
+
+  test('credentials that a server echoes reach neither the model nor the log', async () => {
+    const server = await loopback(({ url, headers }, response) => sendJson(response, { url, headers }));
+    const own = {
+      basic: { user: 'me', password: 'pass-word-1' },
+      headers: { 'X-Key': 'header-secret' },
+      query: { k: 'query/secret' },
+    };
+    const kit = httpTools({ hosts: [server.host], credentials: { [server.url]: own } });
+    const { session, state } = await callInSession(kit, 'http_get', { url: server.url });
+    expect(server.seen[0].headers).toMatchObject({
+      authorization: `Basic ${btoa('me:pass-word-1')}`,
+      'x-key': 'header-secret',
+    });
+    expect(String(state.output).match(/\[redacted\]/g)).toHaveLength(3);
+    expect(JSON.stringify(await eventsOf(session))).not.toMatch(new RegExp(`secret|${btoa('me:pass-word-1')}`));
+  });
+
+  test('a POST whose connection is lost is in doubt, and is not sent again', async () => {
+    const server = await loopback((_, response) => response.destroy());
+    const kit = httpTools({ hosts: [server.host], methods: ['POST'] });
+    const { state } = await callInSession(kit, 'http_post', { url: server.url, body: '{}' });
+    expect(state.requests).toMatchObject([{ kind: 'in_doubt', tool: 'http_post' }]);
+    expect(server.seen).toHaveLength(1);
+  });
+
+  test('a DELETE whose connection is lost is sent again with the same key and body', async () => {
+    const server = await loopback((_, response) =>
+      server.seen.length === 1 ? response.destroy() : response.end('Gone'),
+    );
+    const kit = httpTools({ hosts: [server.host], methods: ['DELETE'] });
+    const { state } = await callInSession(kit, 'http_delete', { url: server.url, body: '"é"' });
+    expect(state.output).toBe('200 OK\n\nGone');
+    expect(server.seen[0]).toMatchObject({ body: '"é"', headers: { 'idempotency-key': expect.any(String) } });
+    expect(server.seen[1]).toEqual(server.seen[0]);
+  });
+
+  test('a write is in doubt only if it may have happened, and is never redirected', async () => {
+    const server = await loopback(
+      ({ url }, response) =>
+        url !== '/hang' && response.writeHead(Number(url.slice(1)), { location: '/200' }).end('Why'),
+    );
+    const kit = httpTools({ hosts: [server.host], methods: ['POST'] });
+    const hasty = httpTools({ hosts: [server.host], methods: ['POST'], timeoutSeconds: 0.3 });
+    const failure = (name: string, path: string, from = kit) =>
+      call(from, name, { url: server.url + path }).catch((error) => error);
+    expect(await failure('http_post', '/307')).toMatch(/^307 Temporary Redirect\nLocation: \/200/);
+    expect(server.seen).toHaveLength(1);
+    expect(await failure('http_post', '/504')).toHaveProperty('code', 'outcome_unknown');
+    const [post, get] = await Promise.all(['http_post', 'http_get'].map((name) => failure(name, '/hang', hasty)));
+    expect(post).toHaveProperty('code', 'outcome_unknown');
+    const sure = [get, await failure('http_post', '/422'), await failure('http_get', '/504')];
+    server.close();
+    sure.push(await failure('http_post', '/200'));
+    expect(sure.map(({ code }) => code)).toEqual([undefined, undefined, undefined, undefined]);
+    expect(sure.join('\n')).toMatch(/limit of 0.3 s.*\n.*422 Unprocessable Entity. Why\n.*504.*\n.*Nothing was sent/);
+  });
+});
+
+describe('search', () => {
+  const query = 'a&format=csv #"é"';
+  const parametersOf = (url: string) => Object.fromEntries(new URLSearchParams(url.split('?')[1]));
+
+  test("SearXNG's format is asked for and read", async () => {
+    const results = [
+      { title: 'A', url: 'https://a.test', content: null },
+      { title: 'B', url: 'https://b.test', content: 'b' },
+      { url: 'https://c.test' },
+    ];
+    const server = await loopback((_, response) => sendJson(response, { results }));
+    const kit = searchTools({ provider: 'searxng', url: `${server.url}/search?language=fr`, maxResults: 2 });
+    expect(await call(kit, 'web_search', { query, within: 'day' })).toEqual([
+      { title: 'A', url: 'https://a.test', snippet: '' },
+      { title: 'B', url: 'https://b.test', snippet: 'b' },
+    ]);
+    expect(parametersOf(server.seen[0].url)).toEqual({ language: 'fr', q: query, format: 'json', time_range: 'day' });
+  });
+
+  test("Brave's format is asked for and read, and another reply is an error", async () => {
+    const replies = [
+      { type: 'search', web: { results: [{ title: 'A', url: 'https://a.test', description: 'a' }] } },
+      { type: 'search' },
+      {},
+    ];
+    const server = await loopback((_, response) => sendJson(response, replies.shift()));
+    const kit = searchTools({ provider: 'brave', url: server.url, apiKey: 'dummy-key' });
+    expect(await call(kit, 'web_search', { query, within: 'year' })).toEqual([
+      { title: 'A', url: 'https://a.test', snippet: 'a' },
+    ]);
+    expect(parametersOf(server.seen[0].url)).toEqual({
+      q: query,
+      count: '8',
+      freshness: 'py',
+      text_decorations: 'false',
+    });
+    expect(server.seen[0].headers['x-subscription-token']).toBe('dummy-key');
+    expect(kit.secrets).toContain('dummy-key');
+    expect(await call(kit, 'web_search', { query })).toEqual([]);
+    await expect(call(kit, 'web_search', { query })).rejects.toThrow(/did not answer with brave's JSON/);
+  });
+});

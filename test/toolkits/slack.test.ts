@@ -1,0 +1,109 @@
+import type { ServerResponse } from 'node:http';
+import { slackTools } from 'perdure/toolkits';
+import { expect, test } from 'vitest';
+import { loopback, sendJson } from '../support/loopback.js';
+import { eventsOf, latch } from '../support/runtime.js';
+import { call, callInSession, effectsOf } from './calls.js';
+
+const token = 'xoxb-dummy-token';
+const channels = { support: 'C001', board: 'C002' };
+type Fields = Record<string, string>;
+
+/** Slack's Web API as far as it is used. `onPost` may break the reply, and says whether the message is kept. */
+async function slack(onPost = (_response: ServerResponse, _fields: Fields) => true) {
+  const posts: Fields[] = [];
+  const messages: object[] = [];
+  const server = await loopback(({ url, body, headers }, response) => {
+    const fields = Object.fromEntries(new URLSearchParams(body));
+    if (headers.authorization !== `Bearer ${token}`) return sendJson(response, { ok: false, error: 'invalid_auth' });
+    if (url !== '/chat.postMessage') {
+      const shown = messages.map((each) => (fields.include_all_metadata === 'true' ? each : { ...each, metadata: {} }));
+      return sendJson(response, { ok: true, messages: shown });
+    }
+    const ts = `${posts.push(fields)}.000100`;
+    if (onPost(response, fields))
+      messages.unshift({ ts, user: 'U1', text: fields.text, metadata: JSON.parse(fields.metadata) });
+    if (!response.writableEnded && !response.destroyed) sendJson(response, { ok: true, ts });
+  });
+  const connection = { token, apiUrl: server.url };
+  return { server, posts, connection, kit: slackTools({ ...connection, channels, post: ['support'] }) };
+}
+
+const failWith = (status: number) => (response: ServerResponse) => {
+  response.writeHead(status, { 'retry-after': '7' }).end();
+  return false;
+};
+
+test('a post cannot mention anyone, and reads back as it was written', async () => {
+  const { kit, posts, server } = await slack();
+  const text = '<!channel> @here <@U2> &lt;';
+  expect(await call(kit, 'slack_post', { channel: 'support', text })).toEqual({ channel: 'support', ts: '1.000100' });
+  expect(posts).toMatchObject([
+    {
+      channel: 'C001',
+      text: '&lt;!channel&gt; @here &lt;@U2&gt; &amp;lt;',
+      parse: 'none',
+      link_names: 'false',
+      unfurl_links: 'false',
+    },
+  ]);
+  expect(await call(kit, 'slack_read', { channel: 'support', thread: '1.000100' })).toEqual({
+    messages: [{ ts: '1.000100', user: 'U1', text }],
+  });
+  expect(server.seen[1]).toMatchObject({ url: '/conversations.replies', body: expect.stringContaining('ts=1.000100') });
+});
+
+test('only the channels that are listed can be read, or posted to', async () => {
+  const { kit, server, connection } = await slack();
+  await expect(call(kit, 'slack_post', { channel: 'board', text: 'Hi' })).rejects.toThrow(/channel/);
+  await expect(call(kit, 'slack_read', { channel: 'C003' })).rejects.toThrow(/channel/);
+  expect(server.seen).toEqual([]);
+  expect(await effectsOf(kit)).toEqual({ slack_read: 'read', slack_post: 'unsafe' });
+  expect(await effectsOf(slackTools({ ...connection, channels }))).toEqual({ slack_read: 'read' });
+  expect(() => slackTools({ ...connection, channels: { support: '#support' } })).toThrow(/like C0123456789/);
+});
+
+test('a post whose reply is lost is found by its metadata, and not sent again', async () => {
+  const { kit, posts } = await slack((response) => Boolean(response.destroy()));
+  const { state, session } = await callInSession(kit, 'slack_post', { channel: 'support', text: 'Hi' });
+  expect(state.output).toBe('{"channel":"support","ts":"1.000100"}');
+  expect(posts).toHaveLength(1);
+  expect(JSON.stringify(await eventsOf(session))).not.toContain(token);
+});
+
+test('a post that is cut off and cannot be found is left to a person', async () => {
+  const { kit, posts } = await slack(failWith(500));
+  const { state } = await callInSession(kit, 'slack_post', { channel: 'support', text: 'Hi' });
+  expect(state.requests).toMatchObject([{ kind: 'in_doubt', message: expect.stringContaining('probably not posted') }]);
+  expect(posts).toHaveLength(1);
+});
+
+test('a refusal, a rate limit and a closed port are plain failures, tried once', async () => {
+  const { kit, posts, connection, server } = await slack(failWith(429));
+  const failure = (from = kit) => call(from, 'slack_post', { channel: 'support', text: 'Hi' }).catch((error) => error);
+  const errors = [
+    await failure(),
+    await failure(slackTools({ ...connection, token: 'xoxb-wrong', channels, post: true })),
+  ];
+  const closed = await loopback();
+  closed.close();
+  errors.push(await failure(slackTools({ token, apiUrl: closed.url, channels, post: true })));
+  expect(errors.join('\n')).toMatch(/again in 7 s.\n.*invalid_auth.*\n.*ECONNREFUSED/);
+  expect(errors.map(({ code }) => code)).toEqual([undefined, undefined, undefined]);
+  expect([posts.length, server.seen.length]).toEqual([1, 2]);
+});
+
+test('an approval is announced in Slack, with its arguments as text and the command that answers it', async () => {
+  const posted = latch<Fields>();
+  const { connection } = await slack((_, fields) => {
+    posted.open(fields);
+    return true;
+  });
+  const kit = slackTools({ ...connection, channels, post: true, approval: 'writes' });
+  const args = { channel: 'support', text: '<!here>' };
+  const { state } = await callInSession(kit, 'slack_post', args, { slack: { ...connection, channel: 'C009' } });
+  const notice = await posted.opened;
+  expect(notice).toMatchObject({ channel: 'C009', mrkdwn: 'false' });
+  expect(notice.text).toContain('"text":"&lt;!here&gt;"');
+  expect(notice.text).toContain(`perdure approve s1 ${state.requests[0].id}`);
+});
