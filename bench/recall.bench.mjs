@@ -6,7 +6,7 @@ import { query } from './support/stores.mjs';
 const VOCABULARY = 50_000;
 const MEMORY_WORDS = 20;
 const QUERY_WORDS = 6;
-const QUERIES = 200;
+const QUERIES = 100;
 const DIMENSIONS = 384;
 
 export default function recall(bench) {

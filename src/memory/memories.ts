@@ -33,12 +33,15 @@ export class Memories {
   }
 
   async recall(scope: Scope, query: string, options: Required<RecallOptions>): Promise<Recalled[]> {
-    await this.expire(scope);
-    const [totals] = await this.#database.all<Totals & { now: number }>(
-      'select memories, words, NOW_MS as now from perdure.memory_scopes where scope = ?',
-      [scope.key],
+    const [totals] = await this.#database.all<Totals & { now: number; expiry: number | null }>(
+      `select memories, words, NOW_MS as now,
+       (select min(expires_at) from perdure.memories where scope = ? and expires_at is not null) as expiry
+       from perdure.memory_scopes where scope = ?`,
+      [scope.key, scope.key],
     );
     if (!totals || query.trim() === '') return [];
+    if (totals.expiry !== null && totals.expiry <= totals.now && (await this.expire(scope)) > 0)
+      return this.recall(scope, query, options);
     const count = Math.max(CANDIDATES, 2 * options.limit);
     const [words, cosines] = await Promise.all([
       searchIndex(this.#database, scope.key, queryTerms(query), totals, count),
@@ -77,7 +80,7 @@ export class Memories {
     return count;
   }
 
-  /** Looks before it writes, so that a search seldom takes a lock. */
+  /** Looks before it writes, so that a reader seldom takes a lock. */
   async expire(scope: Scope): Promise<number> {
     const due = await readMemories(this.#database, scope, 'expires_at <= NOW_MS limit 1', []);
     return due.size === 0 ? 0 : change(this.#database, scope, (made) => made.remove('expires_at <= NOW_MS', []));

@@ -60,8 +60,9 @@ export async function nearest(
       ? await scan(database, scope, query, limit)
       : await database.all<Near>(
           `select number, ${DISTANCE[engine]} as distance from perdure.memory_vectors
-           where scope = ? and model = ? order by distance nulls last, number desc limit ?`,
-          [query.bytes, scope, query.model, limit],
+           where scope = ? and number between ? and ? and model = ? order by distance nulls last, number desc limit ?`,
+          // The range makes a plan that PostgreSQL keeps use the index, even where one scope fills most of the table.
+          [query.bytes, scope, 1, Number.MAX_SAFE_INTEGER, query.model, limit],
         );
   return new Map(
     rows.flatMap(({ number, distance }) => (distance !== null && distance < 1 ? [[number, 1 - distance]] : [])),

@@ -62,7 +62,8 @@ export const memoryRoutes: Route[] = [
   route({
     method: 'POST',
     path: '/v1/memories/recall',
-    role: 'viewer',
+    // A search may make a paid call to the embedding model.
+    role: 'operator',
     summary: 'Search a scope. The query is plain text.',
     body: Scope.extend({ query: z.string(), limit: z.int().optional(), tokens: z.int().optional() }),
     response: z.object({ memories: z.array(z.object({ id: z.string(), text: z.string(), score: z.number() })) }),
