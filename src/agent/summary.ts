@@ -28,7 +28,7 @@ interface Job {
 /** Has the oldest messages summarised. The outcome is not returned: `foldSummary` puts it in the transcript. */
 export async function summarize(
   turn: Turn<Transcript>,
-  { options }: Setup,
+  { options, guards }: Setup,
   services: Services,
   job: Job,
 ): Promise<void> {
@@ -46,7 +46,7 @@ export async function summarize(
     labels: { purpose: SUMMARY, role: job.role },
     intent: { drop: job.drop },
     retry: options.retry,
-    hooks: options.hooks && [options.hooks],
+    hooks: options.hooks ? [options.hooks, ...guards.hooks] : guards.hooks,
     silent: true,
     needsPrice: options.limits?.usd !== undefined,
     maxRunningMs: seconds && seconds * 1000,

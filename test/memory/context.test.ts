@@ -111,6 +111,14 @@ test('"context too long" is answered with a summary and a retry, even for one hu
   expect((await run(() => tooLong, { input: 'x'.repeat(9000), context })).state.error.code).toBe('context');
 });
 
+test("a summary is redacted like the agent's other replies", async () => {
+  const context = { tokens: 1500, model: scriptedModel(() => 'Write to ann@example.com') };
+  const script = [charging(1), charging(2), charging(3), charging(4), 'Done.'];
+  const { session, sent } = await run(script, { tools: long, context, guardrails: [{ redact: ['email'] }] });
+  expect(sent()[1]).toEqual(saying('Write to'));
+  expect(JSON.stringify(await eventsOf(session))).not.toContain('ann@example.com');
+});
+
 test('a summary that fails costs only the summary, but a budget that refuses one stops the turn', async () => {
   const script = [charging(1), charging(2), charging(3), charging(4), 'Done.'];
   const failing = scriptedModel(() => Promise.reject(Object.assign(new Error('No'), { statusCode: 400 })));
