@@ -1,5 +1,6 @@
 import type { InputPart } from '../agent/input.js';
 import { isPerdureError, PerdureError } from '../kernel/errors.js';
+import { canonical } from '../kernel/json.js';
 import type { SessionState } from '../runtime/api.js';
 import type { Definition } from '../workflow/definition.js';
 import { inputFor } from './input.js';
@@ -10,6 +11,7 @@ export interface ConversationFlags {
   agent?: string;
   budget?: string;
   user?: string;
+  bind?: Record<string, string>;
   by?: string;
 }
 
@@ -56,9 +58,9 @@ export class Conversation {
 
   /** If another process has started the session meanwhile, this sets `state`, and the message is still to be sent. */
   async #start(input: unknown): Promise<string> {
-    const { session: id, budget, by, user = by } = this.#flags;
+    const { session: id, budget, bind, by, user = by } = this.#flags;
     const creation = await this.#runner.tenant
-      .create(this.definition, input, { id, budget, by, user })
+      .create(this.definition, input, { id, budget, bind, by, user })
       .catch((error) => {
         if (!isPerdureError(error, 'conflict')) throw error;
       });
@@ -66,6 +68,7 @@ export class Conversation {
     this.state = await storedState(this.#runner, id ?? '', {
       agent: this.definition.name,
       budget,
+      bind,
       user: this.#flags.user,
     });
     if (this.state) return this.state.id;
@@ -77,7 +80,7 @@ export class Conversation {
 async function storedState(
   { tenant }: Runner,
   id: string,
-  { agent, budget, user }: ConversationFlags,
+  { agent, budget, user, bind }: ConversationFlags,
 ): Promise<SessionState | undefined> {
   const row = await tenant.core.store.find(tenant.name, id);
   if (!row) return undefined;
@@ -88,5 +91,7 @@ async function storedState(
   if (budget !== undefined && ![row.settings.inherited.budgets].flat().includes(budget))
     throw refused(`was not started with --budget ${budget}`);
   if (user !== undefined && user !== row.settings.own.user) throw refused(`was not started with --user ${user}`);
+  if (bind !== undefined && canonical(bind) !== canonical(row.settings.inherited.bound))
+    throw refused('was not started with these --bind values');
   return tenant.session(id).state();
 }

@@ -55,6 +55,15 @@ export function jsonOrText(text: string): Json {
 }
 
 /** Collects a flag that may be given several times. */
+export function bindFlag(): Option {
+  const add = (pair: string, earlier: Record<string, string> = {}): Record<string, string> => {
+    const at = pair.indexOf('=');
+    if (at < 1) throw new InvalidArgumentError('Write it as name=value.');
+    return { ...earlier, [pair.slice(0, at)]: pair.slice(at + 1) };
+  };
+  return new Option('--bind <name=value>', "a value for a policy's scopes; may be repeated").argParser(add);
+}
+
 export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }

@@ -47,8 +47,8 @@ export class Client {
 
   /** Starts a session, and resolves once its input is on disk. */
   async start(agent: string, input?: unknown, options: StartOptions = {}): Promise<Session> {
-    const { id = `s-${randomId()}`, budget, user, by } = options;
-    const body = { agent, input: input ?? null, id, budget, user, by };
+    const { id = `s-${randomId()}`, budget, user, bind, by } = options;
+    const body = { agent, input: input ?? null, id, budget, user, bind, by };
     await this.request('POST', '/v1/sessions', { body, idempotent: true });
     return this.session(id);
   }

@@ -70,9 +70,11 @@ export class AuditFold {
   }
 
   #ofCall({ type, data }: Event): Particulars | undefined {
-    const [, phase] = /^(?:tool|step)\.(started|completed|failed|late)$/.exec(type) ?? [];
-    if (!phase) return undefined;
-    const key = String(data.key);
+    const [, kind, phase] = /^(tool|step|call)\.(started|completed|failed|late)$/.exec(type) ?? [];
+    // A call whose result is held for guardrails logs its attempts apart. Its first start and its end are told as a tool's.
+    if (!phase || (kind === 'call' && (phase === 'completed' || (phase === 'started' && data.attempt === 1))))
+      return undefined;
+    const [key = ''] = String(data.key).split(SUBKEY);
     const call = { actor: this.#agent, tool: textOf(data.tool), allowedBy: this.#allowed.get(key) };
     if (phase === 'started') return { kind: 'call', ...call, args: data.args };
     if (phase === 'completed') this.#allowed.delete(key);

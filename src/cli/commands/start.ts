@@ -1,7 +1,7 @@
 import { PerdureError } from '../../kernel/errors.js';
 import { commandLine } from '../command-line.js';
 import { exitStatusOf } from '../exit.js';
-import { type AddCommand, byFlag } from '../flags.js';
+import { type AddCommand, bindFlag, byFlag } from '../flags.js';
 import { parseInput, readInput } from '../input.js';
 import { clientOf } from '../open.js';
 import { note, print, printJson } from '../output.js';
@@ -12,6 +12,7 @@ interface Flags {
   session?: string;
   budget?: string;
   user?: string;
+  bind?: Record<string, string>;
   asJson?: boolean;
   wait?: boolean;
   by?: string;
@@ -26,15 +27,16 @@ export const start: AddCommand = (program, globals) => {
     .option('--session <id>', 'start it under this id; safe to repeat')
     .option('--budget <name>', 'the budget to draw on')
     .option('--user <name>', 'whose long-term memory the session uses')
+    .addOption(bindFlag())
     .option('--as-json', 'send the value that the input spells, as a workflow may need')
     .option('--wait', 'wait until it settles, and print its output instead')
     .addOption(byFlag())
-    .action(async (agent: string, input: string, { session: id, budget, user, asJson, wait, by }: Flags) => {
+    .action(async (agent: string, input: string, { session: id, budget, user, bind, asJson, wait, by }: Flags) => {
       const client = await clientOf(globals);
       if (!client)
         throw new PerdureError('invalid_input', 'This needs --url. Without a server: perdure run FILE INPUT');
       const text = await readInput(input);
-      const session = await client.start(agent, asJson ? parseInput(text) : text, { id, budget, user, by });
+      const session = await client.start(agent, asJson ? parseInput(text) : text, { id, budget, user, bind, by });
       if (wait && !globals.json) note(`To watch: ${commandLine(globals, 'log', [session.id])} --follow`);
       const state = await (wait ? session.settled() : session.state());
       if (wait) process.exitCode = exitStatusOf(state.status);

@@ -28,12 +28,13 @@ export const sessionRoutes: Route[] = [
       id: z.string().optional(),
       budget: z.union([z.string(), Caps]).optional(),
       user: z.string().optional(),
+      bind: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])).optional(),
       by: By,
     }),
     status: 201,
     response: State,
-    async handle({ tenant, caller, body: { agent, input, id, budget, user, by } }) {
-      const { session, created } = await tenant.create(agent, input, { id, budget, user, by: byOf(caller, by) });
+    async handle({ tenant, caller, body: { agent, input, by, ...options } }) {
+      const { session, created } = await tenant.create(agent, input, { ...options, by: byOf(caller, by) });
       return Response.json(await tenant.session(session.id).state(), { status: created ? 201 : 200 });
     },
   }),

@@ -3,6 +3,7 @@ import { isPerdureError, PerdureError, storeError } from '../../kernel/errors.js
 import type { Ending } from '../../kernel/events.js';
 import { canonical } from '../../kernel/json.js';
 import type { Turn } from '../../kernel/turn.js';
+import { handDown } from '../../tool/policy.js';
 import { withBudget } from '../../workflow/context.js';
 import { type Assignment, inputFor, unknownName } from '../assignment.js';
 import type { Archive } from './archive.js';
@@ -107,7 +108,11 @@ export class BoardRun {
     }
     const board = { session: this.#turn.session.id, task: task.id, job: key };
     const input = inputFor(agent, task.status === 'review' ? reviewOf(task) : task);
-    return { agent: agent.name, input, inherited: { board, ...withBudget(this.#turn, budget) } };
+    return {
+      agent: agent.name,
+      input,
+      inherited: { board, ...handDown(this.#turn), ...withBudget(this.#turn, budget) },
+    };
   }
 
   async #file(): Promise<void> {

@@ -1,6 +1,7 @@
 import type { ChildResult, Ending } from '../../kernel/events.js';
 import { asText, isRecord, type Json } from '../../kernel/json.js';
 import type { Turn } from '../../kernel/turn.js';
+import { handDown } from '../../tool/policy.js';
 import type { Definition } from '../../workflow/definition.js';
 import { endingOf, inputFor, troubleOf } from '../assignment.js';
 import { checkPlan, type FinishedStep, type Plan, type PlanStep } from './plan.js';
@@ -48,7 +49,11 @@ export class PlannerRun {
     const { author, repairs } = this.#setup;
     const request = planRequest(this.#goal, this.#finished.values(), this.#setbacks);
     for (let draft = 1, input = request; ; draft++) {
-      const result = await this.#turn.child(`${key}:draft-${draft}`, { agent: author.name, input });
+      const result = await this.#turn.child(`${key}:draft-${draft}`, {
+        agent: author.name,
+        input,
+        inherited: handDown(this.#turn),
+      });
       if (result.status !== 'completed') return endingOf(result);
       const checked = await this.#check(result.output);
       if ('value' in checked) return checked.value;
@@ -110,7 +115,7 @@ export class PlannerRun {
       .map(({ id, task, result }) => ({ id, title: task, result }));
     const assignment = { id: step.id, title: step.task, context, notes: [`This is one step toward: ${this.#goal}`] };
     const child = { agent: executor?.name ?? step.executor, input: executor ? inputFor(executor, assignment) : null };
-    return [step, await this.#turn.child(`${key}/${step.id}`, child)];
+    return [step, await this.#turn.child(`${key}/${step.id}`, { ...child, inherited: handDown(this.#turn) })];
   }
 
   /** The result of the step that no other depends on, or of each by its id if there are several. */
