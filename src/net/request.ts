@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { type IncomingHttpHeaders, type IncomingMessage, request as plainRequest } from 'node:http';
 import { request as secureRequest } from 'node:https';
 import { pipeline, type Readable, type Transform } from 'node:stream';
-import { createBrotliDecompress, createUnzip } from 'node:zlib';
+import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
 import { isPerdureError, messageOf, PerdureError } from '../kernel/errors.js';
 import type { NetworkGuard } from './guard.js';
 import { portOf } from './hosts.js';
@@ -26,11 +26,13 @@ export interface HttpReply {
 }
 
 const OWN_HEADERS = { 'user-agent': 'perdure', 'accept-encoding': 'gzip, br' };
+// A reply with no body may still name an encoding, so an early end is no error here. HTTP itself notices a cut reply.
+const unzip = (): Transform => createUnzip({ finishFlush: constants.Z_SYNC_FLUSH });
 const DECODERS = new Map<string, () => Transform>([
-  ['gzip', createUnzip],
-  ['x-gzip', createUnzip],
-  ['deflate', createUnzip],
-  ['br', createBrotliDecompress],
+  ['gzip', unzip],
+  ['x-gzip', unzip],
+  ['deflate', unzip],
+  ['br', () => createBrotliDecompress({ finishFlush: constants.BROTLI_OPERATION_FLUSH })],
 ]);
 
 /**

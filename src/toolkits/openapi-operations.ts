@@ -109,7 +109,11 @@ export function styleOf(node: Node, place: string): Pick<Parameter, 'style' | 'e
 
 /** A name that every provider accepts for a tool or an argument, and that is not yet taken. */
 export function uniqueName(wish: string, taken: { has(name: string): boolean }): string {
-  const plain = wish.replace(/[^\w-]+/g, '_').replace(/^_+|_+$/g, '');
+  const plain = wish
+    .normalize('NFKD')
+    .replace(/\p{M}/gu, '')
+    .replace(/[^\w-]+/g, '_')
+    .replace(/^_+|_+$/g, '');
   const base = /^[a-z]/i.test(plain) ? plain : `_${plain}`;
   for (let number = 1; ; number++) {
     const suffix = number === 1 ? '' : `_${number}`;

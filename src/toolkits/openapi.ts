@@ -83,7 +83,9 @@ function toolsOf(parsed: unknown, options: Options, source?: URL): Tool[] {
   const taken = new Set<string>();
   const tools = all.flatMap((operation) => {
     const override = overrides.get(operation.route) ?? overrides.get(operation.id ?? operation.route) ?? {};
-    const wish = operation.id ?? operation.route.toLowerCase();
+    // Of an id in another script, a name would keep nothing.
+    const wish =
+      operation.id && /[a-z]/i.test(operation.id.normalize('NFKD')) ? operation.id : operation.route.toLowerCase();
     const name = uniqueName(override.name ?? (options.name ? `${options.name}_${wish}` : wish), taken);
     taken.add(name);
     if (options.operations && !namesOf(operation).some((each) => options.operations?.includes(each))) return [];

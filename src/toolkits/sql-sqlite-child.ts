@@ -46,7 +46,8 @@ function run(path: string, { sql, params, maxRows }: Query): Rows {
   );
   const statement = connection.prepare(sql);
   // SQLite compiles only the first statement, so the rest would never run. This is so that no one thinks it did.
-  if (/;\s*[^\s;]/.test(sql.replace(QUOTED_OR_COMMENT, ' '))) throw new Error('Give one statement at a time.');
+  const statements = sql.replace(QUOTED_OR_COMMENT, ' ').split(';');
+  if (statements.filter((text) => text.trim()).length !== 1) throw new Error('Give one statement at a time.');
   statement.setReturnArrays(true);
   statement.setReadBigInts(true);
 

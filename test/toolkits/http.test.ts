@@ -57,6 +57,18 @@ describe('HTTP', () => {
     expect(await get('/image')).toMatch(/3 bytes of image\/png/);
   });
 
+  test('an empty reply may name an encoding, but a compressed one that is cut short is in doubt', async () => {
+    const server = await loopback(({ url }, response) => {
+      if (url !== '/cut') return response.writeHead(204, { 'content-encoding': url.slice(1) }).end();
+      response.writeHead(200, { 'content-encoding': 'gzip' });
+      return response.write(gzipSync('Charged').subarray(0, 14), () => response.destroy());
+    });
+    const post = (path: string) =>
+      call(httpTools({ hosts: [server.host], methods: ['POST'] }), 'http_post', { url: server.url + path });
+    for (const path of ['/gzip', '/br']) expect(await post(path)).toBe('204 No Content');
+    await expect(post('/cut')).rejects.toMatchObject({ code: 'outcome_unknown' });
+  });
+
   test('a host that is not listed is never reached, directly or by a redirect', async () => {
     const other = await loopback();
     const server = await loopback(({ url }, response) =>

@@ -36,6 +36,13 @@ test("each operation becomes a tool with a valid, unique name and its method's e
   });
 });
 
+test('an id that is accented, in another script or too long still gives a name that means something', async () => {
+  const ids = ['créerFacture', '一覧', 'a'.repeat(70), 'a'.repeat(71)];
+  const paths = Object.fromEntries(ids.map((operationId, index) => [`/p${index}`, { get: { operationId } }]));
+  const names = Object.keys(await toolsOf(openApiTools({ baseUrl, spec: { openapi: '3.1.0', paths } })));
+  expect(names).toEqual(['creerFacture', 'get_p1', 'a'.repeat(64), `${'a'.repeat(62)}_2`]);
+});
+
 test('operations can be picked, renamed and given another effect, and a misspelt one is refused', async () => {
   const overrides = { 'POST /pets': { name: 'addPet', effect: 'idempotent' as const } };
   const { kit } = await pets({ name: 'shop', operations: ['pets list', 'DELETE /pets/{id}'], overrides });

@@ -72,7 +72,7 @@ onEachStore('the SQL toolkit', (newDb, kind) => {
     expect(await call(kit, 'sql_query', { sql: 'select count(*) from items' })).toMatchObject({ rows: [[2]] });
   });
 
-  test('rows, size and time are limited, and a slow query holds up no other', async () => {
+  test('rows, size and time are limited', async () => {
     const db = await shop();
     const slow = call(sqlTools({ db, timeoutSeconds: 1 }), 'sql_query', { sql: `${ENDLESS} select max(i) from n` });
     const stopped = expect(slow).rejects.toThrow(/stopped at the limit of 1 s/);
