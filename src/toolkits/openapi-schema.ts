@@ -5,8 +5,8 @@ import { listOf, type Node, recordOf, target } from './openapi-document.js';
 const NESTING = /^(items|prefixItems|contains|additionalProperties|propertyNames|(all|any|one)Of|not|if|then|else)$/;
 const MAPPING = /^(properties|patternProperties|dependentSchemas)$/;
 // The rest, such as `xml` and `discriminator`, mean nothing to a model, and some providers refuse them.
-const PLAIN =
-  /^(type|enum|const|format|description|default|required|dependentRequired|pattern|multipleOf|uniqueItems|(min|max)(imum|Length|Items|Properties|Contains)|exclusiveM(in|ax)imum)$/;
+const PLAIN = /^(type|enum|const|format|description|default|required|dependentRequired|pattern|uniqueItems)$/;
+const NUMERIC = /^(multipleOf|(min|max)(imum|Length|Items|Properties|Contains)|exclusiveM(in|ax)imum)$/;
 const MOST_INLINED = 100;
 
 /**
@@ -30,7 +30,7 @@ export class SchemaConverter {
     const given = this.#withoutReadOnly(schema);
     const own: Node = {};
     for (const [keyword, value] of Object.entries(given)) {
-      if (PLAIN.test(keyword)) own[keyword] = value;
+      if (PLAIN.test(keyword) || NUMERIC.test(keyword)) own[keyword] = value;
       else if (NESTING.test(keyword)) own[keyword] = this.convert(value, open);
       else if (MAPPING.test(keyword)) {
         const entries = Object.entries(recordOf(value)).map(([name, each]) => [name, this.convert(each, open)]);
@@ -69,11 +69,15 @@ export class SchemaConverter {
   }
 }
 
-/** Rewrites what OpenAPI 3.0 says in an older way, and drops what would make the validator throw. */
+/** Rewrites what OpenAPI 3.0 says in an older way, and drops what the validator or a provider would refuse. */
 function modernise(schema: Node): void {
   for (const [exclusive, bound] of Object.entries({ exclusiveMinimum: 'minimum', exclusiveMaximum: 'maximum' })) {
     if (schema[exclusive] === true) schema[exclusive] = schema[bound];
-    else if (schema[exclusive] === false) delete schema[exclusive];
+  }
+  for (const keyword of Object.keys(schema).filter((each) => NUMERIC.test(each))) {
+    const bound = Number(String(schema[keyword]).trim() || Number.NaN);
+    if (Number.isFinite(bound)) schema[keyword] = bound;
+    else delete schema[keyword];
   }
   if (!Array.isArray(schema.required)) delete schema.required;
   try {

@@ -85,6 +85,12 @@ test("a body is checked against its cyclic 3.0 schema, and sent with the call's 
   expect(seen).toMatchObject([{ body: JSON.stringify(family(null).body), headers: { 'idempotency-key': 'key-1' } }]);
 });
 
+test('a bound in quotes is a number, and one that is no number is left to the service', async () => {
+  const loose = { minimum: '0', maximum: null, exclusiveMaximum: false, pattern: '(?P<a>b)' };
+  const { post_a } = await toolsOf(openApiTools({ baseUrl, spec: withBody(loose) }));
+  expect(post_a.schema.json.properties).toEqual({ body: { minimum: 0 } });
+});
+
 test('references that would multiply give a schema of bounded size', async () => {
   const ref = (level: number) => ({ $ref: `#/components/schemas/${level}` });
   const levels = Array.from({ length: 40 }, (_, level) => ({ properties: { a: ref(level + 1), b: ref(level + 1) } }));
