@@ -1,6 +1,10 @@
 export type { NetworkRules } from '../net/guard.js';
+export { browserTools } from './browser.js';
+export type { BrowserToolsOptions } from './browser-options.js';
 export { fileTools } from './files.js';
 export { httpTools } from './http.js';
+export { mcpTools } from './mcp.js';
+export type { McpServerOptions } from './mcp-options.js';
 export { openApiTools } from './openapi.js';
 export type * from './options.js';
 export { searchTools } from './search.js';
