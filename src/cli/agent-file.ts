@@ -15,12 +15,19 @@ export interface AgentFile {
 type Loader = (path: string) => Promise<{ default?: unknown; config?: unknown }>;
 
 const script: Loader = async (path) => (await import('./script-file.js')).importScript(path);
+const data: Loader = async (path) => {
+  const { agents, ...config } = await (await import('../files/load.js')).loadAgents(path);
+  return { default: agents, config };
+};
 
 const LOADERS: Record<string, Loader> = {
   '.ts': script,
   '.mts': script,
   '.js': script,
   '.mjs': script,
+  '.yaml': data,
+  '.yml': data,
+  '.md': data,
 };
 
 export async function loadAgentFile(path: string): Promise<AgentFile> {

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
+import { readTextFile } from '../files/text-file.js';
 import { warn } from './output.js';
-import { readTextFile } from './text-file.js';
 
 // Node's own parser differs from release to release, and drops a line that it cannot read without a word.
 const ASSIGNMENT =

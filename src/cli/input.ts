@@ -1,10 +1,10 @@
 import { basename, extname } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import type { InputPart } from '../agent/input.js';
+import { decodeText, readBytes } from '../files/text-file.js';
 import { messageOf, PerdureError } from '../kernel/errors.js';
 import type { Definition } from '../workflow/definition.js';
 import { jsonOrText } from './flags.js';
-import { decodeText, readBytes } from './text-file.js';
 
 const MEDIA_TYPES: Record<string, string> = {
   '.pdf': 'application/pdf',

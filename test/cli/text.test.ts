@@ -5,7 +5,7 @@ import { withoutPassword } from '../../src/cli/command-line.js';
 import { loadEnvFile, parseEnv } from '../../src/cli/env-file.js';
 import { jsonOrText } from '../../src/cli/flags.js';
 import { oneLine, paintFor, table } from '../../src/cli/text.js';
-import { decodeText } from '../../src/cli/text-file.js';
+import { decodeText } from '../../src/files/text-file.js';
 import { tempDir } from '../support/stores.js';
 
 afterEach(() => void vi.unstubAllEnvs());

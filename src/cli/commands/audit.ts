@@ -1,4 +1,5 @@
 import { InvalidArgumentError, Option } from 'commander';
+import { readTextFile } from '../../files/text-file.js';
 import { PerdureError } from '../../kernel/errors.js';
 import { isRecord } from '../../kernel/json.js';
 import type { AuditFilter } from '../../runtime/audit.js';
@@ -10,7 +11,6 @@ import { type AddCommand, jsonOrText } from '../flags.js';
 import { withOperations } from '../open.js';
 import { flushed, note, print, printJson, write } from '../output.js';
 import { count, oneLine, printable, table } from '../text.js';
-import { readTextFile } from '../text-file.js';
 
 const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 

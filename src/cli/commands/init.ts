@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Option } from 'commander';
 import { messageOf, PerdureError } from '../../kernel/errors.js';
 import { commandLine } from '../command-line.js';
 import type { AddCommand } from '../flags.js';
@@ -38,6 +39,26 @@ export default agent({
 });
 `;
 
+const YAML_AGENT = `# yaml-language-server: $schema=node_modules/perdure/agent.schema.json
+name: assistant
+model: \${PERDURE_MODEL}
+instructions: You keep notes for the user. Be brief.
+memory: true
+limits: { steps: 20 }
+`;
+
+const MARKDOWN_AGENT = `---
+name: assistant
+model: \${PERDURE_MODEL}
+memory: true
+limits: { steps: 20 }
+---
+
+You keep notes for the user. Be brief.
+`;
+
+const FORMATS = { ts: AGENT, yaml: YAML_AGENT, md: MARKDOWN_AGENT };
+
 const ENV = `# openai/ID, anthropic/ID, google/ID, ollama/ID, or compat/ID for the server at OPENAI_BASE_URL
 PERDURE_MODEL=
 
@@ -46,30 +67,34 @@ PERDURE_MODEL=
 # GEMINI_API_KEY=
 `;
 
-const FILES = { 'agent.ts': AGENT, '.env': ENV, '.gitignore': '.env\n.perdure\nnode_modules\n' };
+const FILES = { '.env': ENV, '.gitignore': '.env\n.perdure\nnode_modules\n' };
 
 export const init: AddCommand = (program, globals) => {
   program
     .command('init')
     .description('Write a first agent. No file is overwritten')
     .argument('[folder]', 'where to put it', '.')
-    .action((folder: string) => {
-      const agentPath = join(folder, 'agent.ts');
+    .addOption(new Option('--format <format>', 'what to write it in').choices(Object.keys(FORMATS)).default('ts'))
+    .action((folder: string, { format }: { format: keyof typeof FORMATS }) => {
+      const agentName = `agent.${format}`;
+      const files = { [agentName]: FORMATS[format], ...FILES };
+      const agentPath = join(folder, agentName);
       if (existsSync(agentPath))
         throw new PerdureError('conflict', `${agentPath} already exists. Name another folder: perdure init my-agent`);
-      const created = writeMissing(folder);
+      const created = writeMissing(folder, files);
       if (globals.json) return printJson({ created });
       const paint = paintFor(process.stdout);
       for (const path of created) print(`${paint.green('✓')} ${oneLine(path)}`);
-      if (created.length < Object.keys(FILES).length)
+      if (created.length < Object.keys(files).length)
         print('Your other files were kept. Have Git ignore .env and .perdure, and set PERDURE_MODEL in .env.');
-      const command = commandLine(globals, 'run', ['agent.ts', 'Buy milk']);
+      else if (format !== 'ts') print('Choose a model: set PERDURE_MODEL, and its key, in .env.');
+      const command = commandLine(globals, 'run', [agentName, 'Buy milk']);
       print(`\nTry it${folder === '.' ? '' : `, in ${oneLine(folder)}`}: ${paint.cyan(command)}`);
     });
 };
 
-function writeMissing(folder: string): string[] {
-  const missing = Object.entries(FILES).filter(([name]) => !existsSync(join(folder, name)));
+function writeMissing(folder: string, files: Record<string, string>): string[] {
+  const missing = Object.entries(files).filter(([name]) => !existsSync(join(folder, name)));
   try {
     mkdirSync(folder, { recursive: true });
     for (const [name, text] of missing)

@@ -1,0 +1,1 @@
+export { type LoadedAgents, type LoadOptions, loadAgents } from './load.js';

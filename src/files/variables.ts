@@ -1,0 +1,57 @@
+import { isRecord } from '../kernel/json.js';
+import { didYouMean } from '../kernel/suggest.js';
+import { isSecretName, withoutScheme } from '../toolkits/secret-names.js';
+import type { KeyPath, Problem } from './source.js';
+
+export type Variables = Readonly<Record<string, string | undefined>>;
+
+export interface Filled {
+  data: unknown;
+  /** The credentials among the values, for the runtime to keep out of the log. */
+  secrets: string[];
+  problems: Problem[];
+}
+
+/** An escape, a reference, or the start of one that is malformed. */
+const REFERENCE = /\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^{}]*))?\})?/g;
+const CREDENTIAL_GROUPS: readonly PropertyKey[] = ['credentials', 'headers', 'query', 'secrets'];
+const URL_PASSWORD = /^[a-z][\w+.-]*:\/\/[^/:@]*:([^/]+)@/i;
+
+/** Replaces references in values, after parsing and only once, so a variable can never add a key or another reference. */
+export function fillVariables(data: unknown, variables: Variables): Filled {
+  const secrets: string[] = [];
+  const problems: Problem[] = [];
+
+  function fillText(text: string, path: KeyPath): string {
+    const key = String(path.at(-1));
+    const inCredential = isSecretName(key) || (key !== 'user' && path.some((part) => CREDENTIAL_GROUPS.includes(part)));
+    const filled = text.replace(REFERENCE, (whole, name: string | undefined, fallback: string | undefined) => {
+      if (whole === '$${') return '${';
+      const given = name && Object.hasOwn(variables, name) ? variables[name] : undefined;
+      if (name && given && (inCredential || isSecretName(name))) secrets.push(given.trim());
+      if (!given && fallback === undefined) problems.push({ path, message: problemOf(name, variables) });
+      return given || (fallback ?? '');
+    });
+    if (isSecretName(key) || path[0] === 'secrets') secrets.push(withoutScheme(filled));
+    secrets.push(URL_PASSWORD.exec(filled)?.[1] ?? '');
+    return filled;
+  }
+
+  function fill(value: unknown, path: KeyPath): unknown {
+    if (typeof value === 'string') return fillText(value, path);
+    if (Array.isArray(value)) return value.map((item, index) => fill(item, [...path, index]));
+    if (!isRecord(value)) return value;
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, fill(item, [...path, key])]));
+  }
+
+  return { data: fill(data, []), secrets: secrets.filter(Boolean), problems };
+}
+
+function problemOf(name: string | undefined, variables: Variables): string {
+  if (!name) return `a variable is written \${NAME} or \${NAME:-default}. For the text "\${", write "$\${".`;
+  const hint = didYouMean(
+    name,
+    Object.keys(variables).filter((other) => variables[other]),
+  );
+  return `the variable ${name} is not set.${hint || ` Set it, or give a default: \${${name}:-…}`}`;
+}
