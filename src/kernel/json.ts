@@ -6,7 +6,7 @@ export type Json = null | boolean | number | string | Json[] | { [key: string]: 
 export type Stored<T> = unknown extends T
   ? T
   : // biome-ignore lint/suspicious/noConfusingVoidType: a step that returns nothing is inferred as void
-    T extends string | number | boolean | null | undefined | void
+    T extends Json | undefined | void
     ? T
     : T extends bigint | Uint8Array | ArrayBuffer
       ? string
