@@ -1,5 +1,5 @@
 import type { Clock } from './clock.js';
-import type { Fields, Request, RequestExpiry, RequestKind } from './events.js';
+import type { Event, Fields, RequestExpiry, RequestKind } from './events.js';
 import type { Entry } from './journal.js';
 import type { Mail, Send, SessionRow, Store } from './store.js';
 
@@ -17,8 +17,8 @@ export interface Environment {
    * attempt. Undefined for other kinds.
    */
   cutAttempt?(entry: Entry): Fields | undefined;
-  /** Mail to send in the commit that opens a request. */
-  announce?(request: Request, session: SessionRow): readonly Send[];
+  /** Mail to send in the commit that logs an event. `memo` is what the session's steps have stored. */
+  relay?(event: Event, session: SessionRow, memo: Readonly<Fields>): readonly Send[];
   /** The expiry of a request that has none of its own. */
   expiry?(kind: RequestKind): RequestExpiry | undefined;
   /** Hears of errors that have no caller to go to. */

@@ -101,6 +101,7 @@ export class Writer<State> {
     draft.events.push(row);
     if (isOutcome(type, data) || TurnEnded.is(event)) draft.progress = true;
     if (type.startsWith('request.')) this.#trackRequest(event);
+    draft.sends.push(...(this.#environment.relay?.(event, this.#lease.session, this.journal.memo) ?? []));
     this.onEvent(event);
     return event;
   }
@@ -125,7 +126,6 @@ export class Writer<State> {
     if (RequestOpened.is(event)) {
       const { key: _key, onExpiry: _onExpiry, ...request } = event.data;
       this.draft.opened.push({ ...request, key, turn: this.journal.turn });
-      this.draft.sends.push(...(this.#environment.announce?.(request, session) ?? []));
     } else if (RequestAnswered.is(event) || RequestClosed.is(event)) {
       this.draft.closed.push(event.data.id);
     }

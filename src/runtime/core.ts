@@ -141,7 +141,7 @@ export class Core implements Parts {
       maxDepth: this.limits.childDepth,
       maxUnread: this.limits.unread,
       scrub: (json) => this.secrets.scrubJson(json),
-      announce: (request, session) => announcements(this.#notifiers, request, session),
+      relay: (event, session) => announcements(this.#notifiers, event, session),
       expiry: (kind) => expiryOf(this.options.expiry?.[kind]),
       cutAttempt: costOfCutAttempt,
       onError: (error, session) => this.report(error, session),

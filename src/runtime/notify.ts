@@ -1,5 +1,5 @@
 import { childSession } from '../kernel/children.js';
-import type { Ending, Request } from '../kernel/events.js';
+import { type Ending, type Event, type Request, RequestOpened } from '../kernel/events.js';
 import type { Harness } from '../kernel/harness.js';
 import { isRecord } from '../kernel/json.js';
 import type { Send, SessionRow } from '../kernel/store.js';
@@ -42,7 +42,10 @@ export function isNotifier(harness: string): boolean {
 }
 
 /** The mail that starts a child for each notifier. It commits with the request, so no crash can come between them. */
-export function announcements(notifiers: readonly Notifier[], request: Request, session: SessionRow): Send[] {
+export function announcements(notifiers: readonly Notifier[], event: Event, session: SessionRow): Send[] {
+  // A root's copy of its child's request has no key, and the child has announced it.
+  if (!RequestOpened.is(event) || event.data.key === undefined) return [];
+  const request = event.data;
   return notifiers
     .filter(({ enabled }) => enabled)
     .map(({ name }) => {
