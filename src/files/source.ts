@@ -113,9 +113,7 @@ export class Source {
   #syntaxError({ code, message, pos: [offset] }: YAMLError, yaml: string): PerdureError {
     const { line } = this.#lines.linePos(offset);
     if (code === 'MULTIPLE_DOCS') return this.#errorAt(line, 'a file holds one agent. Put others under "agents".');
-    const mayNeedQuotes = code === 'BLOCK_AS_IMPLICIT_KEY' || /[[{].*\$\{/.test(yaml.split('\n')[line - 1] ?? '');
-    const hint = mayNeedQuotes ? ' Check the indentation, and put quotes around text that holds ": " or braces.' : '';
-    return this.#errorAt(line, `${message}.${hint}`);
+    return this.#errorAt(line, `${message}.${hintFor(code, yaml.split('\n')[line - 1] ?? '')}`);
   }
 
   #errorAt(line: number, problem: string): PerdureError {
@@ -141,6 +139,13 @@ export class Source {
 
 /** It names its file and line, so a file that refers to that one adds nothing. */
 class PlacedError extends PerdureError {}
+
+function hintFor(code: YAMLError['code'], line: string): string {
+  if (line.includes('\u00a0')) return ' The line has a no-break space, as text from a web page may. Type it again.';
+  if (line.startsWith('```')) return ' Remove the code fence.';
+  if (code !== 'BLOCK_AS_IMPLICIT_KEY' && !/[[{].*\$\{/.test(line)) return '';
+  return ' Check the indentation, and put quotes around text that holds ": " or braces.';
+}
 
 function spell(path: KeyPath): string {
   const parts = path.map((part) => (typeof part === 'number' ? `[${part}]` : `.${String(part)}`));

@@ -14,7 +14,7 @@ export interface Filled {
 
 /** An escape, a reference, or the start of one that is malformed. */
 const REFERENCE = /\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^{}]*))?\})?/g;
-const CREDENTIAL_GROUPS: readonly PropertyKey[] = ['credentials', 'headers', 'query', 'secrets'];
+const CREDENTIAL_GROUPS: readonly PropertyKey[] = ['credentials', 'headers', 'query'];
 const URL_PASSWORD = /^[a-z][\w+.-]*:\/\/[^/:@]*:([^/]+)@/i;
 
 /** Replaces references in values, after parsing and only once, so a variable can never add a key or another reference. */
@@ -23,16 +23,16 @@ export function fillVariables(data: unknown, variables: Variables): Filled {
   const problems: Problem[] = [];
 
   function fillText(text: string, path: KeyPath): string {
-    const key = String(path.at(-1));
-    const inCredential = isSecretName(key) || (key !== 'user' && path.some((part) => CREDENTIAL_GROUPS.includes(part)));
+    const isSecret = holdsSecret(path);
+    const inGroup = path.at(-1) !== 'user' && path.some((part) => CREDENTIAL_GROUPS.includes(part));
     const filled = text.replace(REFERENCE, (whole, name: string | undefined, fallback: string | undefined) => {
       if (whole === '$${') return '${';
       const given = name && Object.hasOwn(variables, name) ? variables[name] : undefined;
-      if (name && given && (inCredential || isSecretName(name))) secrets.push(given.trim());
+      if (name && given && (isSecret || inGroup || isSecretName(name))) secrets.push(given.trim());
       if (!given && fallback === undefined) problems.push({ path, message: problemOf(name, variables) });
       return given || (fallback ?? '');
     });
-    if (isSecretName(key) || path[0] === 'secrets') secrets.push(withoutScheme(filled));
+    if (isSecret) secrets.push(withoutScheme(filled));
     secrets.push(URL_PASSWORD.exec(filled)?.[1] ?? '');
     return filled;
   }
@@ -45,6 +45,15 @@ export function fillVariables(data: unknown, variables: Variables): Filled {
   }
 
   return { data: fill(data, []), secrets: secrets.filter(Boolean), problems };
+}
+
+/** The key's name alone is not enough: under `effects`, a tool called `get_token` holds no secret. */
+function holdsSecret(path: KeyPath): boolean {
+  const [key = '', parent = ''] = path.map(String).reverse();
+  if (['env', 'headers', 'query'].includes(parent)) return isSecretName(key);
+  if (path.includes('credentials')) return key === 'bearer' || key === 'password';
+  if (key === 'token') return path.includes('slack') && parent !== 'channels';
+  return path[0] === 'secrets' || (key === 'apiKey' && parent !== 'patterns');
 }
 
 function problemOf(name: string | undefined, variables: Variables): string {

@@ -56,6 +56,7 @@ test.each([
   [`${MODEL}---\n${MODEL}`, /^a.yaml:2: a file holds one agent/],
   [`${MODEL}policy:\n  allow:\n    - *_read`, /^a.yaml:4: "\*_read" names no anchor/],
   [`${MODEL}agents: &all [*all]`, /^a.yaml:2: its aliases expand too far/],
+  [`name:\u00a0a\n${MODEL}`, /^a.yaml:1: .*no-break space/],
   ['', /^a.yaml:1: an agent file holds keys and values/],
 ])('the mistake in %j is placed and explained', async (yaml, message) => {
   await expect(load({ 'a.yaml': yaml }, { MODEL_NAME: 'compat/m' })).rejects.toMatchObject({
@@ -102,7 +103,7 @@ test('credentials become secrets, and other values do not', async () => {
   const yaml = `model: { id: compat/m, apiKey: written-out }
 mcp:
   a: { url: "http://127.0.0.1:1/\${ROUTE}", headers: { X-Sign: "v1 \${SIGN}", Accept: application/json } }
-  b: { command: b, args: ["\${MY_TOKEN}", "postgres://me:\${PW}@db/x"], env: { ROOT: "\${ROUTE}", PIN_SECRET: 0070 } }`;
+  b: { command: b, effects: { get_token: idempotent }, args: ["\${MY_TOKEN}", "postgres://me:\${PW}@db/x"], env: { ROOT: "\${ROUTE}", PIN_SECRET: 0070 } }`;
   const { secrets } = await load({ 'a.yaml': yaml }, { ROUTE: 'route', SIGN: 'sign', MY_TOKEN: 'token', PW: 'pw' });
   expect(secrets).toEqual(['written-out', 'sign', 'token', 'pw', '0070']);
 });

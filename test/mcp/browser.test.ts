@@ -1,8 +1,12 @@
+import { once } from 'node:events';
+import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { agent } from 'perdure';
 import { scriptedModel } from 'perdure/testing';
 import { type BrowserToolsOptions, browserTools } from 'perdure/toolkits';
-import { expect, type TestContext, test } from 'vitest';
+import { expect, onTestFinished, type TestContext, test } from 'vitest';
+import { NetworkGuard } from '../../src/net/guard.js';
+import { openBrowserProxy } from '../../src/toolkits/browser-proxy.js';
 import { needChromium } from '../support/chromium.js';
 import { openRuntime } from '../support/runtime.js';
 import { listen, openToolkit } from './rig.js';
@@ -14,6 +18,7 @@ async function openShop(context: TestContext, options: Partial<BrowserToolsOptio
   const neighbour = await listen((request, response) => response.end(String(strays.push(request.url ?? ''))));
   const shop = await listen(async (request, response) => {
     if (request.url === '/away') return void response.writeHead(302, { location: neighbour }).end();
+    if (request.url === '/file') return void response.writeHead(200, { 'content-disposition': 'attachment' }).end('x');
     const order = request.method === 'POST' ? await text(request) : undefined;
     if (order) response.setHeader('set-cookie', order);
     if (order) orders.push(order);
@@ -54,6 +59,8 @@ test('no address, redirect or image leads outside the origins, and a full pool c
   expect(await call('browser_navigate', { url: shop })).toContain('Basket: empty');
   expect(await call('browser_navigate', { url: `${shop}/away` })).toContain('not an allowed host');
   expect(strays).toEqual([]);
+  await call('browser_navigate', { url: `${shop}/file` }).catch(() => {});
+  expect(await call('browser_navigate', { url: shop })).toContain('Basket: empty');
 
   process.listeners('unhandledRejection').at(-1)?.(new Error('Of another tenant'), Promise.resolve());
   expect(await call('browser_snapshot')).not.toContain('Of another tenant');
@@ -69,6 +76,18 @@ test('an idle context is closed', async (context) => {
   // Timers fire in order, so the pool's has fired before this one.
   await new Promise((resolve) => setTimeout(resolve, 2));
   await expect(call('browser_snapshot')).rejects.toThrow(/No page is open/);
+});
+
+test('the proxy tunnels to an allowed origin and to no other', async () => {
+  const open = new URL(await listen((_request, response) => response.end('Through')));
+  const shut = new URL(await listen((_request, response) => response.end('Reached')));
+  const proxy = await openBrowserProxy(new NetworkGuard('Test', { hosts: [open.host] }));
+  onTestFinished(proxy.close);
+  const tunnel = ({ host }: URL) => once(request(proxy.url, { method: 'CONNECT', path: host }).end(), 'connect');
+  const [, socket] = await tunnel(open);
+  socket.write('GET / HTTP/1.0\r\n\r\n');
+  expect(await text(socket)).toMatch(/Through$/);
+  expect((await tunnel(shut))[0].statusCode).toBe(403);
 });
 
 test('no tool runs code or touches a file, and only those that look are reads', async () => {

@@ -3,11 +3,13 @@ import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
+import { getRequestListener } from '@hono/node-server';
+import { createMcpHandler, McpServer } from '@modelcontextprotocol/server';
 import { mcpTools } from 'perdure/toolkits';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { startProcess } from '../support/cli.js';
 import { tempDir } from '../support/stores.js';
-import { isRunning, openToolkit, recordPid } from './rig.js';
+import { isRunning, listen, openToolkit, recordPid } from './rig.js';
 
 const EVERYTHING = createRequire(import.meta.url).resolve('@modelcontextprotocol/server-everything/dist/index.js');
 const OFFERED = ['echo', 'get-env', 'get-tiny-image', 'trigger-long-running-operation'];
@@ -60,6 +62,22 @@ test('the reference server runs over HTTP, and an unsafe call after its restart 
   await first.done;
   await start();
   expect(await call('echo', { message: 'again' })).toBe('Echo: again');
+});
+
+test("the SDK's server works when it speaks only the stateless revision", async () => {
+  const handler = createMcpHandler(
+    () => {
+      const server = new McpServer({ name: 'modern', version: '1' });
+      server.registerTool('key', {}, ({ mcpReq }) => ({
+        content: [{ type: 'text', text: String(mcpReq._meta?.['perdure/idempotencyKey']) }],
+      }));
+      return server;
+    },
+    { legacy: 'reject' },
+  );
+  const url = await listen(getRequestListener((request) => handler.fetch(request), { overrideGlobalObjects: false }));
+  const { call } = await openToolkit(mcpTools({ modern: { url } }));
+  expect(await call('key')).toBe('key-1');
 });
 
 test('a server that cannot start is explained', async () => {
