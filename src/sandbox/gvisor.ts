@@ -1,4 +1,5 @@
-import { mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { BUSYBOX_FOLDER } from './linux/scripts.js';
+import { existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Sandbox, SandboxBackend, SuspendedSandbox } from './backend.js';
 import { SandboxFolder } from './folder.js';
@@ -90,7 +91,9 @@ class SuspendableSandbox extends ProcessSandbox {
 /** An OCI bundle, whose root holds nothing but links and places to mount. */
 function writeBundle({ folder, spec, user }: Setting, { binds, links }: SystemView): void {
   const root = join(bundleOf(folder), 'root');
-  for (const [inside, target] of links) {
+  const busybox = ['/usr/bin/busybox', '/bin/busybox'].filter((path) => existsSync(path)).slice(0, 1);
+  const spares = busybox.flatMap((path) => ['ls', 'stat'].map((name) => [`${BUSYBOX_FOLDER}/${name}`, path] as const));
+  for (const [inside, target] of [...links, ...spares]) {
     mkdirSync(dirname(join(root, inside)), { recursive: true });
     symlinkSync(target, join(root, inside));
   }

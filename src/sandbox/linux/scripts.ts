@@ -70,6 +70,10 @@ bridge=$({ setsid socat -d -d TCP4-LISTEN:${PROXY_PORT},bind=127.0.0.1,reuseaddr
   UNIX-CONNECT:${CONTROL}/${PROXY_SOCKET} 2>&1 & echo $!; } | head -n 2 | grep -x '[0-9]*')
 trap 'kill -9 -$bridge 2>/dev/null' EXIT`;
 
+/** Debian 12's gVisor refuses a flag that its `ls` and `stat` pass to `statx`. BusyBox's do without. */
+export const BUSYBOX_FOLDER = '/opt/busybox';
+const MEND_LS = `/bin/ls -d / >/dev/null 2>&1 || PATH=${BUSYBOX_FOLDER}:$PATH`;
+
 const RUN: Record<Language, string> = {
   shell: `"$(command -v bash || echo sh)" ${CONTROL}/source`,
   python: `python3 - <${CONTROL}/source`,
@@ -92,6 +96,7 @@ export function jobScript(language: Language, { env, network }: SandboxSpec, kee
     `cd ${WORKSPACE} || exit`,
     network ? OPEN_BRIDGE : '',
     ...Object.entries(variables).map(([name, value]) => `export ${name}='${value.replaceAll("'", "'\\''")}'`),
+    keepsProcesses ? MEND_LS : '',
     language === 'python' && keepsProcesses ? ASK_INTERPRETER : `${network ? '' : 'exec '}${RUN[language]}`,
   ].join('\n');
 }

@@ -46,6 +46,12 @@ const PAGES_PER_MB = 16;
 /** What the build declares. */
 const MEMORY_MB = { initial: 16, most: 2048 };
 const STACK_BYTES = MB;
+const PROGRAM = '/workspace/[program]';
+const IMPORTS = /(^|;)\s*(import\s*["'{*]|import\s+\w|export\s)/m;
+/** QuickJS's JS_EVAL_FLAG_ASYNC, which the library does not name. */
+const SCRIPT_WITH_AWAIT = 1 << 7;
+/** The engine does not report unhandled rejections, so a final `main()` would fail in silence. */
+const AWAIT_LAST_VALUE = 'async (script) => (await script).value';
 
 const require = createRequire(import.meta.url);
 const wasmModule = new WebAssembly.Module(readFileSync(require.resolve(`${BUILD}/wasm`)));
@@ -100,7 +106,15 @@ function evaluate(context: QuickJSContext, { source, env }: Job, host: Host): vo
   const nextTimer = unwrap(
     context.callFunction(prelude, context.undefined, call, context.newString(JSON.stringify(env))),
   );
-  const program = unwrap(context.evalCode(source, '/workspace/[program]', { type: 'module' }));
+  const program = unwrap(
+    IMPORTS.test(source)
+      ? context.evalCode(source, PROGRAM, { type: 'module' })
+      : context.callFunction(
+          unwrap(context.evalCode(AWAIT_LAST_VALUE, 'prelude', { type: 'global' })),
+          context.undefined,
+          unwrap(context.evalCode(source, PROGRAM, SCRIPT_WITH_AWAIT)),
+        ),
+  );
   for (;;) {
     const { error } = runtime.executePendingJobs();
     if (error) throw failure(error);

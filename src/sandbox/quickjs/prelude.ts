@@ -58,5 +58,8 @@ export const PRELUDE = `(host, env) => {
   };
 }`;
 
+const FS_FUNCTIONS = ['readFile', 'writeFile', 'appendFile', 'readdir', 'mkdir', 'rm', 'exists', 'stat'];
+
+/** One statement each, since the engine exports nothing from a destructuring one. */
 export const FS_MODULE = `export default fs;
-export const { readFileSync, writeFileSync, appendFileSync, readdirSync, mkdirSync, rmSync, existsSync, statSync } = fs;`;
+${FS_FUNCTIONS.map((name) => `export const ${name}Sync = fs.${name}Sync;`).join('\n')}`;
