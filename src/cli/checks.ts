@@ -2,6 +2,11 @@ import { accessSync, constants, existsSync, statfsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { leaseMsOf } from '../runtime/options.js';
 import { createRuntime } from '../runtime/runtime.js';
+import type { SandboxBackend } from '../sandbox/backend.js';
+import { bubblewrap } from '../sandbox/bubblewrap.js';
+import { gvisor } from '../sandbox/gvisor.js';
+import { quickjs } from '../sandbox/quickjs.js';
+import { problemWith } from '../sandbox/survey.js';
 import { MIGRATIONS, migrate } from '../store/migrations.js';
 import { openDatabase } from '../store/open.js';
 import { IN_MEMORY } from '../store/sqlite.js';
@@ -89,5 +94,18 @@ const agents: Check = async ({ path }) => {
   }
 };
 
+/** Only some agents run code, so a back end that is absent fails nothing. */
+const sandbox =
+  (backend: SandboxBackend): Check =>
+  async () => {
+    const problem = await problemWith(backend);
+    return problem
+      ? { status: 'warn', message: problem }
+      : ok(`Sandbox for ${backend.languages.join(', ')}: ${backend.isolation}`);
+  };
+const sandboxes = Object.fromEntries(
+  [quickjs(), bubblewrap(), gvisor()].map((backend) => [backend.name, sandbox(backend)]),
+);
+
 /** What `perdure doctor` checks, in order. */
-export const CHECKS: Record<string, Check> = { node, store, disk, lease, keys, agents };
+export const CHECKS: Record<string, Check> = { node, store, disk, lease, keys, ...sandboxes, agents };

@@ -1,4 +1,3 @@
-import { BUSYBOX_FOLDER } from './linux/scripts.js';
 import { existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Sandbox, SandboxBackend, SuspendedSandbox } from './backend.js';
@@ -6,6 +5,7 @@ import { SandboxFolder } from './folder.js';
 import { MB, sandboxGone } from './limits.js';
 import { controlOf, LANGUAGES, ProcessSandbox, type Setting, writeControl } from './linux/process-sandbox.js';
 import { bundleOf, Runsc } from './linux/runsc.js';
+import { BUSYBOX_FOLDER } from './linux/scripts.js';
 import {
   CONTROL,
   checkLinuxOptions,

@@ -7,7 +7,7 @@ import { oneLine, paintFor, table } from '../text.js';
 export const doctor: AddCommand = (program, globals) => {
   program
     .command('doctor')
-    .description('Check Node, the store, the keys and an agent file')
+    .description('Check Node, the store, the keys, the sandboxes and an agent file')
     .argument('[file]', 'an agent file to load')
     .action(async (path: string | undefined) => {
       const { CHECKS } = await import('../checks.js');

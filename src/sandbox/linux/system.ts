@@ -75,7 +75,7 @@ export function findProgram(program: string, debianPackage: string, searchPath =
   if (found) return found;
   throw new PerdureError(
     'missing_package',
-    `The sandbox needs ${program}, which was not found, so no code was run. Install it: apt-get install ${debianPackage}`,
+    `The sandbox needs ${program}, which was not found. Install it: apt-get install ${debianPackage}`,
   );
 }
 

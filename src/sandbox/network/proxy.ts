@@ -150,9 +150,11 @@ const withCredential = ({ headers }: Credential): object => ({ 'accept-encoding'
 function relay(reply: IncomingMessage, response: ServerResponse, secrets: readonly string[]): number {
   const { statusCode = 502 } = reply;
   const { 'transfer-encoding': _framing, ...headers } = endToEnd(reply.headers);
-  for (const [name, value = ''] of Object.entries(headers))
-    response.setHeader(name, Array.isArray(value) ? value.map((one) => mask(one, secrets)) : mask(value, secrets));
-  response.writeHead(statusCode);
+  const masked = Object.entries(headers).map(([name, value = '']) => [
+    name,
+    [value].flat().map((one) => mask(one, secrets)),
+  ]);
+  response.writeHead(statusCode, Object.fromEntries(masked));
   pipeline(secrets.length > 0 ? [reply, masking(secrets), response] : [reply, response], () => {});
   return statusCode;
 }

@@ -1,17 +1,11 @@
-import { readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { posix } from 'node:path';
-import {
-  newQuickJSWASMModuleFromVariant,
-  newVariant,
-  type QuickJSContext,
-  type QuickJSHandle,
-} from 'quickjs-emscripten-core';
+import type { QuickJSContext, QuickJSHandle } from 'quickjs-emscripten-core';
 import { messageOf } from '../../kernel/errors.js';
 import { isRecord } from '../../kernel/json.js';
 import type { LimitName, SandboxLimits } from '../backend.js';
 import { MB } from '../limits.js';
 import { guestMessage, Host } from './host.js';
+import { newInstance } from './instance.js';
 import { FS_MODULE, PRELUDE } from './prelude.js';
 
 export interface Job {
@@ -30,21 +24,6 @@ export interface Report {
   memoryBytes: number;
 }
 
-interface Memory {
-  buffer: ArrayBuffer;
-  grow(pages: number): number;
-}
-
-/** Node's types leave it out. */
-declare const WebAssembly: {
-  Module: new (bytes: Uint8Array) => object;
-  Memory: new (pages: { initial: number; maximum: number }) => Memory;
-};
-
-const BUILD = '@jitl/quickjs-wasmfile-release-sync';
-const PAGES_PER_MB = 16;
-/** What the build declares. */
-const MEMORY_MB = { initial: 16, most: 2048 };
 const STACK_BYTES = MB;
 const PROGRAM = '/workspace/[program]';
 const IMPORTS = /(^|;)\s*(import\s*["'{*]|import\s+\w|export\s)/m;
@@ -53,28 +32,9 @@ const SCRIPT_WITH_AWAIT = 1 << 7;
 /** The engine does not report unhandled rejections, so a final `main()` would fail in silence. */
 const AWAIT_LAST_VALUE = 'async (script) => (await script).value';
 
-const require = createRequire(import.meta.url);
-const wasmModule = new WebAssembly.Module(readFileSync(require.resolve(`${BUILD}/wasm`)));
-
-/** The engine's own memory limit misses some allocations, so the cap is on all that it can address. */
-class CappedMemory extends WebAssembly.Memory {
-  exhausted = false;
-
-  override grow(pages: number): number {
-    // It stays set if this throws. The allocator may yet try a smaller step.
-    this.exhausted = true;
-    const before = super.grow(pages);
-    this.exhausted = false;
-    return before;
-  }
-}
-
 /** Runs a program in a new instance, which is dropped whole afterwards: that is why no handle is disposed. */
 export async function runJob(job: Job): Promise<Report> {
-  const maximum = Math.min(job.limits.memoryMb, MEMORY_MB.most) * PAGES_PER_MB;
-  const wasmMemory = new CappedMemory({ initial: MEMORY_MB.initial * PAGES_PER_MB, maximum });
-  const variant = newVariant(require(BUILD).default, { wasmModule, wasmMemory });
-  const engine = await newQuickJSWASMModuleFromVariant(variant);
+  const { engine, wasmMemory } = await newInstance(job.limits.memoryMb);
   const host = new Host(job);
   try {
     evaluate(engine.newContext(), job, host);

@@ -11,7 +11,7 @@ const IDLE_MS = 10_000;
 /** An engine's memory is freed only when it is collected, or its thread ends. */
 const RETIRE_BYTES = 64 * MB;
 
-/** Threads are reused, since one takes far longer to start than an engine. Nothing of a job is left in one. */
+/** Threads are reused, since one takes far longer to start than an engine. A job sees nothing of the one before. */
 const idle = new Map<Worker, NodeJS.Timeout>();
 
 /** Runs a job on a thread of its own. Once this settles, the job has stopped for good. */
