@@ -29,6 +29,7 @@ export class BrowserPool {
   readonly #options: BrowserToolsOptions;
   /** In order of last use. */
   readonly #seats = new Map<string, Seat>();
+  readonly #releases = new Set<Promise<void>>();
   #browser: Promise<Browser> | undefined;
 
   constructor(guard: NetworkGuard, options: BrowserToolsOptions) {
@@ -42,7 +43,7 @@ export class BrowserPool {
     if (!mayOpen && !this.#seats.has(session)) throw noPage();
     const evicted = this.#seats.delete(session) ? undefined : this.#toEvict();
     this.#seats.set(session, seat);
-    if (evicted !== undefined) void this.#release(evicted);
+    if (evicted !== undefined) this.#release(evicted);
     clearTimeout(seat.idle);
     seat.calls++;
     const result = seat.queue.then(async () => {
@@ -61,7 +62,8 @@ export class BrowserPool {
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.#seats.keys()].map((session) => this.#release(session)));
+    for (const session of this.#seats.keys()) this.#release(session);
+    await Promise.all(this.#releases);
   }
 
   #toEvict(): string | undefined {
@@ -71,7 +73,12 @@ export class BrowserPool {
     throw new PerdureError('busy', `All ${maxSessions} browser contexts are in use. Try again shortly.`);
   }
 
-  async #release(session: string): Promise<void> {
+  #release(session: string): void {
+    const done = this.#vacate(session).finally(() => this.#releases.delete(done));
+    this.#releases.add(done);
+  }
+
+  async #vacate(session: string): Promise<void> {
     const seat = this.#seats.get(session);
     this.#seats.delete(session);
     clearTimeout(seat?.idle);
