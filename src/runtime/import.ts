@@ -33,7 +33,7 @@ export async function importSessions(
   const imported = await withValues(source, (read) =>
     database.transaction(async (sql, now) => {
       await lockHistories(sql, database.dialect, tenant);
-      const archive = new ArchiveImport(sql, tenant, now);
+      const archive = new ArchiveImport(sql, database.dialect, tenant, now);
       let first: Located | undefined;
       for await (first of read()) break;
       if (!first) throw invalid('The file is empty, so there is nothing to import.');

@@ -1,5 +1,6 @@
 import { PerdureError } from '../kernel/errors.js';
 import type { SessionRow } from '../kernel/store.js';
+import { sweepContents } from '../store/contents-sweep.js';
 import { removeTree } from '../store/removal.js';
 import { rootsOf } from '../store/trees.js';
 import { standingId } from '../team/standing.js';
@@ -20,6 +21,8 @@ export interface PruneOptions {
 export interface Removal {
   /** The ids of the sessions, children included. */
   removed: string[];
+  /** From `prune`, if it freed workspace content that no session needs any more. */
+  freedBytes?: number;
 }
 
 export async function removeSession(parts: Parts, session: SessionRow, force: boolean): Promise<Removal> {
@@ -58,7 +61,8 @@ export async function pruneSessions(parts: Parts, tenant: string, options: Prune
       removed.push(id);
   }
   store.announce({ due: false });
-  return { removed };
+  const freedBytes = options.dryRun ? 0 : await sweepContents(store.database, tenant);
+  return freedBytes > 0 ? { removed, freedBytes } : { removed };
 }
 
 /** A notifier has nothing to tell once the rest of its tree has finished. */

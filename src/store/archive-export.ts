@@ -1,6 +1,7 @@
 import { PerdureError } from '../kernel/errors.js';
 import { parseEvent, readPages } from '../kernel/folds.js';
 import type { SessionRow } from '../kernel/store.js';
+import { ExportedContents } from './archive-contents.js';
 import type { ArchiveLine, LineOf } from './archive-lines.js';
 import type { BudgetColumns } from './budget-rows.js';
 import { pairKey, type Sql } from './database.js';
@@ -18,6 +19,7 @@ export async function* exportTrees(
   /** How far the file has each log. */
   const written = new Map<string, number>();
   const budgets = new Set<string>();
+  const contents = new ExportedContents(database);
   let lines = 0;
   const text = (line: ArchiveLine): string => {
     lines += 1;
@@ -35,8 +37,12 @@ export async function* exportTrees(
     });
     for (const { session, rest } of tree) {
       yield text(sessionLine(session));
-      for await (const line of eventLines(store, session, written)) yield text(line);
-      for (const line of rest) yield text(line);
+      for (const source of [eventLines(store, session, written), rest]) {
+        for await (const line of source) {
+          for await (const piece of contents.before(line, session.tenant)) yield text(piece);
+          yield text(line);
+        }
+      }
       for (const name of budgetsOf(session)) budgets.add(pairKey(session.tenant, name));
     }
   }

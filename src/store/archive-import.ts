@@ -2,9 +2,10 @@ import { PerdureError } from '../kernel/errors.js';
 import type { Fields } from '../kernel/events.js';
 import { isRecord } from '../kernel/json.js';
 import { countsAsUnread, type MailBody } from '../kernel/store.js';
+import { ImportedContents } from './archive-contents.js';
 import type { ArchiveLine, LineOf } from './archive-lines.js';
 import { ImportedLog } from './archive-log.js';
-import { pairKey, type Sql } from './database.js';
+import { type Dialect, pairKey, type Sql } from './database.js';
 import { Records } from './records.js';
 import { newColumns } from './session-rows.js';
 
@@ -22,9 +23,11 @@ export class ArchiveImport {
   readonly #tenant: string;
   readonly #now: number;
   readonly #places = new Map<string, Place>();
+  readonly #contents: ImportedContents;
   #current: Current | undefined;
 
-  constructor(sql: Sql, tenant: string, now: number) {
+  constructor(sql: Sql, dialect: Dialect, tenant: string, now: number) {
+    this.#contents = new ImportedContents(sql, dialect, tenant);
     this.#sql = sql;
     this.#tenant = tenant;
     this.#now = now;
@@ -33,8 +36,11 @@ export class ArchiveImport {
   async add(line: Exclude<ArchiveLine, LineOf<'header' | 'end'>>): Promise<void> {
     if (line.record === 'session') return this.#openSession(line);
     if (line.record === 'budget') return this.#addBudget(line);
+    if (line.record === 'content') return this.#contents.add(line);
     const session = this.#current;
     if (!session) throw new PerdureError('invalid_input', `This ${line.record} comes before any session.`);
+    const inherited = line.record === 'event' ? session.lineage.find(({ seq }) => seq >= line.seq) : undefined;
+    await this.#contents.pin(line, (inherited ?? session).uid);
     if (line.record === 'mail') return this.#addMail(session, line);
     if (line.record === 'request') return this.#addRequest(session, line);
     if (line.record === 'event') {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Fields } from '../kernel/events.js';
 import { isRecord } from '../kernel/json.js';
+import { HASH } from './contents.js';
 
 // These pass the value through untouched: a copy might order its keys otherwise, and so change its hash.
 const fields = z.custom<Fields>(isRecord, 'expected an object');
@@ -11,6 +12,7 @@ const shaped = (shape: z.ZodType): z.ZodType<Fields> =>
   });
 
 const uid = z.string().regex(/^[a-z\d]{25}$/, 'expected an internal id');
+const hash = z.string().regex(HASH, 'expected a hash');
 const count = z.int().nonnegative();
 const time = count.max(8.64e15);
 const key = z.string().regex(/^[^\p{Cc}\p{Cs}]{1,512}$/u, 'expected short text without control characters');
@@ -64,6 +66,8 @@ export const archiveLine = z.discriminatedUnion('record', [
   // Mail that has been read has no body, and is kept so that its id stays used.
   z.object({ record: z.literal('mail'), id: key, kind: key, at: time, body: shaped(mailBody).nullable() }),
   z.object({ record: z.literal('request'), open: z.boolean(), openedAt: time, seq: count, request: shaped(request) }),
+  // A piece of a workspace. It comes before the first line that leads to it.
+  z.object({ record: z.literal('content'), hash, refs: z.array(hash), base64: z.string() }),
   z.object({ record: z.literal('checkpoint'), name: key, seq: count }),
   z.object({
     record: z.literal('budget'),

@@ -1,5 +1,6 @@
 import { PerdureError } from '../kernel/errors.js';
 import { actionTables } from './actions.js';
+import { contentTables } from './contents.js';
 import type { Database, Dialect } from './database.js';
 import { finishedTasksTable } from './finished-tasks.js';
 import { memoryTables } from './memory-schema.js';
@@ -12,7 +13,13 @@ export type Migration = (dialect: Dialect) => string;
  * A store's version is how many of these it has had. A released migration is never changed, and a new one only adds,
  * so that workers of the release before it keep running through a deploy.
  */
-export const MIGRATIONS: readonly Migration[] = [coreTables, finishedTasksTable, memoryTables, actionTables];
+export const MIGRATIONS: readonly Migration[] = [
+  coreTables,
+  finishedTasksTable,
+  memoryTables,
+  actionTables,
+  contentTables,
+];
 
 /** Brings a store up to date, or refuses it untouched if a newer release wrote it. */
 export async function migrate(database: Database, migrations: readonly Migration[] = MIGRATIONS): Promise<void> {

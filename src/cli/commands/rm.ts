@@ -43,6 +43,7 @@ function report(globals: Globals, verb: string, removal: Removal): void {
   if (globals.json) return void printJson(removal);
   for (const id of removal.removed) print(oneLine(id));
   note(`${verb} ${count(removal.removed.length, 'session')}.`);
+  if (removal.freedBytes) note(`Freed ${count(removal.freedBytes, 'byte')} of workspace files.`);
 }
 
 // A bare number or "M" could be read two ways, and a wrong guess would delete too much.

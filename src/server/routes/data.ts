@@ -6,7 +6,7 @@ import { type Route, route, SESSION } from '../route.js';
 import { By } from '../schemas.js';
 
 const Duration = z.partialRecord(z.enum(['ms', 'seconds', 'minutes', 'hours', 'days']), z.number().nonnegative());
-const Removal = z.object({ removed: z.array(z.string()) });
+const Removal = z.object({ removed: z.array(z.string()), freedBytes: z.int().optional() });
 
 export const dataRoutes: Route[] = [
   route({
