@@ -8,7 +8,7 @@ export function reserveStdout(): void {
 }
 
 /** Writes to standard output as is. Users' and models' text must have been through `printable` or `oneLine`. */
-export function write(text: string): void {
+export function write(text: string | Uint8Array): void {
   writeStdout(text);
 }
 

@@ -1,6 +1,7 @@
 import type { Request } from '../kernel/events.js';
 import type { SessionRow } from '../kernel/store.js';
 import type { Memory } from '../memory/api.js';
+import type { SessionFiles } from '../sandbox/workspace/session-files.js';
 import { recordAction } from '../store/actions.js';
 import { exportTrees } from '../store/archive-export.js';
 import { rootsOf } from '../store/trees.js';
@@ -121,6 +122,12 @@ export class Tenant {
   /** Where two sessions part, and what each has done since. */
   async diff(id: string, otherId: string): Promise<SessionDiff> {
     return diffSessions(this.core, await this.#row(id), await this.#row(otherId));
+  }
+
+  /** A session's workspace, now or as it was at an event. */
+  async files(id: string, options: { at?: number } = {}): Promise<SessionFiles> {
+    const { SessionFiles } = await import('../sandbox/workspace/session-files.js');
+    return SessionFiles.at(this.core.store, await this.#row(id), options.at);
   }
 
   /** These sessions, or all, each with its whole tree of children, as lines of JSON. */

@@ -9,6 +9,7 @@ import { cost } from './cost.js';
 import { diff } from './diff.js';
 import { doctor } from './doctor.js';
 import { exportCommand, importCommand } from './export.js';
+import { files } from './files.js';
 import { checkpoint, fork } from './fork.js';
 import { init } from './init.js';
 import { keys } from './keys.js';
@@ -56,6 +57,7 @@ export const commands: readonly AddCommand[] = [
   board,
   schedule,
   // Data
+  files,
   exportCommand,
   importCommand,
   backup,

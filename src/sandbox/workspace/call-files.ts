@@ -1,0 +1,81 @@
+import { buffer } from 'node:stream/consumers';
+import { PerdureError } from '../../kernel/errors.js';
+import { WORKSPACE_MEMO } from '../../store/contents.js';
+import type { ToolCall } from '../../tool/tool.js';
+import type { Seed } from '../tools-options.js';
+import { Quota, type WorkspaceLimits } from './quota.js';
+import { readSeed } from './seed.js';
+import { type FileNode, MOUNT, type Name, type Node, nameOf, nodeAt, resolve, withNode } from './tree.js';
+import { NO_SNAPSHOT, type Snapshot, Workspaces } from './workspaces.js';
+
+export interface WorkspaceSettings {
+  limits: WorkspaceLimits;
+  seed?: Seed;
+}
+
+/** So that a turn's calls do not each read the manifests again. It goes when the session leaves this worker. */
+const latest = new WeakMap<ToolCall['turn'], Snapshot>();
+
+/** The session's files, as one tool call finds and leaves them. They change only if the call's result commits. */
+export class CallFiles {
+  readonly workspaces: Workspaces;
+  readonly limits: WorkspaceLimits;
+  readonly #call: ToolCall;
+  #snapshot = NO_SNAPSHOT;
+
+  private constructor(call: ToolCall, limits: WorkspaceLimits) {
+    this.workspaces = new Workspaces(call.database, call.turn.session);
+    this.limits = limits;
+    this.#call = call;
+  }
+
+  static async open(call: ToolCall, { limits, seed }: WorkspaceSettings): Promise<CallFiles> {
+    const files = new CallFiles(call, limits);
+    const id = call.memo.get(WORKSPACE_MEMO);
+    if (typeof id === 'string') {
+      const known = latest.get(call.turn);
+      files.#snapshot = known?.id === id ? known : await files.workspaces.load(id);
+      latest.set(call.turn, files.#snapshot);
+    } else if (seed) {
+      const draft = files.workspaces.draft(NO_SNAPSHOT);
+      const options = { limits, signal: call.signal, store: call.database.location };
+      files.advance(await draft.finish(await readSeed(seed, draft, options)));
+    }
+    return files;
+  }
+
+  get snapshot(): Snapshot {
+    return this.#snapshot;
+  }
+
+  advance(snapshot: Snapshot): void {
+    if (snapshot.id !== undefined && snapshot.id !== this.#snapshot.id)
+      this.#call.memo.set(WORKSPACE_MEMO, snapshot.id);
+    this.#snapshot = snapshot;
+    latest.set(this.#call.turn, snapshot);
+  }
+
+  find(given: string): { path: Name[]; node: Node | undefined } {
+    const path = resolve(this.#snapshot.root, nameOf(given), MOUNT);
+    return { path, node: nodeAt(this.#snapshot.root, path) };
+  }
+
+  read(file: FileNode): Promise<Buffer> {
+    return buffer(this.workspaces.chunks([file]));
+  }
+
+  /** Makes the folders on the way, and keeps the mode of a file that it replaces. */
+  async write(given: string, data: Buffer): Promise<void> {
+    const { path, node } = this.find(given);
+    if (node?.kind === 'folder' || given.endsWith('/'))
+      throw new PerdureError('invalid_input', `${JSON.stringify(given)} is a folder. Name a file.`);
+    const old = node?.kind === 'file' ? node : undefined;
+    // Python and make tell by whole seconds that a file has changed.
+    const modifiedMs = Math.max(Date.now(), 1000 * (Math.floor((old?.modifiedMs ?? 0) / 1000) + 1));
+    const stats = { mode: old?.mode ?? 0o644, modifiedMs };
+    const { root } = this.#snapshot;
+    new Quota(this.limits).addAll(withNode(root, path, { kind: 'file', ...stats, size: data.length, chunks: [] }));
+    const draft = this.workspaces.draft(this.#snapshot);
+    this.advance(await draft.finish(withNode(root, path, await draft.addFile([data], stats))));
+  }
+}

@@ -1,0 +1,112 @@
+import { mkdir, readdir } from 'node:fs/promises';
+import { isPerdureError, messageOf, PerdureError } from '../../kernel/errors.js';
+import { parseEvent, readPages } from '../../kernel/folds.js';
+import { isOutcome } from '../../kernel/journal.js';
+import type { SessionRow } from '../../kernel/store.js';
+import { workspaceIn } from '../../store/contents.js';
+import type { SqlStore } from '../../store/sql-store.js';
+import { restore } from './restore.js';
+import {
+  EMPTY,
+  type FolderNode,
+  MOUNT,
+  type Name,
+  type Node,
+  nameOf,
+  nodeAt,
+  resolve,
+  textOf,
+  walk,
+  withNode,
+} from './tree.js';
+import { Workspaces } from './workspaces.js';
+
+export interface FileEntry {
+  /** Bytes of a name that are not UTF-8 are shown as U+FFFD. A copy has the real name. */
+  path: string;
+  kind: 'file' | 'folder' | 'link';
+  mode?: number;
+  size?: number;
+  target?: string;
+}
+
+/** A session's workspace as it was at one event. Reading it takes no sandbox. */
+export class SessionFiles {
+  readonly #workspaces: Workspaces;
+  readonly #root: FolderNode;
+
+  private constructor(workspaces: Workspaces, root: FolderNode) {
+    this.#workspaces = workspaces;
+    this.#root = root;
+  }
+
+  /** @internal */
+  static async at(store: SqlStore, session: SessionRow, seq = session.seq): Promise<SessionFiles> {
+    if (!Number.isInteger(seq) || seq < 0 || seq > session.seq)
+      throw new PerdureError('invalid_input', `Session "${session.id}" has events 1 to ${session.seq}, not ${seq}.`);
+    let id: string | undefined;
+    for await (const rows of readPages(store, { ...session, seq }, 0)) {
+      for (const { type, data } of rows.filter((row) => row.data.includes('"memo"')).map(parseEvent))
+        if (isOutcome(type, data)) id = workspaceIn(data) ?? id;
+    }
+    const workspaces = new Workspaces(store.database, session);
+    return new SessionFiles(workspaces, (await workspaces.load(id)).root);
+  }
+
+  /** Everything under a folder, or one file. */
+  list(path = ''): FileEntry[] {
+    const { found, node } = this.#find(path);
+    const nodes = node.kind === 'folder' ? [...walk(node, found)] : [{ path: found, node }];
+    return nodes.map(({ path, node }) => entryOf(path, node));
+  }
+
+  read(path: string): AsyncGenerator<Buffer, void> {
+    const { node } = this.#find(path);
+    if (node.kind === 'file') return this.#workspaces.chunks([node]);
+    throw new PerdureError('invalid_input', `${JSON.stringify(path)} is a folder, not a file.`);
+  }
+
+  /**
+   * Copies a folder's contents, or one file, into a new or empty folder. Whatever opens the copy would follow its links,
+   * so those that lead to nothing inside it are left out, and returned.
+   */
+  async copy(dir: string, path = ''): Promise<{ copied: number; skipped: FileEntry[] }> {
+    const { found, node } = this.#find(path);
+    const whole = node.kind === 'folder' ? node : withNode(EMPTY, found.slice(-1), node);
+    const all = [...walk(whole)];
+    const strays = all.filter(({ path, node }) => node.kind === 'link' && !leadsInside(whole, path));
+    const kept = strays.reduce((tree, { path }) => withNode(tree, path, undefined), whole);
+    try {
+      await mkdir(dir, { recursive: true });
+      if ((await readdir(dir)).length > 0)
+        throw new PerdureError('conflict', `${dir} is not empty, so nothing was copied. Name a new folder.`);
+      await restore(dir, EMPTY, kept, this.#workspaces);
+    } catch (error) {
+      throw isPerdureError(error)
+        ? error
+        : new PerdureError('invalid_input', `Cannot write ${dir}: ${messageOf(error)}`);
+    }
+    return { copied: all.length - strays.length, skipped: strays.map(({ path, node }) => entryOf(path, node)) };
+  }
+
+  #find(path: string): { found: Name[]; node: Node } {
+    const found = resolve(this.#root, nameOf(path), MOUNT);
+    const node = nodeAt(this.#root, found);
+    if (node) return { found, node };
+    throw new PerdureError('not_found', `The workspace has no ${JSON.stringify(path)}.`);
+  }
+}
+
+function leadsInside(root: FolderNode, link: readonly Name[]): boolean {
+  try {
+    return nodeAt(root, resolve(root, link.join('/'))) !== undefined;
+  } catch {
+    return false;
+  }
+}
+
+function entryOf(names: readonly Name[], node: Node): FileEntry {
+  const path = textOf(names.join('/'));
+  if (node.kind === 'link') return { path, kind: 'link', target: textOf(node.target) };
+  return { path, kind: node.kind, mode: node.mode, size: node.kind === 'file' ? node.size : undefined };
+}
