@@ -4,6 +4,7 @@ import type { ToolSource } from '../agent/options.js';
 import { askPerson } from '../tool/ask-person.js';
 import * as kits from '../toolkits/index.js';
 import { approval, count, effect, flag, keys, name, names, positive, text, word, words } from './fields.js';
+import { sandbox, sandboxesIn } from './sandbox.js';
 
 /** Makes a toolkit, given the folder of the file that names it. */
 type Maker = (folder: string) => ToolSource;
@@ -70,6 +71,7 @@ export const toolkits = keys({
   files: toolkit(files, kits.fileTools, 'root'),
   http: toolkit(http, kits.httpTools),
   openapi: toolkit(openapi, kits.openApiTools, 'spec'),
+  sandbox: z.union([sandbox, z.array(sandbox)]).transform((given) => sandboxesIn([given].flat())),
   search: toolkit(search, kits.searchTools),
   slack: toolkit(slack, kits.slackTools),
   sql: toolkit(sql, kits.sqlTools, 'db'),

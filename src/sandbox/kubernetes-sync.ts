@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { lstatSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { PassThrough, Readable } from 'node:stream';
+import { setTimeout } from 'node:timers/promises';
 import { PerdureError } from '../kernel/errors.js';
 import type { Execution } from './kubernetes-api.js';
 import { LIST, type Listing, parseListing } from './kubernetes-listing.js';
@@ -13,6 +14,7 @@ import { bytesOf, CHUNK_BYTES, EMPTY, type FileNode, type FolderNode, MOUNT } fr
 
 type Exec = (script: string, stdin?: Readable) => Promise<Execution>;
 
+const WATCH_MS = 2000;
 const MOST_LISTING_BYTES = 128 * 1024 * 1024;
 // `find` follows no link, as `chmod -R` would one that it was given.
 const REMOVE = `xargs -0 -r sh -c 'find "$@" -type d -exec chmod u+rwx {} \\; 2>/dev/null; rm -rf "$@"' sh`;
@@ -40,6 +42,16 @@ export class WorkspaceSync {
     this.#seen = undefined;
     this.#seen = parseListing(await this.#output(LIST), { bytes: this.#mostBytes, files: MOST_FILES });
     return this.#seen.bytes;
+  }
+
+  /** Resolves if a running command takes the workspace past `mostBytes`. Rejects once `signal` aborts. */
+  async overflow(mostBytes: number, signal: AbortSignal): Promise<'disk'> {
+    const allowedBytes = Math.max(mostBytes, this.#seen?.bytes ?? 0);
+    for (;;) {
+      await setTimeout(WATCH_MS, undefined, { signal });
+      const sizes = `find ${MOUNT} -type f -exec stat -c %s {} + | { while read -r n; do : $((sum += n)); done; echo $sum; }`;
+      if (Number(await this.#output(sizes).catch(() => 0)) > allowedBytes) return 'disk';
+    }
   }
 
   async pull(): Promise<void> {

@@ -117,7 +117,9 @@ class PodSandbox implements Sandbox {
     const limits = limitsFor(command, this.#spec.limits);
     const execution = await this.#exec(RUN_JOB, Readable.from([Buffer.from(jobOf(command, this.#spec))]));
     const output = capture(execution, limits.outputBytes);
-    const end = await within(limits.timeoutSeconds * 1000, output.ended, command.signal);
+    const watch = new AbortController();
+    const ending = Promise.race([output.ended, this.#sync.overflow(limits.diskMb * MB, watch.signal)]);
+    const end = await within(limits.timeoutSeconds * 1000, ending, command.signal).finally(() => watch.abort());
     execution.abandon();
     const { stdout, stderr } = output.text();
     const exited = typeof end === 'number';

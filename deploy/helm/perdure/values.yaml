@@ -128,6 +128,13 @@ serviceAccount:
   annotations: {}
   mountToken: false
 
+# Lets workers run sandboxes as Pods, in a namespace without a network. Needs serviceAccount.mountToken.
+sandboxes:
+  enabled: false
+  namespace: perdure-sandboxes
+  createNamespace: true # one that admits only `restricted` Pods
+  agentSandbox: false # true: claim them from Agent Sandbox warm pools instead of creating them
+
 # These meet the `restricted` Pod Security Standard.
 podSecurityContext:
   runAsNonRoot: true
