@@ -22,6 +22,7 @@ function pidNamespace(): string {
 }
 
 const PREFIX = `perdure-box-${pidNamespace()}-`;
+/** Those that can be removed if the process exits now. */
 const open = new Set<string>();
 const swept = new Set<string>();
 
@@ -48,6 +49,15 @@ export class SandboxFolder {
     chownSync(this.path, -1, user.gid);
     chmodSync(this.path, 0o710);
     chownSync(this.workspace, user.uid, user.gid);
+  }
+
+  /**
+   * While code runs, an exit leaves the folder to the next worker: the code could swap a link in during the removal, and
+   * so turn it on the host's files.
+   */
+  setRunning(running: boolean): void {
+    if (running) open.delete(this.path);
+    else open.add(this.path);
   }
 
   /** Only once nothing in the sandbox runs. */

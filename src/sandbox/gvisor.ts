@@ -1,10 +1,10 @@
-import { existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Sandbox, SandboxBackend, SuspendedSandbox } from './backend.js';
 import { SandboxFolder } from './folder.js';
 import { MB, sandboxGone } from './limits.js';
 import { controlOf, LANGUAGES, ProcessSandbox, type Setting, writeControl } from './linux/process-sandbox.js';
-import { bundleOf, Runsc } from './linux/runsc.js';
+import { bundleOf, type Checkpoint, Runsc } from './linux/runsc.js';
 import { BUSYBOX_FOLDER } from './linux/scripts.js';
 import {
   CONTROL,
@@ -71,17 +71,16 @@ class SuspendableSandbox extends ProcessSandbox {
   /** The workspace stays where it is, since the saved processes may have its files open. */
   async suspend(): Promise<SuspendedSandbox> {
     const { folder } = this.#setting;
-    const image = join(folder.path, 'image');
-    let saved = false;
+    let saved: Checkpoint | undefined;
     const save = async (): Promise<void> => {
-      await this.#jail.checkpoint(image);
-      saved = true;
+      saved = await this.#jail.checkpoint();
     };
     await this.end(async () => (saved ? undefined : folder.remove()), save);
-    if (!saved) throw sandboxGone('it had ended before it could be suspended');
+    const checkpoint = saved;
+    if (!checkpoint) throw sandboxGone('it had ended before it could be suspended');
     const resume = async (): Promise<Sandbox> => {
-      const jail = await Runsc.start(this.#program, this.#setting, image);
-      rmSync(image, { recursive: true });
+      const jail = await Runsc.start(this.#program, this.#setting, checkpoint);
+      rmSync(checkpoint.image, { recursive: true });
       return new SuspendableSandbox(this.#setting, jail, this.#program);
     };
     return { resume: () => orRemove(folder, resume), discard: () => folder.remove() };
@@ -94,9 +93,10 @@ function writeBundle({ folder, spec, user }: Setting, { binds, links }: SystemVi
   const busybox = ['/usr/bin/busybox', '/bin/busybox'].filter((path) => existsSync(path)).slice(0, 1);
   const spares = busybox.flatMap((path) => ['ls', 'stat'].map((name) => [`${BUSYBOX_FOLDER}/${name}`, path] as const));
   for (const [inside, target] of [...links, ...spares]) {
-    mkdirSync(dirname(join(root, inside)), { recursive: true });
+    makeOpenFolder(root, dirname(inside));
     symlinkSync(target, join(root, inside));
   }
+  for (const inside of [CONTROL, ...binds.map(([inside]) => inside)]) makeOpenFolder(root, dirname(inside));
   const bind = (destination: string, source: string, access: 'ro' | 'rw'): object => ({
     destination,
     source,
@@ -131,4 +131,11 @@ function writeBundle({ folder, spec, user }: Setting, { binds, links }: SystemVi
     linux: { namespaces: ['pid', 'network', 'ipc', 'uts', 'mount'].map((type) => ({ type })) },
   };
   writeFileSync(join(bundleOf(folder), 'config.json'), JSON.stringify(config));
+}
+
+/** Whatever the worker's umask, the sandbox's user must be able to pass through. */
+function makeOpenFolder(root: string, inside: string): void {
+  mkdirSync(join(root, inside), { recursive: true });
+  chmodSync(join(root, inside), 0o755);
+  if (inside !== '/') makeOpenFolder(root, dirname(inside));
 }

@@ -57,6 +57,22 @@ test('a full workspace can be emptied, but not filled further', async (context) 
   expect(await shell(sandbox, 'echo x >more')).toMatchObject({ exitCode: 0 });
 });
 
+test('a command that locks its workspace does not shut out the next', async (context) => {
+  const sandbox = await sandboxFor(context, backend);
+  await shell(sandbox, 'echo kept >file; chmod 0 .');
+  expect((await shell(sandbox, 'cat file')).stdout).toBe('kept\n');
+});
+
+test('with a network, loopback is still the place for servers that the code starts', async (context) => {
+  const sandbox = await sandboxFor(context, backend, { network: { hosts: ['example.test'] } });
+  const result = await javascript(
+    sandbox,
+    `const server = require('http').createServer((_, response) => response.end('own')).listen(8000, '127.0.0.1', () =>
+       require('child_process').exec('curl -s http://127.0.0.1:8000', (_, text) => server.close(() => console.log(text))));`,
+  );
+  expect(result).toMatchObject({ stdout: 'own\n', requests: [] });
+});
+
 test('a tree too deep for a path counts as too large, and is still removed', async (context) => {
   const sandbox = await sandboxFor(context, backend);
   const deep = 'import os\nfor _ in range(30): os.mkdir("d" * 200); os.chdir("d" * 200)';

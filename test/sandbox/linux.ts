@@ -63,7 +63,7 @@ export function linuxBehaviour(make: (options?: LinuxOptions) => SandboxBackend,
     await needBackend(context, backend);
     const directory = openDir();
     const worker = startProcess(process.execPath, [WORKER, backend.name, directory, 'stay']);
-    await worker.shown(/running/);
+    await worker.shown(/ran\nrunning/);
     expect(processesNaming(`${directory}/perdure-box`)).not.toEqual([]);
     const left = readdirSync(directory);
     expect(left).toHaveLength(2);

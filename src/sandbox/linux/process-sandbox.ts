@@ -78,7 +78,7 @@ export class ProcessSandbox implements Sandbox {
   readonly #setting: Setting;
   readonly #jail: Jail;
   readonly #watchdog: Watchdog;
-  #proxy: EgressProxy | undefined;
+  #proxy: Promise<EgressProxy> | undefined;
   #busy = false;
   #ending: Promise<void> | undefined;
 
@@ -126,7 +126,7 @@ export class ProcessSandbox implements Sandbox {
     this.#ending ??= (async () => {
       this.#jail.supervisor.holdProcessOpen(true);
       try {
-        await this.#proxy?.close();
+        await (await this.#proxy?.catch(() => undefined))?.close();
         await first?.();
       } finally {
         await this.#jail.kill();
@@ -141,7 +141,9 @@ export class ProcessSandbox implements Sandbox {
     const { supervisor } = this.#jail;
     const limits = limitsFor(command, spec.limits);
     writeFiles(folder, { source: command.source, job: jobScript(command.language, spec, keepsProcesses) });
-    if (spec.network) this.#proxy ??= await EgressProxy.listen(join(controlOf(folder), PROXY_SOCKET), spec.network);
+    if (spec.network) this.#proxy ??= EgressProxy.listen(join(controlOf(folder), PROXY_SOCKET), spec.network);
+    const proxy = await this.#proxy;
+    folder.setRunning(true);
     await this.#jail.thaw();
     const answer = supervisor.send('run', limits.outputBytes, this.#watchdog.backstop);
     const end = await this.#awaitEnd(answer, limits.timeoutSeconds, command.signal);
@@ -152,7 +154,10 @@ export class ProcessSandbox implements Sandbox {
       if ((await within(SWEEP_MS, supervisor.send('sweep').ended)) !== 0) throw new Error('its processes did not end');
     }
     await this.#jail.freeze();
-    const requests = this.#proxy?.endCommand();
+    folder.setRunning(false);
+    // A command that locked the workspace itself would shut out all that follow.
+    chmodSync(this.workspace, 0o755);
+    const requests = proxy?.endCommand();
     if (await this.#watchdog.isFull()) limit ??= 'disk';
     return {
       exitCode: exited && !limit ? end : KILLED,

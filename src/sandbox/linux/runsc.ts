@@ -15,6 +15,12 @@ const EXIT_MS = 2000;
 const ADVICE = 'It needs root or unprivileged user namespaces: see docs/sandbox-security.md.';
 const LAUNCH = { env: { PATH: SEARCH_PATH }, cwd: '/' };
 
+export interface Checkpoint {
+  image: string;
+  /** What the kernel used before any command, which is not held against the code. */
+  kernelBytes: number;
+}
+
 export const bundleOf = (folder: SandboxFolder): string => join(folder.path, 'bundle');
 
 /** One container of gVisor's runtime. All of its state is in the sandbox's folder. */
@@ -49,14 +55,14 @@ export class Runsc implements Jail {
     this.supervisor = new Supervisor(this.#child);
   }
 
-  /** Starts afresh, or from a checkpoint's `image`. */
-  static async start(program: string, setting: Setting, image?: string): Promise<Runsc> {
-    const jail = new Runsc(program, setting, image);
+  /** Starts afresh, or from a checkpoint. */
+  static async start(program: string, setting: Setting, from?: Checkpoint): Promise<Runsc> {
+    const jail = new Runsc(program, setting, from?.image);
     await awaitStart(jail, 'gVisor', ADVICE);
     try {
       jail.#kernelPid = Number(readFileSync(jail.#pidFile, 'latin1'));
-      if (image) await jail.freeze();
-      else jail.#kernelBytes = (await jail.usage()).memoryBytes;
+      jail.#kernelBytes = from?.kernelBytes ?? (await jail.usage()).memoryBytes;
+      if (from) await jail.freeze();
       return jail;
     } catch (error) {
       await jail.kill();
@@ -85,9 +91,11 @@ export class Runsc implements Jail {
   }
 
   /** Saves all memory, which ends the container. */
-  async checkpoint(image: string): Promise<void> {
+  async checkpoint(): Promise<Checkpoint> {
+    const image = join(this.#folder.path, 'image');
     mkdirSync(image, { mode: 0o700 });
     await this.#call('checkpoint', `--image-path=${image}`);
+    return { image, kernelBytes: this.#kernelBytes };
   }
 
   /** The kernel goes first, so that runsc is still there to clear up after it. */

@@ -1,3 +1,4 @@
+import { parseHostPattern } from '../../net/hosts.js';
 import type { Language, SandboxSpec } from '../backend.js';
 import { CONTROL, SEARCH_PATH, WORKSPACE } from './system.js';
 
@@ -89,7 +90,7 @@ export function jobScript(language: Language, { env, network }: SandboxSpec, kee
     // What was printed must be out before a limit ends the program, and caches do not belong in snapshots.
     PYTHONUNBUFFERED: '1',
     PYTHONDONTWRITEBYTECODE: '1',
-    ...(network && proxyVariables()),
+    ...(network && proxyVariables(network.hosts)),
     ...env,
   };
   return [
@@ -101,7 +102,11 @@ export function jobScript(language: Language, { env, network }: SandboxSpec, kee
   ].join('\n');
 }
 
-function proxyVariables(): Record<string, string> {
+/** Loopback is the sandbox's own, for servers that the code starts, unless the rules name the host's. */
+function proxyVariables(hosts: readonly string[]): Record<string, string> {
   const url = `http://127.0.0.1:${PROXY_PORT}`;
-  return { http_proxy: url, https_proxy: url, HTTP_PROXY: url, HTTPS_PROXY: url, NODE_USE_ENV_PROXY: '1' };
+  const own = ['localhost', '127.0.0.1'].filter((name) => !hosts.some((host) => parseHostPattern(host).host === name));
+  const names = Object.entries({ http_proxy: url, https_proxy: url, no_proxy: own.join(',') });
+  const both = [...names, ...names.map(([name, value]) => [name.toUpperCase(), value])];
+  return { ...Object.fromEntries(both), NODE_USE_ENV_PROXY: '1' };
 }

@@ -16,6 +16,7 @@ declare const WebAssembly: {
 
 const BUILD = '@jitl/quickjs-wasmfile-release-sync';
 const PAGES_PER_MB = 16;
+const EMPTY_PAGE = Buffer.alloc(MB / PAGES_PER_MB);
 /** What the build declares. */
 const MEMORY_MB = { initial: 16, most: 2048 };
 
@@ -32,6 +33,15 @@ class CappedMemory extends WebAssembly.Memory {
     this.mostMb = mostMb;
   }
 
+  /** Most pages were never written, and reading those costs far less than filling them. */
+  wipe(): void {
+    for (let at = 0; at < this.buffer.byteLength; at += EMPTY_PAGE.length) {
+      const page = Buffer.from(this.buffer, at, EMPTY_PAGE.length);
+      if (!page.equals(EMPTY_PAGE)) page.fill(0);
+    }
+    this.exhausted = false;
+  }
+
   override grow(pages: number): number {
     // It stays set if this throws. The allocator may yet try a smaller step.
     this.exhausted = true;
@@ -46,10 +56,8 @@ let lastMemory: CappedMemory | undefined;
 /** An engine as new. The one before it on this thread must not be used again. */
 export async function newInstance(memoryMb: number): Promise<{ engine: QuickJSWASMModule; wasmMemory: CappedMemory }> {
   // Wiping a memory is several times cheaper than the garbage collection that a new one sets off.
-  if (lastMemory?.mostMb === memoryMb && lastMemory.buffer.byteLength === MEMORY_MB.initial * MB) {
-    Buffer.from(lastMemory.buffer).fill(0);
-    lastMemory.exhausted = false;
-  } else lastMemory = new CappedMemory(memoryMb);
+  if (lastMemory?.mostMb === memoryMb && lastMemory.buffer.byteLength === MEMORY_MB.initial * MB) lastMemory.wipe();
+  else lastMemory = new CappedMemory(memoryMb);
   const wasmMemory = lastMemory;
   const variant = newVariant(require(BUILD).default, { wasmModule, wasmMemory });
   return { engine: await newQuickJSWASMModuleFromVariant(variant), wasmMemory };

@@ -4,6 +4,9 @@ import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { SandboxPool } from '../../../dist/sandbox/pool.js';
 
+// The strictest mask, which must not keep the sandbox's user from its own files.
+process.umask(0o077);
+
 const [name, directory, stay] = process.argv.slice(2);
 const backend = (await import(`../../../dist/sandbox/${name}.js`))[name]({ directory });
 const pool = new SandboxPool({ backend, slots: 2, warm: stay ? 0 : 1 });
