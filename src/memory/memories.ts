@@ -5,10 +5,14 @@ import { allowed, fuse, rank } from './rank.js';
 import { change, readMemories, type Scope } from './rows.js';
 import { queryTerms } from './terms.js';
 import { type Scores, searchIndex, type Totals } from './text-index.js';
+import { Sketches } from './vector-index.js';
 import { chooseEngine, nearest, type VectorEngine } from './vector-search.js';
 
 /** How many of each search's best are ranked in full, unless more results are asked for. */
 const CANDIDATES = 100;
+/** In a scope with more memories than this, only a shortlist of the vectors is compared with the query. */
+const MOST_EXACT = 4000;
+const SHORTLISTED_PER_CANDIDATE = 4;
 const EMBED_PAGE = 256;
 
 /** A store's long-term memory. Its arguments have been checked. */
@@ -16,12 +20,14 @@ export class Memories {
   readonly #database: Database;
   readonly #embedder: Embedder | undefined;
   readonly #report: (error: unknown) => void;
-  #engine: VectorEngine | undefined;
+  readonly #sketches: Sketches;
+  #engine: Promise<VectorEngine> | undefined;
 
   constructor(database: Database, embedding: EmbeddingSpec | undefined, report: (error: unknown) => void) {
     this.#database = database;
     this.#embedder = embedding === undefined ? undefined : embedderOf(embedding);
     this.#report = report;
+    this.#sketches = new Sketches(database);
   }
 
   async remember(scope: Scope, memories: readonly StoredMemory[]): Promise<void> {
@@ -45,7 +51,7 @@ export class Memories {
     const count = Math.max(CANDIDATES, 2 * options.limit);
     const [words, cosines] = await Promise.all([
       searchIndex(this.#database, scope.key, queryTerms(query), totals, count),
-      this.#nearest(scope, query, count),
+      this.nearest(scope, query, count, totals.memories <= MOST_EXACT),
     ]);
     const neighbours = words.best
       .slice(0, options.limit)
@@ -74,6 +80,7 @@ export class Memories {
     const count = await change(this.#database, scope, (made) =>
       id === undefined ? made.removeAll() : made.remove('id = ?', [id]),
     );
+    this.#sketches.drop(scope.key);
     // Old pages stay in SQLite's write-ahead log until it is emptied. That cannot be done under another process's read.
     if (count > 0 && this.#database.dialect.name === 'sqlite')
       await this.#database.all('pragma wal_checkpoint(truncate)');
@@ -108,17 +115,21 @@ export class Memories {
   }
 
   /** What compares vectors. An extension that cannot be set up costs only speed. */
-  async engine(): Promise<VectorEngine> {
-    this.#engine ??= await chooseEngine(this.#database).catch((error): VectorEngine => {
+  engine(): Promise<VectorEngine> {
+    this.#engine ??= chooseEngine(this.#database).catch((error): VectorEngine => {
       this.#report(error);
       return 'built-in';
     });
     return this.#engine;
   }
 
-  async #nearest(scope: Scope, query: string, limit: number): Promise<Scores | undefined> {
+  /** The search by meaning alone. Undefined if the query cannot be embedded. */
+  async nearest({ key }: Scope, query: string, limit: number, exact: boolean): Promise<Scores | undefined> {
     const [embedding] = await this.#embed([query]);
-    return embedding && nearest(this.#database, await this.engine(), scope.key, embedding, limit);
+    if (!embedding) return undefined;
+    const count = SHORTLISTED_PER_CANDIDATE * limit;
+    const shortlist = exact ? undefined : await this.#sketches.shortlist(key, embedding, count);
+    return nearest(this.#database, await this.engine(), key, embedding, limit, shortlist);
   }
 
   /** While the model is away, memories are still stored, and found by their words. */

@@ -4,6 +4,7 @@ import type { StoredMemory } from './api.js';
 import type { Embedding } from './embedder.js';
 import { termsOf } from './terms.js';
 import { type Indexed, type Totals, updateIndex } from './text-index.js';
+import { updateSketches } from './vector-index.js';
 
 export interface Scope {
   tenant: string;
@@ -62,6 +63,7 @@ class Change {
   readonly #totals: Totals & { latest: number };
   readonly #added: Indexed[] = [];
   readonly #removed: Indexed[] = [];
+  readonly #embedded: number[] = [];
 
   constructor(sql: Sql, scope: Scope, totals: Totals & { latest: number }) {
     this.#sql = sql;
@@ -112,7 +114,7 @@ class Change {
 
   async removeAll(): Promise<number> {
     const { memories } = this.#totals;
-    for (const table of ['memories', 'memory_terms', 'memory_vectors'])
+    for (const table of ['memories', 'memory_terms', 'memory_vectors', 'memory_sketches'])
       await this.#sql.all(`delete from perdure.${table} where scope = ?`, [this.#scope.key]);
     this.#totals.memories = 0;
     return memories;
@@ -124,12 +126,15 @@ class Change {
     const vectors = new Map<number, Embedding>();
     for (const [number, { memory, embedding }] of entries)
       if (embedding && present.get(number)?.text === memory.text) vectors.set(number, embedding);
+    this.#embedded.push(...vectors.keys());
     await this.#putVectors(vectors);
   }
 
   async save(): Promise<void> {
     const scope = this.#scope.key;
     await updateIndex(this.#sql, scope, this.#added, this.#removed);
+    const changed = [...this.#added, ...this.#removed].map(({ number }) => number);
+    await updateSketches(this.#sql, scope, [...changed, ...this.#embedded], this.#totals.latest);
     if (this.#totals.memories > 0) await this.#sql.update('memory_scopes', 'scope', [{ scope, ...this.#totals }]);
     else await this.#sql.all('delete from perdure.memory_scopes where scope = ?', [scope]);
   }

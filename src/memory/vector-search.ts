@@ -1,13 +1,10 @@
 import { createRequire } from 'node:module';
-import type { Database } from '../store/database.js';
+import type { Database, Parameter } from '../store/database.js';
 import type { Embedding } from './embedder.js';
 import type { Scores } from './text-index.js';
-
-// Every search is exact, and over one scope. An approximate index would be one graph that all scopes share.
+import type { Shortlist } from './vector-index.js';
 
 export type VectorEngine = 'sqlite-vec' | 'pgvector' | 'built-in';
-
-const PAGE = 2000;
 
 const DISTANCE = {
   'sqlite-vec': 'vec_distance_cosine(vec_int8(embedding), vec_int8(?))',
@@ -54,38 +51,38 @@ export async function nearest(
   scope: string,
   query: Embedding,
   limit: number,
+  { numbers, from }: Shortlist = { numbers: [], from: 0 },
 ): Promise<Scores> {
-  const rows =
-    engine === 'built-in'
-      ? await scan(database, scope, query, limit)
-      : await database.all<Near>(
-          `select number, ${DISTANCE[engine]} as distance from perdure.memory_vectors
-           where scope = ? and number between ? and ? and model = ? order by distance nulls last, number desc limit ?`,
-          // The range makes a plan that PostgreSQL keeps use the index, even where one scope fills most of the table.
-          [query.bytes, scope, 1, Number.MAX_SAFE_INTEGER, query.model, limit],
-        );
+  const among = async (condition: string, parameters: Parameter[]): Promise<Near[]> => {
+    const source = `from perdure.memory_vectors where scope = ? and model = ? and ${condition}`;
+    const values = [scope, query.model, ...parameters];
+    if (engine !== 'built-in') {
+      const text = `select number, ${DISTANCE[engine]} as distance ${source} order by distance nulls last, number desc limit ?`;
+      return database.all(text, [query.bytes, ...values, limit]);
+    }
+    const rows = await database.all<{ number: number; embedding: Uint8Array }>(
+      `select number, embedding ${source}`,
+      values,
+    );
+    return rows.map(({ number, embedding }) => ({ number, distance: 1 - cosine(query.bytes, embedding) }));
+  };
+  const found = await Promise.all([
+    // Both bounds make a plan that PostgreSQL keeps use the index, even where one scope fills most of the table.
+    among('number between ? and ?', [from, Number.MAX_SAFE_INTEGER]),
+    numbers.length > 0 ? among('number in (?)', [numbers.map(String)]) : [],
+  ]);
   return new Map(
-    rows.flatMap(({ number, distance }) => (distance !== null && distance < 1 ? [[number, 1 - distance]] : [])),
+    found
+      .flat()
+      .map(({ number, distance }): [number, number] => [number, 1 - (distance ?? 1)])
+      .filter(([, cosine]) => cosine > 0)
+      .sort(([a, first], [b, second]) => second - first || b - a)
+      .slice(0, limit),
   );
 }
 
 /** A vector of zeros has no distance to anything. */
 type Near = { number: number; distance: number | null };
-
-async function scan(database: Database, scope: string, { model, bytes }: Embedding, limit: number): Promise<Near[]> {
-  let best: { number: number; distance: number }[] = [];
-  for (let after: number | undefined = 0; after !== undefined; ) {
-    const rows: { number: number; embedding: Uint8Array }[] = await database.all(
-      'select number, embedding from perdure.memory_vectors where scope = ? and number > ? and model = ? order by number limit ?',
-      [scope, after, model, PAGE],
-    );
-    best = [...best, ...rows.map(({ number, embedding }) => ({ number, distance: 1 - cosine(bytes, embedding) }))]
-      .sort((a, b) => a.distance - b.distance || b.number - a.number)
-      .slice(0, limit);
-    after = rows[PAGE - 1]?.number;
-  }
-  return best;
-}
 
 function cosine(first: Uint8Array, second: Uint8Array): number {
   let product = 0;

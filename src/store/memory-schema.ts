@@ -7,6 +7,7 @@ import type { Dialect } from './database.js';
  * - `memories` are numbered in the order of their arrival. `terms` says where each is in the index.
  * - `memory_terms` is the full-text index: for a term and a block of numbers, the memories that hold it.
  * - `memory_vectors` are embeddings, one signed byte for each dimension.
+ * - `memory_sketches` are the index of the vectors: for a full block of numbers, a bit for each dimension of each.
  */
 export function memoryTables({ key, integer, bytes }: Dialect): string {
   return `
@@ -51,5 +52,14 @@ export function memoryTables({ key, integer, bytes }: Dialect): string {
       model ${key} not null,
       embedding ${bytes} not null,
       primary key (scope, number)
+    );
+
+    create table perdure.memory_sketches (
+      scope ${key} not null,
+      block ${integer} not null,
+      model ${key} not null,
+      digest ${key} not null,
+      sketch ${bytes} not null,
+      primary key (scope, block, model)
     );`;
 }

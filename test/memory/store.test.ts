@@ -9,7 +9,7 @@ import { onEachStore, sqliteDb } from '../support/stores.js';
 import { evidenceRecall } from './locomo.js';
 
 const DAY = 86_400_000;
-const TABLES = ['memory_scopes', 'memories', 'memory_terms', 'memory_vectors'];
+const TABLES = ['memory_scopes', 'memories', 'memory_terms', 'memory_vectors', 'memory_sketches'];
 const embedding = (texts) => texts.map((text) => [text.length, -3, 1]);
 
 onEachStore('long-term memory', (newDb) => {
