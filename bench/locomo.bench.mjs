@@ -1,8 +1,9 @@
 import { execSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createJiti } from 'jiti';
 import { createRuntime } from '../dist/index.js';
+import { overlapWithExact } from './support/overlap.mjs';
 import { query } from './support/stores.mjs';
 
 const DATA = join(process.env.PERDURE_TEST_DATA ?? join(import.meta.dirname, '../../shared/data'), 'locomo.jsonl');
@@ -28,4 +29,21 @@ export default async function locomo({ stores }) {
       });
     }
   }
+  await stores.lend('sqlite', (db) => shortlisted(db, miniLm));
+}
+
+/** LoCoMo's scopes are small enough to be searched exactly, so the shortlist is tried on all of its turns at once. */
+async function shortlisted(db, embedding) {
+  const conversations = readFileSync(DATA, 'utf8')
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+  const runtime = await createRuntime({ db, embedding });
+  for (const { turns } of conversations) await runtime.memory('all').rememberAll(turns.map(({ text }) => ({ text })));
+  const questions = conversations.flatMap(({ questions }) => questions.map(({ question }) => question));
+  const turns = conversations.flatMap(({ turns }) => turns).length;
+  // A search for 10 has a tenth of the usual shortlist, which makes up for some of the difference in size.
+  const share = await overlapWithExact(runtime, 'all', questions, 10, 10);
+  console.log(`  With ${turns} turns in one scope, a search for 10 found ${share} of the exact search's nearest 10.`);
+  await runtime.close();
 }

@@ -1,5 +1,5 @@
 import { createRuntime } from '../dist/index.js';
-import { scopeOf } from '../dist/memory/rows.js';
+import { overlapWithExact } from './support/overlap.mjs';
 import { inNewProcess } from './support/process.mjs';
 import { compare, percentile } from './support/report.mjs';
 import { query } from './support/stores.mjs';
@@ -14,24 +14,27 @@ const DIMENSIONS = 384;
 /** A vector is noise plus one direction from each of these pools: clusters that overlap, all to one side of the origin. */
 const POOLS = [1, 20, 200, 2000];
 
-export default async function recall(bench) {
+export default function recall(bench) {
   const size = bench.scaled(100_000);
-  for (const kind of bench.stores.hasPostgres() ? ['sqlite', 'postgres'] : ['sqlite']) {
-    const subjects = bench.chosen([kind, `${kind}-hybrid`]);
-    if (subjects.length === 0) continue;
-    await bench.stores.lend(kind, async (db) => {
-      // Without pgvector the built-in comparison is used, and the output says so.
-      if (kind === 'postgres') await query(db, 'create extension vector').catch(() => {});
-      await inNewProcess(import.meta.url, 'fill', { db, size });
-      await compare(
-        `Recall 10 of ${size} memories in one scope, and of 100 in the scope beside it`,
-        subjects,
-        bench.runs,
-        (subject) => inNewProcess(import.meta.url, 'search', { subject, db, size }),
-      );
-      if (subjects.includes(`${kind}-hybrid`)) console.log(await inNewProcess(import.meta.url, 'overlap', { db }));
-    });
-  }
+  const kinds = bench.stores.hasPostgres() ? ['sqlite', 'postgres'] : ['sqlite'];
+  const subjects = bench.chosen(kinds.flatMap((kind) => [kind, `${kind}-hybrid`]));
+  const kindOf = (subject) => subject.split('-')[0];
+  return withStores(bench.stores, [...new Set(subjects.map(kindOf))], async (dbs) => {
+    // Filling takes most of the time, so each store is filled once, and both at once.
+    await Promise.all(Object.values(dbs).map((db) => inNewProcess(import.meta.url, 'fill', { db, size })));
+    const run = (name, subject) => inNewProcess(import.meta.url, name, { subject, db: dbs[kindOf(subject)], size });
+    await compare(
+      `Recall 10 of ${size} memories in one scope, and of 100 in the scope beside it`,
+      subjects,
+      bench.runs,
+      (subject) => run('search', subject),
+    );
+    for (const subject of subjects) if (subject.endsWith('hybrid')) console.log(await run('overlap', subject));
+  });
+}
+
+function withStores(stores, [kind, ...rest], use, dbs = {}) {
+  return kind ? stores.lend(kind, (db) => withStores(stores, rest, use, { ...dbs, [kind]: db })) : use(dbs);
 }
 
 function seeded(start) {
@@ -69,15 +72,17 @@ function clustered() {
 }
 
 export async function fill({ db, size }) {
+  // Without pgvector the built-in comparison is used, and the output says so.
+  if (db.includes('://')) await query(db, 'create extension vector').catch(() => {});
   const random = seeded(1);
   const runtime = await createRuntime({ db, embedding: clustered() });
+  await runtime.core.memories.engine();
   for (const [scope, count] of Object.entries({ large: size, small: 100 })) {
     for (let left = count; left > 0; left -= 1000) {
       const memories = Array.from({ length: Math.min(left, 1000) }, () => ({ text: words(random, MEMORY_WORDS) }));
       await runtime.memory(scope).rememberAll(memories);
     }
   }
-  await runtime.core.memories.engine();
   await runtime.close();
   // Autovacuum does this within a minute, and would otherwise do it during the searches.
   if (db.includes('://')) await query(db, 'vacuum analyze');
@@ -108,19 +113,8 @@ export async function search({ subject, db, size }) {
   };
 }
 
-/** What the shortlist costs: how many of the exact search's nearest it finds. */
 export async function overlap({ db }) {
-  const { memories } = (await createRuntime({ db, embedding: clustered() })).core;
-  const shares = { 10: 0, 100: 0 };
-  for (const question of questions(COMPARED_QUERIES)) {
-    const nearest = async (exact) => [
-      ...(await memories.nearest(scopeOf('default', 'large'), question, 100, exact)).keys(),
-    ];
-    const [exact, found] = [await nearest(true), await nearest(false)];
-    for (const top of [10, 100]) {
-      const wanted = exact.slice(0, top);
-      shares[top] += wanted.filter((number) => found.includes(number)).length / wanted.length / COMPARED_QUERIES;
-    }
-  }
-  return `  With ${await memories.engine()}, it found ${shares[10].toFixed(3)} of the exact search's nearest 10, and ${shares[100].toFixed(3)} of its 100.`;
+  const runtime = await createRuntime({ db, embedding: clustered() });
+  const share = await overlapWithExact(runtime, 'large', questions(COMPARED_QUERIES), 100, 10);
+  return `  With ${await runtime.core.memories.engine()}, it found ${share} of the exact search's nearest 10.`;
 }

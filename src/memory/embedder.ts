@@ -25,7 +25,7 @@ export function embedderOf(spec: EmbeddingSpec): Embedder {
       const vectors = await embed(texts.map((text) => text.slice(0, LONGEST_CHARS).replace(/\p{Surrogate}/gu, '')));
       if (vectors.length !== texts.length)
         throw new Error(`It gave ${vectors.length} vectors for ${texts.length} texts.`);
-      return vectors.map((vector) => ({ model: `${id}:${vector.length}`, bytes: quantise(Array.from(vector)) }));
+      return vectors.map((vector) => ({ model: `${id}:${vector.length}`, bytes: quantise(vector) }));
     } catch (error) {
       throw new PerdureError('embedding_failed', `The embedding model "${id}" failed: ${messageOf(error)}`);
     }
@@ -55,9 +55,13 @@ async function inBatches(model: EmbeddingModel, texts: string[]): Promise<number
   return vectors;
 }
 
-function quantise(vector: number[]): Uint8Array {
-  if (vector.length === 0 || !vector.every(Number.isFinite))
-    throw new Error('A vector is not a list of finite numbers.');
-  const largest = Math.max(...vector.map(Math.abs)) || 1;
-  return Buffer.from(Int8Array.from(vector, (value) => Math.round((value * 127) / largest)).buffer);
+function quantise(vector: ArrayLike<number>): Uint8Array {
+  let largest = 0;
+  for (let index = 0; index < vector.length; index++)
+    largest = Number.isFinite(vector[index]) ? Math.max(largest, Math.abs(vector[index] ?? 0)) : Number.NaN;
+  if (!vector.length || Number.isNaN(largest)) throw new Error('A vector is not a list of finite numbers.');
+  const bytes = Buffer.alloc(vector.length);
+  for (let index = 0; index < bytes.length; index++)
+    bytes[index] = Math.round(((vector[index] ?? 0) * 127) / (largest || 1));
+  return bytes;
 }

@@ -45,13 +45,16 @@ export class Memories {
        from perdure.memory_scopes where scope = ?`,
       [scope.key, scope.key],
     );
+    const exact = (totals?.memories ?? 0) <= MOST_EXACT;
+    // The scope may have shrunk, or been erased by another process.
+    if (exact) this.#sketches.drop(scope.key);
     if (!totals || query.trim() === '') return [];
     if (totals.expiry !== null && totals.expiry <= totals.now && (await this.expire(scope)) > 0)
       return this.recall(scope, query, options);
     const count = Math.max(CANDIDATES, 2 * options.limit);
     const [words, cosines] = await Promise.all([
       searchIndex(this.#database, scope.key, queryTerms(query), totals, count),
-      this.nearest(scope, query, count, totals.memories <= MOST_EXACT),
+      this.nearest(scope, query, count, exact),
     ]);
     const neighbours = words.best
       .slice(0, options.limit)

@@ -5,6 +5,8 @@
 /** Before its signs, an entry has its place in the block, its offset's squared length, and the weight of a sign. */
 const HEAD_BYTES = 10;
 const FLOAT_BYTES = 4;
+/** Eight of these add up within 16 bits. */
+const MOST_STEPS = 4000;
 
 export interface Placed {
   place: number;
@@ -24,7 +26,7 @@ export function sketchOf(vectors: readonly Placed[]): Uint8Array {
 }
 
 function entryOf(place: number, unit: Float32Array, centre: Float32Array): Buffer {
-  const entry = Buffer.alloc(HEAD_BYTES + Math.ceil(unit.length / 8));
+  const entry = Buffer.alloc(HEAD_BYTES + signBytes(unit.length));
   let squares = 0;
   let sizes = 0;
   for (let index = 0; index < unit.length; index++) {
@@ -49,31 +51,56 @@ export function eachEstimate(
   visit: (place: number, distance: number) => void,
 ): void {
   const view = new DataView(sketch.buffer, sketch.byteOffset, sketch.length);
-  const offset = query.map((value, index) => value - view.getFloat32(index * FLOAT_BYTES));
-  const squares = offset.reduce((sum, value) => sum + value * value, 0);
-  const products = productsOf(offset);
-  const signBytes = Math.ceil(query.length / 8);
-  for (let at = query.length * FLOAT_BYTES; at < sketch.length; at += HEAD_BYTES + signBytes) {
-    let product = 0;
-    for (let byte = 0; byte < signBytes; byte++)
-      product += products[(byte << 8) | view.getUint8(at + HEAD_BYTES + byte)] ?? 0;
+  const offset = new Float32Array(query.length);
+  let squares = 0;
+  let largest = 0;
+  for (let index = 0; index < query.length; index++) {
+    const value = (query[index] ?? 0) - view.getFloat32(index * FLOAT_BYTES);
+    offset[index] = value;
+    squares += value * value;
+    largest = Math.max(largest, Math.abs(value));
+  }
+  const step = (largest || 1) / MOST_STEPS;
+  const products = productsOf(offset, step);
+  const entryBytes = HEAD_BYTES + signBytes(query.length);
+  for (let at = query.length * FLOAT_BYTES; at < sketch.length; at += entryBytes) {
+    const product = step * sumOf(products, view, at + HEAD_BYTES);
     visit(view.getUint16(at), squares + view.getFloat32(at + 2) - 2 * view.getFloat32(at + 6) * product);
   }
 }
 
-/** For each eight dimensions, their product with each of the 256 patterns of signs. */
-function productsOf(vector: Float32Array): Float32Array {
-  const products = new Float32Array(Math.ceil(vector.length / 8) << 8);
-  for (let first = 0; first < vector.length; first += 8) {
-    const table = first << 5;
-    for (let bit = 0; bit < 8; bit++) products[table] = (products[table] ?? 0) - (vector[first + bit] ?? 0);
-    for (let bit = 0; bit < 8; bit++) {
-      const flipped = 2 * (vector[first + bit] ?? 0);
-      for (let lower = 0; lower < 1 << bit; lower++)
-        products[table + (1 << bit) + lower] = (products[table + lower] ?? 0) + flipped;
+/** Nearly all of a search is spent here, so it takes 32 signs at a time. */
+function sumOf(products: Int16Array, view: DataView, start: number): number {
+  let sum = 0;
+  for (let table = 0, at = start; table < products.length; table += 1024, at += 4) {
+    const signs = view.getInt32(at, true);
+    sum +=
+      (products[table | (signs & 255)] ?? 0) +
+      (products[table | 256 | ((signs >> 8) & 255)] ?? 0) +
+      (products[table | 512 | ((signs >> 16) & 255)] ?? 0) +
+      (products[table | 768 | (signs >>> 24)] ?? 0);
+  }
+  return sum;
+}
+
+/** For each eight dimensions, their product with each of the 256 patterns of signs, in whole steps. */
+function productsOf(vector: Float32Array, step: number): Int16Array {
+  const products = new Int16Array(signBytes(vector.length) << 8);
+  for (let index = 0; index < products.length >> 5; index++) {
+    const table = (index >> 3) << 8;
+    const known = 1 << (index & 7);
+    const steps = Math.round((vector[index] ?? 0) / step) | 0;
+    for (let at = table; at < table + known; at++) {
+      const product = products[at] ?? 0;
+      products[at] = product - steps;
+      products[at + known] = product + steps;
     }
   }
   return products;
+}
+
+function signBytes(dimensions: number): number {
+  return 4 * Math.ceil(dimensions / 32);
 }
 
 /** An embedding's signed bytes, scaled to length 1. */

@@ -5,9 +5,10 @@ import type { Row, Sql } from '../store/database.js';
 
 /** A search reads one row for each block that holds a term, and a write rewrites one. */
 const BLOCK = 1024;
-/** A posting is three 16-bit numbers: the place in the block, how often the term occurs, and the memory's length. */
-const POSTING_BYTES = 6;
-const LARGEST = 0xffff;
+/** A posting has 10 bits for the place in the block, 8 for how often the term occurs, and 14 for the memory's length. */
+const POSTING_BYTES = 4;
+const MOST_REPEATS = 0xff;
+const MOST_WORDS = 0x3fff;
 // BM25's usual constants.
 const K1 = 1.2;
 const B = 0.75;
@@ -59,12 +60,12 @@ async function updateBlock(
   const gone = new Set(removed.map(({ number }) => number % BLOCK));
   for (const row of await sql.all<Postings>(`select term, postings ${where}`, [scope, [...lists.keys()], block])) {
     const list = lists.get(row.term);
-    eachPosting(row.postings, (place, count, length) => gone.has(place) || list?.push(place, count, length));
+    eachPosting(row.postings, (place, count, length) => gone.has(place) || list?.push(postingOf(place, count, length)));
   }
   for (const { number, terms } of added) {
     const counts = new Map<string, number>();
     for (const term of terms) counts.set(term, (counts.get(term) ?? 0) + 1);
-    for (const [term, count] of counts) lists.get(term)?.push(number % BLOCK, count, terms.length);
+    for (const [term, count] of counts) lists.get(term)?.push(postingOf(number % BLOCK, count, terms.length));
   }
   const rows: Row[] = [];
   const emptied: string[] = [];
@@ -121,12 +122,18 @@ function bestOf(blocks: Map<number, Float32Array>, scoreOf: (number: number) => 
 
 function eachPosting(bytes: Uint8Array, visit: (place: number, count: number, length: number) => unknown): void {
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-  for (let at = 0; at < bytes.length; at += POSTING_BYTES)
-    visit(view.getUint16(at), view.getUint16(at + 2), view.getUint16(at + 4));
+  for (let at = 0; at < bytes.length; at += POSTING_BYTES) {
+    const posting = view.getInt32(at);
+    visit(posting >>> 22, (posting >>> 14) & MOST_REPEATS, posting & MOST_WORDS);
+  }
 }
 
-function encode(values: readonly number[]): Uint8Array {
-  const bytes = Buffer.alloc(values.length * 2);
-  for (const [index, value] of values.entries()) bytes.writeUInt16BE(Math.min(value, LARGEST), index * 2);
+function postingOf(place: number, count: number, length: number): number {
+  return (place << 22) | (Math.min(count, MOST_REPEATS) << 14) | Math.min(length, MOST_WORDS);
+}
+
+function encode(postings: readonly number[]): Uint8Array {
+  const bytes = Buffer.allocUnsafe(postings.length * POSTING_BYTES);
+  for (const [index, posting] of postings.entries()) bytes.writeInt32BE(posting, index * POSTING_BYTES);
   return bytes;
 }

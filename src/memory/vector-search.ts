@@ -8,16 +8,17 @@ export type VectorEngine = 'sqlite-vec' | 'pgvector' | 'built-in';
 
 const DISTANCE = {
   'sqlite-vec': 'vec_distance_cosine(vec_int8(embedding), vec_int8(?))',
-  pgvector: 'searchable <=> (select perdure.memory_vector(?))',
+  pgvector: 'searchable <=> (select perdure.memory_vector(?)::vector)',
 };
 
 // A generated column follows the bytes by itself, and a copy of the store leaves it out.
+// The function does not name the extension's type, which a restore, with its empty search path, would not find.
 const PGVECTOR = `
   select pg_advisory_xact_lock(hashtext('perdure.memory_vector'));
-  create or replace function perdure.memory_vector(bytes bytea) returns vector language sql immutable strict as
-    'select array(select (get_byte(bytes, i) + 128) % 256 - 128 from generate_series(0, length(bytes) - 1) i)::vector';
+  create or replace function perdure.memory_vector(bytes bytea) returns integer[] language sql immutable strict as
+    'select array(select (get_byte(bytes, i) + 128) % 256 - 128 from generate_series(0, length(bytes) - 1) i)';
   alter table perdure.memory_vectors add column if not exists searchable vector
-    generated always as (perdure.memory_vector(embedding)) stored`;
+    generated always as (perdure.memory_vector(embedding)::vector) stored`;
 
 /** Readies the database's vector extension, if it has one. */
 export async function chooseEngine(database: Database): Promise<VectorEngine> {

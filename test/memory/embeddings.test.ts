@@ -62,6 +62,9 @@ onEachStore('search by meaning', (newDb, kind) => {
     const engine = await runtime.core.memories.engine();
     expect(engine).toBe(kind === 'sqlite' ? 'sqlite-vec' : 'pgvector');
     await runtime.memory('m').rememberAll(numbers(1400));
+    // A dump is restored with no search path.
+    if (kind === 'postgres')
+      await query(db, "set search_path = ''; update perdure.memory_vectors set embedding = embedding where number = 1");
 
     const [asked] = await embedderOf(waves)(['2050']);
     const search = (engine) => nearest(runtime.core.store.database, engine, scopeOf('default', 'm').key, asked, 20);
