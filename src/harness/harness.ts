@@ -1,8 +1,10 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Ending } from '../kernel/events.js';
 import type { Fold, Harness } from '../kernel/harness.js';
 import { type Stored, toJson } from '../kernel/json.js';
 import { checkKeys, checkName, checkPositive, misconfigured } from '../kernel/options.js';
 import { parseSpec } from '../model/spec.js';
+import { checkPolicy, type Policy } from '../tool/policy.js';
 import { compileSchema, type SchemaLike } from '../tool/schema.js';
 import type { Definition, Services } from '../workflow/definition.js';
 import { type Folded, withHistory } from './history.js';
@@ -19,6 +21,8 @@ export interface AdapterOptions extends ModelRules {
   input?: SchemaLike;
   /** Effects, approvals and timeouts, by tool name. `*` stands for every other tool. */
   tools?: Readonly<Record<string, ToolRule>>;
+  /** What it may do with its tools, as for an agent. */
+  policy?: Policy;
   /** Values to keep out of the log. */
   secrets?: readonly string[];
 }
@@ -28,6 +32,7 @@ export const ADAPTER_OPTIONS: readonly string[] = [
   'description',
   'input',
   'tools',
+  'policy',
   'secrets',
   'prices',
   'maxOutputTokens',
@@ -51,6 +56,9 @@ export interface HarnessOptions<State, Output> extends AdapterOptions {
   close?(): Promise<void>;
 }
 
+// One session's commit can start another's turn, which must not inherit what a framework keeps in its async context.
+const withoutContext = AsyncLocalStorage.snapshot();
+
 const NO_FOLD: Fold<undefined> = { version: 0, initial: () => undefined, apply() {} };
 
 /** Defines a harness: any code that takes turns, given the log, the verbs and the two gates. */
@@ -62,6 +70,7 @@ export function harness(options: HarnessOptions<unknown, unknown>): Definition {
   checkName('harness', name);
   if (typeof options.run !== 'function') throw misconfigured(subject, '"run" must be a function.');
   checkRules(subject, options.tools ?? {}, options.toolNames);
+  if (options.policy) checkPolicy(subject, options.policy);
   checkPositive(subject, { maxOutputTokens: options.maxOutputTokens });
   for (const [model, price] of Object.entries(options.prices ?? {})) parseSpec({ id: `compat/${model}`, price });
   const input = options.input && compileSchema(subject, options.input);
@@ -75,7 +84,7 @@ export function harness(options: HarnessOptions<unknown, unknown>): Definition {
           const output = await options.run(new HarnessTurn(turn, { ...options, services, end }));
           end({ status: 'completed', stopReason: 'final_answer', output: toJson(output) });
         };
-        complete().catch(fail);
+        withoutContext(complete).catch(fail);
       }),
   });
 

@@ -22,4 +22,4 @@ export { ADAPTER_OPTIONS, type AdapterOptions, type HarnessOptions, harness } fr
 export type { PastTurn } from './history.js';
 export type { ForeignModelCall, ForeignReply, ModelAttempt, ModelRules, TokenCounts } from './model-call.js';
 export type { ForeignToolCall, ToolRule } from './tool-call.js';
-export type { HarnessTurn } from './turn.js';
+export { currentCall, type HarnessTurn } from './turn.js';

@@ -9,8 +9,8 @@ const RULES = ['effect', 'approval', 'approvalExpiry', 'reconcile', 'timeoutSeco
 /** What the tool gate needs to know of a framework's tool. Each option means what it does in `tool()`. */
 export interface ToolRule extends Pick<ToolOptions, (typeof RULES)[number]> {
   /**
-   * The tool only runs another agent, whose own calls pass the gates. It is then no step, so that agent can wait for
-   * a person and resume in the middle.
+   * The tool only runs another agent, whose own calls pass the gates. Only its admission is then a step, so that agent can
+   * wait for a person and resume in the middle.
    */
   subAgent?: boolean;
 }
@@ -53,7 +53,11 @@ export function checkRules(
   if (!isRecord(rules))
     throw misconfigured(subject, `"tools" must hold rules by tool name, as in { search: { effect: 'read' } }.`);
   for (const [name, rule] of Object.entries(rules)) {
-    checkKeys(`${subject}, tool "${name}"`, rule, rule?.subAgent ? ['subAgent'] : [...RULES, 'subAgent']);
+    checkKeys(
+      `${subject}, tool "${name}"`,
+      rule,
+      rule?.subAgent ? ['subAgent', 'approval', 'approvalExpiry'] : [...RULES, 'subAgent'],
+    );
     gatedTool(name, rule, () => {});
     if (!names || name === '*' || names.includes(name)) continue;
     const hint = didYouMean(name, names) || ` It has: ${names.join(', ') || 'none'}.`;

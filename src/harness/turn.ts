@@ -4,11 +4,13 @@ import { never } from '../kernel/clock.js';
 import { reviveError, storeError } from '../kernel/errors.js';
 import type { Answer, ChildResult, Ending, NewEvent } from '../kernel/events.js';
 import { digest } from '../kernel/ids.js';
-import { canonical, type Json, toJson } from '../kernel/json.js';
+import { canonical, isRecord, type Json, toJson } from '../kernel/json.js';
 import type { Received } from '../kernel/receive.js';
 import type { Question } from '../kernel/request.js';
 import type { Outcome, StepCall, StepOptions } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
+import type { ModelOutcome } from '../model/gate.js';
+import type { Policy } from '../tool/policy.js';
 import type { Services } from '../workflow/definition.js';
 import { type Folded, type PastTurn, TurnKept } from './history.js';
 import { type ForeignModelCall, foreignReply, gatedCall, type ModelRules } from './model-call.js';
@@ -18,10 +20,16 @@ import { type ForeignToolCall, gatedTool, ruleFor, type ToolRule } from './tool-
 const GRACE_MS = 25;
 
 /** The tool that is running. A replay skips a finished tool, so the calls inside it must be counted apart. */
-const enclosing = new AsyncLocalStorage<{ turn: object; key: string }>();
+const enclosing = new AsyncLocalStorage<{ turn: object; key: string; call: StepCall }>();
+
+/** Inside a framework's tool: the call's idempotency key and signal. Elsewhere undefined. */
+export function currentCall(): StepCall | undefined {
+  return enclosing.getStore()?.call;
+}
 
 export interface TurnSetup extends ModelRules {
   tools?: Readonly<Record<string, ToolRule>>;
+  policy?: Policy;
   services: Services;
   end(ending: Ending): void;
 }
@@ -41,6 +49,9 @@ export class HarnessTurn<State = undefined> {
   readonly #turn: Turn<Folded<State>>;
   readonly #setup: TurnSetup;
   readonly #counts = new Map<string, number>();
+  readonly #models = new Map<string, Promise<ModelOutcome>>();
+  readonly #tools = new Map<string, Promise<Outcome>>();
+  #rewound = false;
   #endGrace: (() => void) | undefined;
 
   /** @internal */
@@ -77,9 +88,17 @@ export class HarnessTurn<State = undefined> {
     return `${stem}.${count}`;
   }
 
+  /** Lets a framework run part of the turn again on this worker: keys count anew, and calls made so far are not repeated. */
+  rewind(): void {
+    this.#counts.clear();
+    this.#rewound = true;
+  }
+
   /** Runs a framework's model call through the model gate. Resolves to its `reply`, or throws what it failed with. */
   async model(call: ForeignModelCall): Promise<Json> {
-    const outcome = await this.#graced(this.#setup.services.callModel(this.#turn, gatedCall(call, this.#setup)));
+    const outcome = await this.#pass(this.#models, call.key, () =>
+      this.#setup.services.callModel(this.#turn, gatedCall(call, this.#setup)),
+    );
     if ('reply' in outcome) return foreignReply(outcome.reply.content);
     const { error } = outcome;
     // A framework could catch an error and carry on.
@@ -92,11 +111,17 @@ export class HarnessTurn<State = undefined> {
     const { name, key = this.key(name, call.args) } = call;
     const args = toJson(call.args) ?? null;
     const rule = ruleFor(this.#setup.tools ?? {}, call);
-    const run: ForeignToolCall['run'] = (given, step) => enclosing.run({ turn: this, key }, call.run, given, step);
-    if (rule.subAgent) return this.#runSubAgent(key, (step) => run(args, step));
-    const tools = new Map([[name, gatedTool(name, rule, run)]]);
-    const outcome = await this.#graced(this.#setup.services.callTool(this.#turn, { key, name, args, tools }));
-    return structuredClone(outcome);
+    const run: ForeignToolCall['run'] = (given, step) =>
+      enclosing.run({ turn: this, key, call: step }, call.run, given, step);
+    const tool = rule.subAgent
+      ? gatedTool(name, { ...rule, effect: 'read' }, (admitted) => ({ admitted }))
+      : gatedTool(name, rule, run);
+    const policies = this.#setup.policy && [[this.#setup.policy]];
+    const gate = (): Promise<Outcome> =>
+      this.#setup.services.callTool(this.#turn, { key, name, args, policies, tools: new Map([[name, tool]]) });
+    const outcome = structuredClone(await this.#pass(this.#tools, key, gate));
+    const admitted = rule.subAgent && isRecord(outcome.result) ? outcome.result.admitted : undefined;
+    return admitted === undefined ? outcome : this.#runSubAgent(key, (step) => run(admitted, step));
   }
 
   /** Records the intent, acts, and records the outcome. A recorded outcome is returned without acting. */
@@ -166,7 +191,9 @@ export class HarnessTurn<State = undefined> {
     }
   }
 
-  async #graced<Result>(call: Promise<Result>): Promise<Result> {
+  async #pass<Result>(made: Map<string, Promise<Result>>, key: string, gate: () => Promise<Result>): Promise<Result> {
+    const call = (this.#rewound && made.get(key)) || gate();
+    made.set(key, call);
     this.#grace();
     const result = await call;
     this.#grace();

@@ -1,0 +1,1 @@
+export { type AdkOptions, fromAdk } from './agent.js';

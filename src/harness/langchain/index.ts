@@ -1,0 +1,1 @@
+export { fromLangChain, type LangChainAgent, type LangChainOptions } from './agent.js';

@@ -1,0 +1,1 @@
+export { fromLangGraph, type Graph, type LangGraphOptions } from './graph.js';

@@ -1,0 +1,103 @@
+import { BaseCallbackHandler } from '@langchain/core/callbacks/base';
+import type { BaseChatModel, BaseChatModelCallOptions } from '@langchain/core/language_models/chat_models';
+import {
+  AIMessage,
+  type BaseMessage,
+  type BaseMessageLike,
+  coerceMessageLikeToMessage,
+} from '@langchain/core/messages';
+import type { ChatGeneration, Generation, LLMResult } from '@langchain/core/outputs';
+import { mergeConfigs } from '@langchain/core/runnables';
+import { type ForeignReply, type HarnessTurn, isRecord } from '../index.js';
+import { dump, load } from './values.js';
+
+const LIMIT = /^(ls_max_tokens|max_?(completion_?|output_?)?tokens|num_predict)$/i;
+const HOSTED_TOOL =
+  /"type":"(web_search|web_fetch|file_search|code_interpreter|code_execution|image_generation|mcp)|"googleSearch"/;
+/** The price list's names, where LangChain's differ. */
+const VENDORS = new Map([
+  ['google_genai', 'google'],
+  ['google_vertexai', 'google'],
+  ['amazon_bedrock', 'amazon-bedrock'],
+]);
+
+/** One prompt of a chat model, through the model gate. `generate` makes the call itself. */
+export async function gateModel(
+  turn: HarnessTurn<unknown>,
+  node: string | undefined,
+  model: BaseChatModel,
+  prompt: BaseMessageLike[],
+  options: BaseChatModelCallOptions,
+  generate: (model: BaseChatModel, options: BaseChatModelCallOptions) => Promise<LLMResult>,
+): Promise<ChatGeneration[]> {
+  const messages = prompt.map(coerceMessageLikeToMessage);
+  const { ls_provider = 'unknown', ls_model_name = model.getName() } = model.getLsParams(options);
+  const settings = model.invocationParams(options);
+  const ownLimit = limitOf(model, options);
+  const limitable = ownLimit !== undefined || limitOf(withLimit(model, 1000), options) === 1000;
+  // A node may make several calls at once. Instructions would not tell them apart well, as they often hold the time.
+  const identity = messages.findLast(({ type }) => type !== 'system')?.content;
+  const reply = await turn.model({
+    key: node === undefined ? turn.key('model') : turn.key(`${node}/model`, identity),
+    model: `${VENDORS.get(ls_provider) ?? ls_provider.toLowerCase()}/${ls_model_name}`,
+    input: [settings, messages.map((message) => message.toDict().data)],
+    maxOutputTokens: ownLimit,
+    unbounded: limitable ? extraWork(settings) : 'maxTokens: undefined',
+    async run({ signal, maxOutputTokens, onText }) {
+      const limited = ownLimit === undefined && maxOutputTokens ? withLimit(model, maxOutputTokens) : model;
+      const listener = Object.assign(BaseCallbackHandler.fromMethods({ handleLLMNewToken: onText }), {
+        lc_prefer_streaming: true,
+        awaitHandlers: true,
+      });
+      const { callbacks } = mergeConfigs({ callbacks: options.callbacks }, { callbacks: [listener] });
+      const signals = options.signal ? [signal, options.signal] : [signal];
+      const { generations } = await generate(limited, { ...options, callbacks, signal: AbortSignal.any(signals) });
+      return toReply(generations[0] ?? []);
+    },
+  });
+  return (await load<BaseMessage[]>(reply)).map((message) => ({ text: message.text, message }));
+}
+
+async function toReply(generations: Generation[]): Promise<ForeignReply> {
+  const messages = generations.map((generation) => ('message' in generation ? generation.message : undefined));
+  const [first] = messages;
+  const reply = await dump(messages);
+  if (!AIMessage.isInstance(first)) return { reply };
+  const usage = first.usage_metadata;
+  return {
+    reply,
+    text: first.text,
+    calls: first.tool_calls?.map(({ id, name, args }) => ({ id, tool: name, args })),
+    usage: {
+      inputTokens: usage?.input_tokens,
+      outputTokens: usage && Math.max(usage.output_tokens, usage.total_tokens - usage.input_tokens),
+      cacheReadTokens: usage?.input_token_details?.cache_read,
+      cacheWriteTokens: usage?.input_token_details?.cache_creation,
+    },
+  };
+}
+
+function extraWork(settings: unknown): string | undefined {
+  if (!isRecord(settings)) return undefined;
+  if (typeof settings.n === 'number' && settings.n > 1) return 'n';
+  if (settings.previous_response_id) return 'previous_response_id';
+  return HOSTED_TOOL.test(JSON.stringify(settings.tools ?? [])) ? 'a hosted tool' : undefined;
+}
+
+/** The limit on output that the model would send. */
+function limitOf(model: BaseChatModel, options: BaseChatModelCallOptions): number | undefined {
+  const fields = Object.entries({ ...model.invocationParams(options), ...model.getLsParams(options) });
+  return fields.flatMap(([name, value]) =>
+    LIMIT.test(name) && typeof value === 'number' && value > 0 ? value : [],
+  )[0];
+}
+
+/** A view of the model, since other sessions share it. `ChatOpenAI` hands its calls to two inner models. */
+function withLimit<Model extends object>(model: Model, tokens: number): Model {
+  const inner = ['completions', 'responses'].flatMap((name) => {
+    const delegate: unknown = Reflect.get(model, name);
+    return isRecord(delegate) ? [[name, withLimit(delegate, tokens)]] : [];
+  });
+  const limits = { maxTokens: tokens, maxOutputTokens: tokens, numPredict: tokens };
+  return Object.assign(Object.create(model), limits, Object.fromEntries(inner));
+}

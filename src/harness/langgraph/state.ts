@@ -1,0 +1,91 @@
+import { type Event, eventType, type Fold, type Json } from '../index.js';
+import type { Cell } from './lists.js';
+
+/** A serialised value: packed JSON, or bytes in base64. */
+export type Value = { json: Json } | { type: string; base64: string };
+
+export type Address = { thread: string; namespace: string; id: string };
+export type Saved = Address & { parent?: string; checkpoint: Value; metadata: Value };
+export type Write = { task: string; path: string; index: number; channel: string; value: Value };
+
+/** `values` has only the channels that changed. One that was emptied has no value. */
+export const GraphCheckpoint = eventType<
+  Saved & { values: { channel: string; version: string | number; value?: Value }[]; cells: Cell[] }
+>('graph.checkpoint');
+export const GraphWrites = eventType<Address & { task: string; writes: Write[]; cells: Cell[] }>('graph.writes');
+export const GraphCleared = eventType<{ thread: string }>('graph.cleared');
+/** A node that must not run twice unasked is running its own code. `node` is its namespace, which ends in its task. */
+export const GraphNode = eventType<{ node: string }>('graph.node');
+
+export interface GraphState {
+  cells: Cell[];
+  checkpoints: Record<string, Saved>;
+  values: Record<string, Value | undefined>;
+  writes: Record<string, Write[]>;
+  /** The last checkpoint of this turn, once its input is in one. */
+  latest?: string;
+  /** The key of the last request of this turn. */
+  asked?: string;
+  /** Nodes that have begun and not ended. One that `waited` stopped at a gate, so it was not cut off. */
+  nodes: Record<string, { starts: number; waited: boolean }>;
+}
+
+export function keyOf(...parts: (string | number)[]): string {
+  return JSON.stringify(parts);
+}
+
+export const graphFold: Fold<GraphState> = {
+  version: 1,
+  initial: () => ({ cells: [], checkpoints: {}, values: {}, writes: {}, nodes: {} }),
+  apply(state, event) {
+    applyToCheckpoints(state, event);
+    applyToNodes(state, event);
+  },
+};
+
+function applyToCheckpoints(state: GraphState, event: Event): void {
+  if (GraphCheckpoint.is(event)) {
+    const { values, cells, ...saved } = event.data;
+    for (const cell of cells) state.cells.push(cell);
+    state.checkpoints[keyOf(saved.thread, saved.namespace, saved.id)] = saved;
+    for (const { channel, version, value } of values)
+      state.values[keyOf(saved.thread, saved.namespace, channel, version)] = value;
+    state.latest = saved.id;
+  } else if (GraphWrites.is(event)) {
+    const { thread, namespace, id, writes, cells } = event.data;
+    for (const cell of cells) state.cells.push(cell);
+    const key = keyOf(thread, namespace, id);
+    state.writes[key] = writes.reduce(addWrite, state.writes[key] ?? []);
+  } else if (GraphCleared.is(event)) {
+    const prefix = `${keyOf(event.data.thread).slice(0, -1)},`;
+    for (const table of [state.checkpoints, state.values, state.writes])
+      for (const key of Object.keys(table)) if (key.startsWith(prefix)) delete table[key];
+  }
+}
+
+/** The first write to a place stands, except for errors and interrupts, whose places are below 0. */
+function addWrite(writes: Write[], write: Write): Write[] {
+  const place = writes.findIndex(({ task, index }) => task === write.task && index === write.index);
+  if (place < 0) writes.push(write);
+  else if (write.index < 0) writes[place] = write;
+  return writes;
+}
+
+function applyToNodes(state: GraphState, event: Event): void {
+  const { type, data } = event;
+  if (GraphNode.is(event)) {
+    const { node } = event.data;
+    state.nodes[node] = { starts: (state.nodes[node]?.starts ?? 0) + 1, waited: false };
+  } else if (GraphWrites.is(event)) {
+    for (const [node, run] of Object.entries(state.nodes)) {
+      if (!node.endsWith(event.data.task)) continue;
+      // An interrupted node runs again, and its count must go on, since it is part of the key of a doubt.
+      if (event.data.writes.some(({ index }) => index < 0)) run.waited = true;
+      else delete state.nodes[node];
+    }
+  } else if ((type === 'request.opened' || type === 'wait.started') && typeof data.key === 'string') {
+    state.asked = data.key;
+    for (const [node, run] of Object.entries(state.nodes)) if (data.key.startsWith(node)) run.waited = true;
+  } else if (type === 'session.forked') state.nodes = {};
+  else if (type === 'turn.started') Object.assign(state, { nodes: {}, latest: undefined, asked: undefined });
+}

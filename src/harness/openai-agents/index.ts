@@ -1,0 +1,1 @@
+export { fromOpenAIAgents, type OpenAIAgentsOptions } from './agent.js';

@@ -1,0 +1,162 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { createInterface } from 'node:readline';
+import { fileURLToPath } from 'node:url';
+import { currentCall } from 'perdure/harness';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import type { RecordedRequest } from '../support/provider.js';
+import { eventOf, eventsOf, openRuntime } from '../support/runtime.js';
+import { onEachStore } from '../support/stores.js';
+import { said, scripted } from './scripted.js';
+import { shops } from './shops.mjs';
+
+const frameworks = Object.keys(shops);
+const hasResults = (request: RecordedRequest) => /"role":"tool"|functionResponse/.test(said(request));
+
+/** Charges for and ships the item in one reply, and then says so. */
+function seller(request: RecordedRequest) {
+  if (hasResults(request)) return { text: ['So', 'ld.'] };
+  const args = { item: /piano|lamp/.exec(said(request))?.[0] };
+  return { text: ['On ', 'it.'], calls: ['charge', 'ship'].map((tool) => ({ tool, args })) };
+}
+
+async function openShop(framework: string, options = {}, script = seller) {
+  const provider = await scripted(script);
+  const acts: string[] = [];
+  const keys: unknown[] = [];
+  const act = (tool, { item }) => {
+    acts.push(`${tool} ${item}`);
+    keys.push(currentCall()?.idempotencyKey);
+    return `${tool} ok`;
+  };
+  const runtime = await openRuntime({ agents: [shops[framework](provider.url, act, { name: 'shop', ...options })] });
+  return { provider, acts, keys, runtime };
+}
+
+onEachStore('a killed worker', (newDb) => {
+  test('every framework resumes from mid-stream and mid-tool without repeating a finished call', async () => {
+    const db = await newDb();
+    let killed = false;
+    const script = (request) =>
+      hasResults(request) && !killed ? { text: 'Half a thou', cut: 'hang' as const } : seller(request);
+    const providers = Object.fromEntries(
+      await Promise.all(frameworks.map(async (name) => [name, await scripted(script)])),
+    );
+    const urls = Object.fromEntries(frameworks.map((name) => [name, providers[name].url]));
+    const file = fileURLToPath(new URL('doomed-worker.mjs', import.meta.url));
+    const worker = spawn(process.execPath, [file, JSON.stringify({ db, urls })], {
+      stdio: ['ignore', 'pipe', 'inherit'],
+    });
+    onTestFinished(() => void worker.kill('SIGKILL'));
+    const acts: string[] = [];
+    const lines = createInterface(worker.stdout).on('line', (line) => acts.push(line));
+
+    const agents = frameworks.map((name) =>
+      shops[name](urls[name], (tool, { item }) => acts.push(`${name} ${tool} ${item}`), { name }),
+    );
+    const client = await openRuntime({ db, agents, worker: false });
+    const runs = await Promise.all(
+      frameworks.map(async (name) => {
+        const [piano, lamp] = [await client.start(name, 'A piano.'), await client.start(name, 'A lamp.')];
+        await eventOf(piano, 'tool.completed');
+        await eventOf(lamp, 'model.delta', (await eventOf(lamp, 'tool.completed')).seq);
+        while (!acts.includes(`${name} ship piano`)) await once(lines, 'line');
+        return { name, piano, lamp };
+      }),
+    );
+    worker.kill('SIGKILL');
+    await once(worker, 'close');
+    killed = true;
+
+    await openRuntime({ db, agents });
+    for (const { name, piano, lamp } of runs) {
+      expect(await lamp.settled(), name).toMatchObject({ status: 'completed', output: 'Sold.' });
+      const { requests } = await piano.settled();
+      expect(requests, name).toMatchObject([{ kind: 'in_doubt', tool: 'ship', args: { item: 'piano' } }]);
+      await piano.answer(requests[0].id, { decision: 'done', result: 'shipped by hand' });
+      expect(await piano.settled(), name).toMatchObject({ status: 'completed', output: 'Sold.' });
+
+      expect(acts.filter((act) => act.startsWith(name)).sort()).toEqual(
+        ['charge lamp', 'charge piano', 'ship lamp', 'ship piano'].map((act) => `${name} ${act}`),
+      );
+      // Two for each session, and the one that was cut.
+      expect(providers[name].requests, name).toHaveLength(5);
+      expect(said(providers[name].requests[4])).toMatch(/charge ok.*shipped by hand/);
+    }
+  }, 180_000);
+});
+
+describe.each(frameworks)('%s', (framework) => {
+  test('it waits for an approval, and runs the call with the edited arguments', async () => {
+    const { runtime, acts, keys, provider } = await openShop(framework, { tools: { ship: { approval: true } } });
+    const session = await runtime.start('shop', 'A lamp.');
+    const waiting = await session.settled();
+    expect(waiting).toMatchObject({ status: 'waiting', requests: [{ kind: 'approval', tool: 'ship' }] });
+    expect(acts).toEqual(['charge lamp']);
+
+    await session.answer(waiting.requests[0].id, { decision: 'approve', args: { item: 'bulb' } });
+    const done = await session.settled();
+    expect(done).toMatchObject({ status: 'completed', output: 'Sold.', usage: { inputTokens: 20, outputTokens: 10 } });
+    expect(done.usage.usd).toBeGreaterThan(0);
+    expect(acts).toEqual(['charge lamp', 'ship bulb']);
+    expect(new Set(keys.filter(Boolean)).size).toBe(2);
+    expect(provider.requests).toHaveLength(2);
+    expect((await eventsOf(session, 'model.completed'))[0].data.content).toContainEqual({
+      type: 'text',
+      text: 'On it.',
+    });
+  });
+
+  test('a denied call does not run, and the model is told why', async () => {
+    const { runtime, acts, provider } = await openShop(framework, { tools: { ship: { approval: true } } });
+    const session = await runtime.start('shop', 'A lamp.');
+    await session.answer((await session.settled()).requests[0].id, { decision: 'deny', reason: 'Out of stock' });
+    expect((await session.settled()).status).toBe('completed');
+    expect(acts).toEqual(['charge lamp']);
+    expect(said(provider.requests[1])).toContain('Out of stock');
+  });
+
+  test('it sends the limit that it reserved, and stops at a budget', async () => {
+    const costly = (request) => ({ ...seller(request), usage: { input: 1000, output: 4000 } });
+    const { runtime, provider } = await openShop(framework, {}, costly);
+    const session = await runtime.start('shop', 'A lamp.', { budget: { tokens: 8000 } });
+    const { requests } = await session.settled();
+    expect(requests).toMatchObject([{ kind: 'budget' }]);
+    await session.answer(requests[0].id, { decision: 'deny' });
+    expect(await session.settled()).toMatchObject({ status: 'stopped', stopReason: 'budget' });
+    expect(provider.requests.map(({ body }) => body.max_tokens ?? body.generationConfig.maxOutputTokens)).toEqual([
+      4096,
+    ]);
+  });
+
+  test('a fork goes on from mid-turn, and both remember earlier turns apart', async () => {
+    const { runtime, acts, provider } = await openShop(framework);
+    const session = await runtime.start('shop', 'A lamp.');
+    await session.settled();
+    const fork = await session.fork({ at: (await eventsOf(session, 'tool.completed'))[1].seq });
+    expect(await fork.settled()).toMatchObject({ status: 'completed', output: 'Sold.' });
+    expect(acts).toHaveLength(2);
+    expect(provider.requests).toHaveLength(3);
+
+    await fork.send('Wrap it.');
+    await fork.settled();
+    expect(said(provider.requests[3])).toMatch(/A lamp\..*Sold\..*Wrap it\./);
+    const before = provider.requests.length;
+    await session.send('Thanks.');
+    await session.settled();
+    expect(said(provider.requests[before])).toMatch(/A lamp\..*Sold\..*Thanks\./);
+    expect(said(provider.requests[before])).not.toContain('Wrap');
+  });
+
+  test("a provider's refusal fails the turn with its reason", async () => {
+    const { runtime, provider } = await openShop(framework, {}, () => ({ error: { status: 401, message: 'Bad key' } }));
+    const state = await (await runtime.start('shop', 'A lamp.')).settled();
+    expect(state).toMatchObject({ status: 'failed', error: { message: expect.stringContaining('Bad key') } });
+    expect(provider.requests).toHaveLength(1);
+  });
+
+  test('a rule for a tool that it lacks is refused', () => {
+    const define = () => shops[framework]('http://127.0.0.1:1', () => {}, { name: 'shop', tools: { shipp: {} } });
+    expect(define).toThrow(/no tool "shipp".*"ship"/);
+  });
+});

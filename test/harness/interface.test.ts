@@ -1,0 +1,109 @@
+import { harness } from 'perdure/harness';
+import { expect, test } from 'vitest';
+import { openRuntime } from '../support/runtime.js';
+
+async function settle(options, runtimeOptions = {}, startOptions = {}) {
+  const runtime = await openRuntime({ agents: [harness({ name: 'h', ...options })], ...runtimeOptions });
+  const session = await runtime.start('h', 'Go.', startOptions);
+  return { session, state: await session.settled() };
+}
+
+const usage = { inputTokens: 10, outputTokens: 5 };
+const greet = (turn, more = {}) =>
+  turn.model({
+    key: turn.key('m'),
+    model: 'x/y',
+    input: 'Hi',
+    run: async () => ({ reply: 'Hello', text: 'Hello', usage }),
+    ...more,
+  });
+
+test('parking aborts the run, and a replay that makes its calls in another order gets the right results', async () => {
+  const signals: AbortSignal[] = [];
+  const ran: string[] = [];
+  const { session, state } = await settle({
+    async run(turn) {
+      const words = signals.push(turn.signal) === 1 ? ['a', 'b'] : ['b', 'a'];
+      const run = (word) => ran.push(word) && word.toUpperCase();
+      const results = await Promise.all(words.map((word) => turn.tool({ name: 'files.shout', args: word, run })));
+      await turn.ask('go', { kind: 'question', args: null, message: 'Go on?' });
+      return results.map(({ result }) => result);
+    },
+  });
+  expect(signals[0].aborted).toBe(true);
+  await session.answer(state.requests[0].id, { decision: 'reply', value: 'yes' });
+  expect((await session.settled()).output).toEqual(['B', 'A']);
+  expect(ran).toEqual(['a', 'b']);
+});
+
+test('a tool that times out is settled by its reconcile rule', async () => {
+  const { state } = await settle({
+    tools: { '*': { timeoutSeconds: 0.01, reconcile: () => ({ done: true, result: 'found' }) } },
+    run: async (turn) => (await turn.tool({ name: 'pay', args: {}, run: () => new Promise(() => {}) })).result,
+  });
+  expect(state.output).toBe('found');
+});
+
+test('a sub-agent needs its own approval, and can then wait in the middle', async () => {
+  const { session, state } = await settle({
+    tools: { clerk: { subAgent: true, approval: true }, pay: { approval: true } },
+    async run(turn) {
+      const clerk = async (args) => (await turn.tool({ name: 'pay', args, run: ({ cents }) => cents })).result;
+      return (await turn.tool({ name: 'clerk', args: { cents: 1 }, run: clerk })).result;
+    },
+  });
+  await session.answer(state.requests[0].id, { decision: 'approve', args: { cents: 2 } });
+  const { status, requests } = await session.settled();
+  expect({ status, requests }).toMatchObject({ status: 'waiting', requests: [{ tool: 'pay' }] });
+  await session.answer(requests[0].id, { decision: 'approve' });
+  expect((await session.settled()).output).toBe(2);
+});
+
+test('its policy stops an outward call after an untrusted read', async () => {
+  const { state } = await settle({
+    tools: { browse: { effect: 'read', untrusted: true } },
+    policy: { whenTainted: 'deny' },
+    async run(turn) {
+      const mail = () => turn.tool({ name: 'mail', args: {}, run: () => 'sent' });
+      const before = await mail();
+      await turn.tool({ name: 'browse', args: {}, run: () => 'A page.' });
+      return [before.result, (await mail()).error?.message];
+    },
+  });
+  expect(state.output).toEqual(['sent', expect.stringContaining('untrusted')]);
+});
+
+test('a passing failure of a model is tried again', async () => {
+  let attempts = 0;
+  const run = async () => {
+    if (++attempts === 1) throw Object.assign(new Error('Busy'), { status: 503 });
+    return { reply: 'Hello', usage };
+  };
+  const { state } = await settle({ retry: { firstSeconds: 0.01 }, run: (turn) => greet(turn, { run }) });
+  expect(state).toMatchObject({ output: 'Hello', usage });
+});
+
+test.each([
+  ['a model without a price', {}, 'unpriced_model'],
+  ['a document', { price: { input: 1, output: 1 }, input: [{ type: 'file', url: 'a.pdf' }] }, 'unbounded'],
+])('a dollar cap refuses %s', async (_, call, code) => {
+  const { state } = await settle({ run: (turn) => greet(turn, call) }, {}, { budget: { usd: 1 } });
+  expect(state).toMatchObject({ status: 'failed', error: { code } });
+});
+
+test.each([
+  ['request', { beforeModel: ({ request }) => ({ request: { ...request, messages: [] } }) }],
+  ['reply', { afterModel: ({ reply }) => ({ reply: { ...reply, content: reply.content.slice(1) } }) }],
+])('a hook that changes the %s fails the call, rather than being ignored', async (_, hooks) => {
+  const { state } = await settle({ run: greet }, { hooks });
+  expect(state.error?.message).toContain('A hook cannot change');
+});
+
+test.each([
+  [{ tools: { pay: { aproval: true } } }, /"aproval".*"approval"/],
+  [{ tools: { pay: { effect: 'safe' } } }, /"effect"/],
+  [{ tools: ['pay'] }, /rules by tool name/],
+  [{ prices: { m: { input: 1 } } }, /price/],
+])('a mistake in the options is refused: %j', (options, message) => {
+  expect(() => harness({ name: 'h', run() {}, ...options })).toThrow(message);
+});

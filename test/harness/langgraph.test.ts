@@ -1,0 +1,191 @@
+import { AIMessage } from '@langchain/core/messages';
+import { FakeLLM } from '@langchain/core/utils/testing';
+import { Annotation, Command, END, interrupt, MessagesAnnotation, START, StateGraph } from '@langchain/langgraph';
+import { createAgent, humanInTheLoopMiddleware, ToolMessage, tool } from 'langchain';
+import { fromLangChain } from 'perdure/langchain';
+import { fromLangGraph } from 'perdure/langgraph';
+import { expect, test } from 'vitest';
+import { z } from 'zod';
+import { eventsOf, latch, openRuntime } from '../support/runtime.js';
+import { sqliteDb } from '../support/stores.js';
+import { said, scripted } from './scripted.js';
+import { chatModel, order, shops } from './shops.mjs';
+
+const Notes = Annotation.Root({ notes: Annotation<string[]>({ reducer: (a, b) => [...a, ...b], default: () => [] }) });
+
+/** A graph that runs these nodes one after another. */
+function chain(nodes: Record<string, unknown>, compile = {}, state = Notes) {
+  const names = Object.keys(nodes);
+  const graph = new StateGraph(state).addSequence(Object.entries(nodes));
+  return graph.addEdge(START, names[0]).addEdge(names.at(-1), END).compile(compile);
+}
+
+async function start(definition, input: unknown = { notes: [] }, options = {}) {
+  return (await openRuntime({ agents: [definition] })).start(definition.name, input, options);
+}
+
+async function answerNext(session, answer) {
+  const { status, requests } = await session.settled();
+  expect(status).toBe('waiting');
+  await session.answer(requests[0].id, answer);
+  return requests[0];
+}
+
+/** Loses the worker while the node `mail`, in a subgraph, is running for the first time. */
+async function cutInMail(options = {}) {
+  const db = sqliteDb();
+  const running = latch();
+  const runs: string[] = [];
+  const note = (name) => () => {
+    runs.push(name);
+    if (name !== 'mail' || runs.length > 2) return { notes: [name] };
+    running.open();
+    return new Promise(() => {});
+  };
+  const graph = chain({ inner: chain({ draft: note('draft'), mail: note('mail') }), file: note('file') });
+  const agents = [fromLangGraph(graph, { name: 'g', ...options })];
+  const first = await openRuntime({ db, agents });
+  const { id } = await first.start('g', { notes: [] });
+  await running.opened;
+  await first.close({ graceSeconds: 0 });
+  return { runs, session: await (await openRuntime({ db, agents })).session(id) };
+}
+
+test.each([
+  [{ decision: 'retry' }, ['draft', 'mail', 'mail', 'file'], { output: { notes: ['draft', 'mail', 'file'] } }],
+  [
+    { decision: 'done', result: { notes: ['sent'] } },
+    ['draft', 'mail', 'file'],
+    { output: { notes: ['draft', 'sent', 'file'] } },
+  ],
+  [{ decision: 'failed' }, ['draft', 'mail'], { status: 'failed' }],
+])('a cut node is in doubt, and a person settles it: %j', async (answer, expectedRuns, ending) => {
+  const { runs, session } = await cutInMail();
+  expect(await answerNext(session, answer)).toMatchObject({ kind: 'in_doubt', tool: 'inner/mail' });
+  expect(await session.settled()).toMatchObject(ending);
+  expect(runs).toEqual(expectedRuns);
+});
+
+test('a cut node that is repeatable runs again unasked', async () => {
+  const { runs, session } = await cutInMail({ repeatable: ['mail'] });
+  expect((await session.settled()).output).toEqual({ notes: ['draft', 'mail', 'file'] });
+  expect(runs).toEqual(['draft', 'mail', 'mail', 'file']);
+});
+
+test("interrupts become questions, and the node's finished model call is not made again", async () => {
+  const provider = await scripted(['A draft.']);
+  const model = chatModel(provider.url);
+  const review = async () => ({
+    notes: [(await model.invoke('Write.')).text, interrupt('Good?'), interrupt({ sure: true })],
+  });
+  const session = await start(fromLangGraph(chain({ inner: chain({ review }) }), { name: 'g' }));
+  expect(await answerNext(session, { decision: 'reply', value: 'yes' })).toMatchObject({
+    kind: 'question',
+    message: 'Good?',
+  });
+  expect(await answerNext(session, { decision: 'reply', value: false })).toMatchObject({ args: { sure: true } });
+  expect((await session.settled()).output).toEqual({ notes: ['A draft.', 'yes', false] });
+  expect(provider.requests).toHaveLength(1);
+});
+
+test.each([
+  ['approve', { status: 'completed', output: { notes: ['a', 'b'] } }],
+  ['deny', { status: 'cancelled' }],
+])('a breakpoint becomes an approval: %s', async (decision, ending) => {
+  const graph = chain({ a: () => ({ notes: ['a'] }), b: () => ({ notes: ['b'] }) }, { interruptBefore: ['b'] });
+  const session = await start(fromLangGraph(graph, { name: 'g' }));
+  expect(await answerNext(session, { decision })).toMatchObject({ kind: 'approval', tool: 'b' });
+  expect(await session.settled()).toMatchObject(ending);
+});
+
+test('a node that waits at a gate is not in doubt, and its running sibling finishes first', async () => {
+  const slow = latch();
+  let slowRuns = 0;
+  const pay = tool(() => 'paid', { name: 'pay', schema: order });
+  const graph = new StateGraph(Notes)
+    .addNode('buy', async () => ({ notes: [await pay.invoke({ item: 'lamp' })] }))
+    .addNode('slow', async () => ({ notes: [`slow ${++slowRuns}`, await slow.opened] }))
+    .addEdge(START, 'buy')
+    .addEdge(START, 'slow')
+    .compile();
+  const session = await start(fromLangGraph(graph, { name: 'g', tools: { pay: { approval: true } } }));
+  for await (const { type } of session.events({ follow: true })) if (type === 'request.opened') break;
+  // Long enough for the session to park, if the sibling did not hold it.
+  setTimeout(slow.open, 150, 'done');
+  await answerNext(session, { decision: 'approve' });
+  expect((await session.settled()).output).toEqual({ notes: ['paid', 'slow 1', 'done'] });
+});
+
+test("a tool may interrupt or return a command, and createAgent's own review becomes a question", async () => {
+  const calls = [
+    { tool: 'ask', args: {} },
+    { tool: 'note', args: {} },
+  ];
+  const provider = await scripted([{ calls }, 'Done.']);
+  let notes = 0;
+  const ask = tool(() => `colour ${interrupt('Colour?')}`, { name: 'ask', schema: z.object({}) });
+  const note = tool(
+    (_, { toolCall }) =>
+      new Command({
+        update: { messages: [new ToolMessage({ content: `noted ${++notes}`, tool_call_id: toolCall.id })] },
+      }),
+    { name: 'note', schema: z.object({}) },
+  );
+  const middleware = [humanInTheLoopMiddleware({ interruptOn: { note: true } })];
+  const agent = createAgent({ model: chatModel(provider.url), tools: [ask, note], middleware });
+  const session = await start(fromLangChain(agent, { name: 'a' }), 'Go.');
+  await answerNext(session, { decision: 'reply', value: { decisions: [{ type: 'approve' }] } });
+  await answerNext(session, { decision: 'reply', value: 'red' });
+  expect(await session.settled()).toMatchObject({ output: 'Done.' });
+  expect(said(provider.requests[1])).toMatch(/colour red/);
+  expect(said(provider.requests[1])).toMatch(/noted 1/);
+  expect(notes).toBe(1);
+});
+
+test('the calls that a cancelled turn left open are closed before the next', async () => {
+  const provider = await scripted([{ calls: [{ tool: 'ship', args: { item: 'lamp' } }] }, 'Fine.']);
+  const session = await start(
+    shops.langgraph(provider.url, () => {}, { name: 's', tools: { ship: { approval: true } } }),
+    'Go.',
+  );
+  await session.settled();
+  await session.send('Never mind.', { mode: 'interrupt' });
+  expect((await session.settled()).output).toBe('Fine.');
+  expect(provider.requests[1].body.messages.map(({ role }) => role)).toEqual(['user', 'assistant', 'tool', 'user']);
+});
+
+test.each(['langgraph', 'createAgent'])('%s: a late turn takes no more room than an early one', async (framework) => {
+  const provider = await scripted(({ index }) =>
+    index % 2 ? `Sold ${index}. ${'x'.repeat(2000)}` : { calls: [{ tool: 'ship', args: { item: 'lamp' } }] },
+  );
+  const session = await start(
+    shops[framework](provider.url, () => 'ok', { name: 's' }),
+    'Go.',
+  );
+  const sizes: number[] = [];
+  for (let turn = 0; turn < 10; turn++) {
+    expect((await session.settled()).status).toBe('completed');
+    sizes.push(JSON.stringify(await eventsOf(session)).length);
+    if (turn < 9) await session.send('Again.');
+  }
+  expect(sizes[9] - sizes[8]).toBeLessThan((sizes[2] - sizes[1]) * 1.1);
+});
+
+test('a model that cannot pass the gate is refused, and outside a session models are left alone', async () => {
+  const graph = chain(
+    { a: async () => ({ messages: [new AIMessage(await new FakeLLM({}).invoke('Hi'))] }) },
+    {},
+    MessagesAnnotation,
+  );
+  const session = await start(fromLangGraph(graph, { name: 'g' }), 'Go.');
+  expect((await session.settled()).error?.message).toContain('Use a chat model');
+
+  const provider = await scripted([{ text: ['a', 'b'] }]);
+  const pieces: string[] = [];
+  for await (const { text } of await chatModel(provider.url).stream('Hi')) if (text) pieces.push(text);
+  expect(pieces).toEqual(['a', 'b']);
+});
+
+test('a graph that is not compiled is refused', () => {
+  expect(() => fromLangGraph(new StateGraph(Notes), { name: 'g' })).toThrow('.compile()');
+});
