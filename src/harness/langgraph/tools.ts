@@ -6,7 +6,7 @@ import { asText, type HarnessTurn, isRecord, type Json, type StoredError } from 
 import { dump, load } from './values.js';
 
 const INTERRUPTED = { $interrupted: true };
-const REFUSALS = ['denied', 'tool_off', 'hook_failed', 'marked_failed', 'timeout'];
+const REFUSALS = ['denied', 'forbidden', 'guardrail', 'tool_off', 'hook_failed', 'marked_failed', 'timeout'];
 
 /** One call of a LangChain tool, through the tool gate. `call` runs the tool itself. */
 export async function gateTool(
