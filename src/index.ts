@@ -13,6 +13,7 @@ export type { Effect, Reconciled, StepCall } from './kernel/step.js';
 export type * from './memory/api.js';
 export type { RetryOptions } from './model/gate.js';
 export type { ModelOptions, ModelSpec, Price } from './model/types.js';
+export type { A2AOptions } from './runtime/a2a/options.js';
 export type * from './runtime/api.js';
 export type { AuditFilter } from './runtime/audit.js';
 export type { AuditHead, AuditVerdict } from './runtime/audit-verify.js';

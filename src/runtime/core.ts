@@ -15,7 +15,10 @@ import type { Redaction } from '../tool/redact.js';
 import { reportingTaint } from '../tool/taint.js';
 import { expiryOf } from '../tool/tool.js';
 import type { Services } from '../workflow/definition.js';
+import { senderHarness } from './a2a/sender.js';
+import { wakeSender } from './a2a/wake.js';
 import { announcements, type Notifier, notifierHarness } from './notify.js';
+import { startOnCancel } from './on-cancel.js';
 import { type InputLimits, leaseMsOf, limitsOf, type RuntimeOptions } from './options.js';
 import type { Parts } from './parts.js';
 import type { Registry } from './registry.js';
@@ -129,6 +132,8 @@ export class Core implements Parts {
     );
     for (const harness of this.#notifiers.map((notifier) => notifierHarness(notifier, this.catalog)))
       harnesses.set(harness.name, harness);
+    const sender = senderHarness(this);
+    harnesses.set(sender.name, sender);
     return new Worker({
       id: `${hostname()}:${process.pid}:${mintUid().slice(-6)}`,
       store: this.store,
@@ -141,7 +146,11 @@ export class Core implements Parts {
       maxDepth: this.limits.childDepth,
       maxUnread: this.limits.unread,
       scrub: (json) => this.secrets.scrubJson(json),
-      relay: (event, session) => announcements(this.#notifiers, event, session),
+      relay: (event, session, memo) => [
+        ...announcements(this.#notifiers, event, session),
+        ...wakeSender(event, session),
+        ...startOnCancel(event, session, memo),
+      ],
       expiry: (kind) => expiryOf(this.options.expiry?.[kind]),
       cutAttempt: costOfCutAttempt,
       onError: (error, session) => this.report(error, session),

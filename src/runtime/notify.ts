@@ -32,7 +32,7 @@ export interface Notifier {
   send(notice: Notice, signal: AbortSignal): Promise<Failure | undefined>;
 }
 
-const NAMES = ['webhook', 'slack'] as const;
+const NAMES = ['webhook', 'slack', 'a2a-push'] as const;
 const PREFIX = 'perdure.';
 const ATTEMPT_MS = 15_000;
 const LONGEST_WAIT_MS = 24 * 3600 * 1000;

@@ -5,6 +5,7 @@ import type { EmbeddingSpec } from '../memory/api.js';
 import type { ModelSpec } from '../model/types.js';
 import type { Policy } from '../tool/policy.js';
 import type { Definition } from '../workflow/definition.js';
+import { type A2AOptions, checkA2AOptions } from './a2a/options.js';
 import { checkExpiries, type DefaultExpiries } from './expiry.js';
 import { checkGuards } from './guards.js';
 import type { SlackNoticeOptions } from './slack-notices.js';
@@ -59,6 +60,8 @@ export interface RuntimeOptions {
   limits?: Partial<InputLimits>;
   /** Is told of each request that opens. By default `PERDURE_WEBHOOK_URL` and `PERDURE_WEBHOOK_SECRET`. */
   webhook?: WebhookOptions;
+  /** For serving A2A: the address in the cards, and where notifications may be pushed. */
+  a2a?: A2AOptions;
   /** A Slack channel that is told likewise. By default `PERDURE_SLACK_CHANNEL` and `SLACK_BOT_TOKEN`. */
   slack?: SlackNoticeOptions;
   /** By kind, the answer that stands for a request that has no expiry of its own. By default requests wait for ever. */
@@ -90,6 +93,7 @@ const OPTIONS: readonly (keyof RuntimeOptions)[] = [
   'secrets',
   'limits',
   'webhook',
+  'a2a',
   'slack',
   'expiry',
   'onError',
@@ -103,6 +107,7 @@ export function checkRuntimeOptions(options: RuntimeOptions): void {
   checkKeys(`${SUBJECT}, in "limits"`, limits, Object.keys(DEFAULT_LIMITS));
   checkHooks(SUBJECT, hooks);
   checkGuards(options);
+  if (options.a2a !== undefined) checkA2AOptions(options.a2a);
   checkExpiries(SUBJECT, options.expiry ?? {});
   checkPositive(SUBJECT, { ...limits, leaseMs: leaseMsOf(options) });
   if (typeof worker !== 'object') return;

@@ -167,19 +167,24 @@ export class Tenant {
     return new LocalSession(this.core, this.name, id).row();
   }
 
-  /** @internal As `start`, but it also tells whether the session is new. */
+  /** @internal As `start`, but it also tells whether the session is new. `face` is a protocol that owns the session. */
   async create(
     agent: string | Definition,
     given: unknown,
     { id, budget, user, by, bind }: StartOptions,
+    face?: { name: string; mailId: string },
   ): Promise<Creation> {
     const { core } = this;
     const name = core.registry.nameOf(agent);
     const input = await acceptInput(core, name, given);
-    const mail = { id: 'start', body: { kind: 'message', input, by: acceptText(core, 'by', by) } } as const;
+    const mail = {
+      id: face?.mailId ?? 'start',
+      body: { kind: 'message', input, by: acceptText(core, 'by', by) },
+    } as const;
     const session = newRoot(core, this.name, name, id, { input, user, budget, bind });
     session.settings.inherited = guardSettings(core, name, bind);
     if (user !== undefined) session.settings.own.user = acceptUser(core, user);
+    if (face) session.settings.own.face = face.name;
     await checkPriced(core, session, budget);
     if (typeof budget === 'string') session.settings.inherited.budgets = [(await this.budgets.get(budget)).name];
     else if (budget !== undefined) {

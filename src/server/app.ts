@@ -57,7 +57,7 @@ export function assemble(
   const quotas = new Quotas(core.store.database, options);
   const streams = new Streams(access, quotas, (options.heartbeatSeconds ?? 15) * 1000);
   const basePath = options.basePath?.replace(/\/+$/, '') ?? '';
-  const server: Server = { core, streams, metrics: new Metrics(core), routes, basePath };
+  const server: Server = { core, access, streams, metrics: new Metrics(core), routes, basePath };
   const log = createLogger(core.secrets, options.log);
 
   async function dispatch(route: Route, context: Context<Scope>): Promise<Response> {

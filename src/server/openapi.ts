@@ -27,7 +27,10 @@ export function openApi({ routes, basePath }: Server): object {
 
 function operation(route: Route): object {
   const { method, path, summary, role, body, response, status = 200, produces = [] } = route;
-  const words = path.replace(PARAMETER, 'by-$1').match(/[a-z]+\d*/gi) ?? ['root'];
+  const words = path
+    .replace(PARAMETER, 'by-$1')
+    .replace(/(.)\/$/, '$1/slash')
+    .match(/[a-z]+\d*/gi) ?? ['root'];
   const content = Object.fromEntries(produces.map((type) => [type, { schema: { type: 'string' } }]));
   const problem = { 'application/problem+json': { schema: { $ref: '#/components/schemas/Problem' } } };
   return {

@@ -58,7 +58,7 @@ export function problem(error: unknown, secrets: Secrets, requestId: string): Re
 }
 
 /** Messages quote values as JSON, in which a secret that holds a quote or a backslash looks different. */
-function detailOf(message: string, secrets: Secrets): string {
+export function detailOf(message: string, secrets: Secrets): string {
   const text = secrets.scrubText(message).slice(0, DETAIL_CHARS);
   return text.replace(JSON_STRING, (quoted) => secrets.scrubJson(quoted));
 }

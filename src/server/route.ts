@@ -3,7 +3,7 @@ import type { Core } from '../runtime/core.js';
 import { LocalSession } from '../runtime/session.js';
 import type { Tenant } from '../runtime/tenant.js';
 import type { Role } from '../store/keys.js';
-import type { Caller } from './access.js';
+import type { Access, Caller } from './access.js';
 import { readJson } from './body.js';
 import type { Metrics } from './metrics.js';
 import { parseInput } from './problem.js';
@@ -12,6 +12,7 @@ import type { Streams } from './streams.js';
 /** What the routes of one app share. */
 export interface Server {
   core: Core;
+  access: Access;
   streams: Streams;
   metrics: Metrics;
   routes: readonly Route[];

@@ -15,6 +15,7 @@ const encoder = new TextEncoder();
 export async function eventStream(
   { server, caller, request }: GuardedCall,
   source: (signal: AbortSignal) => AsyncIterable<Frame>,
+  { retry = true } = {},
 ): Promise<Response> {
   const { heartbeatMs } = server.streams;
   const headers = {
@@ -41,7 +42,7 @@ export async function eventStream(
           if (!cancelled) controller.close();
           frames.return?.().catch(() => {});
         };
-        controller.enqueue(encoder.encode('retry: 1000\n\n'));
+        if (retry) controller.enqueue(encoder.encode('retry: 1000\n\n'));
         if (signal.aborted) end();
         else signal.addEventListener('abort', end);
       },

@@ -19,6 +19,8 @@ const SESSION_TABLES: readonly SessionTable[] = [
   { table: 'inbox', by: 'key' },
   { table: 'requests', by: 'key' },
   { table: 'records', by: 'key', kind: 'checkpoint' },
+  { table: 'records', by: 'key', kind: 'a2a-task' },
+  { table: 'records', by: 'key', kind: 'a2a' },
 ];
 
 export const KEY_IN_RANGE = 'key >= ? and key < ?';

@@ -31,6 +31,7 @@ const FIXTURES: Record<string, (opened: Opened) => Promise<Record<string, string
     await runtime.tenant(OWNER).schedules.start('yearly');
     return { schedule: 'yearly' };
   },
+  '/a2a/:agent': async () => ({ agent: 'support' }),
   '/v1/budgets/:budget': async ({ runtime }) => ({
     budget: (await runtime.tenant(OWNER).budgets.set(MARK, { usd: 1 })).name,
   }),
@@ -38,7 +39,14 @@ const FIXTURES: Record<string, (opened: Opened) => Promise<Record<string, string
 };
 
 /** Routes that need no key are listed by hand, so that none becomes public by accident. */
-const PUBLIC = ['/healthz', '/readyz', '/metrics', '/openapi.json'];
+const PUBLIC = [
+  '/healthz',
+  '/readyz',
+  '/metrics',
+  '/.well-known/agent-card.json',
+  '/a2a/:agent/.well-known/agent-card.json',
+  '/openapi.json',
+];
 
 const guarded = ROUTES.filter(({ role }) => role !== 'public');
 
@@ -92,7 +100,8 @@ onEachStore('every route in the table', (newDb) => {
     const { key } = await newKey('admin', 'rival');
     for (const route of ROUTES) {
       const { status, text } = await ask(key, route);
-      if (route.role !== 'public' && route.path.includes(':')) expect(status, route.path).toBe(404);
+      // Agents belong to no tenant. A2A names its tasks in the body, and test/a2a/serve.test.ts tries each method.
+      if (route.role !== 'public' && /:(?!agent\b)/.test(route.path)) expect(status, route.path).toBe(404);
       else expect(text, route.path).not.toContain(OWNER);
     }
     await session.settled();

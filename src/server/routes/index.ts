@@ -1,3 +1,4 @@
+import { a2aRoutes } from '../a2a/routes.js';
 import type { Route } from '../route.js';
 import { agentRoutes } from './agents.js';
 import { auditRoutes } from './audit.js';
@@ -32,6 +33,7 @@ export const ROUTES: readonly Route[] = [
   ...budgetRoutes,
   ...switchRoutes,
   ...auditRoutes,
+  ...a2aRoutes,
   ...probeRoutes,
   ...openApiRoutes,
 ];

@@ -1,0 +1,55 @@
+import { type Definition, harness, type Json, type StepCall } from '../index.js';
+import { type A2AAgentOptions, checkOptions, secretsOf } from './options.js';
+import type { Remote } from './remote.js';
+import { REQUEST_MS, runTask } from './run.js';
+
+export type { A2AAgentOptions } from './options.js';
+
+const CANCEL_RETRY_SECONDS = [1, 10, 60, 600];
+
+/** A remote A2A agent, to be run, used as a tool or given a role like any other. `url` is its card, or what that lies under. */
+export function fromA2A(url: string | URL, options: A2AAgentOptions): Definition<Json> {
+  checkOptions(String(url), options);
+  const { name, description, input, pollSeconds = 30 } = options;
+  let connecting: Promise<Remote> | undefined;
+
+  function connect(): Promise<Remote> {
+    connecting ??= import('./remote.js')
+      .then(({ Remote }) => Remote.connect(new URL(url), options))
+      .catch((error) => {
+        connecting = undefined;
+        throw error;
+      });
+    return connecting;
+  }
+
+  const canceller = cancellerOf(name, connect);
+  return harness({
+    kind: 'a2a',
+    name,
+    description,
+    input,
+    secrets: secretsOf(options),
+    uses: [canceller],
+    run: (turn) => runTask(turn, { name, pollSeconds, connect, canceller: canceller.name }),
+  });
+}
+
+/** The child that a cancel starts, with the remote task's id. The dot in its name keeps it out of listings. */
+function cancellerOf(name: string, connect: () => Promise<Remote>): Definition {
+  const definition = harness({
+    name,
+    async run(turn) {
+      const cancel = async ({ signal }: StepCall): Promise<void> =>
+        (await connect()).cancel(String(turn.input), signal);
+      for (let attempt = 0; ; attempt++) {
+        const { error } = await turn.step(turn.key('cancel'), cancel, { effect: 'idempotent', timeoutMs: REQUEST_MS });
+        const seconds = CANCEL_RETRY_SECONDS[attempt];
+        if (!error) return;
+        if (seconds === undefined) return turn.end({ status: 'failed', stopReason: 'error', error });
+        await turn.sleep(turn.key('pause'), seconds * 1000);
+      }
+    },
+  });
+  return { ...definition, name: `${name}.cancel` };
+}

@@ -1,0 +1,37 @@
+import { PerdureError } from '../../kernel/errors.js';
+import { isUsersName } from '../../runtime/registry.js';
+import { isStanding } from '../../team/standing.js';
+import type { Definition } from '../../workflow/definition.js';
+import { type PublicCall, publicRoute, type Route, route } from '../route.js';
+
+const CARD = '/.well-known/agent-card.json';
+
+/** The agent that the path names, or else the default. A card needs no key, so the error lists no names. */
+function agentOf({ server, param }: PublicCall): Definition {
+  const name = param('agent');
+  const served = [...server.core.registry.all].filter(([key, each]) => isUsersName(key) && !isStanding(each));
+  const [, found] = served.find(([key]) => name === '' || key === name) ?? [];
+  if (found) return found;
+  throw new PerdureError('not_found', name ? `There is no agent named "${name}".` : 'This server has no agent.');
+}
+
+async function card(call: PublicCall): Promise<Response> {
+  return (await import('./card.js')).cardResponse(call, agentOf(call));
+}
+
+// The SDK is loaded by the first A2A request.
+export const a2aRoutes: Route[] = [
+  publicRoute({ method: 'GET', path: CARD, summary: "Get the default agent's A2A card.", handle: card }),
+  publicRoute({ method: 'GET', path: `/a2a/:agent${CARD}`, summary: "Get an agent's A2A card.", handle: card }),
+  // Some clients add a slash to the address in the card.
+  ...['/a2a/:agent', '/a2a/:agent/'].map((path) =>
+    route({
+      method: 'POST',
+      path,
+      role: 'operator',
+      summary: 'Call an agent with A2A 1.0 or 0.3, over JSON-RPC.',
+      produces: ['application/json', 'text/event-stream'],
+      handle: async (call) => (await import('./rpc.js')).answerRpc(call, agentOf(call)),
+    }),
+  ),
+];
