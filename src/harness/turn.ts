@@ -70,6 +70,11 @@ export class HarnessTurn<State = undefined> {
     return this.#turn.state.own;
   }
 
+  /** Whether the session draws on a budget. Work whose cost cannot be bounded must then be refused. */
+  get budgeted(): boolean {
+    return this.#setup.services.budgeted(this.#turn);
+  }
+
   /** The session's earlier turns, oldest first. A fork has its parent's. */
   get history(): readonly PastTurn[] {
     return this.#turn.state.past;

@@ -60,6 +60,7 @@ export function createServices(parts: Parts): Services {
   const services: Services = {
     guards,
     callModel: (turn, call) => callModel(turn, modelPolicy, call),
+    budgeted: (turn) => modelPolicy.budgetsOf(turn.session).length > 0,
     callTool: (turn, call) => callTool(turn, toolPolicy, call),
     model,
     roles: Object.keys(options.models ?? {}),

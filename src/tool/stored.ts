@@ -33,7 +33,8 @@ export function storedOutcome(value: unknown, { name, tool, maxBytes, whole, red
     return json === undefined || redactions.length === 0 ? json : redact(redactions, json, 'result', name);
   };
   const memo = tool?.untrusted ? { ...changes, ...TAINT } : changes;
-  const rest = Object.keys(memo).length > 0 ? { memo: clean(memo) } : {};
+  // A lane's memo is a workspace's hash, which a pattern could take for a key or a card number.
+  const rest = Object.keys(memo).length > 0 ? { memo: tool?.lane === undefined ? clean(memo) : memo } : {};
   // Redacted before it is cut, since half a secret would not be recognised.
   if ('error' in ending) {
     const message = cut(redactText(redactions, ending.error.message, 'result', name), maxBytes);

@@ -19,6 +19,8 @@ export type ModelChoice = ModelSpec | { role: string };
 export interface Services {
   /** The model gate. */
   callModel(turn: Turn, call: ModelCall): Promise<ModelOutcome>;
+  /** Whether the session draws on any budget. */
+  budgeted(turn: Turn): boolean;
   /** The tool gate. */
   callTool(turn: Turn, call: Call): Promise<Outcome>;
   model(choice: ModelChoice): Model;
