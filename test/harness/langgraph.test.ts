@@ -4,6 +4,7 @@ import { Annotation, Command, END, interrupt, MessagesAnnotation, START, StateGr
 import { createAgent, humanInTheLoopMiddleware, ToolMessage, tool } from 'langchain';
 import { fromLangChain } from 'perdure/langchain';
 import { fromLangGraph } from 'perdure/langgraph';
+import { crashAtEveryCommit } from 'perdure/testing';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { eventsOf, latch, openRuntime } from '../support/runtime.js';
@@ -96,6 +97,33 @@ test.each([
   const session = await start(fromLangGraph(graph, { name: 'g' }));
   expect(await answerNext(session, { decision })).toMatchObject({ kind: 'approval', tool: 'b' });
   expect(await session.settled()).toMatchObject(ending);
+});
+
+test('wherever a crash falls, no node runs twice unasked and no breakpoint is passed', async () => {
+  await crashAtEveryCommit(() => {
+    const runs: string[] = [];
+    const asked: string[] = [];
+    const note = (name) => () => ({ notes: [runs.push(name) && name] });
+    const graph = chain(
+      { a: note('a'), ask: () => ({ notes: [interrupt('Go?')] }), b: note('b') },
+      { interruptBefore: ['b'] },
+    );
+    return {
+      agent: fromLangGraph(graph, { name: 'g', repeatable: ['ask'] }),
+      input: { notes: [] },
+      answer({ kind, tool }) {
+        if (kind === 'in_doubt')
+          return runs.includes(tool) ? { decision: 'done', result: { notes: [tool] } } : { decision: 'retry' };
+        asked.push(`${kind} after ${runs}`);
+        return kind === 'question' ? { decision: 'reply', value: 'yes' } : { decision: 'approve' };
+      },
+      check({ state }) {
+        expect(state.output).toEqual({ notes: ['a', 'yes', 'b'] });
+        expect(runs).toEqual(['a', 'b']);
+        expect(asked).toEqual(['question after a', 'approval after a']);
+      },
+    };
+  });
 });
 
 test('a node that waits at a gate is not in doubt, and its running sibling finishes first', async () => {

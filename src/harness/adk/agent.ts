@@ -1,11 +1,10 @@
 import {
-  type BaseAgent,
+  BaseAgent,
   type BasePlugin,
   createEvent,
   type Event,
   InMemorySessionService,
   isAgentTool,
-  isBaseAgent,
   isBaseTool,
   isLlmAgent,
   type RunConfig,
@@ -36,7 +35,12 @@ export interface AdkOptions extends AdapterOptions {
 export function fromAdk(agent: BaseAgent, options: AdkOptions): Definition {
   const subject = `Agent "${options?.name}"`;
   checkKeys(subject, options, [...ADAPTER_OPTIONS, 'plugins', 'state', 'runConfig']);
-  if (!isBaseAgent(agent)) throw misconfigured(subject, 'expected an ADK agent, such as new LlmAgent({ … }).');
+  // An agent from another copy of the package would run, but past the gates.
+  if (!(agent instanceof BaseAgent))
+    throw misconfigured(
+      subject,
+      'expected an ADK agent, loaded with "import" from the same copy of @google/adk. Try: npm dedupe',
+    );
   const { plugins: _plugins, state: _state, runConfig: _runConfig, ...rest } = options;
   const names = toolNamesOf(agent);
   return harness({

@@ -93,8 +93,10 @@ export class GraphRun {
     });
     if (replies.length > 0) return new Command({ resume: Object.fromEntries(await Promise.all(replies)) });
 
-    const key = `breakpoint:${this.#turn.state.latest}`;
-    if (next.length === 0 || !(stopped || this.#turn.state.asked === key || this.#mayBreakBefore(next))) return null;
+    const { latest, asked } = this.#turn.state;
+    const key = `breakpoint:${latest}`;
+    const atBreakpoint = stopped || (asked === undefined ? this.#mayBreakBefore(next) : asked === key);
+    if (next.length === 0 || !atBreakpoint) return null;
     const tool = next.join(', ');
     const question: Question = { kind: 'approval', tool, args: null, message: `The graph paused before "${tool}".` };
     if ((await this.#ask(key, question)).decision === 'approve') return null;

@@ -24,7 +24,7 @@ export interface GraphState {
   writes: Record<string, Write[]>;
   /** The last checkpoint of this turn, once its input is in one. */
   latest?: string;
-  /** The key of the last request of this turn. */
+  /** The key of the last request or wait since that checkpoint. */
   asked?: string;
   /** Nodes that have begun and not ended. One that `waited` stopped at a gate, so it was not cut off. */
   nodes: Record<string, { starts: number; waited: boolean }>;
@@ -51,6 +51,7 @@ function applyToCheckpoints(state: GraphState, event: Event): void {
     for (const { channel, version, value } of values)
       state.values[keyOf(saved.thread, saved.namespace, channel, version)] = value;
     state.latest = saved.id;
+    state.asked = undefined;
   } else if (GraphWrites.is(event)) {
     const { thread, namespace, id, writes, cells } = event.data;
     for (const cell of cells) state.cells.push(cell);
