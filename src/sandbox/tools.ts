@@ -34,7 +34,7 @@ export function sandboxTools(options: SandboxToolsOptions = {}): Tool[] {
   };
 
   const run: Run = async (command, call) => {
-    const sandboxes = { pool, memo: `${prefix}sandbox` };
+    const sandboxes = { pool, memo: `perdure.${prefix}sandbox` };
     return runCommand(sandboxes, await CallFiles.open(call, settings), call, { ...command, signal: call.signal });
   };
   const fileTools = FILE_TOOLS.map(

@@ -43,7 +43,7 @@ export interface Content {
 }
 
 /** The memo that holds the hash of a session's workspace. */
-export const WORKSPACE_MEMO = 'workspace';
+export const WORKSPACE_MEMO = 'perdure.workspace';
 export const HASH = /^[\w-]{43}$/;
 
 export function contentOf(data: Buffer, refs: readonly string[] = []): Content {

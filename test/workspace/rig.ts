@@ -1,22 +1,18 @@
-import { spawnSync } from 'node:child_process';
 import { hash } from 'node:crypto';
 import { chmodSync, lstatSync, mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { type AgentOptions, agent, type Runtime, type Session } from 'perdure';
-import { type SandboxToolsOptions, sandboxTools } from 'perdure/sandbox';
+import { bubblewrap, type SandboxToolsOptions, sandboxTools } from 'perdure/sandbox';
 import { scriptedModel } from 'perdure/testing';
 import type { TestContext } from 'vitest';
-import { need } from '../support/needs.js';
+import { needBackend } from '../sandbox/support.js';
 import { tempDir } from '../support/stores.js';
 
 export const LIMITS = { bytes: 2 ** 30, files: 100_000 };
 
-let hasBubblewrap: boolean | undefined;
+const backend = bubblewrap();
 
-export function needBubblewrap(context: TestContext) {
-  hasBubblewrap ??= spawnSync('bwrap', ['--unshare-all', '--ro-bind', '/', '/', 'true']).status === 0;
-  need(context, hasBubblewrap, 'bubblewrap is not installed, or user namespaces are off');
-}
+export const needBubblewrap = (context: TestContext) => needBackend(context, backend);
 
 /** Makes the calls that its input lists, all in one step, and answers with their results. */
 export function puppet(options: SandboxToolsOptions = {}, more: Partial<AgentOptions> = {}) {

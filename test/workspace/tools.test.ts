@@ -5,8 +5,9 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { bubblewrap, type Sandbox, type SandboxBackend, sandboxTools } from 'perdure/sandbox';
+import { bubblewrap, gvisor, type Sandbox, type SandboxBackend, sandboxTools } from 'perdure/sandbox';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
+import { needBackend } from '../sandbox/support.js';
 import { eventsOf, latch, openRuntime } from '../support/runtime.js';
 import { onEachStore, sqliteDb } from '../support/stores.js';
 import { folderWith, needBubblewrap, puppet, read, resultsOf, sh, turn, write } from './rig.js';
@@ -186,6 +187,22 @@ describe('on bubblewrap', () => {
     const wrong = await openRuntime({ agents: [puppet({ seed: { git: repository, ref: 'v2' } })] });
     expect(await turn(wrong, 's', sh('ls'))).toEqual([expect.stringMatching(/cannot be seeded.*v2/)]);
   });
+});
+
+test("on gVisor a session's variables outlast an edit, and do not reach its fork", async (context) => {
+  const backend = gvisor();
+  await needBackend(context, backend);
+  const python = (code: string) => ({ tool: 'run_code', args: { language: 'python', code } });
+  const runtime = await openRuntime({ agents: [puppet({ backend })] });
+  const sum = python("print(globals().get('n', 0) + int(open('d/n').read())); open('d/n', 'w').write('5')");
+  expect(stdoutOf((await turn(runtime, 's', python('n = 41'), write('d/n', '1'), sum))[2])).toBe('42\n');
+  await runtime.session('s').fork({ id: 'f' });
+  expect((await turn(runtime, 'f', sum)).map(stdoutOf)).toEqual(['5\n']);
+});
+
+test('a guardrail that redacts results leaves the workspace whole', async () => {
+  const runtime = await openRuntime({ agents: [puppet({}, { guardrails: REDACT })] });
+  expect((await turn(runtime, 's', write('a', '#'), read('a')))[1]).toBe('#');
 });
 
 test('on QuickJS there is no shell, and code shares the files with the other tools', async () => {

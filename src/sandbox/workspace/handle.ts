@@ -1,7 +1,7 @@
-import { type BigIntStats, chmodSync, closeSync, constants, fstatSync, lstatSync, openSync } from 'node:fs';
+import { type BigIntStats, chmodSync, closeSync, constants, fstatSync, lstatSync, openSync, realpathSync } from 'node:fs';
 import { setImmediate } from 'node:timers/promises';
 import { PerdureError } from '../../kernel/errors.js';
-import { bytesOf, type Name, nameOf, textOf } from './tree.js';
+import { bytesOf, type Name, textOf } from './tree.js';
 
 // Linux's flag for a descriptor that only names a file: nothing is opened, so a device or a FIFO is not disturbed.
 const O_PATH = 0o10000000;
@@ -27,7 +27,7 @@ export class Handle {
 
   /** `path` is the host's own choice, so links on the way to it are followed. */
   static root(path: string): Handle {
-    return new Handle(bytesOf(nameOf(`${path}/.`)));
+    return new Handle(realpathSync(path, 'buffer'));
   }
 
   get mode(): number {

@@ -24,7 +24,8 @@ export async function scan(dir: string, draft: Draft, options: ScanOptions): Pro
   try {
     return { ...(await new Scan(draft, options).folder(root, [], options.previous?.root)), mode: EMPTY.mode };
   } finally {
-    root.close();
+    // Or the next command could not start in it.
+    root.close(options.foreign ? undefined : root.mode | 0o700);
   }
 }
 
