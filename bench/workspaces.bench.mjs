@@ -88,7 +88,8 @@ export async function changeOne({ db, files }) {
     writeFileSync(join(folder, `d${index % 100}/f${index}`), `${index}`.padEnd(1024));
   }
   const { runtime, run } = await open(db, { seed: { folder } });
-  const query = 'select count(*) as rows, sum(length(data) + length(refs) + length(hash)) as bytes from perdure.contents';
+  const query =
+    'select count(*) as rows, sum(length(data) + length(refs) + length(hash)) as bytes from perdure.contents';
   const stored = async () => (await runtime.core.store.database.all(query))[0];
   await run('s', 'sleep 0.1', true).finally(() => rmSync(folder, { recursive: true }));
   const before = await stored();

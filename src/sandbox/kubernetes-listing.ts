@@ -39,7 +39,7 @@ export function parseListing(output: Buffer, limits: WorkspaceLimits): Listing {
     const names = path.split('/');
     const folder = folders.get(names.slice(0, -1).join('/'));
     const name = names.at(-1) ?? '';
-    if (!folder || !isName(name) || folder.has(name)) throw new Error('its list of files is malformed');
+    if (!folder || !names.every(isName) || folder.has(name)) throw new Error('its list of files is malformed');
     const [mode, size] = [Number.parseInt(flags, 16), Number(length)];
     const type = mode & constants.S_IFMT;
     at += whole.length;

@@ -65,7 +65,13 @@ async function leaseWith(
     new Quota(limits).addAll(snapshot.root);
     return restore(dir, EMPTY, snapshot.root, workspaces, signal);
   };
-  const lease = await pool.acquire(turn.session.uid, { version: last?.id, restore: fill, signal });
+  // Ready Pods may have gone with their node. Nothing has run in them, so the next is simply tried.
+  const acquire = (version?: string, spare = pool.counts.ready): Promise<SandboxLease> =>
+    pool.acquire(turn.session.uid, { version, restore: fill, signal }).catch((error) => {
+      if (spare > 0 && isPerdureError(error, 'closed')) return acquire(version, spare - 1);
+      throw error;
+    });
+  const lease = await acquire(last?.id);
   if (lease.origin === 'new' || last?.files === snapshot.id) return lease;
   // The file tools have made changes since. Adding just those keeps the sandbox's processes.
   try {
@@ -76,7 +82,7 @@ async function leaseWith(
     return lease;
   } catch {
     await lease.discard();
-    return pool.acquire(turn.session.uid, { restore: fill, signal });
+    return acquire();
   }
 }
 

@@ -91,14 +91,15 @@ function commandTools(backend: SandboxBackend, { limits, network }: SandboxSpec,
   return [...(backend.languages.includes('shell') ? [shell] : []), ...(languages.length > 0 ? [runCode] : [])];
 }
 
-/** A call that is safe to repeat is tried again if the store was away, as that is no fault of the model's. */
+/** A call that is safe to repeat is tried again if the store or the sandbox was away, as that is no fault of the model's. */
 function outlastingOutages(options: Plan<unknown>): Plan<unknown> {
   if (options.effect !== 'read') return options;
   const execute = async (args: unknown, call: ToolCall): Promise<unknown> => {
     try {
       return await options.execute(args, call);
     } catch (error) {
-      throw isPerdureError(error, 'store_unavailable') ? new PerdureError('outcome_unknown', error.message) : error;
+      const away = isPerdureError(error, 'store_unavailable') || isPerdureError(error, 'closed');
+      throw away ? new PerdureError('outcome_unknown', error.message) : error;
     }
   };
   return { ...options, execute };

@@ -16,7 +16,8 @@ test('the coding example is killed in mid-command, resumes, and forks into two b
   need(context, spawnSync('/usr/bin/python3', ['-V']).status === 0, 'Python is not installed');
   const db = sqliteDb();
   const demo = ['node_modules/jiti/lib/jiti-cli.mjs', 'examples/coder/demo.ts'];
-  const { status, stdout, stderr } = await startProcess(process.execPath, demo, { cwd: ROOT, env: { PERDURE_DB: db } }).done;
+  const { status, stdout, stderr } = await startProcess(process.execPath, demo, { cwd: ROOT, env: { PERDURE_DB: db } })
+    .done;
   expect(status, stdout + stderr).toBe(0);
   expect(stdout).toContain('Killed with SIGKILL');
 
@@ -35,7 +36,11 @@ test('the coding example is killed in mid-command, resumes, and forks into two b
     `${shared}- With no values, raise ValueError.\n`,
     `${shared}- With no values, return None.\n`,
   ]);
-  expect((await inEach('stats.py')).map((text) => /ValueError|None/.exec(text)?.[0])).toEqual([undefined, 'ValueError', 'None']);
+  expect((await inEach('stats.py')).map((text) => /ValueError|None/.exec(text)?.[0])).toEqual([
+    undefined,
+    'ValueError',
+    'None',
+  ]);
 }, 120_000);
 
 test("an agent file has sandbox tools, with a seed that starts from the file's folder", async () => {

@@ -5,8 +5,9 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { bubblewrap, gvisor, type Sandbox, type SandboxBackend, sandboxTools } from 'perdure/sandbox';
+import { bubblewrap, gvisor, type Sandbox, type SandboxBackend, type SandboxSpec, sandboxTools } from 'perdure/sandbox';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
+import { sandboxGone } from '../../src/sandbox/limits.js';
 import { needBackend } from '../sandbox/support.js';
 import { eventsOf, latch, openRuntime } from '../support/runtime.js';
 import { onEachStore, sqliteDb } from '../support/stores.js';
@@ -84,6 +85,23 @@ describe('on bubblewrap', () => {
       sh('printf c >> log; cat dir/x >> log'),
     ];
     expect((await turn(runtime, 's', ...calls, read('log'))).at(-1)).toBe('a$&Bcx');
+  });
+
+  test('ready sandboxes that turn out to be dead are passed over, even by a command that is unsafe', async () => {
+    const real = bubblewrap();
+    const made: Sandbox[] = [];
+    const stocked = latch();
+    async function create(spec: SandboxSpec) {
+      const sandbox = await real.create(spec);
+      if (made.push(sandbox) === 4) setImmediate(stocked.open);
+      return sandbox;
+    }
+    const options = { backend: { ...real, create }, warm: 3, network: { hosts: ['example.invalid'] } };
+    const runtime = await openRuntime({ agents: [puppet(options)] });
+    await turn(runtime, 'first', sh('true'));
+    await stocked.opened;
+    for (const sandbox of made) sandbox.push = () => Promise.reject(sandboxGone('its node was lost'));
+    expect((await turn(runtime, 'second', sh('echo ran'))).map(stdoutOf)).toEqual(['ran\n']);
   });
 
   test('a call waits behind one that needs approval, and the session parks meanwhile', async () => {
@@ -201,7 +219,9 @@ test("on gVisor a session's variables outlast an edit, and do not reach its fork
 });
 
 test('a guardrail that redacts results leaves the workspace whole', async () => {
-  const runtime = await openRuntime({ agents: [puppet({}, { guardrails: REDACT })] });
+  const runtime = await openRuntime({
+    agents: [puppet({}, { guardrails: [{ redact: true, patterns: { word: '\\w{30}' } }] })],
+  });
   expect((await turn(runtime, 's', write('a', '#'), read('a')))[1]).toBe('#');
 });
 

@@ -1,4 +1,13 @@
-import { type BigIntStats, chmodSync, closeSync, constants, fstatSync, lstatSync, openSync, realpathSync } from 'node:fs';
+import {
+  type BigIntStats,
+  chmodSync,
+  closeSync,
+  constants,
+  fstatSync,
+  lstatSync,
+  openSync,
+  realpathSync,
+} from 'node:fs';
 import { setImmediate } from 'node:timers/promises';
 import { PerdureError } from '../../kernel/errors.js';
 import { bytesOf, type Name, textOf } from './tree.js';
