@@ -40,16 +40,18 @@ export async function runCommand(
     const { sandbox } = lease;
     const { exceeded, requests, exitCode, stdout, stderr } = await sandbox.run(command).catch(cutOff);
     if (requests?.length) call.turn.record(SandboxRequests({ requests: toJson(requests) ?? [] }));
-    const refusal = sandbox.alive ? await store(sandbox, files, call.signal) : '';
+    const refusal = sandbox.alive
+      ? await store(sandbox, files, call.signal)
+      : (exceeded?.message ?? 'Its sandbox ended.');
     if (refusal === undefined) {
       const run = { id: randomUUID(), files: files.snapshot.id ?? null };
       call.memo.set(memo, run);
       lease.release(run.id);
     }
-    if (!exceeded && refusal === undefined) return { exitCode, stdout, stderr };
-    const problem = [refusal || exceeded?.message || 'The sandbox ended.', refusal === undefined ? '' : UNDONE];
+    const problem = refusal === undefined ? exceeded?.message : `${refusal} ${UNDONE}`;
+    if (problem === undefined) return { exitCode, stdout, stderr };
     const output = JSON.stringify({ stdout: tail(stdout), stderr: tail(stderr) });
-    throw new PerdureError('limit_exceeded', `${problem.join(' ').trim()} The end of its output: ${output}`);
+    throw new PerdureError('limit_exceeded', `${problem} The end of its output: ${output}`);
   } finally {
     void lease.discard();
   }
