@@ -8,7 +8,10 @@ export default defineConfig({
   resolve: {
     alias: [
       { find: /^perdure$/, replacement: source('index.ts') },
-      { find: /^perdure\/(a2a|langgraph|langchain|adk|openai-agents)$/, replacement: source('harness/$1/index.ts') },
+      {
+        find: /^perdure\/(a2a|langgraph|langchain|adk|openai-agents|gemini|acp)$/,
+        replacement: source('harness/$1/index.ts'),
+      },
       { find: /^perdure\/([a-z-]+)$/, replacement: source('$1/index.ts') },
     ],
   },

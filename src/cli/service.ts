@@ -80,7 +80,7 @@ export async function runService(
 }
 
 /** Resolves at the first signal. A second Ctrl-C ends the process at once, which is as safe as any crash. */
-function stopSignal(): Promise<string> {
+export function stopSignal(): Promise<string> {
   return new Promise((resolve) => {
     process.on('SIGTERM', resolve);
     process.once('SIGINT', (signal) => {

@@ -37,6 +37,7 @@ const OPTIONS: readonly (keyof AppOptions)[] = [
   'requestsPerSecond',
   'maxStreams',
   'heartbeatSeconds',
+  'mcpAnswers',
   'log',
 ];
 
@@ -57,7 +58,8 @@ export function assemble(
   const quotas = new Quotas(core.store.database, options);
   const streams = new Streams(access, quotas, (options.heartbeatSeconds ?? 15) * 1000);
   const basePath = options.basePath?.replace(/\/+$/, '') ?? '';
-  const server: Server = { core, access, streams, metrics: new Metrics(core), routes, basePath };
+  const mcpAnswers = options.mcpAnswers === true;
+  const server: Server = { core, access, streams, metrics: new Metrics(core), routes, basePath, mcpAnswers };
   const log = createLogger(core.secrets, options.log);
 
   async function dispatch(route: Route, context: Context<Scope>): Promise<Response> {

@@ -45,5 +45,7 @@ export interface AppOptions {
   maxStreams?: number;
   /** How often an idle stream is sent a comment. Default 15. */
   heartbeatSeconds?: number;
+  /** Lets MCP clients answer requests, approvals included. Off by default, since the client is usually a model. */
+  mcpAnswers?: boolean;
   log?: LogOptions;
 }

@@ -18,6 +18,7 @@ export interface Server {
   routes: readonly Route[];
   /** Empty, or a path with no slash at its end. */
   basePath: string;
+  mcpAnswers: boolean;
 }
 
 export interface PublicCall {

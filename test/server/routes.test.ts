@@ -115,7 +115,9 @@ describe('the route table', () => {
   });
 
   test('lets a viewer only read', () => {
-    expect(ROUTES.filter(({ role, method }) => role === 'viewer' && method !== 'GET')).toEqual([]);
+    const posted = ROUTES.filter(({ role, method }) => role === 'viewer' && method !== 'GET').map(({ path }) => path);
+    // MCP posts its reads too, so each of its tools has a role of its own: see test/mcp-server/http.test.ts.
+    expect(posted).toEqual(['/mcp']);
   });
 
   test('describes what its routes really answer', async () => {

@@ -15,6 +15,7 @@ import { init } from './init.js';
 import { keys } from './keys.js';
 import { log } from './log.js';
 import { ls } from './ls.js';
+import { mcp } from './mcp.js';
 import { memory } from './memory.js';
 import { migrate } from './migrate.js';
 import { resume } from './resume.js';
@@ -68,6 +69,7 @@ export const commands: readonly AddCommand[] = [
   migrate,
   serve,
   worker,
+  mcp,
   keys,
   tenants,
   budget,

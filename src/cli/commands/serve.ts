@@ -8,6 +8,7 @@ interface Flags extends ServiceFlags {
   cors?: string[];
   rate?: number;
   maxStreams?: number;
+  mcpAnswers?: boolean;
   jwksUrl?: string;
   jwtIssuer?: string;
   jwtAudience?: string;
@@ -24,6 +25,7 @@ export const serve: AddCommand = (program, globals) => {
     .option('--cors <origin>', 'let pages from this origin call the API (repeatable)', repeated)
     .option('--rate <n>', 'requests a second, for each tenant with no limit of its own', wholeNumber)
     .option('--max-streams <n>', 'open streams, likewise (default: 10000)', wholeNumber)
+    .option('--mcp-answers', 'let MCP clients answer requests, approvals included')
     .addOption(new Option('--jwks-url <url>', 'accept JWTs signed by these keys').env('PERDURE_JWKS_URL'))
     .addOption(new Option('--jwt-issuer <iss>', 'the issuer that a JWT must have').env('PERDURE_JWT_ISSUER'))
     .addOption(new Option('--jwt-audience <aud>', 'the audience that it must have').env('PERDURE_JWT_AUDIENCE'))
@@ -42,5 +44,15 @@ function optionsOf(flags: Flags): ServeOptions {
   const claims = { tenantClaim: flags.jwtTenantClaim, roleClaim: flags.jwtRoleClaim };
   // Half of the settings is an error, not a server without sign-in.
   const jwt = jwksUrl || issuer || audience ? { jwksUrl, issuer, audience, ...claims } : undefined;
-  return { port, host, basePath, cors, maxStreams, requestsPerSecond, jwt, log: { level } };
+  return {
+    port,
+    host,
+    basePath,
+    cors,
+    maxStreams,
+    requestsPerSecond,
+    jwt,
+    mcpAnswers: flags.mcpAnswers,
+    log: { level },
+  };
 }

@@ -28,7 +28,7 @@ const Task = z.object({
   createdAt: z.int(),
   updatedAt: z.int(),
 });
-const NewTask = z.strictObject({
+export const NewTask = z.strictObject({
   id: z.string().optional(),
   title: z.string(),
   role: z.string().optional(),
@@ -36,7 +36,7 @@ const NewTask = z.strictObject({
   priority: z.number().optional(),
   dependsOn: z.array(z.string()).optional(),
 });
-const HandOn = z.strictObject({ role: z.string(), note: z.string() });
+export const HandOn = z.strictObject({ role: z.string(), note: z.string() });
 const leaseSeconds = z.number().optional().describe('Default 60.');
 
 const find = ({ server, tenant, param }: GuardedCall): Promise<unknown> =>

@@ -1,4 +1,5 @@
 import { a2aRoutes } from '../a2a/routes.js';
+import { mcpRoutes } from '../mcp/route.js';
 import type { Route } from '../route.js';
 import { agentRoutes } from './agents.js';
 import { auditRoutes } from './audit.js';
@@ -34,6 +35,7 @@ export const ROUTES: readonly Route[] = [
   ...switchRoutes,
   ...auditRoutes,
   ...a2aRoutes,
+  ...mcpRoutes,
   ...probeRoutes,
   ...openApiRoutes,
 ];

@@ -1,0 +1,131 @@
+import type { Interactions } from '@google/genai';
+import { eventType, type Fold, type HarnessTurn, messageOf } from '../index.js';
+import { beginsAfresh, emptyOutside, foldOutside, type Outside, type Reply } from '../outside/reply.js';
+import { isRefusal, ONCE, type Service } from './service.js';
+
+/** An event of the job's stream, and how much text had come by its end. */
+type Mark = { eventId: string; chars: number };
+
+export interface State extends Outside {
+  /** All up to here is in the log. */
+  mark?: Mark;
+  /** The stream cannot be resumed, so the job is only polled. */
+  polling?: boolean;
+}
+
+const Reached = eventType<Mark>('gemini.reached');
+const Worked = eventType<{ step: string; text?: string }>('gemini.worked');
+const Polling = eventType<{ reason: string }>('gemini.polling');
+
+export const fold: Fold<State> = {
+  version: 1,
+  initial: emptyOutside,
+  apply(state, event) {
+    foldOutside(state, event);
+    if (beginsAfresh(event)) Object.assign(state, { mark: undefined, polling: false });
+    else if (Reached.is(event)) state.mark = event.data;
+    else if (Polling.is(event)) state.polling = true;
+  },
+};
+
+export interface Watch {
+  turn: HarnessTurn<State>;
+  service: Service;
+  reply: Reply;
+  id: string;
+  quietMs: number;
+}
+
+// A job that never falls quiet is still checked against its time limit, and lets a worker drain.
+const LONGEST_LOOK_MS = 20_000;
+
+export function isRunning(status: string): boolean {
+  return status === 'in_progress' || status === 'queued';
+}
+
+/** Logs what the job has said since the last look, and gives its state. Undefined if the service is away. */
+export async function look(watch: Watch, signal: AbortSignal): Promise<Interactions.Interaction | undefined> {
+  const { turn, service, reply, id } = watch;
+  if (!turn.state.polling) await listen(watch, signal);
+  const job = await service.get(id, {}, { ...ONCE, signal: limited(signal) }).catch((error: unknown) => {
+    if (isRefusal(error)) throw error;
+  });
+  if (!job) return undefined;
+  const ended = !isRunning(job.status);
+  if (ended || turn.state.polling) reply.add(textOf(job), 0);
+  reply.flush(ended);
+  return job;
+}
+
+/** The SDK drops its own timeout when it is given a signal. */
+function limited(signal: AbortSignal, ms: number = ONCE.timeout): AbortSignal {
+  const controller = new AbortController();
+  setTimeout(() => controller.abort(), ms).unref();
+  signal.addEventListener('abort', () => controller.abort());
+  return controller.signal;
+}
+
+/** Reads the stream from the last event in the log, until it ends or falls quiet. */
+async function listen({ turn, service, reply, id, quietMs }: Watch, signal: AbortSignal): Promise<void> {
+  const { mark } = turn.state;
+  let chars = mark?.chars ?? 0;
+  let marks: Mark[] = [];
+  reply.onFlush = () => {
+    const reached = marks.findLast((each) => each.chars <= turn.state.chars);
+    marks = marks.filter((each) => each.chars > turn.state.chars);
+    if (reached) turn.record(Reached(reached));
+  };
+  const done = new AbortController();
+  let quiet: NodeJS.Timeout | undefined;
+  try {
+    const options = { maxRetries: 0, signal: AbortSignal.any([done.signal, limited(signal, LONGEST_LOOK_MS)]) };
+    const events = await service.get(id, { stream: true, last_event_id: mark?.eventId }, options);
+    quiet = setTimeout(() => done.abort(), quietMs);
+    for await (const event of events) {
+      quiet.refresh();
+      const { event_id: eventId } = event;
+      const { text = '', work } = contentOf(event);
+      if (!eventId && (text || work)) return turn.record(Polling({ reason: 'An event has no id.' }));
+      reply.add(text, chars);
+      chars += text.length;
+      if (eventId) marks.push({ eventId, chars });
+      if (!work) continue;
+      // With its mark in the same commit, so that it is never logged again.
+      reply.flush(true);
+      turn.record(Worked(work));
+    }
+  } catch (error) {
+    // A stream that breaks is taken up at the next look.
+    if (isRefusal(error)) turn.record(Polling({ reason: messageOf(error) }));
+  } finally {
+    clearTimeout(quiet);
+    done.abort();
+    reply.flush();
+  }
+}
+
+function contentOf(event: Interactions.InteractionSSEEvent): { text?: string; work?: { step: string; text?: string } } {
+  if (event.event_type === 'step.start') {
+    const { step } = event;
+    if (step.type === 'model_output') return { text: textOfStep(step) };
+    return step.type.endsWith('_call') ? { work: { step: step.type } } : {};
+  }
+  if (event.event_type !== 'step.delta') return {};
+  const { delta } = event;
+  if (delta.type === 'text') return { text: delta.text };
+  if (delta.type !== 'thought_summary' || delta.content?.type !== 'text') return {};
+  return { work: { step: 'thought', text: delta.content.text } };
+}
+
+/** All that the agent has said since its input. */
+function textOf({ steps = [] }: Interactions.Interaction): string {
+  return steps
+    .slice(steps.findLastIndex(({ type }) => type === 'user_input') + 1)
+    .map(textOfStep)
+    .join('');
+}
+
+function textOfStep(step: Interactions.Step): string {
+  if (step.type !== 'model_output') return '';
+  return (step.content ?? []).map((part) => (part.type === 'text' ? part.text : '')).join('');
+}

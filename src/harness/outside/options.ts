@@ -1,0 +1,23 @@
+import { type AdapterOptions, checkKeys, misconfigured, type ToolRule } from '../index.js';
+
+/** The options of every agent that runs outside Perdure. */
+export interface OutsideOptions extends Pick<AdapterOptions, 'name' | 'description' | 'input' | 'policy' | 'secrets'> {
+  /** What needs a person's approval, by name. `*` stands for all the rest. */
+  tools?: Readonly<Record<string, Pick<ToolRule, 'approval' | 'approvalExpiry'>>>;
+}
+
+export function checkOptions(subject: string, options: OutsideOptions, own: readonly string[]): void {
+  checkKeys(subject, options, ['name', 'description', 'input', 'policy', 'secrets', 'tools', ...own]);
+  for (const [name, rule] of Object.entries(options.tools ?? {}))
+    checkKeys(`${subject}, tool "${name}"`, rule, ['approval', 'approvalExpiry']);
+}
+
+// Timers overflow after 24 days.
+const MOST_SECONDS = 2_000_000;
+
+export function checkSeconds(subject: string, values: Record<string, number>): void {
+  for (const [option, value] of Object.entries(values)) {
+    if (typeof value === 'number' && value > 0 && value <= MOST_SECONDS) continue;
+    throw misconfigured(subject, `"${option}" is ${String(value)}, but must be above 0 and at most ${MOST_SECONDS}.`);
+  }
+}

@@ -1,0 +1,51 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { HarnessTurn, Json, StoredError } from '../index.js';
+import { keyOf, type Outside } from './reply.js';
+
+interface Action {
+  key: string;
+  /** What rules, policies and the off switch know it by. */
+  name: string;
+  args: Json;
+  /** Unless a rule says otherwise. */
+  approval: boolean;
+  /** Throws to refuse it after all. */
+  check?(): void;
+}
+
+/** Puts something that an outside agent is to do through the tool gate. Resolves to the reason if it may not. */
+export async function permit(turn: HarnessTurn<Outside>, action: Action): Promise<StoredError | undefined> {
+  const { name, args, approval } = action;
+  const { error, settledBy } = await turn.tool({
+    key: keyOf(turn.state, action.key),
+    name,
+    args,
+    rule: { effect: 'idempotent', approval },
+    run(given) {
+      action.check?.();
+      // The agent would act on its own arguments, which are not the ones that were approved.
+      if (!isDeepStrictEqual(given, args))
+        throw new Error(
+          `The arguments of "${name}" cannot be changed, so it was refused. Approve it as it is, or deny it.`,
+        );
+      return 'Allowed.';
+    },
+  });
+  if (error || settledBy === undefined) return error;
+  return { code: 'denied', message: `"${name}" was not allowed: a ${settledBy} cannot stand in for an outside agent.` };
+}
+
+/** Ends the turn unless the agent may be given its input. No budget can allow that, since its cost has no bound. */
+export async function permitTurn(turn: HarnessTurn<Outside>, subject: string, name: string): Promise<void> {
+  const message = `${subject} spends out of Perdure's reach, so a budget cannot allow it. Run it without one.`;
+  // Inside the call, so that a budget which is set later does not strand work that has begun.
+  const check = (): void => {
+    if (turn.budgeted) throw Object.assign(new Error(message), { code: 'unbounded' });
+  };
+  const error = await permit(turn, { key: 'permit', name, args: { input: turn.input }, approval: false, check });
+  if (error) await fail(turn, error);
+}
+
+export function fail(turn: HarnessTurn<Outside>, error: StoredError): Promise<never> {
+  return turn.end({ status: 'failed', stopReason: 'error', error });
+}

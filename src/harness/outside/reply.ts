@@ -1,0 +1,93 @@
+import { type Event, eventType, type HarnessTurn, type Usage } from '../index.js';
+
+/** What every harness for an outside agent keeps in its fold. */
+export interface Outside {
+  /** Part of every key, so that a fork starts an unfinished turn afresh and takes over nothing of its parent's. */
+  forks: number;
+  reply: 'unopened' | 'open' | 'closed';
+  /** This turn's text, as far as it is in the log. */
+  text: string;
+  /** Its length before any secret was taken out, which is how the agent counts. */
+  chars: number;
+}
+
+type Labels = { key: string; attempt: number; model: string };
+
+// An outside agent's turn is logged as one model call, so that terminals, traces and costs show it like any other.
+const Started = eventType<Labels & { estimate: Usage }>('model.started');
+const Delta = eventType<{ key: string; attempt: number; text: string; chars: number }>('model.delta');
+const Completed = eventType<Labels & { content: object[]; finish: 'stop'; usage: Usage }>('model.completed');
+
+const INTERVAL_MS = 50;
+// Secrets are taken out of one event at a time, so a word that may be half of one waits for its end.
+const LAST_WORD = /[!-~]*$/;
+const LONGEST_SECRET_CHARS = 512;
+const NO_USAGE: Usage = { steps: 0, inputTokens: 0, outputTokens: 0, usd: 0 };
+
+export function emptyOutside(forks = 0): Outside {
+  return { forks, reply: 'unopened', text: '', chars: 0 };
+}
+
+/** Whether the event makes the turn begin from nothing. */
+export function beginsAfresh({ type }: Event): boolean {
+  return type === 'turn.started' || type === 'session.forked';
+}
+
+export function foldOutside(state: Outside, event: Event): void {
+  if (beginsAfresh(event)) Object.assign(state, emptyOutside(state.forks + Number(event.type === 'session.forked')));
+  else if (event.data.key !== keyOf(state, 'reply')) return;
+  else if (Started.is(event)) state.reply = 'open';
+  else if (Completed.is(event)) state.reply = 'closed';
+  else if (Delta.is(event)) {
+    state.text += event.data.text;
+    state.chars = event.data.chars;
+  }
+}
+
+export function keyOf({ forks }: Outside, name: string): string {
+  return forks === 0 ? name : `fork${forks}.${name}`;
+}
+
+/** Streams what an outside agent says into the log. Opening and closing it again in a replay adds nothing. */
+export class Reply {
+  /** Called in the tick that logs text, so what it records shares that commit. */
+  onFlush: () => void = () => {};
+  readonly #turn: HarnessTurn<Outside>;
+  readonly #labels: Labels;
+  #pending = '';
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(turn: HarnessTurn<Outside>, model: string) {
+    this.#turn = turn;
+    this.#labels = { key: keyOf(turn.state, 'reply'), attempt: 1, model };
+    if (turn.state.reply === 'unopened') turn.record(Started({ ...this.#labels, estimate: NO_USAGE }));
+  }
+
+  /** Adds what is new of `text`, which begins `offset` characters into the reply. By default all of it is new. */
+  add(text: string, offset?: number): void {
+    const known = this.#turn.state.chars + this.#pending.length;
+    this.#pending += text.slice(Math.max(0, known - (offset ?? known)));
+    this.#timer ??= setTimeout(() => this.flush(), INTERVAL_MS).unref();
+  }
+
+  /** With `whole`, the text is known to end here, so its last word is not held back. */
+  flush(whole = false): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    const held = whole ? '' : (LAST_WORD.exec(this.#pending.slice(-LONGEST_SECRET_CHARS))?.[0] ?? '');
+    const text = this.#pending.slice(0, this.#pending.length - held.length);
+    this.#pending = held;
+    const { key, attempt } = this.#labels;
+    if (text) this.#turn.record(Delta({ key, attempt, text, chars: this.#turn.state.chars + text.length }));
+    this.onFlush();
+  }
+
+  close(usage: Partial<Usage> = {}): void {
+    if (this.#turn.state.reply === 'closed') return;
+    this.flush(true);
+    const content = [{ type: 'text', text: this.#turn.state.text }];
+    this.#turn.record(
+      Completed({ ...this.#labels, content, finish: 'stop', usage: { ...NO_USAGE, steps: 1, ...usage } }),
+    );
+  }
+}
