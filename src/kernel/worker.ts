@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import { Activation } from './activation.js';
 import { within } from './clock.js';
 import type { Environment } from './environment.js';
@@ -26,6 +27,8 @@ export class Worker {
   readonly #running = new Map<Activation, Promise<void>>();
   readonly #byUid = new Map<string, Activation>();
   readonly #stops = new Map<string, () => void>();
+  /** A claim may be set off by anyone's send or commit, whose async context must not become a session's. */
+  readonly #context = new AsyncResource('perdure.worker');
   #draining = false;
   #claiming: Promise<void> | undefined;
   #claimAgain = false;
@@ -147,7 +150,7 @@ export class Worker {
     const { claimed, suspectsDue, now } = await store.claim(query);
     this.#failing = false;
     if (!this.#stops.has('poll')) return; // Killed meanwhile.
-    for (const each of claimed) this.#activate(each, askedAt, now);
+    for (const each of claimed) this.#context.runInAsyncScope(() => this.#activate(each, askedAt, now));
 
     this.#suspectsDue = suspectsDue;
     if (suspects || suspectsDue) this.#claimAgain = true;

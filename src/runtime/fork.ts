@@ -115,9 +115,8 @@ function checkOverrides({ registry }: Parts, name: string, overrides: Overrides)
   const definition = registry.all.get(name);
   const [first] = Object.keys(overrides);
   if (!definition || first === undefined) return;
-  if (definition.kind === 'workflow')
-    throw invalid(`"${name}" is a workflow, so it has no ${first} for a fork to change.`);
-  if (definition.kind !== 'agent') return;
+  if (definition.kind !== 'agent')
+    throw invalid(`"${name}" is a ${definition.kind}, so it has no ${first} for a fork to change.`);
   const { sources, options } = blueprintOf(definition);
   if (sources.some(({ kind }) => kind === 'toolkit') || options.handoffs?.length) return;
   const known = sources.flatMap((source) => (source.kind === 'tool' ? source.name : []));
