@@ -3,7 +3,7 @@ import { LegacyJsonRpcTransport, parseLegacyAgentCard } from '@a2a-js/sdk/compat
 import { agent, workflow } from 'perdure';
 import { scriptedModel } from 'perdure/testing';
 import { expect, test } from 'vitest';
-import { eventsOf, openRuntime } from '../support/runtime.js';
+import { eventsOf, latch, openRuntime } from '../support/runtime.js';
 import { billing, echo, openServer } from '../support/server.js';
 import { onEachStore, sqliteDb } from '../support/stores.js';
 import { interview, officialClient, outputOf, saying, taskOf } from './rig.js';
@@ -110,19 +110,43 @@ test('files and data come in as input and go out as artifacts', async () => {
   expect(bare).toMatchObject({ messageId: expect.any(String), parts: [{ content: { value: 'Hello' } }] });
 });
 
-test('a stream starts with the task, and its chunks add up to the output', async () => {
-  const talker = agent({ name: 'talker', model: scriptedModel(['One two three']) });
-  const db = sqliteDb();
-  const client = await officialClient((await openServer({ db, agents: [talker], worker: false })).url);
-  const seen: string[] = [];
-  let text = '';
+test("a stream has the task, then the model's text as it comes, then the output", async () => {
+  const words = ['One', ' two'];
+  const heard = words.map(() => latch());
+  const model = scriptedModel(['One two']);
+  // Each word waits until the reader has the one before, so a stream that gathered them up would never end.
+  const slowly = new TransformStream({
+    async transform(part, controller) {
+      if (part.type !== 'text-delta') return controller.enqueue(part);
+      for (const [index, delta] of words.entries()) {
+        controller.enqueue({ ...part, delta });
+        await heard[index].opened;
+      }
+    },
+  });
+  const doStream: typeof model.doStream = async (call) => ({
+    stream: (await model.doStream(call)).stream.pipeThrough(slowly),
+  });
+  const options = { db: sqliteDb(), agents: [agent({ name: 'talker', model: { ...model, doStream } })] };
+  const client = await officialClient((await openServer({ ...options, worker: false })).url);
+  const seen: unknown[] = [];
   for await (const { payload } of client.sendMessageStream(saying('Count'))) {
-    if (payload?.$case === 'task') await openRuntime({ db, agents: [talker] });
-    if (payload?.$case === 'artifactUpdate')
-      text = (payload.value.append ? text : '') + payload.value.artifact?.parts[0].content?.value;
-    else if (payload && 'status' in payload.value) seen.push(TaskState[payload.value.status?.state ?? 0]);
+    if (payload?.$case === 'task') await openRuntime(options);
+    if (payload?.$case === 'artifactUpdate') {
+      const { artifact, append, lastChunk } = payload.value;
+      const text = artifact?.parts[0].content?.value;
+      seen.push([text, append, lastChunk]);
+      heard[words.indexOf(text)]?.open();
+    } else if (payload && 'status' in payload.value) seen.push(TaskState[payload.value.status?.state ?? 0]);
   }
-  expect([seen[0], seen.at(-1), text]).toEqual(['TASK_STATE_SUBMITTED', 'TASK_STATE_COMPLETED', 'One two three']);
+  expect(seen).toEqual([
+    'TASK_STATE_SUBMITTED',
+    'TASK_STATE_WORKING',
+    ['One', false, false],
+    [' two', true, false],
+    ['One two', false, true],
+    'TASK_STATE_COMPLETED',
+  ]);
 });
 
 test('a reader subscribes again after a restart', async () => {
