@@ -49,7 +49,10 @@ export class Connection implements Sql {
 
   /** Runs PostgreSQL's own SQL, and gives the rows of its last statement. */
   async ask<Result>(statement: Statement): Promise<Result[]> {
-    return [await this.#await(this.#query(statement))].flat().at(-1)?.rows ?? [];
+    const asked = this.#query(statement);
+    const { stream } = this.#client.connection;
+    while (stream.writableCorked) stream.uncork();
+    return [await this.#await(asked)].flat().at(-1)?.rows ?? [];
   }
 
   /** Gives the connection back. After a failure it is closed instead, which also rolls back. */
@@ -62,6 +65,8 @@ export class Connection implements Sql {
 
   #send(statement: Statement): void {
     if (this.#failure) throw this.#failure;
+    // It leaves with the next statement that is awaited, in one write.
+    this.#client.connection.stream.cork();
     this.#query(statement).catch(this.#onFailure);
   }
 

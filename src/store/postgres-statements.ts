@@ -1,8 +1,10 @@
 import type { Parameter, Row, Value } from './database.js';
 
+import { arrayOf } from './postgres-arrays.js';
+
 export interface Statement {
   text: string;
-  values?: (Parameter | Value[])[];
+  values?: Parameter[];
 }
 
 export const NOW_MS = 'floor(extract(epoch from statement_timestamp()) * 1000)::bigint';
@@ -41,30 +43,21 @@ interface Unnested {
   /** The rows as a table named `given`. */
   source: string;
   expressionOf(column: string): string;
-  values: Value[][];
+  values: Value[];
 }
 
 /** Sends each column as one array. A column that is null throughout has no type to go by, and needs no array. */
 function unnest(rows: readonly Row[]): Unnested {
   const columns = Object.keys(rows[0] ?? {});
   const arrays = columns.flatMap((name) => {
-    const values = rows.map((row) => row[name] ?? null);
-    const type = typeOf(values);
-    return type ? { name, type, values } : [];
+    const array = arrayOf(rows.map((row) => row[name] ?? null));
+    return array ? { name, ...array } : [];
   });
   const names = arrays.map(({ name }) => name);
   return {
     columns,
     source: `unnest(${arrays.map(({ type }, index) => `$${index + 1}::${type}[]`)}) as given (${names})`,
     expressionOf: (column) => (names.includes(column) ? `given.${column}` : 'null'),
-    values: arrays.map(({ values }) => values),
+    values: arrays.map(({ value }) => value),
   };
-}
-
-function typeOf(values: readonly Value[]): string | undefined {
-  const sample = values.find((value) => value !== null);
-  if (sample === undefined) return undefined;
-  if (typeof sample === 'string') return 'text';
-  if (typeof sample !== 'number') return 'bytea';
-  return values.every((value) => value === null || Number.isSafeInteger(value)) ? 'bigint' : 'float8';
 }
