@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 
@@ -18,6 +19,8 @@ export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     globalSetup: ['test/support/postgres-setup.ts'],
+    // Many tests wait on processes of their own, so the default of one fewer than the cores leaves a small machine idle.
+    maxWorkers: Math.max(3, availableParallelism() - 1),
     testTimeout: 60_000,
     hookTimeout: 60_000,
     env: { DO_NOT_TRACK: '1', LANGSMITH_TRACING: 'false', OTEL_SDK_DISABLED: 'true' },
