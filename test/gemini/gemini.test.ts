@@ -174,9 +174,10 @@ test('a follow-up names the job before and its environment, but a fork gets an e
   await session.settled();
   expect(google.jobs.map(({ request }) => [request.previous_interaction_id, request.environment])).toEqual([
     [undefined, 'remote'],
-    ['job1', 'remote'],
+    [undefined, 'remote'],
     ['job1', 'env-job1'],
   ]);
+  expect(google.jobs[1].request.input).toMatch(/User: Why\?.*Or\?$/s);
 });
 
 test.each([
@@ -188,4 +189,18 @@ test.each([
   [{ tools: { strat: { approval: true } } }, /no tool "strat"/],
 ])('the options %j are refused', (options, message) => {
   expect(() => geminiAgent({ name: 'a', agent: 'b', ...options } as GeminiAgentOptions)).toThrow(message);
+});
+
+test("a fork of an unfinished turn asks before it starts a job, and its cancel leaves its parent's alone", async () => {
+  const { google, start } = await setUp();
+  const session = await start();
+  await eventOf(session, 'wait.started');
+  const fork = await session.fork();
+  const { requests } = await fork.settled();
+  expect(requests).toMatchObject([{ kind: 'approval', tool: 'start' }]);
+  await fork.answer(requests[0].id, { decision: 'approve' });
+  const second = await google.job(2);
+  await fork.cancel();
+  await google.until(() => second.status === 'cancelled');
+  expect(google.jobs[0].status).toBe('in_progress');
 });

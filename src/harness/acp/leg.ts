@@ -1,6 +1,7 @@
 import type { RequestPermissionRequest, ToolCallUpdate } from '@agentclientprotocol/sdk';
 import { z } from 'zod';
 import { asText, type HarnessTurn, PerdureError, type StoredError, toJson } from '../index.js';
+import { recap } from '../outside/recap.js';
 import type { Assistant, Launch } from './assistant.js';
 import type { Processes } from './processes.js';
 import { Connected, type State, type Updates } from './updates.js';
@@ -69,22 +70,17 @@ async function begin(leg: Leg, assistant: Assistant, signal: AbortSignal): Promi
 
 /** The input, after whatever a new process must be told to make sense of it. */
 function promptOf({ key, turn, decision }: Leg, reloaded: boolean): string {
-  const past = (reloaded ? [] : turn.history).map(
-    ({ input, output, status }) => `User: ${asText(input)}\nYou: ${asText(output ?? `(${status})`)}`,
-  );
   const cut = turn.state.cut === key;
   const verdict = decision?.refusal
     ? `It was refused: ${decision.refusal.message}`
     : 'It was approved, and has not run. Make exactly that call again.';
-  return [
-    past.length > 0 && `The conversation so far:\n\n${past.join('\n\n')}\n\nThe next message follows.`,
+  const parts = [
     (cut || decision) &&
       'You were interrupted while working on the message below. Check what is done, and do the rest.',
     decision && !cut && `You had asked permission for ${asText(decision.call.args)}. ${verdict}`,
     asText(turn.input),
-  ]
-    .filter(Boolean)
-    .join('\n\n');
+  ];
+  return (reloaded ? '' : recap(turn.history)) + parts.filter(Boolean).join('\n\n');
 }
 
 async function listen({ updates }: Leg, assistant: Assistant): Promise<{ stop: string } | { call: Call }> {

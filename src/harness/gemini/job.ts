@@ -2,6 +2,7 @@ import type { Interactions } from '@google/genai';
 import { z } from 'zod';
 import { asText, type Ending, type HarnessTurn, messageOf, PerdureError, type Price, type Usage } from '../index.js';
 import { fail, permitTurn } from '../outside/permit.js';
+import { recap } from '../outside/recap.js';
 import { keyOf, Reply } from '../outside/reply.js';
 import { isRunning, look, type State, type Watch } from './look.js';
 import { isRefusal, ONCE, type Service, statusOf } from './service.js';
@@ -53,10 +54,7 @@ export async function runJob(turn: HarnessTurn<State>, service: Service, setting
 
 async function start(turn: HarnessTurn<State>, service: Service, settings: JobSettings): Promise<string> {
   const { agent, request, pollMs, canceller } = settings;
-  const last = Kept.safeParse(turn.history.findLast(({ kept }) => kept)?.kept).data;
-  // A fork shares its parent's conversation, but must not change its files.
-  const environment = (last?.sessionId === turn.sessionId && last.environment) || request.environment;
-  const body = { ...request, agent, input: asText(turn.input), environment, previous_interaction_id: last?.id };
+  const body = { ...request, agent, ...followUp(turn) };
   const store = (value: unknown): Record<string, unknown> => {
     const id = Started.safeParse(value).data;
     const onCancel = { sessionId: turn.sessionId, turn: turn.number, agent: canceller, input: id };
@@ -72,6 +70,15 @@ async function start(turn: HarnessTurn<State>, service: Service, settings: JobSe
       return fail(turn, error ?? { code: 'invalid_input', message });
     await turn.sleep(`${key}.wait`, pollMs * attempt);
   }
+}
+
+function followUp(turn: HarnessTurn<State>): { input: string; previous_interaction_id?: string; environment?: string } {
+  const input = asText(turn.input);
+  const last = Kept.safeParse(turn.history.findLast(({ kept }) => kept)?.kept).data;
+  if (!last?.environment) return { input, previous_interaction_id: last?.id };
+  // An environment may come along with its conversation, and a fork must not change its parent's files.
+  if (last.sessionId !== turn.sessionId) return { input: recap(turn.history) + input };
+  return { input, previous_interaction_id: last.id, environment: last.environment };
 }
 
 /** The request is not aborted with `signal`: an id that comes late still settles the doubt. */
