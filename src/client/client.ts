@@ -12,6 +12,7 @@ import { download, upload } from './archive.js';
 import { RemoteAudit } from './audit.js';
 import { RemoteBoard } from './board.js';
 import { RemoteBudgets } from './budgets.js';
+import { RemoteEvals } from './evals.js';
 import { type ClientOptions, Http, type RequestOptions, randomId, segment } from './http.js';
 import { RemoteKeys } from './keys.js';
 import { RemoteMemory } from './memory.js';
@@ -34,6 +35,7 @@ export class Client {
   readonly budgets: RemoteBudgets;
   readonly switches: RemoteSwitches;
   readonly audit: RemoteAudit;
+  readonly evals: RemoteEvals;
   readonly #http: Http;
 
   constructor(options: ClientOptions) {
@@ -43,6 +45,7 @@ export class Client {
     this.budgets = new RemoteBudgets(this.#http);
     this.switches = new RemoteSwitches(this.#http);
     this.audit = new RemoteAudit(this.#http);
+    this.evals = new RemoteEvals(this.#http);
   }
 
   /** Starts a session, and resolves once its input is on disk. */

@@ -1,5 +1,6 @@
 export type { Answer, Decision, Event, Request, RequestKind, Status, StopReason, Usage } from '../kernel/events.js';
 export type * from '../runtime/api.js';
+export type * from '../runtime/evals/api.js';
 export type { ApiKey, Role } from '../store/keys.js';
 export type { Assignment } from '../team/assignment.js';
 export type * from '../team/board/api.js';

@@ -17,6 +17,8 @@ import { acceptCaps, TenantBudgets } from './budgets.js';
 import type { Core } from './core.js';
 import { costOf } from './cost.js';
 import { type Creation, createOnce, newRoot } from './create.js';
+import type { Evals } from './evals/api.js';
+import { EvalRuns } from './evals/runs.js';
 import { diffSessions, familyOf, type SessionDiff, type SessionTree } from './family.js';
 import { withInheritedSummary } from './fork.js';
 import { guardSettings } from './guards.js';
@@ -40,6 +42,7 @@ export class Tenant {
   readonly schedules: Schedules;
   readonly switches: Switches;
   readonly audit: Audit;
+  readonly evals: Evals;
   /** @internal */
   readonly core: Core;
 
@@ -51,6 +54,7 @@ export class Tenant {
     this.schedules = new LocalSchedules(core, name);
     this.switches = new Switches(core, name);
     this.audit = new Audit(core, name);
+    this.evals = new EvalRuns(core, name);
   }
 
   /** Starts a session, and resolves once its input is on disk. Any worker that has the agent may run it. */

@@ -1,5 +1,6 @@
 import { board, schedule } from 'perdure';
 import { describe, expect, test } from 'vitest';
+import { EvalRuns } from '../../src/runtime/evals/runs.js';
 import { ROUTES } from '../../src/server/routes/index.js';
 import { ROLES } from '../../src/store/keys.js';
 import { eventsOf } from '../support/runtime.js';
@@ -35,6 +36,11 @@ const FIXTURES: Record<string, (opened: Opened) => Promise<Record<string, string
   '/v1/budgets/:budget': async ({ runtime }) => ({
     budget: (await runtime.tenant(OWNER).budgets.set(MARK, { usd: 1 })).name,
   }),
+  async '/v1/evals/:run'({ runtime }) {
+    const head = { id: MARK, uid: 'u1', digest: '', agent: 'support', dataset: null, createdAt: 1 };
+    const state = { status: 'running', stopReason: null, planned: { cases: 0, trials: 1 } } as const;
+    return { run: (await new EvalRuns(runtime.core, OWNER).begin({ ...head, ...state }, [])).id };
+  },
   '/v1/keys/:key': async ({ newKey }) => ({ key: (await newKey('viewer', OWNER, MARK)).id }),
 };
 

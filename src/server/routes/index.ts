@@ -6,6 +6,7 @@ import { auditRoutes } from './audit.js';
 import { boardRoutes } from './boards.js';
 import { budgetRoutes } from './budgets.js';
 import { dataRoutes } from './data.js';
+import { evalRoutes } from './evals.js';
 import { eventRoutes } from './events.js';
 import { familyRoutes } from './family.js';
 import { forkRoutes } from './forks.js';
@@ -34,6 +35,7 @@ export const ROUTES: readonly Route[] = [
   ...budgetRoutes,
   ...switchRoutes,
   ...auditRoutes,
+  ...evalRoutes,
   ...a2aRoutes,
   ...mcpRoutes,
   ...probeRoutes,
