@@ -1,7 +1,8 @@
-// Compiles src/ into a clean dist/.
+// Compiles src/ and bundles console/ into a clean dist/.
 import { spawnSync } from 'node:child_process';
 import { chmodSync, existsSync, rmSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import { buildConsole } from './build-console.mjs';
 
 const at = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
@@ -10,4 +11,5 @@ const { status } = spawnSync(process.execPath, [at('node_modules/typescript/bin/
   stdio: 'inherit',
 });
 if (existsSync(at('dist/cli/main.js'))) chmodSync(at('dist/cli/main.js'), 0o755);
+await buildConsole();
 process.exit(status ?? 1);

@@ -4,6 +4,7 @@ import type { ListOptions, Page, PageOptions, Session, SessionState, StartOption
 import type { SessionDiff, SessionTree } from '../runtime/family.js';
 import type { Imported, ImportOptions } from '../runtime/import.js';
 import type { PruneOptions, Removal } from '../runtime/remove.js';
+import type { Spend, SpendOptions } from '../runtime/spend.js';
 import type { Role } from '../store/keys.js';
 import type { Board } from '../team/board/api.js';
 import type { Schedules } from '../team/schedule/api.js';
@@ -94,6 +95,11 @@ export class Client {
   /** What a session and its descendants have spent, by role, model and agent. */
   async cost(id: string): Promise<Cost> {
     return this.request('GET', `/v1/sessions/${segment(id)}/cost`);
+  }
+
+  /** What the tenant has spent on models, by the hour or the day. */
+  spend(options: SpendOptions = {}): Promise<Spend> {
+    return this.request('GET', '/v1/spend', { query: options });
   }
 
   /** Where two sessions part, and what each has done since. */

@@ -1,6 +1,10 @@
 export type { Answer, Decision, Event, Request, RequestKind, Status, StopReason, Usage } from '../kernel/events.js';
 export type * from '../runtime/api.js';
 export type * from '../runtime/evals/api.js';
+export type { SessionDiff, SessionTree } from '../runtime/family.js';
+export type { Spend, SpendLine, SpendOptions } from '../runtime/spend.js';
+export type { Switch } from '../runtime/switches.js';
+export type { Budget } from '../store/budgets.js';
 export type { ApiKey, Role } from '../store/keys.js';
 export type { Assignment } from '../team/assignment.js';
 export type * from '../team/board/api.js';

@@ -83,6 +83,8 @@ export function assemble(
   }
   for (const route of routes) hono.on(route.method, basePath + route.path, (context) => dispatch(route, context));
   for (const { path } of routes) hono.all(basePath + path, ({ req }) => wrongMethod(routes, path, req.method));
+  // The console finds its files and the API from its own address, which must therefore end in a slash.
+  if (basePath) hono.get(basePath, (context) => context.redirect(`.${basePath.slice(basePath.lastIndexOf('/'))}/`));
   hono.all('*', ({ req }) => {
     throw new PerdureError('not_found', `There is no route ${req.path}. See ${basePath}/openapi.json.`);
   });

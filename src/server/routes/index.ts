@@ -5,6 +5,7 @@ import { agentRoutes } from './agents.js';
 import { auditRoutes } from './audit.js';
 import { boardRoutes } from './boards.js';
 import { budgetRoutes } from './budgets.js';
+import { consoleRoutes } from './console.js';
 import { dataRoutes } from './data.js';
 import { evalRoutes } from './evals.js';
 import { eventRoutes } from './events.js';
@@ -17,6 +18,7 @@ import { openApiRoutes } from './openapi.js';
 import { probeRoutes } from './probes.js';
 import { scheduleRoutes } from './schedules.js';
 import { sessionRoutes } from './sessions.js';
+import { spendRoutes } from './spend.js';
 import { switchRoutes } from './switches.js';
 
 /** The route table. A feature is one file in this folder, and one line here. */
@@ -33,6 +35,7 @@ export const ROUTES: readonly Route[] = [
   ...memoryRoutes,
   ...keyRoutes,
   ...budgetRoutes,
+  ...spendRoutes,
   ...switchRoutes,
   ...auditRoutes,
   ...evalRoutes,
@@ -40,4 +43,5 @@ export const ROUTES: readonly Route[] = [
   ...mcpRoutes,
   ...probeRoutes,
   ...openApiRoutes,
+  ...consoleRoutes,
 ];

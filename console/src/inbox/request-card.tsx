@@ -1,0 +1,59 @@
+import type { Request } from 'perdure/client';
+import { type ReactNode, useState } from 'react';
+import { useAction } from '../data/action';
+import { BY, useRefusal } from '../data/caller';
+import { client } from '../data/connection';
+import { Badge } from '../ui/badge';
+import { Button } from '../ui/button';
+import { Form, TextArea } from '../ui/form';
+import { SessionLink } from '../ui/session-link';
+import { Problem } from '../ui/states';
+import { Time } from '../ui/time';
+import { Value } from '../ui/value';
+import { CHOICES, type Choice } from './choices';
+
+export function RequestCard({ request, shownIn }: { request: Request; shownIn?: string }): ReactNode {
+  const { kind, tool, args, message, sessionId, expiresAt } = request;
+  const refusal = useRefusal('operator');
+  return (
+    <article className="card request stack" aria-label={`${kind} ${tool ?? ''}`} tabIndex={-1} data-row>
+      <header className="row">
+        <Badge status={kind} />
+        <b className="id grow">{tool}</b>
+        {expiresAt && <span className="muted">Expires <Time at={expiresAt} /></span>}
+        {sessionId !== shownIn && <SessionLink id={sessionId} />}
+      </header>
+      <Value value={message} prose />
+      {args !== null && <Value value={args} />}
+      {kind === 'budget' && <a href="#/budgets">Change the cap</a>}
+      {refusal ? <p className="muted">You cannot answer. {refusal}</p> : <Answers request={request} />}
+    </article>
+  );
+}
+
+function Answers({ request }: { request: Request }): ReactNode {
+  const [chosen, setChosen] = useState<Choice>();
+  const action = useAction();
+  const send = async (choice: Choice, text?: string): Promise<void> =>
+    client.session(request.sessionId).answer(request.id, { ...choice.answer(text), ...BY });
+  if (chosen?.field) {
+    const { label, verb, required, json, initial } = chosen.field;
+    return (
+      <Form verb={verb} onSubmit={({ text }) => send(chosen, text)} onCancel={() => setChosen(undefined)}>
+        <TextArea label={label} name="text" className={json ? 'id' : undefined} required={required} defaultValue={initial?.(request)} autoFocus />
+      </Form>
+    );
+  }
+  return (
+    <>
+      <Problem error={action.error} />
+      <div className="row actions">
+        {CHOICES[request.kind].map((choice) => (
+          <Button key={choice.label} tone={choice.tone} disabled={action.busy} onClick={() => (choice.field ? setChosen(choice) : action.run(() => send(choice)))}>
+            {choice.label}
+          </Button>
+        ))}
+      </div>
+    </>
+  );
+}

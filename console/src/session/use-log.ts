@@ -1,0 +1,66 @@
+import type { Event } from 'perdure/client';
+import { useEffect, useEffectEvent, useState } from 'react';
+import { client, visible } from '../data/connection';
+import { useSignal } from '../data/signal';
+
+const WINDOW_EVENTS = 300;
+const BATCH_MS = 40;
+
+export interface Log {
+  /** Undefined until the first window has come. */
+  events?: readonly Event[];
+  error?: unknown;
+  /** Whether the window reaches the end of the log, and grows with it. */
+  live: boolean;
+  hasEarlier: boolean;
+  loadEarlier(): Promise<void>;
+}
+
+/** A window on a log of `length` events: its tail, or the part around one event. Its cost does not grow with the log. */
+export function useLog(id: string, length: number, around = length): Log {
+  const [{ after, until, live }] = useState(() => windowOf(length, around));
+  const [from, setFrom] = useState(after);
+  const [events, setEvents] = useState<readonly Event[]>();
+  const [error, setError] = useState<unknown>();
+  // A browser allows six connections to a host, so a hidden tab gives up its stream.
+  const following = useSignal(visible) && live && events !== undefined;
+  const lastSeq = useEffectEvent(() => events?.at(-1)?.seq ?? after);
+
+  useEffect(() => {
+    read(id, after, until).then(setEvents, setError);
+  }, [id, after, until]);
+  useEffect(() => {
+    if (!following) return;
+    const stop = new AbortController();
+    follow(id, lastSeq(), stop.signal, (batch) => setEvents((known = []) => [...known, ...batch])).catch(setError);
+    return () => stop.abort();
+  }, [id, following]);
+
+  async function loadEarlier(): Promise<void> {
+    const start = Math.max(0, from - WINDOW_EVENTS);
+    const earlier = await read(id, start, from);
+    setEvents((known = []) => [...earlier, ...known]);
+    setFrom(start);
+  }
+  return { events, error, live, hasEarlier: from > 0, loadEarlier };
+}
+
+function windowOf(length: number, around: number): { after: number; until: number; live: boolean } {
+  const until = Math.min(length, around + WINDOW_EVENTS / 2);
+  return { after: Math.max(0, until - WINDOW_EVENTS), until, live: until === length };
+}
+
+async function read(id: string, after: number, until: number): Promise<Event[]> {
+  const events: Event[] = [];
+  for await (const event of client.session(id).events({ after })) {
+    if (event.seq <= until) events.push(event);
+    if (event.seq >= until) break;
+  }
+  return events;
+}
+
+async function follow(id: string, after: number, signal: AbortSignal, add: (batch: Event[]) => void): Promise<void> {
+  const batch: Event[] = [];
+  for await (const event of client.session(id).events({ after, follow: true, signal }))
+    if (batch.push(event) === 1) setTimeout(() => signal.aborted || add(batch.splice(0)), BATCH_MS);
+}
