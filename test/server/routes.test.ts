@@ -51,7 +51,11 @@ const PUBLIC = [
   '/metrics',
   '/.well-known/agent-card.json',
   '/a2a/:agent/.well-known/agent-card.json',
-  '/openapi.json', '/', '/console.js', '/console.css', '/console.svg',
+  '/openapi.json',
+  '/',
+  '/console.js',
+  '/console.css',
+  '/console.svg',
 ];
 
 const guarded = ROUTES.filter(({ role }) => role !== 'public');

@@ -5,7 +5,15 @@ import { parseList, parseNumber, type Values } from '../data/form';
 import { FormDialog } from '../ui/dialog';
 import { Input, Select, TextArea } from '../ui/form';
 
-export function AddTaskDialog({ board, roles, onClose }: { board: Board; roles: string[]; onClose(): void }): ReactNode {
+export function AddTaskDialog({
+  board,
+  roles,
+  onClose,
+}: {
+  board: Board;
+  roles: string[];
+  onClose(): void;
+}): ReactNode {
   const add = ({ title = '', role, input, priority, dependsOn }: Values): Promise<unknown> =>
     board.add([{ title, role, input, priority: parseNumber(priority), dependsOn: parseList(dependsOn) }], BY);
   return (

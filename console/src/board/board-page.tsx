@@ -38,7 +38,10 @@ export function BoardPage({ route }: { route: Route }): ReactNode {
             </Empty>
           ) : (
             <>
-              <Tabs label="Boards" tabs={names.map((each) => ({ name: each, link: href(['board', each]), current: each === name }))} />
+              <Tabs
+                label="Boards"
+                tabs={names.map((each) => ({ name: each, link: href(['board', each]), current: each === name }))}
+              />
               <Lanes name={name} taskId={taskId} adding={adding} onAdded={() => setAdding(false)} />
             </>
           )
@@ -48,7 +51,17 @@ export function BoardPage({ route }: { route: Route }): ReactNode {
   );
 }
 
-function Lanes({ name, taskId, adding, onAdded }: { name: string; taskId?: string; adding: boolean; onAdded(): void }): ReactNode {
+function Lanes({
+  name,
+  taskId,
+  adding,
+  onAdded,
+}: {
+  name: string;
+  taskId?: string;
+  adding: boolean;
+  onAdded(): void;
+}): ReactNode {
   const board = client.board(name);
   const query = useQuery(name, () => Promise.all([board.state(), board.finished({ limit: MOST_CARDS })]), 2000);
   return (
@@ -57,7 +70,9 @@ function Lanes({ name, taskId, adding, onAdded }: { name: string; taskId?: strin
         <div className="lanes">
           {LANES.map(([title, statuses]) => {
             const count = statuses.reduce((total, status) => total + counts[status], 0);
-            const cards = (statuses.includes('done') ? finished.items : tasks).filter(({ status }) => statuses.includes(status));
+            const cards = (statuses.includes('done') ? finished.items : tasks).filter(({ status }) =>
+              statuses.includes(status),
+            );
             return (
               <section key={title} aria-label={title}>
                 <h3>

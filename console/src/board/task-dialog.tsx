@@ -13,7 +13,17 @@ import { Loaded, Problem } from '../ui/states';
 import { Time } from '../ui/time';
 import { Labelled, Value } from '../ui/value';
 
-export function TaskDialog({ board, id, roles, onClose }: { board: Board; id: string; roles: string[]; onClose(): void }): ReactNode {
+export function TaskDialog({
+  board,
+  id,
+  roles,
+  onClose,
+}: {
+  board: Board;
+  id: string;
+  roles: string[];
+  onClose(): void;
+}): ReactNode {
   const query = useQuery(id, () => board.task(id), 2000);
   return (
     <Dialog title={`Task ${id}`} onClose={onClose}>
@@ -27,7 +37,9 @@ export function TaskDialog({ board, id, roles, onClose }: { board: Board; id: st
             <Labelled label="Result" value={task.result} />
             <Labelled label="Error" value={task.error} />
             {task.status === 'review' && <a href="#/inbox">Reviews by people are in the inbox</a>}
-            {!['done', 'failed', 'cancelled'].includes(task.status) && <Actions board={board} task={task} roles={roles} />}
+            {!['done', 'failed', 'cancelled'].includes(task.status) && (
+              <Actions board={board} task={task} roles={roles} />
+            )}
           </>
         )}
       </Loaded>
@@ -52,7 +64,11 @@ function Actions({ board, task, roles }: { board: Board; task: Task; roles: stri
   const done = (): void => setHanding(false);
   if (handing)
     return (
-      <Form verb="Hand on" onCancel={done} onSubmit={({ role = '', note = '' }) => board.handOn(task.id, { role, note, ...BY }).then(done)}>
+      <Form
+        verb="Hand on"
+        onCancel={done}
+        onSubmit={({ role = '', note = '' }) => board.handOn(task.id, { role, note, ...BY }).then(done)}
+      >
         <Select label="To" name="role" options={roles} />
         <Input label="Note" name="note" required />
       </Form>
@@ -64,7 +80,12 @@ function Actions({ board, task, roles }: { board: Board; task: Task; roles: stri
           Hand on
         </Button>
       )}
-      <Button tone="danger" needs="operator" disabled={action.busy} onClick={() => action.run(() => board.cancel(task.id, BY))}>
+      <Button
+        tone="danger"
+        needs="operator"
+        disabled={action.busy}
+        onClick={() => action.run(() => board.cancel(task.id, BY))}
+      >
         Cancel task
       </Button>
       <Problem error={action.error} />

@@ -9,7 +9,11 @@ export interface Pair<Item> {
 const PATIENCE_MS = 200;
 
 /** Sets two lists side by side, so that items with the same `identity` share a row. */
-export function align<Item>(left: readonly Item[], right: readonly Item[], identity: (item: Item) => string): Pair<Item>[] {
+export function align<Item>(
+  left: readonly Item[],
+  right: readonly Item[],
+  identity: (item: Item) => string,
+): Pair<Item>[] {
   const changes = diffArrays(left.map(identity), right.map(identity), { timeout: PATIENCE_MS }) ?? [];
   const [lefts, rights] = [[...left], [...right]];
   const pairs: Pair<Item>[] = [];

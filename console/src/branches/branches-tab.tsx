@@ -24,7 +24,8 @@ export function BranchesTab({ id, other }: { id: string; other?: string }): Reac
             </ul>
             {!other && tree.forks.length === 0 && (
               <Empty icon="fork" title="No forks yet">
-                Choose “Fork from here” on any message or call, to try another input, prompt or model. Then compare the two here.
+                Choose “Fork from here” on any message or call, to try another input, prompt or model. Then compare the
+                two here.
               </Empty>
             )}
           </>
@@ -56,7 +57,9 @@ function Node({ tree, current }: { tree: SessionTree; current: string }): ReactN
       </div>
       {below.length > 0 && (
         <ul>
-          {children.length > MOST_CHILDREN && <li className="muted">{children.length - MOST_CHILDREN} earlier children are not shown.</li>}
+          {children.length > MOST_CHILDREN && (
+            <li className="muted">{children.length - MOST_CHILDREN} earlier children are not shown.</li>
+          )}
           {below.map((member) => (
             <Node key={member.id} tree={member} current={current} />
           ))}

@@ -56,7 +56,9 @@ function Head({ branch: { id, status, usage, runningMs } }: { branch: Branch }):
       <div className="row">
         <SessionLink id={id} /> <Badge status={status} />
       </div>
-      <Facts facts={{ Steps: usage.steps, Tokens: tokens(usage), Cost: dollars(usage.usd), Time: duration(runningMs) }} />
+      <Facts
+        facts={{ Steps: usage.steps, Tokens: tokens(usage), Cost: dollars(usage.usd), Time: duration(runningMs) }}
+      />
     </header>
   );
 }
@@ -67,7 +69,11 @@ function Cell({ move, other }: { move?: Move; other?: Move }): ReactNode {
   return (
     <div>
       <h4>{label}</h4>
-      <Changes className={move.kind === 'call' ? 'prose id' : 'prose'} text={text} other={other?.kind === move.kind ? describe(other)[1] : text} />
+      <Changes
+        className={move.kind === 'call' ? 'prose id' : 'prose'}
+        text={text}
+        other={other?.kind === move.kind ? describe(other)[1] : text}
+      />
     </div>
   );
 }

@@ -17,7 +17,15 @@ const EFFECTS: readonly (readonly [NonNullable<ForkOptions['effects']>, string])
   ['live', 'Run them for real'],
 ];
 
-export function ForkDialog({ state, point, onClose }: { state: SessionState; point: ForkPoint; onClose(): void }): ReactNode {
+export function ForkDialog({
+  state,
+  point,
+  onClose,
+}: {
+  state: SessionState;
+  point: ForkPoint;
+  onClose(): void;
+}): ReactNode {
   const agent = useAgents().find(({ name }) => name === state.agent);
   async function fork({ input, id, model, instructions, tools, effects }: Values): Promise<void> {
     const branch = await client.session(state.id).fork({
@@ -34,8 +42,18 @@ export function ForkDialog({ state, point, onClose }: { state: SessionState; poi
   }
   return (
     <FormDialog title={`Fork after event ${point.at}`} verb="Create fork" onSubmit={fork} onClose={onClose}>
-      <TextArea label="New message" name="input" defaultValue={point.input} hint="Without one, the fork carries on from that event." />
-      <Select label="Calls with side effects" name="effects" options={EFFECTS} hint="A fork copies history, not the world: what was charged stays charged." />
+      <TextArea
+        label="New message"
+        name="input"
+        defaultValue={point.input}
+        hint="Without one, the fork carries on from that event."
+      />
+      <Select
+        label="Calls with side effects"
+        name="effects"
+        options={EFFECTS}
+        hint="A fork copies history, not the world: what was charged stays charged."
+      />
       <TextArea label="Other instructions" name="instructions" rows={2} placeholder="Unchanged" />
       <div className="pair">
         <Input label="Other model" name="model" placeholder="provider/model" />

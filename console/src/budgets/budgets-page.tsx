@@ -22,9 +22,25 @@ export function BudgetsPage({ route }: { route: Route }): ReactNode {
     { head: 'Budget', cell: ({ name }) => <b className="id">{name}</b> },
     { head: 'Used', cell: (budget) => <Used budget={budget} />, className: 'fill' },
     { head: 'Dollars', cell: ({ spentUsd, usd }) => outOf(spentUsd, usd, dollars), className: 'number' },
-    { head: 'Tokens', cell: ({ spentTokens, tokens }) => outOf(spentTokens, tokens, compact), className: 'number minor' },
-    { head: 'Resets', cell: ({ resetsAt }) => (resetsAt ? <Time at={resetsAt} /> : 'never'), className: 'number minor muted' },
-    { head: 'Cap', cell: (budget) => <Button needs="admin" onClick={() => setEditing(budget)}>Edit</Button>, className: 'number' },
+    {
+      head: 'Tokens',
+      cell: ({ spentTokens, tokens }) => outOf(spentTokens, tokens, compact),
+      className: 'number minor',
+    },
+    {
+      head: 'Resets',
+      cell: ({ resetsAt }) => (resetsAt ? <Time at={resetsAt} /> : 'never'),
+      className: 'number minor muted',
+    },
+    {
+      head: 'Cap',
+      cell: (budget) => (
+        <Button needs="admin" onClick={() => setEditing(budget)}>
+          Edit
+        </Button>
+      ),
+      className: 'number',
+    },
   ];
   const add = (
     <Button tone="primary" icon="plus" needs="admin" aria-keyshortcuts="n" onClick={() => setEditing({})}>
@@ -39,7 +55,11 @@ export function BudgetsPage({ route }: { route: Route }): ReactNode {
           budgets.length > 0 ? (
             <>
               <Table rows={namedFirst(budgets).slice(0, MOST_ROWS)} columns={columns} keyOf={({ name }) => name} />
-              {budgets.length > MOST_ROWS && <p className="muted">For the other {budgets.length - MOST_ROWS}, run <code>perdure budget ls</code></p>}
+              {budgets.length > MOST_ROWS && (
+                <p className="muted">
+                  For the other {budgets.length - MOST_ROWS}, run <code>perdure budget ls</code>
+                </p>
+              )}
             </>
           ) : (
             <Empty icon="budgets" title="No budgets">
@@ -54,7 +74,11 @@ export function BudgetsPage({ route }: { route: Route }): ReactNode {
 }
 
 /** Shows whichever cap is nearer. The lighter part is reserved by calls in flight. */
-function Used({ budget: { usd, spentUsd, reservedUsd, tokens, spentTokens, reservedTokens } }: { budget: Budget }): ReactNode {
+function Used({
+  budget: { usd, spentUsd, reservedUsd, tokens, spentTokens, reservedTokens },
+}: {
+  budget: Budget;
+}): ReactNode {
   const of = (used: number, cap: number | null): number => (cap === null ? 0 : cap === 0 ? 1 : used / cap);
   const share = Math.max(of(spentUsd, usd), of(spentTokens, tokens));
   const held = Math.max(of(spentUsd + reservedUsd, usd), of(spentTokens + reservedTokens, tokens));

@@ -9,8 +9,16 @@ import { Choice } from '../ui/form';
 import { Facts } from '../ui/page';
 import { Loaded } from '../ui/states';
 
-const RANGES = [['1', 'Last 24 hours'], ['14', 'Last 14 days'], ['30', 'Last 30 days'], ['90', 'Last 90 days']] as const;
-const GROUPS = [['agent', 'By agent'], ['model', 'By model']] as const;
+const RANGES = [
+  ['1', 'Last 24 hours'],
+  ['14', 'Last 14 days'],
+  ['30', 'Last 30 days'],
+  ['90', 'Last 90 days'],
+] as const;
+const GROUPS = [
+  ['agent', 'By agent'],
+  ['model', 'By model'],
+] as const;
 const MOST_SERIES = 5;
 const HOUR = new Intl.DateTimeFormat('en-GB', { hour: '2-digit', minute: '2-digit' });
 const DAY = new Intl.DateTimeFormat('en', { month: 'short', day: 'numeric', timeZone: 'UTC' });
@@ -19,12 +27,26 @@ export function SpendChart({ route }: { route: Route }): ReactNode {
   const { days = '14', by } = route.query;
   const hourly = days === '1';
   const group = by === 'model' ? by : 'agent';
-  const query = useQuery(days, () => client.spend(hourly ? { per: 'hour', periods: 24 } : { periods: Number(days) }), 60_000);
+  const query = useQuery(
+    days,
+    () => client.spend(hourly ? { per: 'hour', periods: 24 } : { periods: Number(days) }),
+    60_000,
+  );
   return (
     <>
       <div className="row">
-        <Choice aria-label="Period" options={RANGES} value={days} onChange={({ target }) => amend(route, { days: target.value })} />
-        <Choice aria-label="Group" options={GROUPS} value={group} onChange={({ target }) => amend(route, { by: target.value })} />
+        <Choice
+          aria-label="Period"
+          options={RANGES}
+          value={days}
+          onChange={({ target }) => amend(route, { days: target.value })}
+        />
+        <Choice
+          aria-label="Group"
+          options={GROUPS}
+          value={group}
+          onChange={({ target }) => amend(route, { by: target.value })}
+        />
       </div>
       <Loaded query={query}>{(spend) => <Figures spend={spend} group={group} hourly={hourly} />}</Loaded>
     </>
@@ -35,8 +57,14 @@ function Figures({ spend, group, hourly }: { spend: Spend; group: 'agent' | 'mod
   const { starts, lines, complete } = spend;
   const total = (of: (line: SpendLine) => number): number => sum(lines.map(of));
   const usdWhere = (wanted: (line: SpendLine) => boolean): number => total((line) => (wanted(line) ? line.usd : 0));
-  const totals = [...new Set(lines.map((line) => line[group]))].map((name) => ({ name, usd: usdWhere((line) => line[group] === name) }));
-  const dearest = totals.sort((a, b) => b.usd - a.usd).slice(0, MOST_SERIES).map(({ name }) => name);
+  const totals = [...new Set(lines.map((line) => line[group]))].map((name) => ({
+    name,
+    usd: usdWhere((line) => line[group] === name),
+  }));
+  const dearest = totals
+    .sort((a, b) => b.usd - a.usd)
+    .slice(0, MOST_SERIES)
+    .map(({ name }) => name);
   const series = totals.length > MOST_SERIES ? [...dearest, 'others'] : dearest;
   const seriesOf = (line: SpendLine): string => (dearest.includes(line[group]) ? line[group] : 'others');
   const bars = starts.map((start) => ({
@@ -52,9 +80,18 @@ function Figures({ spend, group, hourly }: { spend: Spend; group: 'agent' | 'mod
   };
   return (
     <>
-      {!complete && <p className="notice warn">Only the 20,000 sessions that were active last are counted. Choose a shorter period.</p>}
+      {!complete && (
+        <p className="notice warn">
+          Only the 20,000 sessions that were active last are counted. Choose a shorter period.
+        </p>
+      )}
       <Facts facts={facts} tiles />
-      <BarChart title={hourly ? 'Spend by the hour' : 'Spend by the day, UTC'} series={series} bars={bars} format={dollars} />
+      <BarChart
+        title={hourly ? 'Spend by the hour' : 'Spend by the day, UTC'}
+        series={series}
+        bars={bars}
+        format={dollars}
+      />
     </>
   );
 }

@@ -13,5 +13,7 @@ export const CallerContext = createContext<Caller>({ tenant: '', role: 'viewer',
 /** Why the caller may not do something, or undefined if it may. The server has the last word. */
 export function useRefusal(needed: Role = 'viewer'): string | undefined {
   const { role } = useContext(CallerContext);
-  return ROLES.indexOf(role) < ROLES.indexOf(needed) ? `This needs the ${needed} role, and yours is ${role}.` : undefined;
+  return ROLES.indexOf(role) < ROLES.indexOf(needed)
+    ? `This needs the ${needed} role, and yours is ${role}.`
+    : undefined;
 }

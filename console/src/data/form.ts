@@ -2,7 +2,9 @@
 export type Values = Record<string, string | undefined>;
 
 export function valuesOf(form: HTMLFormElement): Values {
-  return Object.fromEntries([...new FormData(form)].filter(([, value]) => String(value).trim()).map(([name, value]) => [name, String(value)]));
+  return Object.fromEntries(
+    [...new FormData(form)].filter(([, value]) => String(value).trim()).map(([name, value]) => [name, String(value)]),
+  );
 }
 
 export function parseJson(label: string, text = ''): unknown {

@@ -22,7 +22,13 @@ export const CHOICES: Record<RequestKind, readonly Choice[]> = {
     { label: 'Approve', tone: 'primary', answer: () => ({ decision: 'approve' }) },
     {
       label: 'Edit',
-      field: { label: 'Arguments', verb: 'Approve with edits', required: true, json: true, initial: ({ args }) => JSON.stringify(args, null, 2) },
+      field: {
+        label: 'Arguments',
+        verb: 'Approve with edits',
+        required: true,
+        json: true,
+        initial: ({ args }) => JSON.stringify(args, null, 2),
+      },
       answer: (text) => ({ decision: 'approve', args: parseJson('The arguments', text) }),
     },
     deny('Deny'),
@@ -33,7 +39,11 @@ export const CHOICES: Record<RequestKind, readonly Choice[]> = {
       field: { label: 'What it returned (optional)', verb: 'Settle as done' },
       answer: (text) => ({ decision: 'done', result: jsonOrText(text) }),
     },
-    { label: 'It failed', field: { label: 'Reason (optional)', verb: 'Settle as failed' }, answer: (reason) => ({ decision: 'failed', reason }) },
+    {
+      label: 'It failed',
+      field: { label: 'Reason (optional)', verb: 'Settle as failed' },
+      answer: (reason) => ({ decision: 'failed', reason }),
+    },
     {
       label: 'Run it again',
       tone: 'danger',
@@ -42,8 +52,17 @@ export const CHOICES: Record<RequestKind, readonly Choice[]> = {
     },
   ],
   question: [
-    { label: 'Reply', tone: 'primary', field: { label: 'Your reply', verb: 'Send reply', required: true }, answer: (value) => ({ decision: 'reply', value: asText(value) }) },
-    { label: 'Reply in JSON', field: { label: 'Your reply', verb: 'Send reply', required: true, json: true }, answer: (text) => ({ decision: 'reply', value: parseJson('The reply', text) }) },
+    {
+      label: 'Reply',
+      tone: 'primary',
+      field: { label: 'Your reply', verb: 'Send reply', required: true },
+      answer: (value) => ({ decision: 'reply', value: asText(value) }),
+    },
+    {
+      label: 'Reply in JSON',
+      field: { label: 'Your reply', verb: 'Send reply', required: true, json: true },
+      answer: (text) => ({ decision: 'reply', value: parseJson('The reply', text) }),
+    },
   ],
   budget: [{ label: 'Try again', tone: 'primary', answer: () => ({ decision: 'retry' }) }, deny('Stop the turn')],
 };

@@ -20,7 +20,11 @@ export function RequestCard({ request, shownIn }: { request: Request; shownIn?: 
       <header className="row">
         <Badge status={kind} />
         <b className="id grow">{tool}</b>
-        {expiresAt && <span className="muted">Expires <Time at={expiresAt} /></span>}
+        {expiresAt && (
+          <span className="muted">
+            Expires <Time at={expiresAt} />
+          </span>
+        )}
         {sessionId !== shownIn && <SessionLink id={sessionId} />}
       </header>
       <Value value={message} prose />
@@ -40,7 +44,14 @@ function Answers({ request }: { request: Request }): ReactNode {
     const { label, verb, required, json, initial } = chosen.field;
     return (
       <Form verb={verb} onSubmit={({ text }) => send(chosen, text)} onCancel={() => setChosen(undefined)}>
-        <TextArea label={label} name="text" className={json ? 'id' : undefined} required={required} defaultValue={initial?.(request)} autoFocus />
+        <TextArea
+          label={label}
+          name="text"
+          className={json ? 'id' : undefined}
+          required={required}
+          defaultValue={initial?.(request)}
+          autoFocus
+        />
       </Form>
     );
   }
@@ -49,7 +60,12 @@ function Answers({ request }: { request: Request }): ReactNode {
       <Problem error={action.error} />
       <div className="row actions">
         {CHOICES[request.kind].map((choice) => (
-          <Button key={choice.label} tone={choice.tone} disabled={action.busy} onClick={() => (choice.field ? setChosen(choice) : action.run(() => send(choice)))}>
+          <Button
+            key={choice.label}
+            tone={choice.tone}
+            disabled={action.busy}
+            onClick={() => (choice.field ? setChosen(choice) : action.run(() => send(choice)))}
+          >
             {choice.label}
           </Button>
         ))}

@@ -22,7 +22,8 @@ export function SchedulesPage(): ReactNode {
             schedules.map((schedule) => <Schedule key={schedule.name} schedule={schedule} />)
           ) : (
             <Empty icon="schedules" title="No schedules">
-              Export a <code>{'schedule({ name, cron, agent })'}</code> from the agent file, and it starts with the worker.
+              Export a <code>{'schedule({ name, cron, agent })'}</code> from the agent file, and it starts with the
+              worker.
             </Empty>
           )
         }
@@ -32,11 +33,19 @@ export function SchedulesPage(): ReactNode {
 }
 
 function Schedule({ schedule }: { schedule: ScheduleState }): ReactNode {
-  const { name, sessionId, status, cron, timezone, everyMs, nextAt, runs, started, skipped, queued, overlap, error } = schedule;
+  const { name, sessionId, status, cron, timezone, everyMs, nextAt, runs, started, skipped, queued, overlap, error } =
+    schedule;
   const action = useAction();
-  const send = (command: 'run' | 'pause' | 'resume'): Promise<void> => action.run(() => client.schedules[command](name, BY));
+  const send = (command: 'run' | 'pause' | 'resume'): Promise<void> =>
+    action.run(() => client.schedules[command](name, BY));
   const facts = {
-    When: cron ? <><code>{cron}</code> {timezone}</> : `every ${duration(everyMs ?? 0)}`,
+    When: cron ? (
+      <>
+        <code>{cron}</code> {timezone}
+      </>
+    ) : (
+      `every ${duration(everyMs ?? 0)}`
+    ),
     Next: nextAt && <Time at={nextAt} />,
     Started: started,
     Skipped: skipped,
@@ -58,7 +67,9 @@ function Schedule({ schedule }: { schedule: ScheduleState }): ReactNode {
         </Button>
       </header>
       <Facts facts={facts} />
-      {status === 'overdue' && <p className="notice warn">It has missed a slot, so no running worker has this schedule.</p>}
+      {status === 'overdue' && (
+        <p className="notice warn">It has missed a slot, so no running worker has this schedule.</p>
+      )}
       <Problem error={action.error ?? error} />
       <Runs runs={runs} />
     </article>

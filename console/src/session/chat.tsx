@@ -8,7 +8,15 @@ import { Empty } from '../ui/states';
 import { ChatItem } from './chat-item';
 import { conversationOf } from './conversation';
 
-export function Chat({ state, events, onFork }: { state: SessionState; events: readonly Event[]; onFork(point: ForkPoint): void }): ReactNode {
+export function Chat({
+  state,
+  events,
+  onFork,
+}: {
+  state: SessionState;
+  events: readonly Event[];
+  onFork(point: ForkPoint): void;
+}): ReactNode {
   const items = useMemo(() => conversationOf(events), [events]);
   return (
     <>

@@ -41,8 +41,24 @@ export function Composer({ state }: { state: SessionState }): ReactNode {
       <Problem error={action.error} />
       {held && <output className="muted">Your message is stored, and shows here once the agent reads it.</output>}
       <div className="card row">
-        <textarea className="grow" rows={1} aria-label="Message" aria-keyshortcuts="/" placeholder={`Message ${state.agent}`} value={text} onChange={({ target }) => setText(target.value)} onKeyDown={sendOnEnter} />
-        {underWay && <Choice aria-label="When" options={MODES} value={mode} onChange={({ target }) => setMode(MODES[target.selectedIndex]?.[0])} />}
+        <textarea
+          className="grow"
+          rows={1}
+          aria-label="Message"
+          aria-keyshortcuts="/"
+          placeholder={`Message ${state.agent}`}
+          value={text}
+          onChange={({ target }) => setText(target.value)}
+          onKeyDown={sendOnEnter}
+        />
+        {underWay && (
+          <Choice
+            aria-label="When"
+            options={MODES}
+            value={mode}
+            onChange={({ target }) => setMode(MODES[target.selectedIndex]?.[0])}
+          />
+        )}
         <Button tone="primary" disabled={!ready} onClick={() => action.run(send)}>
           Send
         </Button>

@@ -5,7 +5,14 @@ import { type Note, noteOf } from './notes';
 /** `seq` is the event that began the item, and `forkAt` the last one that a fork from it keeps. */
 type Base = { seq: number; forkAt: number; time: number };
 export type Said = Base & { kind: 'input'; input: unknown; by: string; steered: boolean };
-export type Reply = Base & { kind: 'reply'; text: string; reasoning: string; model: string; usd?: number; streaming: boolean };
+export type Reply = Base & {
+  kind: 'reply';
+  text: string;
+  reasoning: string;
+  model: string;
+  usd?: number;
+  streaming: boolean;
+};
 export type Call = Base & {
   kind: 'call';
   tool: string;
@@ -65,9 +72,18 @@ class Fold {
   #complete(reply: Reply, { key, content, usage }: Event['data'], base: Base): void {
     const parts = Array.isArray(content) ? content.filter(isRecord) : [];
     const partsOf = (type: string): Record<string, unknown>[] => parts.filter((part) => part.type === type);
-    const textOf = (type: string): string => partsOf(type).map(({ text }) => asText(text)).join('');
+    const textOf = (type: string): string =>
+      partsOf(type)
+        .map(({ text }) => asText(text))
+        .join('');
     const usd = isRecord(usage) ? Number(usage.usd) : undefined;
-    Object.assign(reply, { text: textOf('text'), reasoning: textOf('reasoning'), usd, streaming: false, forkAt: base.seq });
+    Object.assign(reply, {
+      text: textOf('text'),
+      reasoning: textOf('reasoning'),
+      usd,
+      streaming: false,
+      forkAt: base.seq,
+    });
     this.#lastText = reply.text;
     for (const [index, { tool, args }] of partsOf('call').entries())
       this.#open(`${key}.${index}`, { ...base, kind: 'call', tool: asText(tool), args, status: 'waiting', index });
@@ -75,8 +91,10 @@ class Fold {
 
   #tool({ type, data }: Event, base: Base): void {
     const tool = asText(data.tool ?? data.key);
-    const call = this.#calls.get(data.key) ?? this.#open(data.key, { ...base, kind: 'call', tool, status: 'waiting', index: 0 });
-    if (type.endsWith('.started')) Object.assign(call, { status: 'running', args: data.args, edited: data.edited === true, time: base.time });
+    const call =
+      this.#calls.get(data.key) ?? this.#open(data.key, { ...base, kind: 'call', tool, status: 'waiting', index: 0 });
+    if (type.endsWith('.started'))
+      Object.assign(call, { status: 'running', args: data.args, edited: data.edited === true, time: base.time });
     else if (type.endsWith('.failed')) call.status = 'cut off';
     else {
       const ms = call.status === 'running' ? base.time - call.time : undefined;
@@ -99,7 +117,8 @@ class Fold {
     this.#calls.clear();
     // A workflow's output, or one that a tool or a guardrail supplied, has not been shown as a reply.
     const text = asText(data.output ?? '');
-    if (text.trim() !== this.#lastText.trim()) this.items.push({ ...base, kind: 'reply', text, reasoning: '', model: 'output', streaming: false });
+    if (text.trim() !== this.#lastText.trim())
+      this.items.push({ ...base, kind: 'reply', text, reasoning: '', model: 'output', streaming: false });
     this.#lastText = '';
   }
 }

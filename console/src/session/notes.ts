@@ -26,11 +26,17 @@ export function noteOf({ type, data }: Event): Note | undefined {
       return data.recovered ? { text: 'Recovered after a crash', tone: 'warn' } : undefined;
     case 'turn.ended':
       if (data.status === 'completed') return undefined;
-      return { text: `The turn ended as ${data.status}: ${messageOf(data.error ?? data.stopReason)}`, tone: data.error ? 'bad' : 'warn' };
+      return {
+        text: `The turn ended as ${data.status}: ${messageOf(data.error ?? data.stopReason)}`,
+        tone: data.error ? 'bad' : 'warn',
+      };
     case 'request.answered': {
       const decision = DECISIONS[asText(data.decision)];
       const said = data.reason ?? data.value;
-      return { ...decision, text: `${decision?.text}${data.args ? ' with edits' : ''}${by}${said ? `: ${gist(said)}` : ''}` };
+      return {
+        ...decision,
+        text: `${decision?.text}${data.args ? ' with edits' : ''}${by}${said ? `: ${gist(said)}` : ''}`,
+      };
     }
     case 'model.failed':
       return { text: `A model call failed: ${messageOf(data.error)}`, tone: 'warn' };
@@ -45,7 +51,11 @@ export function noteOf({ type, data }: Event): Note | undefined {
     case 'message.dropped':
       return { text: `A queued message was dropped: ${gist(data.input)}`, tone: 'warn' };
     case 'wait.started':
-      return { text: data.topic ? `Waits for the signal “${data.topic}”` : `Sleeps until ${new Date(Number(data.until)).toLocaleString()}` };
+      return {
+        text: data.topic
+          ? `Waits for the signal “${data.topic}”`
+          : `Sleeps until ${new Date(Number(data.until)).toLocaleString()}`,
+      };
     case 'agent.noted':
       return { text: `The model was told: ${gist(data.text)}` };
     case 'context.trimmed':

@@ -37,8 +37,15 @@ export function SessionHeader({ state, onFork }: { state: SessionState; onFork()
       </div>
       <Facts facts={facts} />
       {cancelling && (
-        <FormDialog title="Cancel this turn?" verb="End the turn" onSubmit={() => client.session(id).cancel(BY)} onClose={() => setCancelling(false)}>
-          <p>Its requests, timers and children end too, and queued messages are dropped. The session can take new ones.</p>
+        <FormDialog
+          title="Cancel this turn?"
+          verb="End the turn"
+          onSubmit={() => client.session(id).cancel(BY)}
+          onClose={() => setCancelling(false)}
+        >
+          <p>
+            Its requests, timers and children end too, and queued messages are dropped. The session can take new ones.
+          </p>
         </FormDialog>
       )}
     </header>

@@ -18,7 +18,11 @@ export function SessionPage({ id, route }: { id: string; route: Route }): ReactN
   const query = useQuery(id, () => client.session(id).state(), 4000);
   const [forkPoint, setForkPoint] = useState<ForkPoint>();
   const [, , tab = 'chat'] = route.path;
-  const tabs = TABS.map((name) => ({ name, link: href(['sessions', id, name.toLowerCase()]), current: name.toLowerCase() === tab }));
+  const tabs = TABS.map((name) => ({
+    name,
+    link: href(['sessions', id, name.toLowerCase()]),
+    current: name.toLowerCase() === tab,
+  }));
   return (
     <Loaded query={query}>
       {(state) => (
@@ -40,7 +44,13 @@ function Tab(props: { tab: string; state: SessionState; route: Route; onFork(poi
   const at = /^\d+$/.test(route.query.at ?? '') ? Number(route.query.at) : undefined;
   return (
     <LogView key={`${tab}/${at}`} state={state} at={at} tab={tab}>
-      {(events) => (tab === 'timeline' ? <Timeline id={state.id} events={events} at={at} onFork={onFork} /> : <Chat state={state} events={events} onFork={onFork} />)}
+      {(events) =>
+        tab === 'timeline' ? (
+          <Timeline id={state.id} events={events} at={at} onFork={onFork} />
+        ) : (
+          <Chat state={state} events={events} onFork={onFork} />
+        )
+      }
     </LogView>
   );
 }

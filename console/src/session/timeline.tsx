@@ -7,7 +7,12 @@ import { Button } from '../ui/button';
 import { Disclosure } from '../ui/disclosure';
 import { Value } from '../ui/value';
 
-const CLOCK = new Intl.DateTimeFormat('en-GB', { hour: '2-digit', minute: '2-digit', second: '2-digit', fractionalSecondDigits: 3 });
+const CLOCK = new Intl.DateTimeFormat('en-GB', {
+  hour: '2-digit',
+  minute: '2-digit',
+  second: '2-digit',
+  fractionalSecondDigits: 3,
+});
 
 interface Props {
   id: string;

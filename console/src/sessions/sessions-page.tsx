@@ -17,7 +17,10 @@ import { StartDialog } from './start-dialog';
 
 const COLUMNS: Column<SessionState>[] = [
   { head: 'Session', cell: ({ id }) => <SessionLink id={id} /> },
-  { head: 'Status', cell: ({ status, requests }) => <Badge status={status}>{requests.length > 0 ? 'needs you' : status}</Badge> },
+  {
+    head: 'Status',
+    cell: ({ status, requests }) => <Badge status={status}>{requests.length > 0 ? 'needs you' : status}</Badge>,
+  },
   { head: 'Agent', cell: ({ agent }) => agent, className: 'minor' },
   { head: 'Latest', cell: latestOf, className: 'minor fill muted' },
   { head: 'Tokens', cell: ({ usage }) => tokens(usage), className: 'number minor' },
@@ -46,7 +49,11 @@ function SessionList({ route }: { route: Route }): ReactNode {
       <Loaded query={page}>
         {({ items, next }) => (
           <>
-            {items.length > 0 ? <Table rows={items} columns={COLUMNS} keyOf={({ id }) => id} /> : <NoSessions filtered={Object.keys(query).length > 0} />}
+            {items.length > 0 ? (
+              <Table rows={items} columns={COLUMNS} keyOf={({ id }) => id} />
+            ) : (
+              <NoSessions filtered={Object.keys(query).length > 0} />
+            )}
             <div className="row">
               {query.cursor && <Button onClick={() => turnTo()}>Newest</Button>}
               {next && <Button onClick={() => turnTo(next)}>Older</Button>}
@@ -78,5 +85,12 @@ function optionsOf({ search, agent, cursor, hours, status }: Route['query']): Li
 
 function latestOf({ requests, error, output, wakeAt }: SessionState): ReactNode {
   const said = requests[0]?.message ?? error?.message ?? gist(output ?? '');
-  return said || (wakeAt && <>Wakes <Time at={wakeAt} /></>);
+  return (
+    said ||
+    (wakeAt && (
+      <>
+        Wakes <Time at={wakeAt} />
+      </>
+    ))
+  );
 }

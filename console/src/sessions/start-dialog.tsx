@@ -21,7 +21,12 @@ export function StartDialog({ onClose }: { onClose(): void }): ReactNode {
   }
   return (
     <FormDialog title="New session" verb="Start" onSubmit={start} onClose={onClose}>
-      <Select label="Agent" hint={agent?.description} options={agents.map(({ name }) => name)} onChange={({ target }) => setChosen(target.value)} />
+      <Select
+        label="Agent"
+        hint={agent?.description}
+        options={agents.map(({ name }) => name)}
+        onChange={({ target }) => setChosen(target.value)}
+      />
       <TextArea label={takesJson(agent) ? 'Input, as JSON' : 'Message'} name="input" rows={4} required />
       {takesJson(agent) && (
         <Disclosure summary="The input's schema">

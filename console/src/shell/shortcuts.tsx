@@ -19,7 +19,14 @@ export function Shortcuts(): ReactNode {
   useEffect(listen, []);
   return (
     <span className="minor">
-      <Button tone="quiet" icon="keyboard" aria-label="Shortcuts" title="Shortcuts (?)" aria-keyshortcuts="?" onClick={() => setHelping(true)} />
+      <Button
+        tone="quiet"
+        icon="keyboard"
+        aria-label="Shortcuts"
+        title="Shortcuts (?)"
+        aria-keyshortcuts="?"
+        onClick={() => setHelping(true)}
+      />
       {helping && (
         <Dialog title="Shortcuts" onClose={() => setHelping(false)}>
           {HELP.map(([keys, meaning]) => (

@@ -22,7 +22,11 @@ export function Sidebar({ current }: { current: string }): ReactNode {
       </a>
       <nav aria-label="Sections">
         {SECTIONS.map((section) => (
-          <a key={section.name} href={href([section.name])} aria-current={section.name === current ? 'page' : undefined}>
+          <a
+            key={section.name}
+            href={href([section.name])}
+            aria-current={section.name === current ? 'page' : undefined}
+          >
             <Icon name={section.name} />
             <span className="grow">{section.title}</span>
             {counts[section.name] ? <span className="count">{counts[section.name]}</span> : null}

@@ -31,11 +31,18 @@ export function SwitchesPage(): ReactNode {
     </Button>
   );
   const columns: Column<Switch>[] = [
-    { head: 'Off', cell: ({ kind, name }) => <><Badge status="off">{kind}</Badge> <b className="id">{name}</b></> },
+    {
+      head: 'Off',
+      cell: ({ kind, name }) => (
+        <>
+          <Badge status="off">{kind}</Badge> <b className="id">{name}</b>
+        </>
+      ),
+    },
     { head: 'Reason', cell: ({ reason }) => reason, className: 'fill' },
     { head: 'By', cell: ({ by }) => by, className: 'minor' },
     { head: 'Since', cell: ({ time }) => <Time at={time} />, className: 'minor muted' },
-    { head: 'Switch', cell: (off) => (off.allTenants ? 'For all tenants' : turnOn(off)), className: 'number' },
+    { head: 'Switch', cell: (off) => (off.tenant === '*' ? 'For all tenants' : turnOn(off)), className: 'number' },
   ];
   const turnOff = (
     <Button tone="danger" icon="switches" needs="admin" onClick={() => setTurning(true)}>
@@ -48,7 +55,11 @@ export function SwitchesPage(): ReactNode {
       <Loaded query={query}>
         {(switches) =>
           switches.length > 0 ? (
-            <Table rows={switches} columns={columns} keyOf={({ kind, name, allTenants }) => `${kind}/${allTenants}/${name}`} />
+            <Table
+              rows={switches}
+              columns={columns}
+              keyOf={({ kind, name, tenant }) => `${kind}/${tenant}/${name}`}
+            />
           ) : (
             <Empty icon="switches" title="Everything is on">
               What is turned off shows here, with who did it and why.
@@ -66,8 +77,18 @@ function OffDialog({ onClose }: { onClose(): void }): ReactNode {
   const agents = useAgents().map(({ name }) => name);
   const [kind, setKind] = useState<Switch['kind']>('tool');
   return (
-    <FormDialog title="Turn something off" verb="Turn off" onClose={onClose} onSubmit={({ name = tenant, reason }) => client.switches.off(kind, name.trim(), { reason, ...BY })}>
-      <Select label="What" options={KINDS} hint={EFFECTS[kind]} onChange={({ target }) => setKind(KINDS[target.selectedIndex] ?? kind)} />
+    <FormDialog
+      title="Turn something off"
+      verb="Turn off"
+      onClose={onClose}
+      onSubmit={({ name = tenant, reason }) => client.switches.off(kind, name.trim(), { reason, ...BY })}
+    >
+      <Select
+        label="What"
+        options={KINDS}
+        hint={EFFECTS[kind]}
+        onChange={({ target }) => setKind(KINDS[target.selectedIndex] ?? kind)}
+      />
       {kind === 'tool' && <Input label="Tool" name="name" required hint="Its exact name, which is not checked." />}
       {kind === 'agent' && <Select label="Agent" name="name" options={agents} />}
       <Input label="Reason" name="reason" />

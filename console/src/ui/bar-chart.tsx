@@ -28,7 +28,12 @@ export function BarChart({ title, series, bars, format, top = roundTop(bars) }: 
     <figure className="card chart">
       <figcaption className="row">
         <h2 className="grow">{title}</h2>
-        {series.length > 1 && series.map((name, index) => <span key={name} className={`legend series-${index}`}>{name}</span>)}
+        {series.length > 1 &&
+          series.map((name, index) => (
+            <span key={name} className={`legend series-${index}`}>
+              {name}
+            </span>
+          ))}
       </figcaption>
       <div className="plot">
         {[0, 0.5, 1].map((share) => (
@@ -41,12 +46,15 @@ export function BarChart({ title, series, bars, format, top = roundTop(bars) }: 
             {series.map((name, index) => (
               <span key={name} className={`part series-${index}`} style={{ height: height(values[index] ?? 0) }} />
             ))}
-            {range && <span className="whisker" style={{ bottom: height(range[0]), height: height(range[1] - range[0]) }} />}
+            {range && (
+              <span className="whisker" style={{ bottom: height(range[0]), height: height(range[1] - range[0]) }} />
+            )}
             {place % labelEvery === 0 && <span className="tick">{label}</span>}
             <span className={place < bars.length / 2 ? 'tip' : 'tip leftward'}>
               <b>{`${label}: ${format(sum(values))}`}</b>
               {range && <span>{`${format(range[0])} to ${format(range[1])}`}</span>}
-              {series.length > 1 && series.map((name, index) => <span key={name}>{`${name}: ${format(values[index] ?? 0)}`}</span>)}
+              {series.length > 1 &&
+                series.map((name, index) => <span key={name}>{`${name}: ${format(values[index] ?? 0)}`}</span>)}
             </span>
           </button>
         ))}

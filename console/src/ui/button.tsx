@@ -13,7 +13,13 @@ interface Props extends ComponentProps<'button'> {
 export function Button({ tone, icon, needs, disabled, title, children, ...rest }: Props): ReactNode {
   const refusal = useRefusal(needs);
   return (
-    <button type="button" className={`button ${tone ?? ''}`} disabled={disabled || Boolean(refusal)} title={refusal ?? title} {...rest}>
+    <button
+      type="button"
+      className={`button ${tone ?? ''}`}
+      disabled={disabled || Boolean(refusal)}
+      title={refusal ?? title}
+      {...rest}
+    >
       {icon && <Icon name={icon} />}
       {children}
     </button>

@@ -16,7 +16,13 @@ export function Page(props: { title: string; about: string; actions?: ReactNode;
   );
 }
 
-export function Tabs({ label, tabs }: { label: string; tabs: { name: string; link: string; current: boolean }[] }): ReactNode {
+export function Tabs({
+  label,
+  tabs,
+}: {
+  label: string;
+  tabs: { name: string; link: string; current: boolean }[];
+}): ReactNode {
   return (
     <nav className="tabs" aria-label={label}>
       {tabs.map(({ name, link, current }) => (

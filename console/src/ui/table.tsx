@@ -7,7 +7,11 @@ export interface Column<Row> {
   className?: string;
 }
 
-export function Table<Row>(props: { rows: readonly Row[]; columns: Column<Row>[]; keyOf(row: Row): string }): ReactNode {
+export function Table<Row>(props: {
+  rows: readonly Row[];
+  columns: Column<Row>[];
+  keyOf(row: Row): string;
+}): ReactNode {
   const { rows, columns, keyOf } = props;
   return (
     <div className="card table">
