@@ -3,6 +3,7 @@ import { type ReactNode, useState } from 'react';
 import { useAction } from '../data/action';
 import { BY, useRefusal } from '../data/caller';
 import { client } from '../data/connection';
+import { isRecord } from '../data/format';
 import { Badge } from '../ui/badge';
 import { Button } from '../ui/button';
 import { Form, TextArea } from '../ui/form';
@@ -28,11 +29,17 @@ export function RequestCard({ request, shownIn }: { request: Request; shownIn?: 
         {sessionId !== shownIn && <SessionLink id={sessionId} />}
       </header>
       <Value value={message} prose />
-      {args !== null && <Value value={args} />}
+      {!saidAlready(request) && <Value value={args} />}
       {kind === 'budget' && <a href="#/budgets">Change the cap</a>}
       {refusal ? <p className="muted">You cannot answer. {refusal}</p> : <Answers request={request} />}
     </article>
   );
+}
+
+/** Whether the message holds all that the arguments do. What is to be approved is always shown. */
+function saidAlready({ kind, args, message }: Request): boolean {
+  if (args === null || kind === 'budget') return true;
+  return kind === 'question' && isRecord(args) && Object.values(args).every((value) => value === message);
 }
 
 function Answers({ request }: { request: Request }): ReactNode {

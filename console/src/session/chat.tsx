@@ -35,7 +35,12 @@ export function Chat({
               needs="operator"
               aria-label="Fork from here"
               title="Fork from here"
-              onClick={() => onFork({ at: item.forkAt, input: item.kind === 'input' ? asText(item.input) : undefined })}
+              onClick={() =>
+                onFork({
+                  at: item.forkAt,
+                  input: item.kind === 'input' && item.forkAt < item.seq ? asText(item.input) : undefined,
+                })
+              }
             />
           )}
         </div>

@@ -45,7 +45,15 @@ class Fold {
     const base = { seq, forkAt: seq, time };
     if (type === 'turn.started' || type === 'message.steered') {
       const steered = type === 'message.steered';
-      this.items.push({ ...base, forkAt: seq - 1, kind: 'input', input: data.input, by: asText(data.by), steered });
+      // A fork from a message replaces it, but for the first: a fork keeps at least one event.
+      this.items.push({
+        ...base,
+        forkAt: Math.max(1, seq - 1),
+        kind: 'input',
+        input: data.input,
+        by: asText(data.by),
+        steered,
+      });
     } else if (type.startsWith('model.')) this.#model(event, base);
     else if (/^(tool|step)\.(started|completed|failed)$/.test(type)) this.#tool(event, base);
     else if (type === 'turn.ended') this.#end(event, base);

@@ -55,11 +55,7 @@ export function SwitchesPage(): ReactNode {
       <Loaded query={query}>
         {(switches) =>
           switches.length > 0 ? (
-            <Table
-              rows={switches}
-              columns={columns}
-              keyOf={({ kind, name, tenant }) => `${kind}/${tenant}/${name}`}
-            />
+            <Table rows={switches} columns={columns} keyOf={({ kind, name, tenant }) => `${kind}/${tenant}/${name}`} />
           ) : (
             <Empty icon="switches" title="Everything is on">
               What is turned off shows here, with who did it and why.
