@@ -10,7 +10,7 @@ export default defineConfig({
     alias: [
       { find: /^perdure$/, replacement: source('index.ts') },
       {
-        find: /^perdure\/(a2a|langgraph|langchain|adk|openai-agents|gemini|acp)$/,
+        find: /^perdure\/(a2a|langgraph|langchain|adk|openai-agents|gemini|acp|python)$/,
         replacement: source('harness/$1/index.ts'),
       },
       { find: /^perdure\/([a-z-]+)$/, replacement: source('$1/index.ts') },

@@ -1,4 +1,4 @@
-import { extname } from 'node:path';
+import { basename, extname } from 'node:path';
 import { PerdureError } from '../kernel/errors.js';
 import { isRecord } from '../kernel/json.js';
 import type { RuntimeOptions } from '../runtime/options.js';
@@ -20,6 +20,11 @@ const data: Loader = async (path) => {
   return { default: agents, config };
 };
 
+const python: Loader = async (path) => {
+  const name = basename(path, extname(path)).replace(/[^\w-]/g, '_');
+  return { default: (await import('../harness/python/index.js')).fromPython(path, { name }) };
+};
+
 const LOADERS: Record<string, Loader> = {
   '.ts': script,
   '.mts': script,
@@ -28,6 +33,7 @@ const LOADERS: Record<string, Loader> = {
   '.yaml': data,
   '.yml': data,
   '.md': data,
+  '.py': python,
 };
 
 export async function loadAgentFile(path: string): Promise<AgentFile> {

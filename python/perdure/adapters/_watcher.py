@@ -1,0 +1,44 @@
+"""The callback that follows a LangChain or LangGraph run."""
+
+from contextvars import ContextVar
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.runnables import ensure_config
+
+from .. import Attempt
+
+streaming: ContextVar[Attempt | None] = ContextVar("perdure_streaming", default=None)
+watching: ContextVar["Watcher | None"] = ContextVar("perdure_watcher", default=None)
+
+
+class Watcher(BaseCallbackHandler):
+    """Logs streamed text, and names each task of a graph in a way that is the same in a replay."""
+
+    run_inline = True
+
+    def __init__(self) -> None:
+        self.tasks: dict[str, str] = {}
+
+    def on_chain_start(self, *_: Any, metadata: dict[str, Any] | None = None, **__: Any) -> None:
+        if metadata and (namespace := metadata.get("langgraph_checkpoint_ns")):
+            self.tasks.setdefault(namespace, f"{metadata.get('langgraph_step')}{metadata.get('langgraph_path')}")
+
+    def on_llm_new_token(self, *_: Any, chunk: Any = None, **__: Any) -> None:
+        if chunk and (attempt := streaming.get()):
+            attempt.text(chunk.text)
+
+    # A model streams when one of its handlers has these two.
+    def tap_output_iter(self, _: object, output: Any) -> Any:
+        return output
+
+    def tap_output_aiter(self, _: object, output: Any) -> Any:
+        return output
+
+
+def place() -> list[str]:
+    """The running task of a graph, after the tasks that it is nested in."""
+    watcher = watching.get()
+    parts = ensure_config().get("metadata", {}).get("langgraph_checkpoint_ns", "").split("|")
+    tasks = watcher.tasks if watcher else {}
+    return [tasks.get("|".join(parts[: depth + 1]), part.partition(":")[0]) for depth, part in enumerate(parts)]

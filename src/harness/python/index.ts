@@ -1,0 +1,74 @@
+import { existsSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import {
+  ADAPTER_OPTIONS,
+  type AdapterOptions,
+  checkKeys,
+  type Definition,
+  harness,
+  type Json,
+  misconfigured,
+} from '../index.js';
+import { type Launch, PythonProcess } from './process.js';
+import { PythonRun } from './run.js';
+import { pythonFold } from './state.js';
+
+export interface PythonOptions extends AdapterOptions {
+  /** The interpreter. By default `PERDURE_PYTHON`, a `.venv` beside the file or in `cwd`, or else `python3`. */
+  python?: string;
+  /** Where Python runs, and what the target is relative to. By default the current folder. */
+  cwd?: string | URL;
+  /** Added to the worker's environment. */
+  env?: Readonly<Record<string, string>>;
+  /** A graph's nodes that act only through models, tools and steps, or `true` for all. Any other, if cut, is in doubt. */
+  repeatable?: readonly string[] | true;
+  /** What it runs with `turn.child`. */
+  uses?: readonly Definition[];
+}
+
+const WINDOWS = process.platform === 'win32';
+
+/**
+ * Runs a Python agent in a child process. `target` is `file.py:name` or `package.module:name`, and names a LangGraph
+ * graph, a LangChain runnable, an ADK agent, or a function of the turn.
+ */
+export function fromPython(target: string, options: PythonOptions): Definition<Json> {
+  const subject = `Python agent "${options?.name}"`;
+  checkKeys(subject, options, [...ADAPTER_OPTIONS, 'python', 'cwd', 'env', 'repeatable', 'uses']);
+  if (typeof target !== 'string' || !target)
+    throw misconfigured(subject, `its target must name a file and an object, as in 'agent.py:graph'.`);
+  const { python, cwd = '.', env = {}, repeatable = [], ...rest } = options;
+  if (repeatable !== true && !Array.isArray(repeatable))
+    throw misconfigured(subject, '"repeatable" must be a list of node names, or true.');
+  if (!existsSync(cwd)) throw misconfigured(subject, `its "cwd", ${cwd}, does not exist.`);
+  const folder = resolve(cwd instanceof URL ? fileURLToPath(cwd) : cwd);
+  const launch = (): Launch => ({
+    python: python || process.env.PERDURE_PYTHON || findPython([dirname(resolve(folder, target)), folder]),
+    target,
+    cwd: folder,
+    env,
+    rules: Object.fromEntries(Object.entries(rest.tools ?? {}).map(([name, rule]) => [name, rule.subAgent ?? null])),
+  });
+
+  let current: PythonProcess | undefined;
+  const started = async (): Promise<PythonProcess> => {
+    const child = current && !current.ended ? current : new PythonProcess(launch());
+    current = child;
+    await child.ready;
+    return child;
+  };
+  return harness({
+    ...rest,
+    kind: 'python',
+    fold: pythonFold,
+    run: (turn) => new PythonRun(turn, started, repeatable).output(),
+    ready: async () => void (await started()),
+    close: async () => current?.close(),
+  });
+}
+
+function findPython(folders: string[]): string {
+  const inside = folders.map((folder) => join(folder, '.venv', WINDOWS ? 'Scripts/python.exe' : 'bin/python'));
+  return inside.find((path) => existsSync(path)) ?? (WINDOWS ? 'python' : 'python3');
+}

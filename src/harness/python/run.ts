@@ -1,0 +1,188 @@
+import type { HarnessTurn, Json } from '../index.js';
+import { Nodes } from './nodes.js';
+import type { PythonProcess } from './process.js';
+import { errorOf, type Result, type RunMessage } from './protocol.js';
+import { PythonRecorded, type PythonState } from './state.js';
+import { answer, type Perform } from './verbs.js';
+
+const FATAL_DEATHS = 5;
+// While one branch waits, the others get this long after each exchange to reach their next call. Then the session parks.
+const GRACE_MS = 300;
+// How long a new process gets to come back to a call that the dead one had begun.
+const ORPHAN_MS = 10_000;
+
+interface Caller {
+  python: PythonProcess;
+  id: number;
+  /** Awaited before it is told the result. */
+  before?(result: Result): Promise<void>;
+}
+
+interface Call {
+  /** Absent from the death of a process until its successor asks for the same key. */
+  caller?: Caller;
+  /** Wakes the attempt that waits for a caller. */
+  adopt?(): void;
+  result?: Result;
+}
+
+/**
+ * One stay of a turn on this worker. If Python dies, the turn starts again from its top in a new process, while its
+ * calls live on here: the gates retry or doubt the ones that were cut, and the new process finds each by its key.
+ */
+export class PythonRun {
+  readonly #turn: HarnessTurn<PythonState>;
+  readonly #process: () => Promise<PythonProcess>;
+  readonly #calls = new Map<string, Call>();
+  readonly #repeatable: readonly string[] | true;
+  #nodes: Nodes;
+  #deaths = 0;
+  #over = false;
+  #release: (() => void) | undefined;
+  #quiet: NodeJS.Timeout | undefined;
+  #orphaned: NodeJS.Timeout | undefined;
+  #stop: (() => void) | undefined;
+
+  constructor(
+    turn: HarnessTurn<PythonState>,
+    process: () => Promise<PythonProcess>,
+    repeatable: readonly string[] | true,
+  ) {
+    this.#repeatable = repeatable;
+    this.#nodes = new Nodes(turn);
+    this.#turn = turn;
+    this.#process = process;
+    turn.signal.addEventListener('abort', () => {
+      this.#stop?.();
+      this.#finish();
+    });
+  }
+
+  async output(): Promise<Json> {
+    try {
+      for (;;) {
+        this.#hold();
+        const ended = await this.#runOnce(await this.#process());
+        if ('output' in ended) return ended.output;
+        if (++this.#deaths < FATAL_DEATHS) continue;
+        const message = `Python died ${FATAL_DEATHS} times in a row without progress. The last time, it ${ended.died}.`;
+        throw errorOf({ code: 'poison', message });
+      }
+    } finally {
+      this.#finish();
+    }
+  }
+
+  #runOnce(python: PythonProcess): Promise<{ output: Json } | { died: string }> {
+    const { sessionId, tenant, number, input, history, state } = this.#turn;
+    return new Promise((resolve, reject) => {
+      if (this.#over) return;
+      const onMessage = (message: RunMessage): void => {
+        if (message.type === 'call') this.#onCall(python, message);
+        else if (message.type === 'enter') this.#onEnter(python, message);
+        else if (message.type === 'leave') this.#nodes.leave(message.node, message.raised);
+        else if (message.type === 'record') this.#turn.record(PythonRecorded({ turn: number, value: message.value }));
+        else if (message.error) reject(errorOf(message.error));
+        else resolve({ output: message.output });
+        this.#stir();
+      };
+      const onDeath = (died: string): void => {
+        for (const call of this.#calls.values()) call.caller = undefined;
+        this.#nodes = new Nodes(this.#turn);
+        this.#hold();
+        resolve({ died });
+      };
+      this.#stop = python.run(
+        { sessionId, tenant, number, input, history, records: state.records },
+        { onMessage, onDeath },
+      );
+    });
+  }
+
+  #onCall(python: PythonProcess, { id, key, node, request }: Extract<RunMessage, { type: 'call' }>): void {
+    const before = node ? this.#nodes.atGate(node, key) : undefined;
+    this.#attach(key, { python, id, before }, (call) => answer(this.#turn, key, request, this.#performer(call)));
+  }
+
+  #onEnter(python: PythonProcess, { id, node, name, repeatable }: Extract<RunMessage, { type: 'enter' }>): void {
+    const nodes = this.#nodes;
+    const watched = !(repeatable || this.#repeatable === true || this.#repeatable.includes(name));
+    const before = async ({ result, error }: Result): Promise<void> => {
+      if (!result && !error) await nodes.enter(node, watched);
+    };
+    const doubt = watched && nodes.doubt(node);
+    if (doubt) this.#attach(doubt, { python, id, before }, () => nodes.ask(doubt, name));
+    else void this.#reply({ caller: { python, id, before }, result: {} });
+  }
+
+  #attach(key: string, caller: Caller, start: (call: Call) => Promise<Result>): void {
+    const known = this.#calls.get(key);
+    const call = known ?? {};
+    this.#calls.set(key, call);
+    call.caller = caller;
+    call.adopt?.();
+    if (known) return void this.#reply(call);
+    void start(call).then((result) => {
+      call.result = result;
+      this.#deaths = 0;
+      return this.#reply(call);
+    });
+  }
+
+  async #reply({ caller, result }: Call): Promise<void> {
+    if (!caller || !result) return;
+    this.#hold();
+    await caller.before?.(result);
+    caller.python.send({ type: 'result', id: caller.id, ...result });
+    this.#stir();
+  }
+
+  #performer(call: Call): Perform {
+    return async (orders, signal, onText) => {
+      if (!call.caller && !this.#over)
+        await new Promise<void>((resolve) => {
+          call.adopt = resolve;
+        });
+      signal.throwIfAborted();
+      if (call.caller) return call.caller.python.perform(call.caller.id, orders, signal, onText);
+      throw errorOf({ code: 'abandoned', status: 400, message: 'Python died, and did not make this call again.' });
+    };
+  }
+
+  /** Keeps the session from parking. */
+  #hold(): void {
+    clearTimeout(this.#quiet);
+    clearTimeout(this.#orphaned);
+    if (this.#release || this.#over) return;
+    const released = new Promise<void>((resolve) => {
+      this.#release = resolve;
+    });
+    void this.#turn.work(() => released);
+  }
+
+  /** Python is busy for certain while it waits for no call, or a node is in its own code. */
+  #stir(): void {
+    this.#hold();
+    if (this.#over || this.#nodes.busy || ![...this.#calls.values()].some(({ caller, result }) => caller && !result))
+      return;
+    this.#quiet = setTimeout(() => this.#letGo(), GRACE_MS);
+    this.#orphaned = setTimeout(() => this.#abandon(), ORPHAN_MS);
+  }
+
+  #letGo(): void {
+    this.#release?.();
+    this.#release = undefined;
+  }
+
+  #abandon(): void {
+    for (const call of this.#calls.values()) call.adopt?.();
+  }
+
+  #finish(): void {
+    this.#over = true;
+    clearTimeout(this.#quiet);
+    clearTimeout(this.#orphaned);
+    this.#abandon();
+    this.#letGo();
+  }
+}

@@ -1,0 +1,38 @@
+import { eventType, type Fold } from '../index.js';
+import type { Recorded } from './protocol.js';
+
+export interface PythonState {
+  records: Recorded[];
+  /** This turn's nodes that are not repeatable. One that `waited` stopped at a gate, and was not cut. */
+  nodes: Record<string, { starts: number; waited: boolean; calls: string[]; ended?: boolean }>;
+  /** The keys of this turn's open requests, sleeps and children. */
+  waits: string[];
+}
+
+export const PythonRecorded = eventType<Recorded>('python.recorded');
+/** A node's own code is about to run, or the node makes the call with the key `call`, or it has ended. */
+export const PythonNode = eventType<{ node: string; call?: string; ended?: true }>('python.node');
+
+export const pythonFold: Fold<PythonState> = {
+  version: 1,
+  initial: () => ({ records: [], nodes: {}, waits: [] }),
+  apply(state, event) {
+    const key = String(event.data.key);
+    if (PythonRecorded.is(event)) state.records.push(event.data);
+    else if (event.type === 'turn.started' || event.type === 'session.forked')
+      Object.assign(state, { nodes: {}, waits: [] });
+    else if (/^(request\.answered|(wait|child)\.completed)$/.test(event.type))
+      state.waits = state.waits.filter((each) => each !== key);
+    else if (/^(request\.opened|(wait|child)\.started)$/.test(event.type)) {
+      state.waits.push(key);
+      for (const node of Object.values(state.nodes)) node.waited ||= node.calls.some((call) => key.startsWith(call));
+    } else if (PythonNode.is(event)) {
+      const { node, call, ended } = event.data;
+      const { starts = 0, calls = [], waited = false } = state.nodes[node] ?? {};
+      const now =
+        call === undefined ? { starts: starts + 1, calls, waited: false } : { starts, calls: [...calls, call], waited };
+      now.waited ||= state.waits.some((wait) => now.calls.some((each) => wait.startsWith(each)));
+      state.nodes[node] = { ...now, ended };
+    }
+  },
+};

@@ -1,0 +1,72 @@
+import { z } from 'zod';
+import { type HarnessTurn, type Json, messageOf, PerdureError } from '../index.js';
+import { modelReply, type Orders, type Request, type Result, requestSchema } from './protocol.js';
+
+/** Runs the Python function that belongs to a call. */
+export type Perform = (orders: Orders, signal: AbortSignal, onText?: (text: string) => void) => Promise<Json>;
+
+/** Does what Python asks for. Every failure is given back as an `error`, for Python to raise. */
+export async function answer(
+  turn: HarnessTurn<unknown>,
+  key: string,
+  request: Json,
+  perform: Perform,
+): Promise<Result> {
+  try {
+    const parsed = requestSchema.safeParse(request);
+    if (!parsed.success) throw new PerdureError('invalid_input', `Call "${key}": ${z.prettifyError(parsed.error)}`);
+    const { result, error } = await dispatch(turn, key, parsed.data, perform);
+    return { result, error };
+  } catch (error) {
+    const { code = 'error', name } = Object(error);
+    return { error: { code: String(code), message: messageOf(error), name } };
+  }
+}
+
+async function dispatch(turn: HarnessTurn<unknown>, key: string, request: Request, perform: Perform): Promise<Result> {
+  switch (request.verb) {
+    case 'step':
+      return turn.step(key, ({ idempotencyKey, signal }) => perform({ idempotencyKey }, signal), {
+        effect: request.effect,
+      });
+    case 'tool':
+      return turn.tool({
+        key,
+        name: request.name,
+        args: request.args,
+        rule: request.effect && { effect: request.effect },
+        run: (args, { idempotencyKey, signal }) => perform({ args, idempotencyKey }, signal),
+      });
+    case 'admit':
+      return turn.tool({ key, name: request.name, args: request.args, rule: { subAgent: true }, run: (args) => args });
+    case 'model': {
+      const result = await turn.model({
+        ...request,
+        key,
+        run: async ({ maxOutputTokens, signal, onText }) =>
+          modelReply.parse(await perform({ maxOutputTokens }, signal, onText).catch(asLostConnection)),
+      });
+      return { result };
+    }
+    case 'send':
+      return { result: await turn.send(key, request.session, request.value, request) };
+    case 'receive':
+      return { result: await turn.receive(key, request.topic, request) };
+    case 'sleep':
+      return { result: await turn.sleep(key, request.ms) };
+    case 'ask':
+      return {
+        result: (await turn.ask(key, { kind: 'question', message: request.message, args: request.args })).value,
+      };
+    case 'child': {
+      const { status, output, error } = await turn.child(key, { agent: request.agent, input: request.input });
+      if (status === 'completed') return { result: output };
+      throw new PerdureError('child_failed', `"${request.agent}" ended as ${status}. ${error?.message ?? ''}`.trim());
+    }
+  }
+}
+
+/** The model gate takes our own errors for refusals, which cost nothing and are not retried. A cut call is neither. */
+function asLostConnection(error: unknown): never {
+  throw error instanceof PerdureError ? new Error(error.message) : error;
+}
