@@ -13,6 +13,8 @@ export type { Effect, Reconciled, StepCall } from './kernel/step.js';
 export type * from './memory/api.js';
 export type { RetryOptions } from './model/gate.js';
 export type { ModelOptions, ModelSpec, Price } from './model/types.js';
+export type * from './prompts/api.js';
+export { type Prompt, type PromptContext, type PromptOptions, prompt } from './prompts/prompt.js';
 export type { A2AOptions } from './runtime/a2a/options.js';
 export type * from './runtime/api.js';
 export type { AuditFilter } from './runtime/audit.js';
@@ -46,6 +48,8 @@ export { type Expiry, type Tool, type ToolCall, type Toolkit, type ToolOptions, 
 export type { AuditEntry, AuditKind } from './trace/audit.js';
 export type { Branch, Move } from './trace/branch.js';
 export type { Cost } from './trace/cost.js';
+export type { ExactRequest } from './trace/request-change.js';
+export type { Span, SpanKind, Trace, TraceOptions } from './trace/span.js';
 export type { WorkflowContext } from './workflow/context.js';
 export type { Definition } from './workflow/definition.js';
 export type { Duration } from './workflow/duration.js';

@@ -7,9 +7,8 @@ import { ACTIVE_AGENT } from './delegate.js';
 import { drift, NUDGE } from './drift.js';
 import { AgentNoted, PromptSet } from './events.js';
 import { guarded } from './guardrails.js';
-import { userText } from './input.js';
-import { notesMessages } from './notes.js';
 import { recallForTurn } from './recall.js';
+import { REFLECTION, stepRequest } from './request.js';
 import { type Blueprint, blueprintOf, isOwnAgent, type Setup, setUp } from './setup.js';
 import type { Transcript } from './state.js';
 import { endingOf, limitReached } from './stop.js';
@@ -20,7 +19,7 @@ type AgentTurn = Turn<Transcript>;
 type Aside = { purpose: string; ask: string };
 
 const REFLECT: Aside = {
-  purpose: 'reflection',
+  purpose: REFLECTION,
   ask: 'A call failed. Do not call a tool yet. In a few sentences, say what went wrong and how you will correct it.',
 };
 
@@ -108,28 +107,23 @@ async function callModel(turn: AgentTurn, setup: Setup, services: Services, asid
   if (setup.memory) await recallForTurn(turn, setup.memory);
   if (options.context && !(await fitContext(turn, setup, services))) return;
   const { chars, modelCalls, turn: position } = turn.state;
-  const messages = options.notes ? [...notesMessages(turn.memo, options), ...turn.state.messages] : turn.state.messages;
   const seconds = aside?.purpose.startsWith('last_call') ? undefined : options.limits?.seconds;
   const forced = position.steps === 0 || options.toolChoice === 'none' ? options.toolChoice : undefined;
+  const recipe = { ...setup.recipe, ...aside, toolChoice: forced };
   if (turn.state.prompt !== promptDigest) turn.record(PromptSet({ digest: promptDigest, ...prompt }));
   await services.callModel(turn, {
     key: `m${modelCalls + 1}`,
     models,
-    request: {
-      ...prompt,
-      messages: aside ? [...messages, userText(aside.ask)] : messages,
-      toolChoice: aside ? 'none' : forced,
-      // A plan is prose, which a response format would forbid.
-      ...(aside === REFLECT && { outputSchema: undefined }),
-    },
+    request: stepRequest(prompt, turn.state.messages, turn.memo, recipe),
     inputChars: chars + setup.promptChars,
     labels: {
       purpose: aside?.purpose,
       role,
+      ...setup.promptLabels,
       withheld: guards.withheld,
       agent: isOwnAgent(options.name, turn.session) ? undefined : options.name,
     },
-    intent: aside && { ask: aside.ask },
+    intent: recipe,
     retry: options.retry,
     hooks: options.hooks ? [options.hooks, ...guards.hooks] : guards.hooks,
     silent: aside === REFLECT || guards.withheld,

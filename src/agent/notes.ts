@@ -51,11 +51,15 @@ export function notesTools(options: AgentOptions<unknown>): Tool[] {
 
 /** What goes before the transcript in each call. It is not among the instructions, since a model wrote it. */
 export function notesMessages(memo: Readonly<Fields>, options: AgentOptions<unknown>): Message[] {
-  const text = options.notes ? render(memo).slice(0, mostChars(options)) : '';
+  return options.notes ? notesWithin(memo, mostChars(options)) : [];
+}
+
+export function notesWithin(memo: Readonly<Fields>, chars: number): Message[] {
+  const text = render(memo).slice(0, chars);
   return text ? [userText(`Your own notes, as they are now:\n\n${text}`)] : [];
 }
 
-function mostChars({ context }: AgentOptions<unknown>): number {
+export function mostChars({ context }: AgentOptions<unknown>): number {
   return Math.min(MOST_CHARS, Math.floor((context?.tokens ?? Number.POSITIVE_INFINITY) / 2));
 }
 

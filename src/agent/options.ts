@@ -2,6 +2,7 @@ import { checkChoice, checkKeys, checkName, checkPositive, misconfigured } from 
 import type { RetryOptions } from '../model/gate.js';
 import type { ModelHooks } from '../model/hooks.js';
 import type { ToolChoice } from '../model/types.js';
+import { isPrompt, type Prompt } from '../prompts/prompt.js';
 import type { ToolHooks } from '../tool/hooks.js';
 import { checkNames, checkPolicy, type Policy } from '../tool/policy.js';
 import type { SchemaLike } from '../tool/schema.js';
@@ -41,7 +42,7 @@ export interface AgentOptions<Output = string> {
   /** Tried in order when the model keeps failing, refuses, or cannot be used. */
   fallbacks?: readonly ModelChoice[];
   /** A function is called each time a turn starts or resumes. */
-  instructions?: string | ((context: InstructionContext) => string | PromiseLike<string>);
+  instructions?: string | Prompt | ((context: InstructionContext) => string | PromiseLike<string>);
   /** Agents and workflows among them run as child sessions. */
   tools?: readonly ToolSource[];
   /** Agents to which this one may hand the conversation. A name lets two agents refer to each other. */
@@ -129,8 +130,8 @@ export function checkAgentOptions(options: AgentOptions<unknown>): void {
   if (typeof toolChoice === 'object') checkKeys(`${subject}, in "toolChoice"`, toolChoice, ['tool']);
   else checkChoice(subject, 'toolChoice', toolChoice, ['auto', 'none', 'required']);
   const { instructions = '', repairs = 0, reflect = false } = options;
-  if (typeof instructions !== 'string' && typeof instructions !== 'function')
-    throw misconfigured(subject, '"instructions" must be text, or a function that returns text.');
+  if (typeof instructions !== 'string' && typeof instructions !== 'function' && !isPrompt(instructions))
+    throw misconfigured(subject, '"instructions" must be text, a prompt(), or a function that returns text.');
   if (!Number.isInteger(repairs) || repairs < 0)
     throw misconfigured(subject, '"repairs" must be a whole number, 0 or more.');
   if (typeof reflect !== 'boolean') throw misconfigured(subject, '"reflect" must be true or false.');

@@ -3,16 +3,21 @@ import { isRecord } from '../kernel/json.js';
 import { misconfigured } from '../kernel/options.js';
 import { didYouMean } from '../kernel/suggest.js';
 import type { Turn } from '../kernel/turn.js';
+import type { CallLabels } from '../model/events.js';
 import type { Model, ModelRequest, ToolDescription } from '../model/types.js';
+import { resolvePrompt } from '../prompts/resolve.js';
+import { Shelf } from '../prompts/shelf.js';
 import type { Schema } from '../tool/schema.js';
 import type { Tool, Toolkit } from '../tool/tool.js';
 import { type Definition, isDefinition, type Services } from '../workflow/definition.js';
 import { bound, delegate, handoff } from './delegate.js';
 import type { CompiledGuardrail } from './guardrail-kinds.js';
 import { type Guards, guardsOf } from './guardrails.js';
-import { notesTools } from './notes.js';
+import { mostChars, notesTools } from './notes.js';
 import type { AgentOptions, ToolSource } from './options.js';
 import { type SessionMemory, sessionMemory } from './recall.js';
+import type { Recipe } from './request.js';
+import type { Transcript } from './state.js';
 
 /** An agent's options, checked and compiled once. */
 export interface Blueprint {
@@ -31,11 +36,13 @@ export interface Setup extends Blueprint {
   prompt: Pick<ModelRequest, 'instructions' | 'outputSchema'> & { tools: ToolDescription[] };
   promptDigest: string;
   promptChars: number;
+  promptLabels: Pick<CallLabels, 'prompt' | 'promptVersion'> | undefined;
+  recipe: Pick<Recipe, 'notesChars' | 'resultChars'>;
   memory: SessionMemory | undefined;
 }
 
 /** What a fork may change about its agent. It is kept in the session's own settings. */
-export type Overrides = { model?: string; instructions?: string; tools?: string[] };
+export type Overrides = { model?: string; instructions?: string; promptVersion?: number; tools?: string[] };
 
 export function flattenTools(subject: string, sources: readonly ToolSource[]): (Tool | Toolkit)[] {
   return sources.flatMap((source: unknown, index) => {
@@ -68,7 +75,7 @@ export function blueprintOf(definition: Definition & { blueprint?: Blueprint }):
   );
 }
 
-export async function setUp(blueprint: Blueprint, services: Services, turn: Turn): Promise<Setup> {
+export async function setUp(blueprint: Blueprint, services: Services, turn: Turn<Transcript>): Promise<Setup> {
   const { session } = turn;
   const { options, sources, output } = blueprint;
   const { tenant } = session;
@@ -85,13 +92,14 @@ export async function setUp(blueprint: Blueprint, services: Services, turn: Turn
   const memory = options.memory ? sessionMemory(options, session, services) : undefined;
   const all = [...loaded.flat(), ...handoffs, ...(options.notes ? notesTools(options) : []), ...(memory?.tools ?? [])];
   checkForcedTool(options, all);
+  const owner = isOwnAgent(options.name, session) ? blueprint : blueprintIfAny(services.definition(session.harness));
   // A handoff does not lift the guardrails of the session's own agent.
-  const first = isOwnAgent(options.name, session) ? [] : guardrailsOf(services.definition(session.harness));
+  const first = owner === blueprint ? [] : (owner?.guardrails ?? []);
   const guards = guardsOf(options, [...first, ...blueprint.guardrails], services, turn);
   const allowed = all.filter(({ name }) => guards.shows(name) && (overrides.tools?.includes(name) ?? true));
-  const given = overrides.instructions ?? options.instructions;
+  const { instructions, promptLabels } = await instructionsOf(options, overrides, services, turn);
   const prompt = {
-    instructions: typeof given === 'function' ? await given({ sessionId: session.id, tenant }) : given,
+    instructions,
     tools: allowed.map(({ name, description, schema }) => ({ name, description, inputSchema: schema.json })),
     outputSchema: output?.json,
   };
@@ -106,12 +114,29 @@ export async function setUp(blueprint: Blueprint, services: Services, turn: Turn
     prompt,
     promptDigest: digest(promptText),
     promptChars: promptText.length,
+    promptLabels,
+    recipe: { notesChars: options.notes ? mostChars(options) : undefined, resultChars: owner?.options.resultChars },
     memory,
   };
 }
 
-function guardrailsOf({ blueprint }: Definition & { blueprint?: Blueprint }): readonly CompiledGuardrail[] {
-  return blueprint?.guardrails ?? [];
+async function instructionsOf(
+  options: AgentOptions<unknown>,
+  overrides: Overrides,
+  { database }: Services,
+  turn: Turn<Transcript>,
+): Promise<{ instructions: string | undefined; promptLabels?: Setup['promptLabels'] }> {
+  const { id: sessionId, tenant } = turn.session;
+  const given = overrides.instructions ?? options.instructions;
+  if (typeof given === 'function') return { instructions: await given({ sessionId, tenant }) };
+  if (typeof given !== 'object') return { instructions: given };
+  const preference = { pinned: overrides.promptVersion, used: turn.state.promptVersions?.[given.name] };
+  const { text, version } = await resolvePrompt(new Shelf(database, tenant), given, turn, preference);
+  return { instructions: text, promptLabels: { prompt: given.name, promptVersion: version } };
+}
+
+function blueprintIfAny({ blueprint }: Definition & { blueprint?: Blueprint }): Blueprint | undefined {
+  return blueprint;
 }
 
 function checkForcedTool({ name, toolChoice }: AgentOptions<unknown>, tools: readonly Tool[]): void {
@@ -128,10 +153,11 @@ function isToolOrToolkit(value: unknown): value is Tool | Toolkit {
   return isRecord(value) && (value.kind === 'tool' || value.kind === 'toolkit');
 }
 
-function overridesOf({ model, instructions, tools }: Record<string, unknown>): Overrides {
+function overridesOf({ model, instructions, promptVersion, tools }: Record<string, unknown>): Overrides {
   return {
     model: typeof model === 'string' ? model : undefined,
     instructions: typeof instructions === 'string' ? instructions : undefined,
+    promptVersion: typeof promptVersion === 'number' ? promptVersion : undefined,
     tools: Array.isArray(tools) ? tools.map(String) : undefined,
   };
 }

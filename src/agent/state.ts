@@ -59,6 +59,8 @@ export interface Transcript {
   summaries?: number;
   /** The digest of the latest `prompt.set`. */
   prompt?: string;
+  /** The version of each prompt that the session last used, by name. */
+  promptVersions?: Record<string, number>;
   /** Inputs that neither a model nor a guardrail has seen. `earlier` ones are of a turn that has ended. */
   unscreened?: { key: string; input: Json; earlier?: boolean }[];
   turn: Position;

@@ -33,8 +33,11 @@ function apply(transcript: Transcript, event: Event, resultChars: number): void 
   if (foldScreening(transcript, event)) return;
   const { turn } = transcript;
   if (event.data.purpose === SUMMARY) foldSummary(transcript, event);
-  else if (ModelStarted.is(event)) turn.partial = '';
-  else if (ModelDelta.is(event)) turn.partial += event.data.text;
+  else if (ModelStarted.is(event)) {
+    const { prompt, promptVersion } = event.data;
+    turn.partial = '';
+    if (prompt && promptVersion) transcript.promptVersions = { ...transcript.promptVersions, [prompt]: promptVersion };
+  } else if (ModelDelta.is(event)) turn.partial += event.data.text;
   else if (ModelCompleted.is(event)) addReply(transcript, event.data);
   else if (ModelFailed.is(event)) {
     const { error, final } = event.data;

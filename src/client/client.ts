@@ -1,5 +1,6 @@
 import type { Request } from '../kernel/events.js';
 import type { Memory } from '../memory/api.js';
+import type { Prompts } from '../prompts/api.js';
 import type { ListOptions, Page, PageOptions, Session, SessionState, StartOptions } from '../runtime/api.js';
 import type { SessionDiff, SessionTree } from '../runtime/family.js';
 import type { Imported, ImportOptions } from '../runtime/import.js';
@@ -9,6 +10,8 @@ import type { Role } from '../store/keys.js';
 import type { Board } from '../team/board/api.js';
 import type { Schedules } from '../team/schedule/api.js';
 import type { Cost } from '../trace/cost.js';
+import type { ExactRequest } from '../trace/request-change.js';
+import type { Trace, TraceOptions } from '../trace/span.js';
 import { download, upload } from './archive.js';
 import { RemoteAudit } from './audit.js';
 import { RemoteBoard } from './board.js';
@@ -17,6 +20,7 @@ import { RemoteEvals } from './evals.js';
 import { type ClientOptions, Http, type RequestOptions, randomId, segment } from './http.js';
 import { RemoteKeys } from './keys.js';
 import { RemoteMemory } from './memory.js';
+import { RemotePrompts } from './prompts.js';
 import { RemoteSchedules } from './schedules.js';
 import { RemoteSession } from './session.js';
 import { RemoteSwitches } from './switches.js';
@@ -33,6 +37,7 @@ export interface AgentInfo {
 export class Client {
   readonly keys: RemoteKeys;
   readonly schedules: Schedules;
+  readonly prompts: Prompts;
   readonly budgets: RemoteBudgets;
   readonly switches: RemoteSwitches;
   readonly audit: RemoteAudit;
@@ -43,6 +48,7 @@ export class Client {
     this.#http = new Http(options);
     this.keys = new RemoteKeys(this.#http);
     this.schedules = new RemoteSchedules(this.#http);
+    this.prompts = new RemotePrompts(this.#http);
     this.budgets = new RemoteBudgets(this.#http);
     this.switches = new RemoteSwitches(this.#http);
     this.audit = new RemoteAudit(this.#http);
@@ -100,6 +106,16 @@ export class Client {
   /** What the tenant has spent on models, by the hour or the day. */
   spend(options: SpendOptions = {}): Promise<Spend> {
     return this.request('GET', '/v1/spend', { query: options });
+  }
+
+  /** A session's turns as a tree of model calls, tools, guardrails, waits and children. */
+  async trace(id: string, options: TraceOptions = {}): Promise<Trace> {
+    return this.request('GET', `/v1/sessions/${segment(id)}/trace`, { query: options });
+  }
+
+  /** What the model was sent in the call that event `seq` belongs to, rebuilt from the log. */
+  async modelRequest(id: string, seq: number): Promise<ExactRequest> {
+    return this.request('GET', `/v1/sessions/${segment(id)}/model-request`, { query: { seq } });
   }
 
   /** Where two sessions part, and what each has done since. */

@@ -1,4 +1,5 @@
 export type { Answer, Decision, Event, Request, RequestKind, Status, StopReason, Usage } from '../kernel/events.js';
+export type * from '../prompts/api.js';
 export type * from '../runtime/api.js';
 export type * from '../runtime/evals/api.js';
 export type { SessionDiff, SessionTree } from '../runtime/family.js';
@@ -9,6 +10,8 @@ export type { ApiKey, Role } from '../store/keys.js';
 export type { Assignment } from '../team/assignment.js';
 export type * from '../team/board/api.js';
 export type * from '../team/schedule/api.js';
+export type { ExactRequest } from '../trace/request-change.js';
+export type { Span, SpanKind, Trace, TraceOptions } from '../trace/span.js';
 export { type AgentInfo, type Client, createClient } from './client.js';
 export { type ClientErrorCode, PerdureError } from './error.js';
 export type { ClientOptions, RequestOptions } from './http.js';

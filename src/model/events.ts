@@ -11,6 +11,9 @@ export type CallLabels = {
   role?: string;
   /** The agent that made it, if the conversation was handed off. */
   agent?: string;
+  /** The name and version of the prompt that its instructions came from. */
+  prompt?: string;
+  promptVersion?: number;
   /** Guardrails have yet to pass its text, so readers of the log are not given that. */
   withheld?: true;
 };
@@ -42,6 +45,6 @@ export const ModelFailed = eventType<
 /** A model attempt that was cut off may have been paid for, so it is charged its estimate. */
 export function costOfCutAttempt({ intent }: Entry): Fields | undefined {
   if (!intent || !ModelStarted.is(intent)) return undefined;
-  const { estimate, model, role } = intent.data;
-  return { model, role, usage: estimate, estimated: true };
+  const { estimate, model, role, prompt, promptVersion } = intent.data;
+  return { model, role, prompt, promptVersion, usage: estimate, estimated: true };
 }

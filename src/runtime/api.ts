@@ -70,6 +70,8 @@ export interface ForkOptions {
   /** As `provider/model`. */
   model?: string;
   instructions?: string;
+  /** Pins this version of the agent's prompt. */
+  promptVersion?: number;
   /** The names of the agent's tools that the fork keeps. */
   tools?: string[];
   by?: string;

@@ -6,6 +6,8 @@ import { applyToJournal, emptyJournal } from '../kernel/journal.js';
 import type { EventRow, Mail, Segment, SessionRow } from '../kernel/store.js';
 import { didYouMean } from '../kernel/suggest.js';
 import { resolveModel } from '../model/resolve.js';
+import { isPrompt } from '../prompts/prompt.js';
+import { Shelf } from '../prompts/shelf.js';
 import { recordAction } from '../store/actions.js';
 import { Records } from '../store/records.js';
 import type { ForkRule } from '../tool/fork-effects.js';
@@ -24,6 +26,7 @@ export async function forkSession(parts: Parts, parent: SessionRow, options: For
     options.input === undefined ? undefined : await acceptInput(parts, parent.harness, options.input, parent);
   const overrides = acceptOverrides(parts, options);
   checkOverrides(parts, parent.harness, overrides);
+  if (overrides.promptVersion) await checkPromptVersion(parts, parent, overrides.promptVersion);
   const [last] = await parts.store.read(parent, at - 1, 1);
 
   const session = newRoot(parts, parent.tenant, parent.harness, options.id, {
@@ -99,13 +102,20 @@ async function forkPoint(parts: Parts, parent: SessionRow, at: number | string |
 function acceptOverrides(parts: Parts, options: ForkOptions): Overrides {
   const model = acceptText(parts, 'model', options.model);
   const instructions = acceptText(parts, 'instructions', options.instructions);
-  const { tools } = options;
+  const { tools, promptVersion } = options;
+  if (instructions !== undefined && promptVersion !== undefined)
+    throw invalid('Give a fork "instructions" or "promptVersion", not both.');
   if (model !== undefined) resolveModel(model);
   if (tools !== undefined && !(Array.isArray(tools) && tools.every((name) => typeof name === 'string')))
     throw invalid('"tools" must be a list of tool names.');
   return {
     ...(model !== undefined && { model }),
     ...(instructions !== undefined && { instructions }),
+    // A pin also ends the instructions that an earlier fork was given.
+    ...(promptVersion !== undefined && {
+      promptVersion: acceptCount('promptVersion', promptVersion, 1),
+      instructions: undefined,
+    }),
     ...(tools && { tools }),
   };
 }
@@ -125,6 +135,14 @@ function checkOverrides({ registry }: Parts, name: string, overrides: Overrides)
     throw invalid(
       `"${name}" has no tool "${unknown}".${didYouMean(unknown, known) || ` It has: ${known.join(', ')}.`}`,
     );
+}
+
+async function checkPromptVersion({ registry, store }: Parts, parent: SessionRow, version: number): Promise<void> {
+  const definition = registry.all.get(parent.harness);
+  if (!definition) return;
+  const given = definition.kind === 'agent' ? blueprintOf(definition).options.instructions : undefined;
+  if (!isPrompt(given)) throw invalid(`"${parent.harness}" has no prompt(), so there is no version for a fork to pin.`);
+  await new Shelf(store.database, parent.tenant).version(given.name, version);
 }
 
 /** A checkpoint is a name kept beside the log, so making one needs no worker and changes no session. */

@@ -5,6 +5,7 @@ import { resolveModel } from '../model/resolve.js';
 import type { Model } from '../model/types.js';
 import type { ToolPolicy } from '../tool/call.js';
 import { callTool } from '../tool/gate.js';
+import { witnessed } from '../trace/request-change.js';
 import type { ModelChoice, Services } from '../workflow/definition.js';
 import { runtimeGuards } from './guards.js';
 import { LocalMemory } from './memory.js';
@@ -59,7 +60,7 @@ export function createServices(parts: Parts): Services {
 
   const services: Services = {
     guards,
-    callModel: (turn, call) => callModel(turn, modelPolicy, call),
+    callModel: (turn, call) => callModel(turn, modelPolicy, witnessed(call, hooks)),
     budgeted: (turn) => modelPolicy.budgetsOf(turn.session).length > 0,
     callTool: (turn, call) => callTool(turn, toolPolicy, call),
     model,

@@ -1,6 +1,7 @@
 import type { Request } from '../kernel/events.js';
 import type { SessionRow } from '../kernel/store.js';
 import type { Memory } from '../memory/api.js';
+import type { Prompts } from '../prompts/api.js';
 import type { SessionFiles } from '../sandbox/workspace/session-files.js';
 import { recordAction } from '../store/actions.js';
 import { exportTrees } from '../store/archive-export.js';
@@ -8,6 +9,8 @@ import { rootsOf } from '../store/trees.js';
 import type { Board } from '../team/board/api.js';
 import type { Schedules } from '../team/schedule/api.js';
 import type { Cost } from '../trace/cost.js';
+import type { ExactRequest } from '../trace/request-change.js';
+import type { Trace, TraceOptions } from '../trace/span.js';
 import type { Definition } from '../workflow/definition.js';
 import { acceptChoice, acceptId, acceptInput, acceptName, acceptText, acceptTime, acceptUser } from './accept.js';
 import type { ListOptions, Page, PageOptions, Session, SessionState, StartOptions } from './api.js';
@@ -26,6 +29,7 @@ import type { Imported, ImportOptions } from './import.js';
 import type { ImportSource } from './import-source.js';
 import { paged } from './paging.js';
 import { checkPriced } from './priced.js';
+import { LocalPrompts } from './prompts.js';
 import { type PruneOptions, pruneSessions, type Removal, removeSession } from './remove.js';
 import { LocalSchedules } from './schedules.js';
 import { LocalSession } from './session.js';
@@ -40,6 +44,7 @@ export class Tenant {
   readonly name: string;
   readonly budgets: TenantBudgets;
   readonly schedules: Schedules;
+  readonly prompts: Prompts;
   readonly switches: Switches;
   readonly audit: Audit;
   readonly evals: Evals;
@@ -52,6 +57,7 @@ export class Tenant {
     this.core = core;
     this.budgets = new TenantBudgets(core, name);
     this.schedules = new LocalSchedules(core, name);
+    this.prompts = new LocalPrompts(core, name);
     this.switches = new Switches(core, name);
     this.audit = new Audit(core, name);
     this.evals = new EvalRuns(core, name);
@@ -121,6 +127,18 @@ export class Tenant {
   /** What a session and its descendants have spent, by role, model and agent. What a fork inherits is left out. */
   async cost(id: string): Promise<Cost> {
     return costOf(this.core, await this.#row(id));
+  }
+
+  /** A session's turns as a tree of model calls, tools, guardrails, waits and children. */
+  async trace(id: string, options: TraceOptions = {}): Promise<Trace> {
+    const { traceOf } = await import('./trace.js');
+    return traceOf(this.core, await this.#row(id), options);
+  }
+
+  /** What the model was sent in the call that event `seq` belongs to, rebuilt from the log. */
+  async modelRequest(id: string, seq: number): Promise<ExactRequest> {
+    const { exactRequest } = await import('./exact-request.js');
+    return exactRequest(this.core, await this.#row(id), seq);
   }
 
   /** Where two sessions part, and what each has done since. */

@@ -41,6 +41,10 @@ const FIXTURES: Record<string, (opened: Opened) => Promise<Record<string, string
     const state = { status: 'running', stopReason: null, planned: { cases: 0, trials: 1 } } as const;
     return { run: (await new EvalRuns(runtime.core, OWNER).begin({ ...head, ...state }, [])).id };
   },
+  async '/v1/prompts/:name'({ runtime }) {
+    await runtime.tenant(OWNER).prompts.save(MARK, MARK, { label: 'live' });
+    return { name: MARK, version: '1', label: 'live' };
+  },
   '/v1/keys/:key': async ({ newKey }) => ({ key: (await newKey('viewer', OWNER, MARK)).id }),
 };
 

@@ -20,6 +20,7 @@ export const fork: AddCommand = (program, globals) => {
     .option('--effects <mode>', 'for calls that change the world: ask, recorded or live (default: ask)')
     .option('--model <model>', 'use this model, as provider/model')
     .option('--instructions <text>', 'use these instructions')
+    .option('--prompt-version <n>', "use this version of the agent's prompt", wholeNumber)
     .option('--tools <names>', 'keep only these tools, with commas between', names)
     .addOption(byFlag())
     .action(async (id: string, { as, input: given, asJson, ...options }: ForkFlags) => {

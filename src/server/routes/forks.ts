@@ -19,6 +19,7 @@ export const forkRoutes: Route[] = [
       effects: z.enum(['ask', 'recorded', 'live']).optional(),
       model: z.string().optional(),
       instructions: z.string().optional(),
+      promptVersion: z.int().optional(),
       tools: z.array(z.string()).optional(),
       by: By,
     }),

@@ -16,10 +16,12 @@ import { keyRoutes } from './keys.js';
 import { memoryRoutes } from './memory.js';
 import { openApiRoutes } from './openapi.js';
 import { probeRoutes } from './probes.js';
+import { promptRoutes } from './prompts.js';
 import { scheduleRoutes } from './schedules.js';
 import { sessionRoutes } from './sessions.js';
 import { spendRoutes } from './spend.js';
 import { switchRoutes } from './switches.js';
+import { traceRoutes } from './traces.js';
 
 /** The route table. A feature is one file in this folder, and one line here. */
 export const ROUTES: readonly Route[] = [
@@ -28,6 +30,8 @@ export const ROUTES: readonly Route[] = [
   ...inboxRoutes,
   ...forkRoutes,
   ...familyRoutes,
+  ...traceRoutes,
+  ...promptRoutes,
   ...dataRoutes,
   ...boardRoutes,
   ...scheduleRoutes,

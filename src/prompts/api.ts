@@ -1,0 +1,109 @@
+import type { Usage } from '../kernel/events.js';
+
+/** A version's share of a label's sessions. Weights are relative to each other. */
+export interface Share {
+  version: number;
+  weight: number;
+}
+
+export interface PromptInfo {
+  name: string;
+  /** Versions are numbered from 1 to this. */
+  versions: number;
+  /** `latest` is moved by each save. */
+  labels: Record<string, Share[]>;
+  updatedAt: number;
+}
+
+export interface PromptVersion {
+  name: string;
+  version: number;
+  template: string;
+  /** The names that the template reads. */
+  variables: string[];
+  note: string | null;
+  by: string | null;
+  time: number;
+}
+
+export interface PromptDiff {
+  from: number;
+  to: number;
+  lines: { change: 'same' | 'added' | 'removed'; text: string }[];
+}
+
+export const GROUPINGS = ['version', 'hour', 'day', 'week', 'month'] as const;
+
+export interface PromptFilter {
+  version?: number;
+  /** Turns that first used the prompt at or after this time, and before `until`. */
+  since?: Date | number | string;
+  until?: Date | number | string;
+}
+
+/** The turns that used one version, or that fell in one period. */
+export interface PromptGroup {
+  /** As in `v2`, or the start of the period in UTC. */
+  group: string;
+  sessions: number;
+  turns: number;
+  /** The turns that have ended under this version. Success and latency are of these. */
+  ended: number;
+  /** The share that completed, with its 95% Wilson interval. */
+  success: { rate: number; low: number; high: number } | null;
+  stepsPerTurn: number;
+  callsPerTurn: number;
+  tools: { tool: string; calls: number; errors: number }[];
+  /** A turn's time on a worker. Waits do not count. */
+  latencyMs: { p50: number; p95: number } | null;
+  /** Of the model calls that were given the prompt. */
+  usage: Usage;
+  usdPerTurn: number;
+}
+
+export interface PromptComparison {
+  groups: PromptGroup[];
+  /** There were more sessions than are read at once, and the oldest were left out. */
+  truncated: boolean;
+}
+
+/** A tool call that a model asked for under a prompt. */
+export interface PromptCall {
+  version: number;
+  sessionId: string;
+  /** The reply that asked for it. */
+  seq: number;
+  time: number;
+  tool: string;
+  args: unknown;
+  /** `ok`, an error's code, or null if it has not ended. */
+  outcome: string | null;
+}
+
+/** A number, or a label that points at one version. */
+export type VersionChoice = number | string;
+
+/** A tenant's prompts. Every change is in the audit. */
+export interface Prompts {
+  list(): Promise<PromptInfo[]>;
+  info(name: string): Promise<PromptInfo>;
+  /** By default `latest`. */
+  get(name: string, version?: VersionChoice): Promise<PromptVersion>;
+  /** Oldest first. */
+  versions(name: string): Promise<PromptVersion[]>;
+  /** Adds a version, unless one has this very text, and points `latest` and `label` at it. */
+  save(
+    name: string,
+    template: string,
+    options?: { label?: string; note?: string; by?: string },
+  ): Promise<PromptVersion>;
+  /** Points a label at a version, or splits its sessions between several. */
+  label(name: string, label: string, to: number | readonly Share[], options?: { by?: string }): Promise<PromptInfo>;
+  /** Undoes a label's last move. Again, and it undoes the one before. */
+  rollback(name: string, label: string, options?: { by?: string }): Promise<PromptInfo>;
+  diff(name: string, from: VersionChoice, to: VersionChoice): Promise<PromptDiff>;
+  /** By default, by `version`. */
+  compare(name: string, options?: PromptFilter & { by?: (typeof GROUPINGS)[number] }): Promise<PromptComparison>;
+  /** Newest session first. By default 100. */
+  calls(name: string, options?: PromptFilter & { tool?: string; limit?: number }): Promise<PromptCall[]>;
+}

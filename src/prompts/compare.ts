@@ -1,0 +1,64 @@
+import { addUsage, noUsage } from '../kernel/journal.js';
+import type { GROUPINGS, PromptGroup } from './api.js';
+import type { Use } from './uses.js';
+
+type Grouping = (typeof GROUPINGS)[number];
+
+const DAY_MS = 86_400_000;
+const Z_95 = 1.96;
+
+export async function groupUses(uses: AsyncIterable<Use>, by: Grouping): Promise<PromptGroup[]> {
+  const groups = new Map<string, Use[]>();
+  for await (const use of uses) {
+    const name = groupOf(use, by);
+    const members = groups.get(name) ?? [];
+    // Arguments may be large, and are not needed here.
+    members.push({ ...use, calls: use.calls.map((call) => ({ ...call, args: null })) });
+    groups.set(name, members);
+  }
+  return [...groups]
+    .sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }))
+    .map(([name, members]) => summarise(name, members));
+}
+
+/** Weeks start on Monday. */
+export function groupOf({ version, time }: Pick<Use, 'version' | 'time'>, by: Grouping): string {
+  if (by === 'version') return `v${version}`;
+  const start = new Date(by === 'week' ? time - ((new Date(time).getUTCDay() + 6) % 7) * DAY_MS : time).toISOString();
+  return by === 'hour' ? `${start.slice(0, 13)}:00Z` : start.slice(0, by === 'month' ? 7 : 10);
+}
+
+function summarise(group: string, uses: readonly Use[]): PromptGroup {
+  const turns = uses.length;
+  const endings = uses.flatMap(({ ending }) => ending ?? []);
+  const times = endings.map(({ runningMs }) => runningMs).sort((a, b) => a - b);
+  const percentile = (share: number): number => times[Math.ceil(share * times.length) - 1] ?? 0;
+  const usage = uses.reduce((total, use) => addUsage(total, use.usage), noUsage());
+  const calls = uses.flatMap((use) => use.calls);
+  const tools = new Map<string, PromptGroup['tools'][number]>();
+  for (const { tool, outcome } of calls) {
+    const { calls = 0, errors = 0 } = tools.get(tool) ?? {};
+    tools.set(tool, { tool, calls: calls + 1, errors: errors + Number(outcome !== null && outcome !== 'ok') });
+  }
+  return {
+    group,
+    sessions: new Set(uses.map(({ sessionId }) => sessionId)).size,
+    turns,
+    ended: endings.length,
+    success: endings.length > 0 ? wilson(endings.filter(({ completed }) => completed).length, endings.length) : null,
+    stepsPerTurn: usage.steps / turns,
+    callsPerTurn: calls.length / turns,
+    tools: [...tools.values()].sort((a, b) => b.calls - a.calls || a.tool.localeCompare(b.tool)),
+    latencyMs: endings.length > 0 ? { p50: percentile(0.5), p95: percentile(0.95) } : null,
+    usage,
+    usdPerTurn: usage.usd / turns,
+  };
+}
+
+function wilson(successes: number, trials: number): PromptGroup['success'] {
+  const rate = successes / trials;
+  const spread = Z_95 ** 2 / trials;
+  const centre = (rate + spread / 2) / (1 + spread);
+  const margin = Math.sqrt(spread * (rate * (1 - rate) + spread / 4)) / (1 + spread);
+  return { rate, low: Math.max(0, centre - margin), high: Math.min(1, centre + margin) };
+}

@@ -1,0 +1,44 @@
+import { digest } from '../kernel/ids.js';
+import type { Turn } from '../kernel/turn.js';
+import type { Share } from './api.js';
+import type { Prompt } from './prompt.js';
+import { LATEST, type Shelf } from './shelf.js';
+import { renderTemplate } from './template.js';
+
+/** What a session brings to the choice of a version. */
+export interface Preference {
+  /** A fork's. */
+  pinned: number | undefined;
+  /** The version of its last model call. */
+  used: number | undefined;
+}
+
+export async function resolvePrompt(
+  shelf: Shelf,
+  prompt: Prompt,
+  turn: Turn,
+  { pinned, used }: Preference,
+): Promise<{ text: string; version: number }> {
+  const { name, label, variables = {} } = prompt;
+  const { id: sessionId, tenant, uid } = turn.session;
+  const { version, template } = await turn.parts.persist(async () => {
+    const own = prompt.template === undefined ? undefined : await shelf.adopt(name, prompt.template, 'From a file.');
+    const fixed = pinned ?? prompt.version ?? (label === undefined ? own : undefined);
+    return shelf.version(name, fixed ?? choose(await shelf.shares(name, label ?? LATEST), digest(uid, name), used));
+  });
+  const given = typeof variables === 'function' ? await variables({ sessionId, tenant }) : variables;
+  return { text: await renderTemplate(`Version ${version} of the prompt "${name}"`, template, given), version };
+}
+
+/** A session keeps its version for as long as that has a share, however the weights move. `lot` is hexadecimal. */
+export function choose(shares: readonly Share[], lot: string, used: number | undefined): number {
+  const kept = shares.find(({ version }) => version === used);
+  if (kept) return kept.version;
+  let point = (Number.parseInt(lot.slice(0, 8), 16) / 2 ** 32) * shares.reduce((sum, { weight }) => sum + weight, 0);
+  let chosen = 0;
+  for (const { version, weight } of shares) {
+    if (point >= 0) chosen = version;
+    point -= weight;
+  }
+  return chosen;
+}

@@ -1,0 +1,34 @@
+import type { Usage } from '../kernel/events.js';
+import { parseEvent, readPages } from '../kernel/folds.js';
+import { addUsage, noUsage } from '../kernel/journal.js';
+import { checkKeys } from '../kernel/options.js';
+import type { SessionRow } from '../kernel/store.js';
+import type { Span, Trace, TraceOptions } from '../trace/span.js';
+import { SpanFold, traceIdOf } from '../trace/span-fold.js';
+import { acceptCount } from './accept.js';
+import type { Parts } from './parts.js';
+
+export async function traceOf(parts: Parts, session: SessionRow, options: TraceOptions): Promise<Trace> {
+  checkKeys('trace', options, ['valueChars']);
+  const spans = await turnsOf(parts, session, acceptCount('valueChars', options.valueChars ?? 10_000, 0));
+  const { id: sessionId, harness: agent, status } = session;
+  return { traceId: traceIdOf(session), sessionId, agent, status, usage: rollUp(spans), spans };
+}
+
+async function turnsOf(parts: Parts, session: SessionRow, valueChars: number): Promise<Span[]> {
+  const fold = new SpanFold(session, valueChars);
+  for await (const rows of readPages(parts.store, session, 0)) for (const row of rows) fold.add(parseEvent(row));
+  for (const [uid, span] of fold.children) {
+    // An imported log may name any `uid`. A child that a fork left unfinished went on for the fork's parent alone.
+    const child = span.inherited && span.status === 'interrupted' ? undefined : await parts.catalog.byUid(uid);
+    if (child?.tenant === session.tenant && child.depth > session.depth)
+      span.children.push(...(await turnsOf(parts, child, valueChars)));
+  }
+  return fold.turns;
+}
+
+/** Adds to each span's usage that of all below it, and returns the sum. */
+function rollUp(spans: readonly Span[]): Usage {
+  for (const span of spans) span.usage = addUsage(span.usage, rollUp(span.children));
+  return spans.reduce((total, { usage }) => addUsage(total, usage), noUsage());
+}

@@ -1,0 +1,60 @@
+import type { StoredError } from '../kernel/errors.js';
+import type { Event, Fields } from '../kernel/events.js';
+import { isRecord } from '../kernel/json.js';
+import { ModelCompleted } from '../model/events.js';
+import type { Span, SpanKind } from './span.js';
+
+const KINDS = new Map<string, SpanKind>([
+  ['model', 'model'],
+  ['tool', 'tool'],
+  ['guardrail', 'guardrail'],
+  ['request', 'request'],
+  ['wait', 'wait'],
+  ['child', 'child'],
+]);
+
+const DETAILS = [
+  ...['turn', 'stopReason', 'by', 'attempt', 'agent', 'role', 'purpose', 'prompt', 'promptVersion', 'finish', 'next'],
+  ...['estimated', 'withheld', 'effect', 'edited', 'settledBy', 'stage', 'action', 'decision', 'tool', 'timedOut'],
+  ...['sessionId', 'detached'],
+];
+
+/** A harness may name its steps' events as it likes. */
+export function kindOf(prefix: string): SpanKind {
+  return KINDS.get(prefix) ?? 'step';
+}
+
+export function nameOf(kind: SpanKind, data: Fields): string {
+  if (kind === 'wait') return String(data.topic ?? (String(data.key).includes('#backoff') ? 'backoff' : 'sleep'));
+  const names: Fields = { model: data.model, guardrail: data.guardrail, request: data.kind, child: data.agent };
+  return String(names[kind] ?? data.tool ?? data.key);
+}
+
+export function detailsOf(data: Fields): Span['details'] {
+  const details: Span['details'] = {};
+  for (const name of DETAILS) {
+    const value = data[name];
+    if (typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean') details[name] = value;
+  }
+  return details;
+}
+
+export function outputOf(event: Event): unknown {
+  const { result, output, value, reason } = event.data;
+  if (!ModelCompleted.is(event)) return [result, output, value, reason].find((given) => given !== undefined);
+  const { content } = event.data;
+  return {
+    text: content.map((part) => (part.type === 'text' ? part.text : '')).join(''),
+    calls: content.filter((part) => part.type === 'call').map(({ id, tool, args }) => ({ id, tool, args })),
+  };
+}
+
+export function errorOf({ error, action, reason }: Fields): StoredError | undefined {
+  if (action === 'block') return { code: 'guardrail', message: String(reason ?? 'Blocked.') };
+  return isRecord(error) ? { code: String(error.code), message: String(error.message) } : undefined;
+}
+
+export function clipped(value: unknown, chars: number): unknown {
+  const text = typeof value === 'string' ? value : (JSON.stringify(value) ?? '');
+  return text.length > chars ? `${text.slice(0, chars).replace(/[\ud800-\udbff]$/, '')}…` : value;
+}
