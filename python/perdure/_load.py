@@ -5,6 +5,7 @@ import importlib
 import importlib.util
 import sys
 from collections.abc import Callable, Iterable
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -45,7 +46,7 @@ def check_rules(ruled: Iterable[str], tools: Iterable[str]) -> None:
 
 
 def _import(where: str) -> ModuleType:
-    if not where.endswith(".py"):
+    if not where.lower().endswith(".py"):
         return importlib.import_module(where)
     path = Path(where).resolve()
     if not path.is_file():
@@ -58,7 +59,7 @@ def _import(where: str) -> ModuleType:
     if len(parts) > 1:
         return importlib.import_module(".".join(parts))
     name = f"_{path.stem}_agent" if path.stem in sys.modules else path.stem
-    spec = importlib.util.spec_from_file_location(name, path)
+    spec = importlib.util.spec_from_file_location(name, path, loader=SourceFileLoader(name, str(path)))
     assert spec and spec.loader
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

@@ -97,7 +97,13 @@ test.for(['langgraph', 'langchain', 'executor', 'adk'])(
 
 test("a graph's interrupts become requests, and a node that was cut is in doubt", SLOW, async (context) => {
   const cwd = tempDir();
-  const provider = await mockProvider([{ error: { status: 503 } }, 'Draft.', 'Ripe', 'Ripe']);
+  const provider = await mockProvider([
+    { error: { status: 503 } },
+    { text: 'Dr', cut: 'close' },
+    'Draft.',
+    'Ripe',
+    'Ripe',
+  ]);
   const graph = fromPython(join(AGENTS, 'graph_features.py:graph'), {
     name: 'graph',
     python: needFrameworks(context),
@@ -119,7 +125,7 @@ test("a graph's interrupts become requests, and a node that was cut is in doubt"
 
   expect(await converse('interview')).toEqual(['Draft.', '<Name?>', '<Keep fig?>']);
   expect(await converse('each')).toEqual(['a: Ripe <a>', 'b: Ripe <b>']);
-  expect(provider.requests).toHaveLength(4);
+  expect(provider.requests).toHaveLength(5);
   // The session does not park under a node that is in its own code.
   expect(await converse(['slow', 'asks'])).toEqual(['<go>', 'slow']);
   expect(await converse('guarded')).toEqual([]);
@@ -139,6 +145,7 @@ test('an ADK agent that is a tool can wait in the middle, after a transfer', SLO
     { calls: [{ tool: 'transfer_to_agent', args: { agent_name: 'clerk' } }] },
     { calls: [{ tool: 'cashier', args: { request: 'Take 5.' } }] },
     { calls: [{ tool: 'charge', args: { cents: 5 } }] },
+    { text: 'Tak', cut: 'close' },
     'Taken.',
     'Thank you.',
   ]);
@@ -154,6 +161,7 @@ test('an ADK agent that is a tool can wait in the middle, after a transfer', SLO
   expect(requests).toMatchObject([{ tool: 'charge' }]);
   await session.answer(requests[0].id, { decision: 'approve' });
   expect(await session.settled()).toMatchObject({ error: null, output: 'Thank you.' });
-  expect(provider.requests).toHaveLength(5);
+  expect(provider.requests).toHaveLength(6);
+  expect(JSON.stringify(provider.requests[5].body)).toContain('Taken.');
   expect(new Set(effectsIn(cwd))).toEqual(new Set(['callback', 'charge 5']));
 });

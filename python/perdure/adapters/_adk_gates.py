@@ -11,6 +11,7 @@ from uuid import uuid4
 
 from google.adk.events import EventActions
 from google.adk.models.base_llm import BaseLlm
+from google.adk.models.google_llm import Gemini
 from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
 from google.adk.tools.agent_tool import AgentTool
@@ -59,11 +60,16 @@ def _gated_model(generate: Method) -> Method:
             _admitted.set(self)
             llm_request.config.max_output_tokens = attempt.max_output_tokens
             whole: list[LlmResponse] = []
+            # ADK makes a whole reply of a Gemini stream that was cut short. Other models may never give a reason.
+            finished = not isinstance(self, Gemini)
             async for response in generate(self, llm_request, True):
+                finished |= bool(response.finish_reason or response.error_code)
                 if response.partial:
                     attempt.text(text_of(response))
                 else:
                     whole.append(response)
+            if not whole or not finished:
+                raise ConnectionError("The stream ended before the reply did")
             return _reply(whole)
 
         call = _model_call(self, llm_request)
@@ -98,8 +104,6 @@ def text_of(response: LlmResponse) -> str:
 
 
 def _reply(responses: list[LlmResponse]) -> Reply:
-    if not responses:
-        raise ConnectionError("The model's stream ended without a reply")
     parts = [part for each in responses if each.content for part in each.content.parts or []]
     calls = [part.function_call for part in parts if part.function_call]
     for call in calls:

@@ -48,6 +48,16 @@ class _ModelPassage:
         kinds = [tool.get("type", "function") for tool in options.get("tools") or [] if isinstance(tool, dict)]
         return next((f"the provider's tool {kind}" for kind in kinds if kind not in ("function", "custom")), None)
 
+    def reply(self, result: ChatResult) -> Reply:
+        """A client may make a whole reply of a stream that was cut short. These providers always say why one ended."""
+        about = result.generations[0].message.response_metadata
+        ended = (
+            about.get("finish_reason") or about.get("stop_reason") or about.get("status") in ("completed", "incomplete")
+        )
+        if not ended and self.call.model.startswith(("openai/", "azure/", "anthropic/", "google/")):
+            raise ConnectionError("The stream ended before the reply did")
+        return _reply(result)
+
     def bounded(self, attempt: Attempt) -> BaseChatModel:
         changes: dict[str, object] = {}
         if self._limit_field and attempt.max_output_tokens and not self._limit:
@@ -103,7 +113,7 @@ def gate_models() -> None:
         def act(attempt: Attempt) -> Reply:
             token = streaming.set(attempt)
             try:
-                return _reply(generate(passage.bounded(attempt), messages, **options))
+                return passage.reply(generate(passage.bounded(attempt), messages, **options))
             finally:
                 streaming.reset(token)
 
@@ -116,7 +126,7 @@ def gate_models() -> None:
 
         async def act(attempt: Attempt) -> Reply:
             streaming.set(attempt)
-            return _reply(await agenerate(passage.bounded(attempt), messages, **options))
+            return passage.reply(await agenerate(passage.bounded(attempt), messages, **options))
 
         return _result(await turn.aio.model(turn.key("model", _identity(self, messages)), passage.call, act))
 
