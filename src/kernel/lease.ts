@@ -24,7 +24,8 @@ export class Lease {
     this.epoch = claimed.epoch;
     this.session = claimed.session;
     this.#environment = environment;
-    this.#skewMs = storeNow - askedAt;
+    // From the answer, so that this clock may lag the store's but never leads it, and a log's times never go back.
+ this.#skewMs = storeNow - environment.clock.now();
     this.#validUntil = askedAt + environment.leaseMs;
   }
 
