@@ -1,29 +1,21 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { chromium } from 'playwright-core';
-import { agent, createRuntime, tool } from '../dist/index.js';
+import { createRuntime } from '../dist/index.js';
 import { serve } from '../dist/server/index.js';
-import { scriptedModel } from '../dist/testing/index.js';
 import { compare } from './support/report.mjs';
 
-const EVENTS_PER_STEP = 4;
+const EVENTS_PER_STEP = 3;
 
-const read = tool({
-  name: 'read',
-  description: 'Read a page.',
-  input: { type: 'object' },
-  effect: 'read',
-  execute: ({ page }) => `Page ${page}. `.padEnd(1000, 'text '),
-});
-
-const reader = agent({
-  name: 'reader',
-  tools: [read],
-  limits: { steps: 1_000_000 },
-  model: scriptedModel(({ step, input }) =>
-    step < Number(input) ? { tool: 'read', args: { page: step } } : `Read ${input} pages.`,
-  ),
-});
+/** A transcript whose every step is a call with a result of 1 KB. */
+function transcript(steps) {
+  const calls = Array.from({ length: steps }, (_, page) => [
+    { role: 'assistant', tool_calls: [{ id: `c${page}`, type: 'function', function: { name: 'read', arguments: `{"page":${page}}` } }] },
+    { role: 'tool', tool_call_id: `c${page}`, content: `Page ${page}. `.padEnd(1000, 'text ') },
+  ]);
+  const last = { role: 'assistant', content: `Read ${steps} pages.` };
+  return JSON.stringify({ messages: [{ role: 'user', content: 'Read.' }, ...calls.flat(), last] });
+}
 
 /** Has the database copy the row of one real session. A list reads no events, so the copies have none. */
 async function copyRows({ core }, count) {
@@ -34,7 +26,7 @@ async function copyRows({ core }, count) {
   await database.transaction((sql) =>
     sql.script(`with recursive numbers(n) as (select 1 union all select n + 1 from numbers where n < ${count})
       insert into perdure.sessions (${columns})
-      select ${columns.map((column) => varied[column] ?? column)} from numbers, perdure.sessions where id = 'short';`),
+      select ${columns.map((column) => varied[column] ?? column)} from numbers cross join perdure.sessions where id = 'short';`),
   );
 }
 
@@ -62,9 +54,10 @@ export default async function openConsole(bench) {
   }).trim();
   if (!executablePath) return console.log('\nconsole is skipped: Chromium is not on the PATH.');
   await bench.stores.lend('sqlite', async (db) => {
-    const runtime = await createRuntime({ db, agents: [reader] });
-    await (await runtime.start('reader', '1', { id: 'short' })).settled();
-    const { seq, status } = await (await runtime.start('reader', String(steps), { id: 'long' })).settled();
+    const runtime = await createRuntime({ db });
+    await runtime.import(transcript(1), { agent: 'reader', id: 'short' });
+    await runtime.import(transcript(steps), { agent: 'reader', id: 'long' });
+    const { seq, status } = await runtime.session('long').state();
     assert.ok(status === 'completed' && seq >= steps * EVENTS_PER_STEP);
     await copyRows(runtime, sessions);
     const server = await serve(runtime, { port: 0, log: { write() {} } });

@@ -1,3 +1,4 @@
+import type { Interval } from 'perdure/client';
 import type { ReactNode } from 'react';
 
 export interface Bar {
@@ -6,7 +7,7 @@ export interface Bar {
   /** One for each series. */
   values: number[];
   /** A confidence interval around the total. */
-  range?: readonly [number, number];
+  interval?: Interval;
 }
 
 interface Props {
@@ -41,18 +42,18 @@ export function BarChart({ title, series, bars, format, top = roundTop(bars) }: 
             <span>{format(top * share)}</span>
           </span>
         ))}
-        {bars.map(({ id, label, values, range }, place) => (
+        {bars.map(({ id, label, values, interval }, place) => (
           <button type="button" key={id} className="bar" aria-label={`${label}: ${format(sum(values))}`}>
             {series.map((name, index) => (
               <span key={name} className={`part series-${index}`} style={{ height: height(values[index] ?? 0) }} />
             ))}
-            {range && (
-              <span className="whisker" style={{ bottom: height(range[0]), height: height(range[1] - range[0]) }} />
+            {interval && (
+              <span className="whisker" style={{ bottom: height(interval.low), height: height(interval.high - interval.low) }} />
             )}
             {place % labelEvery === 0 && <span className="tick">{label}</span>}
             <span className={place < bars.length / 2 ? 'tip' : 'tip leftward'}>
               <b>{`${label}: ${format(sum(values))}`}</b>
-              {range && <span>{`${format(range[0])} to ${format(range[1])}`}</span>}
+              {interval && <span>{`${format(interval.low)} to ${format(interval.high)}`}</span>}
               {series.length > 1 &&
                 series.map((name, index) => <span key={name}>{`${name}: ${format(values[index] ?? 0)}`}</span>)}
             </span>

@@ -1,0 +1,39 @@
+import type { CaseComparison, EvalComparison } from 'perdure/client';
+import type { ReactNode } from 'react';
+import { client } from '../data/connection';
+import { gist, percent } from '../data/format';
+import { useQuery } from '../data/query';
+import { Badge } from '../ui/badge';
+import { Loaded } from '../ui/states';
+import { type Column, Table } from '../ui/table';
+
+const COLUMNS: Column<CaseComparison>[] = [
+  { head: 'Case', cell: ({ id }) => <b className="id">{id}</b> },
+  { head: 'Input', cell: ({ input }) => gist(input), className: 'fill muted minor' },
+  { head: 'Baseline', cell: ({ baseline }) => baseline !== null && percent(baseline), className: 'number' },
+  { head: 'This run', cell: ({ candidate }) => candidate !== null && percent(candidate), className: 'number' },
+  { head: 'Change', cell: ({ change }) => <Badge status={change} /> },
+];
+
+export function Comparison({ baseline, candidate }: { baseline: string; candidate: string }): ReactNode {
+  const query = useQuery(`${baseline}/${candidate}`, () => client.evals.compare(baseline, candidate));
+  return (
+    <Loaded query={query}>
+      {(comparison) => {
+        const changed = comparison.cases.filter(({ change }) => change !== 'unchanged');
+        return (
+          <>
+            <p className={comparison.regressed > 0 ? 'notice bad' : 'notice good'}>{verdictOf(comparison)}</p>
+            {changed.length > 0 && <Table rows={changed} columns={COLUMNS} keyOf={({ id }) => id} />}
+          </>
+        );
+      }}
+    </Loaded>
+  );
+}
+
+function verdictOf({ baseline, regressed, improved, passRateChange, interval }: EvalComparison): string {
+  const points = (share: number): string => `${share > 0 ? '+' : ''}${(share * 100).toFixed(1)}`;
+  const range = interval ? ` (${points(interval.low)} to ${points(interval.high)})` : '';
+  return `Against ${baseline.id}: ${regressed} regressed, ${improved} improved. The pass rate changed by ${points(passRateChange)} points${range}.`;
+}
