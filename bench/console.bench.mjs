@@ -10,7 +10,10 @@ const EVENTS_PER_STEP = 3;
 /** A transcript whose every step is a call with a result of 1 KB. */
 function transcript(steps) {
   const calls = Array.from({ length: steps }, (_, page) => [
-    { role: 'assistant', tool_calls: [{ id: `c${page}`, type: 'function', function: { name: 'read', arguments: `{"page":${page}}` } }] },
+    {
+      role: 'assistant',
+      tool_calls: [{ id: `c${page}`, type: 'function', function: { name: 'read', arguments: `{"page":${page}}` } }],
+    },
     { role: 'tool', tool_call_id: `c${page}`, content: `Page ${page}. `.padEnd(1000, 'text ') },
   ]);
   const last = { role: 'assistant', content: `Read ${steps} pages.` };

@@ -2,10 +2,11 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
-import { agent, askPerson, board, schedule, tool, workflow } from 'perdure';
+import { agent, askPerson, board, prompt, schedule, tool, workflow } from 'perdure';
 import { scriptedModel } from 'perdure/testing';
 import { expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
+import { EvalRuns } from '../../src/runtime/evals/runs.js';
 import { project } from '../support/cli.js';
 import { billing, echo, openServer } from '../support/server.js';
 import { openPage, press, sees } from './browser.js';
@@ -210,4 +211,81 @@ test('an admin adds a task, pauses a schedule, sets a budget and turns a tool of
   await page.goto(`${url}/#/schedules`);
   await press(page, 'Pause');
   await page.getByRole('button', { name: 'Resume' }).waitFor();
+});
+
+test("a trace shows a model call's request, and a prompt's label is moved to a new version", async (context) => {
+  const page = await openPage(context);
+  const greeter = agent({
+    name: 'greeter',
+    instructions: prompt('tone', { label: 'live' }),
+    model: scriptedModel(() => 'Hi'),
+  });
+  const { runtime, url } = await openServer({ agents: [greeter] });
+  await runtime.prompts.save('tone', 'Be brief.', { label: 'live' });
+  await (await runtime.start('greeter', 'Hello', { id: 's1' })).settled();
+  await page.goto(`${url}/#/sessions/s1/trace`);
+  await page.getByRole('link', { name: /^model / }).click();
+  await sees(page.getByLabel('Span'), 'The exact request');
+  await sees(page.getByLabel('Span'), 'Be brief.');
+
+  await page.goto(`${url}/#/prompts/tone`);
+  await sees(page.getByRole('row', { name: /^v1 / }), '100%');
+  await press(page, 'New version');
+  await page.getByLabel('Template').fill('Be kind.');
+  await press(page, 'Save');
+  await sees(page.locator('ins'), 'Be kind.');
+  await sees(page.locator('del'), 'Be brief.');
+  await press(page, 'Move');
+  await press(page, 'Save');
+  await sees(page.getByRole('row', { name: /^live / }), 'v2');
+});
+
+test('an evaluation run is charted, and names the case that regressed', async (context) => {
+  const page = await openPage(context);
+  const { runtime, url } = await openServer();
+  const runs = new EvalRuns(runtime.core, 'default');
+  const usage = { steps: 1, inputTokens: 1, outputTokens: 1, usd: 0 };
+  const trial = {
+    trial: 1,
+    sessionId: 's',
+    status: 'completed',
+    output: '',
+    scores: {},
+    error: null,
+    toolCallAccuracy: null,
+    latencyMs: 5,
+    usage,
+  } as const;
+  for (const [createdAt, id] of ['before', 'after'].entries()) {
+    const state = { status: 'completed', stopReason: null, planned: { cases: 2, trials: 1 } } as const;
+    const cases = ['steady', 'shaky'].map((name) => ({ id: name, input: name }));
+    const head = await runs.begin(
+      { id, uid: id, digest: '', agent: 'echo', dataset: null, createdAt, ...state },
+      cases,
+    );
+    for (const index of [0, 1]) await runs.addTrial(head, index, { ...trial, passed: index === 0 || id === 'before' });
+  }
+  await page.goto(`${url}/#/evals`);
+  await page.getByRole('link', { name: 'after' }).click();
+  await page.getByLabel('pass^1: 50%').waitFor();
+  await page.getByLabel('Baseline').selectOption('before');
+  await sees(page.getByRole('row', { name: 'shaky' }), 'regressed');
+  expect(await page.getByRole('row', { name: 'steady' }).count()).toBe(0);
+});
+
+test('a double click on Approve does not also approve the request that takes its place', async (context) => {
+  const page = await openPage(context);
+  const { support, charges } = billing();
+  const { runtime, url } = await openServer({ agents: [support] });
+  for (const id of ['first', 'second']) await (await runtime.start('support', 'charge', { id })).settled();
+  await page.goto(`${url}/#/inbox`);
+  await press(page.getByRole('article').first(), 'Approve');
+  await page.getByRole('link', { name: 'first' }).waitFor({ state: 'detached' });
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+  await press(page, 'Deny');
+  await press(page, 'Deny');
+  await sees(page, 'Nothing needs you');
+  for (const id of ['first', 'second']) await runtime.session(id).settled();
+  expect(charges).toHaveLength(1);
 });

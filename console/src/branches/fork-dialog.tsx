@@ -3,7 +3,7 @@ import type { ReactNode } from 'react';
 import { inputFor, useAgents } from '../data/agents';
 import { BY } from '../data/caller';
 import { client } from '../data/connection';
-import { parseList, type Values } from '../data/form';
+import { parseList, parseNumber, type Values } from '../data/form';
 import { go, href } from '../data/route';
 import { FormDialog } from '../ui/dialog';
 import { Input, Select, TextArea } from '../ui/form';
@@ -27,7 +27,7 @@ export function ForkDialog({
   onClose(): void;
 }): ReactNode {
   const agent = useAgents().find(({ name }) => name === state.agent);
-  async function fork({ input, id, model, instructions, tools, effects }: Values): Promise<void> {
+  async function fork({ input, id, model, instructions, promptVersion, tools, effects }: Values): Promise<void> {
     const branch = await client.session(state.id).fork({
       at: point.at,
       id: id?.trim(),
@@ -35,6 +35,7 @@ export function ForkDialog({
       effects: EFFECTS.find(([name]) => name === effects)?.[0],
       model: model?.trim(),
       instructions,
+      promptVersion: parseNumber(promptVersion),
       tools: parseList(tools),
       ...BY,
     });
@@ -58,6 +59,9 @@ export function ForkDialog({
       <div className="pair">
         <Input label="Other model" name="model" placeholder="provider/model" />
         <Input label="Tools to keep" name="tools" placeholder="All" />
+      </div>
+      <div className="pair">
+        <Input label="Prompt version" name="promptVersion" type="number" min="1" placeholder="Unchanged" />
         <Input label="Id" name="id" placeholder="Generated" />
       </div>
     </FormDialog>

@@ -53,7 +53,10 @@ function Trial({ trial: { trial, sessionId, passed, scores, output, error } }: {
         <SessionLink id={sessionId}>Trial {trial}</SessionLink>
         <Badge status={passed ? 'passed' : 'failed'} />
         {Object.entries(scores).map(([name, score]) => (
-          <span key={name} className={score.passed ? 'chip' : 'chip bad'}>{`${name} ${Number(score.value.toFixed(2))}`}</span>
+          <span
+            key={name}
+            className={score.passed ? 'chip' : 'chip bad'}
+          >{`${name} ${Number(score.value.toFixed(2))}`}</span>
         ))}
       </div>
       <Labelled label="Output" value={output} />

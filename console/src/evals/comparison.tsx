@@ -20,7 +20,9 @@ export function Comparison({ baseline, candidate }: { baseline: string; candidat
   return (
     <Loaded query={query}>
       {(comparison) => {
-        const changed = comparison.cases.filter(({ change }) => change !== 'unchanged');
+        const changed = comparison.cases
+          .filter(({ change }) => change !== 'unchanged')
+          .sort((a, b) => Number(b.change === 'regressed') - Number(a.change === 'regressed'));
         return (
           <>
             <p className={comparison.regressed > 0 ? 'notice bad' : 'notice good'}>{verdictOf(comparison)}</p>

@@ -16,7 +16,14 @@ import { RunPage } from './run-page';
 const MOST_BARS = 20;
 
 const COLUMNS: Column<EvalRunSummary>[] = [
-  { head: 'Run', cell: ({ id }) => <a className="id" href={href(['evals', id])} data-row>{id}</a> },
+  {
+    head: 'Run',
+    cell: ({ id }) => (
+      <a className="id" href={href(['evals', id])} data-row>
+        {id}
+      </a>
+    ),
+  },
   { head: 'Status', cell: ({ status }) => <Badge status={status} />, className: 'minor' },
   { head: 'Agent', cell: ({ agent }) => agent, className: 'minor' },
   { head: 'Dataset', cell: ({ dataset }) => dataset, className: 'minor fill muted' },
@@ -59,7 +66,9 @@ function Trend({ runs }: { runs: readonly EvalRunSummary[] }): ReactNode {
   const [latest] = runs;
   const alike = runs.filter(({ agent, dataset }) => agent === latest?.agent && dataset === latest.dataset);
   if (!latest || alike.length < 2) return null;
-  const bars = alike.toReversed().map(({ id, passRate, intervals }) => ({ id, label: id, values: [passRate], interval: intervals.passRate }));
+  const bars = alike
+    .toReversed()
+    .map(({ id, passRate, intervals }) => ({ id, label: id, values: [passRate], interval: intervals.passRate }));
   const title = `Pass rate of ${latest.agent}${latest.dataset ? ` on ${latest.dataset}` : ''}, oldest first`;
   return <BarChart title={title} series={['Pass rate']} bars={bars} format={percent} top={1} />;
 }

@@ -47,6 +47,12 @@ function Answers({ request }: { request: Request }): ReactNode {
   const action = useAction();
   const send = async (choice: Choice, text?: string): Promise<void> =>
     client.session(request.sessionId).answer(request.id, { ...choice.answer(text), ...BY });
+  function choose(choice: Choice, clicks: number): void {
+    // An answered card leaves at once, so the second half of a double click would land on the next one.
+    if (clicks > 1) return;
+    if (choice.field) setChosen(choice);
+    else void action.run(() => send(choice));
+  }
   if (chosen?.field) {
     const { label, verb, required, json, initial } = chosen.field;
     return (
@@ -71,7 +77,7 @@ function Answers({ request }: { request: Request }): ReactNode {
             key={choice.label}
             tone={choice.tone}
             disabled={action.busy}
-            onClick={() => (choice.field ? setChosen(choice) : action.run(() => send(choice)))}
+            onClick={({ detail }) => choose(choice, detail)}
           >
             {choice.label}
           </Button>

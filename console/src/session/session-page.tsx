@@ -5,6 +5,7 @@ import { ForkDialog, type ForkPoint } from '../branches/fork-dialog';
 import { client } from '../data/connection';
 import { useQuery } from '../data/query';
 import { href, type Route } from '../data/route';
+import { TraceTab } from '../trace/trace-tab';
 import { Tabs } from '../ui/page';
 import { Loaded } from '../ui/states';
 import { Chat } from './chat';
@@ -12,7 +13,7 @@ import { LogView } from './log-view';
 import { SessionHeader } from './session-header';
 import { Timeline } from './timeline';
 
-const TABS = ['Chat', 'Timeline', 'Branches'];
+const TABS = ['Chat', 'Timeline', 'Trace', 'Branches'];
 
 export function SessionPage({ id, route }: { id: string; route: Route }): ReactNode {
   const query = useQuery(id, () => client.session(id).state(), 4000);
@@ -40,6 +41,7 @@ export function SessionPage({ id, route }: { id: string; route: Route }): ReactN
 
 function Tab(props: { tab: string; state: SessionState; route: Route; onFork(point: ForkPoint): void }): ReactNode {
   const { tab, state, route, onFork } = props;
+  if (tab === 'trace') return <TraceTab state={state} route={route} />;
   if (tab === 'branches') return <BranchesTab id={state.id} other={route.query.with} />;
   const at = /^\d+$/.test(route.query.at ?? '') ? Number(route.query.at) : undefined;
   return (

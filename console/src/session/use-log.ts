@@ -1,6 +1,6 @@
 import type { Event } from 'perdure/client';
 import { useEffect, useEffectEvent, useState } from 'react';
-import { client, visible } from '../data/connection';
+import { client, reachable, visible } from '../data/connection';
 import { useSignal } from '../data/signal';
 
 const WINDOW_EVENTS = 300;
@@ -22,15 +22,18 @@ export function useLog(id: string, length: number, around = length): Log {
   const [from, setFrom] = useState(after);
   const [events, setEvents] = useState<readonly Event[]>();
   const [error, setError] = useState<unknown>();
+  const online = useSignal(reachable);
+  const opening = online && events === undefined;
   // A browser allows six connections to a host, so a hidden tab gives up its stream.
-  const following = useSignal(visible) && live && events !== undefined;
+  const following = useSignal(visible) && online && live && !opening;
   const lastSeq = useEffectEvent(() => events?.at(-1)?.seq ?? after);
 
   useEffect(() => {
-    read(id, after, until).then(setEvents, setError);
-  }, [id, after, until]);
+    if (opening) read(id, after, until).then((first) => setEvents((known) => known ?? first), setError);
+  }, [id, after, until, opening]);
   useEffect(() => {
     if (!following) return;
+    setError(undefined);
     const stop = new AbortController();
     follow(id, lastSeq(), stop.signal, (batch) => setEvents((known = []) => [...known, ...batch])).catch(setError);
     return () => stop.abort();

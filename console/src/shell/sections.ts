@@ -4,6 +4,7 @@ import { BudgetsPage } from '../budgets/budgets-page';
 import type { Route } from '../data/route';
 import { EvalsPage } from '../evals/evals-page';
 import { InboxPage } from '../inbox/inbox-page';
+import { PromptsPage } from '../prompts/prompts-page';
 import { SchedulesPage } from '../schedules/schedules-page';
 import { SessionsPage } from '../sessions/sessions-page';
 import { SwitchesPage } from '../switches/switches-page';
@@ -24,6 +25,7 @@ export const SECTIONS: readonly Section[] = [
   { name: 'inbox', title: 'Inbox', letter: 'i', View: InboxPage },
   { name: 'board', title: 'Board', letter: 'b', View: BoardPage },
   { name: 'schedules', title: 'Schedules', letter: 'c', View: SchedulesPage },
+  { name: 'prompts', title: 'Prompts', letter: 'p', View: PromptsPage },
   { name: 'evals', title: 'Evaluations', letter: 'e', View: EvalsPage },
   { name: 'budgets', title: 'Budgets', letter: 'm', View: BudgetsPage },
   { name: 'switches', title: 'Switches', letter: 'o', View: SwitchesPage },

@@ -6,7 +6,7 @@ import { SECTIONS } from './sections';
 
 const HELP = [
   ['/', 'Search, or write a message'],
-  ['n', 'New session, task or budget'],
+  ['n', 'New session, task, prompt or budget'],
   ['j', 'Next row'],
   ['k', 'Previous row'],
   ['Ctrl Enter', 'Submit a form'],

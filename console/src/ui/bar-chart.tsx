@@ -48,7 +48,10 @@ export function BarChart({ title, series, bars, format, top = roundTop(bars) }: 
               <span key={name} className={`part series-${index}`} style={{ height: height(values[index] ?? 0) }} />
             ))}
             {interval && (
-              <span className="whisker" style={{ bottom: height(interval.low), height: height(interval.high - interval.low) }} />
+              <span
+                className="whisker"
+                style={{ bottom: height(interval.low), height: height(interval.high - interval.low) }}
+              />
             )}
             {place % labelEvery === 0 && <span className="tick">{label}</span>}
             <span className={place < bars.length / 2 ? 'tip' : 'tip leftward'}>
