@@ -77,7 +77,7 @@ export async function withSessions<Result>(
 }
 
 /** Budgets, switches and the audit, which are likewise the same on a store and on a server. */
-export interface Operations extends Pick<Tenant, 'cost'> {
+export interface Operations extends Pick<Tenant, 'cost' | 'trace' | 'modelRequest' | 'prompts'> {
   budgets: Pick<TenantBudgets, 'set' | 'get' | 'list'>;
   switches: Pick<Switches, 'off' | 'on' | 'list'>;
   audit: Pick<Audit, 'entries' | 'verify'>;

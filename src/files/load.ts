@@ -6,6 +6,7 @@ import type { ToolSource } from '../agent/options.js';
 import { PerdureError } from '../kernel/errors.js';
 import { didYouMean } from '../kernel/suggest.js';
 import { resolveModel } from '../model/resolve.js';
+import { type Prompt, prompt } from '../prompts/prompt.js';
 import { checkExpiries } from '../runtime/expiry.js';
 import type { RuntimeOptions } from '../runtime/options.js';
 import { schedule } from '../team/schedule/schedule.js';
@@ -101,7 +102,7 @@ class Loader {
   }
 
   #agent(source: Source, at: KeyPath, data: AgentData): Definition {
-    const { toolkits: _, mcp: _servers, agents = [], handoffs = [], ...options } = data;
+    const { toolkits: _, mcp: _servers, agents = [], handoffs = [], prompt: _prompt, ...options } = data;
     checkModel(source, [...at, 'model'], data.model);
     for (const [index, model] of (data.fallbacks ?? []).entries())
       checkModel(source, [...at, 'fallbacks', index], model);
@@ -118,7 +119,8 @@ class Loader {
     });
     const tools = [...toolsOf(source, at, data), ...children];
     const targets = handoffs.map((entry, index) => this.#handoff(source, [...at, 'handoffs', index], entry));
-    return source.at(at, () => this.#name(agent({ ...options, tools, handoffs: targets })));
+    const instructions = source.at([...at, 'prompt'], () => instructionsOf(source, data));
+    return source.at(at, () => this.#name(agent({ ...options, instructions, tools, handoffs: targets })));
   }
 
   #reference(source: Source, at: KeyPath, entry: AgentReference): Definition {
@@ -157,6 +159,13 @@ function toolsOf(source: Source, at: KeyPath, { toolkits = {}, mcp }: AgentData)
     return [name, options.command ? { ...options, cwd: resolve(folder, options.cwd ?? '.') } : options];
   });
   return servers.length > 0 ? [...made, mcpTools(Object.fromEntries(servers))] : made;
+}
+
+function instructionsOf(source: Source, data: AgentData): string | Prompt | undefined {
+  if (!data.prompt) return data.instructions;
+  if (data.instructions !== undefined) throw invalid('an agent has instructions or a "prompt", not both.');
+  const { name, file, ...options } = data.prompt;
+  return prompt(name, { ...options, file: file && beside(source, file) });
 }
 
 function checkModel(source: Source, at: KeyPath, choice: ModelChoice): void {

@@ -9,6 +9,10 @@ import { mcpServer, toolkits } from './toolkits.js';
 const settings = {
   description: text.describe('What a model is told when this agent is one of its tools.'),
   instructions: z.string().describe('In a Markdown file, the text below the front matter.'),
+  prompt: keys(
+    { label: name, version: count, file: text, variables: z.record(z.string(), z.json()) },
+    { name },
+  ).describe('A versioned template, in place of "instructions".'),
   fallbacks: z.array(model).describe('Tried in order when the model fails.'),
   toolChoice: z.union([z.enum(['auto', 'none', 'required']), keys({}, { tool: name })]),
   output: z.record(z.string(), z.json()).describe('A JSON Schema that the answer must fit.'),

@@ -1,6 +1,7 @@
+import { isPerdureError } from '../kernel/errors.js';
 import { digest } from '../kernel/ids.js';
 import type { Turn } from '../kernel/turn.js';
-import type { Share } from './api.js';
+import type { PromptVersion, Share } from './api.js';
 import type { Prompt } from './prompt.js';
 import { LATEST, type Shelf } from './shelf.js';
 import { renderTemplate } from './template.js';
@@ -21,11 +22,20 @@ export async function resolvePrompt(
 ): Promise<{ text: string; version: number }> {
   const { name, label, variables = {} } = prompt;
   const { id: sessionId, tenant, uid } = turn.session;
-  const { version, template } = await turn.parts.persist(async () => {
+  const lookUp = async (): Promise<PromptVersion> => {
     const own = prompt.template === undefined ? undefined : await shelf.adopt(name, prompt.template, 'From a file.');
     const fixed = pinned ?? prompt.version ?? (label === undefined ? own : undefined);
     return shelf.version(name, fixed ?? choose(await shelf.shares(name, label ?? LATEST), digest(uid, name), used));
-  });
+  };
+  // An outage is waited out. A prompt that is missing or malformed fails the turn, and is no fault of the worker.
+  const found = await turn.parts.persist(() =>
+    lookUp().catch((error: unknown) => {
+      if (isPerdureError(error, 'not_found') || isPerdureError(error, 'invalid_input')) return error;
+      throw error;
+    }),
+  );
+  if (found instanceof Error) throw found;
+  const { version, template } = found;
   const given = typeof variables === 'function' ? await variables({ sessionId, tenant }) : variables;
   return { text: await renderTemplate(`Version ${version} of the prompt "${name}"`, template, given), version };
 }

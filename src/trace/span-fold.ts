@@ -8,6 +8,8 @@ import { forReaders } from '../tool/withheld.js';
 import type { Span, SpanKind } from './span.js';
 import { clipped, detailsOf, errorOf, kindOf, nameOf, outputOf } from './span-content.js';
 
+const INTERRUPTIONS = new Set<unknown>(['cancelled', 'interrupted']);
+
 export function traceIdOf({ root }: Pick<SessionRow, 'root'>): string {
   return digest('trace', root);
 }
@@ -153,7 +155,7 @@ export class SpanFold {
   #end(span: Span, event: Event): void {
     const { seq, time, type, data } = event;
     const error = errorOf(data);
-    const interrupted = data.status === 'cancelled' || type === 'request.closed';
+    const interrupted = data.status === 'cancelled' || type === 'request.closed' || INTERRUPTIONS.has(error?.code);
     span.status = interrupted ? 'interrupted' : error ? 'error' : 'ok';
     Object.assign(span, { endSeq: seq, end: time, output: this.#clip(outputOf(event)), error });
     Object.assign(span.details, detailsOf(data));

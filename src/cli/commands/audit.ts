@@ -57,7 +57,7 @@ export const audit: AddCommand = (program, globals) => {
     });
 };
 
-function moment(text: string): number {
+export function moment(text: string): number {
   const [, amount, unit = ''] = /^(\d{1,6})([smhd])$/.exec(text) ?? [];
   const iso = /^\d{4}-\d\d-\d\d(T[\d:.]+(Z|[+-]\d\d:\d\d))?$/.test(text) ? Date.parse(text) : Number.NaN;
   const ms = amount ? Math.max(0, Date.now() - Number(amount) * (UNIT_MS[unit] ?? 0)) : iso;

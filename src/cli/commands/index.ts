@@ -18,6 +18,7 @@ import { ls } from './ls.js';
 import { mcp } from './mcp.js';
 import { memory } from './memory.js';
 import { migrate } from './migrate.js';
+import { prompt } from './prompt.js';
 import { resume } from './resume.js';
 import { prune, rm } from './rm.js';
 import { run } from './run.js';
@@ -29,6 +30,7 @@ import { signal } from './signal.js';
 import { start } from './start.js';
 import { switches } from './switches.js';
 import { tenants } from './tenants.js';
+import { trace } from './trace.js';
 import { tree } from './tree.js';
 import { worker } from './worker.js';
 
@@ -42,6 +44,7 @@ export const commands: readonly AddCommand[] = [
   show,
   ls,
   log,
+  trace,
   cost,
   send,
   signal,
@@ -65,6 +68,7 @@ export const commands: readonly AddCommand[] = [
   rm,
   prune,
   // Operations
+  prompt,
   memory,
   migrate,
   serve,
