@@ -48,6 +48,7 @@ export { type Expiry, type Tool, type ToolCall, type Toolkit, type ToolOptions, 
 export type { AuditEntry, AuditKind } from './trace/audit.js';
 export type { Branch, Move } from './trace/branch.js';
 export type { Cost } from './trace/cost.js';
+export type { TelemetryOptions } from './trace/otel-settings.js';
 export type { ExactRequest } from './trace/request-change.js';
 export type { Span, SpanKind, Trace, TraceOptions } from './trace/span.js';
 export type { WorkflowContext } from './workflow/context.js';

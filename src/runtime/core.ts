@@ -14,6 +14,7 @@ import { redactionsOf } from '../tool/guardrail.js';
 import type { Redaction } from '../tool/redact.js';
 import { reportingTaint } from '../tool/taint.js';
 import { expiryOf } from '../tool/tool.js';
+import { telemetrySettings } from '../trace/otel-settings.js';
 import type { Services } from '../workflow/definition.js';
 import { senderHarness } from './a2a/sender.js';
 import { wakeSender } from './a2a/wake.js';
@@ -25,6 +26,7 @@ import type { Registry } from './registry.js';
 import { Secrets } from './secrets.js';
 import { createServices } from './services.js';
 import { slackNoticeOptionsOf, slackNotifier } from './slack-notices.js';
+import type { Telemetry } from './telemetry.js';
 import { Watcher } from './watcher.js';
 import { webhookNotifier, webhookOptionsOf } from './webhook.js';
 
@@ -53,6 +55,7 @@ export class Core implements Parts {
   readonly #demanded: Set<string> | undefined;
   readonly #notifiers: readonly Notifier[];
   #stopControls: (() => void) | undefined;
+  #telemetry: Telemetry | undefined;
   #closing: Promise<void> | undefined;
 
   constructor(options: RuntimeOptions, registry: Registry, store: SqlStore, clock: Clock) {
@@ -84,8 +87,17 @@ export class Core implements Parts {
   async start(): Promise<void> {
     if (!this.worker) return;
     await this.controls.refresh();
+    await this.#startTelemetry();
     this.#followControls();
     this.worker.start();
+  }
+
+  async #startTelemetry(): Promise<void> {
+    const settings = telemetrySettings(this.options.telemetry, process.env);
+    if (!settings) return;
+    const { Telemetry } = await import('./telemetry.js');
+    this.#telemetry = new Telemetry(this, settings, (error) => this.report(error));
+    this.claimListeners.add(({ session }) => this.#telemetry?.watch(session.uid));
   }
 
   /** Lets an on-demand worker run this tree. */
@@ -119,6 +131,7 @@ export class Core implements Parts {
     this.#stopControls?.();
     this.#stopControls = undefined;
     this.watcher.close();
+    await this.#telemetry?.close(graceMs !== undefined);
     const closings = [...this.registry.all.values()].map((definition) =>
       definition.close?.().catch((error) => this.report(error)),
     );

@@ -4,6 +4,7 @@ import { checkKeys, checkPositive, misconfigured } from '../kernel/options.js';
 import type { EmbeddingSpec } from '../memory/api.js';
 import type { ModelSpec } from '../model/types.js';
 import type { Policy } from '../tool/policy.js';
+import type { TelemetryOptions } from '../trace/otel-settings.js';
 import type { Definition } from '../workflow/definition.js';
 import { type A2AOptions, checkA2AOptions } from './a2a/options.js';
 import { checkExpiries, type DefaultExpiries } from './expiry.js';
@@ -66,6 +67,8 @@ export interface RuntimeOptions {
   slack?: SlackNoticeOptions;
   /** By kind, the answer that stands for a request that has no expiry of its own. By default requests wait for ever. */
   expiry?: DefaultExpiries;
+  /** Exports traces over OTLP. By default it does if the `OTEL_*` variables name a collector. */
+  telemetry?: TelemetryOptions | false;
   /** Hears of errors that have no caller to go to, such as a store that is away. By default they go to standard error. */
   onError?(error: unknown, context: { sessionId?: string }): void;
 }
@@ -96,6 +99,7 @@ const OPTIONS: readonly (keyof RuntimeOptions)[] = [
   'a2a',
   'slack',
   'expiry',
+  'telemetry',
   'onError',
 ];
 const SUBJECT = 'createRuntime';

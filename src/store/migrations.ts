@@ -5,6 +5,7 @@ import type { Database, Dialect } from './database.js';
 import { finishedTasksTable } from './finished-tasks.js';
 import { memoryTables } from './memory-schema.js';
 import { coreTables } from './schema.js';
+import { spanCursorsTable } from './span-cursors.js';
 
 /** The statements that take a store from one version to the next. */
 export type Migration = (dialect: Dialect) => string;
@@ -19,6 +20,7 @@ export const MIGRATIONS: readonly Migration[] = [
   memoryTables,
   actionTables,
   contentTables,
+  spanCursorsTable,
 ];
 
 /** Brings a store up to date, or refuses it untouched if a newer release wrote it. */

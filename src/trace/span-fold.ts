@@ -77,7 +77,7 @@ export class SpanFold {
     const begins = phase === 'started' || phase === 'opened';
     if (begins) this.#attempts.set(key, time);
     if (!begins && !isOutcome(type, data) && kind !== 'model') {
-      const attempt = this.#span('attempt', `attempt ${data.attempt}`, event, undefined);
+      const attempt = this.#span('attempt', String(data.attempt), event, undefined);
       attempt.start = this.#attempts.get(key) ?? time;
       (this.#open.get(`${kind} ${key}`) ?? this.#parentOf(turn, key, event)).children.push(attempt);
       this.#end(attempt, event);

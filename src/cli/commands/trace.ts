@@ -49,10 +49,10 @@ function rowsOf(span: Span, branch: string, indent: string, paint: Paint): strin
   return [row, ...below];
 }
 
-function factsOf({ details, status, inherited, name }: Span): string {
+function factsOf({ kind, details, status, inherited, name }: Span): string {
   const facts = [
     details.prompt && `${details.prompt} v${details.promptVersion}`,
-    Number(details.attempt) > 1 && !name.startsWith('attempt') && `attempt ${details.attempt}`,
+    Number(details.attempt) > 1 && kind !== 'attempt' && `attempt ${details.attempt}`,
     ...FACTS.map((fact) => details[fact] !== name && details[fact]),
     status === 'interrupted' && status,
     inherited && 'inherited',
