@@ -281,7 +281,6 @@ test('a double click on Approve does not also approve the request that takes its
   await page.goto(`${url}/#/inbox`);
   await press(page.getByRole('article').first(), 'Approve');
   await page.getByRole('link', { name: 'first' }).waitFor({ state: 'detached' });
-  page.setDefaultTimeout(5000);
   await page.mouse.down({ clickCount: 2 });
   await page.mouse.up({ clickCount: 2 });
   await press(page, 'Deny');

@@ -49,7 +49,7 @@ function Answers({ request }: { request: Request }): ReactNode {
     client.session(request.sessionId).answer(request.id, { ...choice.answer(text), ...BY });
   function choose(choice: Choice, clicks: number): void {
     // An answered card leaves at once, so the second half of a double click would land on the next one.
-    if (clicks > 9) return;
+    if (clicks > 1) return;
     if (choice.field) setChosen(choice);
     else void action.run(() => send(choice));
   }
