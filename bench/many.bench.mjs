@@ -7,11 +7,16 @@ export function many(bench, kind, subjects) {
   const sessions = bench.scaled(100);
   const title = `${sessions} sessions of ${STEPS} steps, on ${kind === 'sqlite' ? 'SQLite' : 'PostgreSQL'}`;
   return compare(title, contenders(bench, subjects), bench.runs, async (subject) => {
-    const { ms, peakMegabytes } = await bench.stores.lend(kind, (db) =>
-      work('runSessions', { subject, db, steps: STEPS, sessions }),
+    const { ms, lastMs, peakMegabytes } = await bench.stores.lend(kind, (db) =>
+      work('runSessions', { subject, db, steps: STEPS, sessions, rounds: 3 }),
     );
     const steps = sessions * STEPS;
-    return { 'ms a step': ms / steps, 'steps a second': (1000 * steps) / ms, 'peak MB': peakMegabytes };
+    return {
+      'ms a step': ms / steps,
+      'steps a second': (1000 * steps) / ms,
+      'in the third round': (1000 * steps) / lastMs,
+      'peak MB': peakMegabytes,
+    };
   });
 }
 

@@ -35,17 +35,20 @@ async function open({ subject, db, steps, warm = true, ...options }) {
   return { opened, workload: Object.assign(workload, { steps, toolCalls: 0 }) };
 }
 
-/** Runs sessions side by side to their ends. `mark` is what `fork` needs to find the end of the first. */
-export async function runSessions({ sessions, ...options }) {
+/** Runs sessions side by side to their ends, `rounds` times over. `mark` is what `fork` needs to find the end of the first. */
+export async function runSessions({ sessions, rounds = 1, ...options }) {
   const { opened, workload } = await open(options);
-  const start = performance.now();
-  await Promise.all(Array.from({ length: sessions }, (_, index) => opened.run(`s${index}`)));
-  const ms = performance.now() - start;
-  assert.equal(workload.toolCalls, sessions * options.steps);
+  const times = [];
+  for (let round = 0; round < rounds; round++) {
+    const start = performance.now();
+    await Promise.all(Array.from({ length: sessions }, (_, index) => opened.run(`s${round * sessions + index}`)));
+    times.push(performance.now() - start);
+  }
+  assert.equal(workload.toolCalls, rounds * sessions * options.steps);
   const peakMegabytes = process.resourceUsage().maxRSS / 1024;
   const mark = await opened.mark?.('s0');
   await opened.close();
-  return { ms, peakMegabytes, mark };
+  return { ms: times[0], lastMs: times.at(-1), peakMegabytes, mark };
 }
 
 /** Returns in the middle of the model call after the last step, so that the process is killed there. */
