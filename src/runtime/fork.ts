@@ -1,6 +1,6 @@
 import { blueprintOf, type Overrides } from '../agent/setup.js';
 import { PerdureError } from '../kernel/errors.js';
-import { TurnEnded } from '../kernel/events.js';
+import { type Fields, TurnEnded } from '../kernel/events.js';
 import { parseEvent, readPages } from '../kernel/folds.js';
 import { applyToJournal, emptyJournal } from '../kernel/journal.js';
 import type { EventRow, Mail, Segment, SessionRow } from '../kernel/store.js';
@@ -18,7 +18,12 @@ import { isNotifier } from './notify.js';
 import type { Parts } from './parts.js';
 
 /** Makes a fork: one row that points into its parent's log, and mail that tells the fork's first worker what it is. */
-export async function forkSession(parts: Parts, parent: SessionRow, options: ForkOptions): Promise<Creation> {
+export async function forkSession(
+  parts: Parts,
+  parent: SessionRow,
+  options: ForkOptions,
+  inherited: Fields = {},
+): Promise<Creation> {
   if (isNotifier(parent.harness)) throw invalid(`Session "${parent.id}" only sends a notice, so it cannot be forked.`);
   const at = await forkPoint(parts, parent, options.at);
   const effects = acceptChoice('effects', options.effects ?? 'ask', ['ask', 'recorded', 'live']);
@@ -40,7 +45,7 @@ export async function forkSession(parts: Parts, parent: SessionRow, options: For
   session.lineage = lineageUpTo([...parent.lineage, { uid: parent.uid, seq: at }], at);
   session.head = last?.hash ?? '';
   session.settings = {
-    inherited: { ...parent.settings.inherited, fork },
+    inherited: { ...parent.settings.inherited, ...inherited, fork },
     own: { ...parent.settings.own, ...session.settings.own, ...overrides },
   };
 

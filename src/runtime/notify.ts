@@ -5,6 +5,7 @@ import { isRecord } from '../kernel/json.js';
 import type { Send, SessionRow } from '../kernel/store.js';
 import type { Turn } from '../kernel/turn.js';
 import type { Catalog } from '../store/catalog.js';
+import { isSimulated } from '../tool/simulation.js';
 
 /** What is told of a request. */
 export interface Notice {
@@ -44,7 +45,7 @@ export function isNotifier(harness: string): boolean {
 /** The mail that starts a child for each notifier. It commits with the request, so no crash can come between them. */
 export function announcements(notifiers: readonly Notifier[], event: Event, session: SessionRow): Send[] {
   // A root's copy of its child's request has no key, and the child has announced it.
-  if (!RequestOpened.is(event) || event.data.key === undefined) return [];
+  if (!RequestOpened.is(event) || event.data.key === undefined || isSimulated(session)) return [];
   const request = event.data;
   return notifiers
     .filter(({ enabled }) => enabled)

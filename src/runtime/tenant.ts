@@ -1,4 +1,4 @@
-import type { Request } from '../kernel/events.js';
+import type { Fields, Request } from '../kernel/events.js';
 import type { SessionRow } from '../kernel/store.js';
 import type { Memory } from '../memory/api.js';
 import type { Prompts } from '../prompts/api.js';
@@ -195,6 +195,7 @@ export class Tenant {
     given: unknown,
     { id, budget, user, by, bind }: StartOptions,
     face?: { name: string; mailId: string },
+    inherited: Fields = {},
   ): Promise<Creation> {
     const { core } = this;
     const name = core.registry.nameOf(agent);
@@ -204,7 +205,7 @@ export class Tenant {
       body: { kind: 'message', input, by: acceptText(core, 'by', by) },
     } as const;
     const session = newRoot(core, this.name, name, id, { input, user, budget, bind });
-    session.settings.inherited = guardSettings(core, name, bind);
+    session.settings.inherited = { ...guardSettings(core, name, bind), ...inherited };
     if (user !== undefined) session.settings.own.user = acceptUser(core, user);
     if (face) session.settings.own.face = face.name;
     await checkPriced(core, session, budget);

@@ -8,6 +8,7 @@ import { forkEffectsOf } from './fork-effects.js';
 import { reaching } from './guardrail.js';
 import { permission } from './policy.js';
 import { screen } from './screen.js';
+import { isSimulated, simulate } from './simulation.js';
 import { expiryOf, type Tool } from './tool.js';
 
 /** The arguments as they are logged, and as the tool's schema parsed them. */
@@ -128,6 +129,8 @@ async function weigh(
   const effects = tool.effect === 'read' ? 'live' : forkEffectsOf(turn.session).effects;
   // A workflow's step has no arguments, so it is the same call only for the same input.
   const identity = call.kind === 'step' ? { input: turn.input } : checked.args;
+  const standIn = isSimulated(turn.session) && (await simulate(turn, policy, call, tool, identity));
+  if (standIn) return { instead: standIn };
   const recorded =
     effects === 'recorded' && tool.lane === undefined
       ? await turn.parts.persist(() => policy.recorded(turn.session, tool.name, identity))

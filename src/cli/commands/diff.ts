@@ -20,14 +20,14 @@ export const diff: AddCommand = (program, globals) => {
       print(found.sharedSeq > 0 ? `They part after event ${found.sharedSeq}.` : 'They share no history.');
       for (const branch of found.branches) {
         const facts = `${branch.status}, ${usageText(branch.usage)}, ${duration(branch.runningMs)} running`;
-        const rows = branch.moves.map((move) => [paint.dim(`  ${move.seq}`), move.kind, describe(move)]);
+        const rows = branch.moves.map((move) => [paint.dim(`  ${move.seq}`), move.kind, describeMove(move)]);
         print(`\n${paint.bold(oneLine(branch.id))}  ${facts}`);
         print(rows.length > 0 ? table(rows) : paint.dim('  Nothing since.'));
       }
     });
 };
 
-function describe(move: Move): string {
+export function describeMove(move: Move): string {
   const short = (value: unknown): string => oneLine(value, VALUE_CHARS);
   switch (move.kind) {
     case 'input':

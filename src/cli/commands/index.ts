@@ -8,6 +8,7 @@ import { cancel } from './cancel.js';
 import { cost } from './cost.js';
 import { diff } from './diff.js';
 import { doctor } from './doctor.js';
+import { evalCommand } from './eval.js';
 import { exportCommand, importCommand } from './export.js';
 import { files } from './files.js';
 import { checkpoint, fork } from './fork.js';
@@ -57,6 +58,8 @@ export const commands: readonly AddCommand[] = [
   fork,
   tree,
   diff,
+  // Evaluation
+  evalCommand,
   // Teams
   board,
   schedule,

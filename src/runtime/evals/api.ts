@@ -1,5 +1,6 @@
 import type { Status, Usage } from '../../kernel/events.js';
 import type { Json } from '../../kernel/json.js';
+import type { Stub } from '../../tool/simulation.js';
 import type { Page, PageOptions } from '../api.js';
 
 /** A call that a case expects. Without `args`, any arguments will do. */
@@ -15,6 +16,8 @@ export interface EvalCase {
   input: Json;
   expected?: Json;
   tools?: ExpectedCall[];
+  /** Results for its tools. A case that has them is simulated. */
+  stubs?: Stub[];
   /** The row's other fields, for scorers and simulated users. */
   metadata?: Record<string, Json>;
 }
@@ -33,7 +36,7 @@ export interface EvalTrial {
   sessionId: string;
   status: Status;
   output: Json;
-  /** It completed, and every scorer passed it. */
+  /** Every scorer passed it, and, if the run started it, it completed. */
   passed: boolean;
   /** By the scorer's name. */
   scores: Record<string, Score>;

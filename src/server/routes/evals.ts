@@ -51,6 +51,7 @@ const Case = z.object({ id: z.string(), input: z.unknown() });
 const Result = Case.extend({
   expected: z.unknown().optional(),
   tools: z.array(z.object({ tool: z.string(), args: z.unknown().optional() })).optional(),
+  stubs: z.array(z.looseObject({ tool: z.string() })).optional(),
   metadata: z.record(z.string(), z.unknown()).optional(),
   passRate: Rate,
   trials: z.array(Trial),

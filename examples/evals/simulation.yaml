@@ -1,0 +1,3 @@
+stubs:
+  - tool: refund
+    result: The order is refunded.

@@ -1,0 +1,81 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { casesFromSessions, type FineTuningOptions, fineTuningLines, junit } from '../../evals/index.js';
+import { messageOf } from '../../kernel/errors.js';
+import { invalid } from '../../runtime/accept.js';
+import type { EvalRun, Evals } from '../../runtime/evals/api.js';
+import type { Tenant } from '../../runtime/tenant.js';
+import { EXIT } from '../exit.js';
+import type { Globals } from '../flags.js';
+import { clientOf, withRuntime } from '../open.js';
+import { note, print, printJson } from '../output.js';
+import { count, escapeControls } from '../text.js';
+import { comparisonText, reportText, runsText } from './report.js';
+
+export async function listRuns(globals: Globals, { limit }: { limit?: number }): Promise<void> {
+  const { items } = await withEvals(globals, (evals) => evals.list({ limit }));
+  if (globals.json) printJson(items);
+  else if (items.length === 0) note('There are no runs. Make one with: perdure eval FILE DATASET');
+  else print(runsText(items));
+}
+
+export async function showRun(globals: Globals, id: string, flags: { junit?: string }): Promise<void> {
+  const run = await withEvals(globals, (evals) => evals.get(id));
+  if (globals.json) printJson(run);
+  else print(reportText(run));
+  writeJunit(run, flags.junit);
+}
+
+export async function compare(globals: Globals, baseline: string, candidate: string): Promise<void> {
+  const comparison = await withEvals(globals, (evals) => evals.compare(baseline, candidate));
+  if (globals.json) printJson(comparison);
+  else print(comparisonText(comparison));
+  if (comparison.regressed > 0) process.exitCode = EXIT.failed;
+}
+
+export function printCases(globals: Globals, ids: string[], { agent }: { agent?: string }): Promise<void> {
+  return withRuntime(globals, { worker: false }, async (tenant) => {
+    for (const row of await casesFromSessions(tenant, await chosenSessions(tenant, ids, agent))) printJson(row);
+  });
+}
+
+export function printExamples(globals: Globals, id: string, options: FineTuningOptions): Promise<void> {
+  return withRuntime(globals, { worker: false }, async (tenant) => {
+    let written = 0;
+    for await (const line of fineTuningLines(tenant, id, options)) {
+      print(escapeControls(line.trimEnd()));
+      written += 1;
+    }
+    note(`Exported ${count(written, 'example')}.`);
+  });
+}
+
+/** The sessions named, or else all of an agent's, oldest first. */
+export async function chosenSessions(tenant: Tenant, ids: string[], agent: string | undefined): Promise<string[]> {
+  if (ids.length > 0 === (agent !== undefined)) throw invalid('Name either some sessions, or an agent with --agent.');
+  if (agent === undefined) return ids;
+  const found: string[] = [];
+  let cursor: string | undefined;
+  do {
+    const { items, next } = await tenant.sessions({ agent, cursor, limit: 1000 });
+    found.push(...items.map(({ id }) => id));
+    cursor = next ?? undefined;
+  } while (cursor);
+  if (found.length === 0) throw invalid(`"${agent}" has no sessions. To list them all: perdure ls`);
+  return found.reverse();
+}
+
+export function writeJunit(run: EvalRun, path: string | undefined): void {
+  if (path === undefined) return;
+  try {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, junit(run));
+  } catch (error) {
+    throw invalid(`Cannot write ${path}: ${messageOf(error)}. Try: perdure eval show ${run.id} --junit FILE`);
+  }
+}
+
+async function withEvals<Result>(globals: Globals, use: (evals: Evals) => Promise<Result>): Promise<Result> {
+  const client = await clientOf(globals);
+  return client ? use(client.evals) : withRuntime(globals, { worker: false }, ({ evals }) => use(evals));
+}

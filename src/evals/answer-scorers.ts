@@ -1,0 +1,80 @@
+import { asText, canonical, type Json } from '../kernel/json.js';
+import type { EvalCase } from '../runtime/evals/api.js';
+import { compileSchema, type SchemaLike } from '../tool/schema.js';
+import type { Definition } from '../workflow/definition.js';
+import { structured } from './cases.js';
+import type { Trajectory } from './trajectory.js';
+
+/** A number runs from 0 to 1, and only 1 passes unless `passed` says otherwise. `undefined` leaves the case unscored. */
+export type Verdict = boolean | number | { value: number; passed?: boolean; reason?: string } | undefined;
+
+export interface Scorer {
+  readonly name: string;
+  /** An agent that it consults, which the runtime must have. */
+  readonly agent?: Definition;
+  /** `consult` runs that agent once, in a session of its own under the run's budget, and gives its output. */
+  score(trajectory: Trajectory, row: EvalCase, consult: (input: Json) => Promise<Json>): Verdict | PromiseLike<Verdict>;
+}
+
+/** Any function as a scorer. If it throws, the trial fails with the error as its reason. */
+export function scorer(
+  name: string,
+  score: (trajectory: Trajectory, row: EvalCase) => Verdict | PromiseLike<Verdict>,
+): Scorer {
+  return { name, score };
+}
+
+/** The output is `expected`, but for the space around it and, in JSON, the order of fields. */
+export function exact(): Scorer {
+  return scorer('exact', ({ output }, { expected }) =>
+    expected === undefined ? undefined : same(output, expected) || failure(`Expected ${asText(expected)}`),
+  );
+}
+
+/** The output holds `expected`, or each item if that is a list, as whole words in any case. An object must be equal. */
+export function contains(): Scorer {
+  return scorer('contains', ({ output }, { expected }) => {
+    if (expected === undefined) return undefined;
+    if (same(output, expected)) return true;
+    const wanted = Array.isArray(expected) && expected.length > 0 ? expected : [expected];
+    const missing = wanted.filter((item) => !holds(asText(output), asText(item)));
+    const reason = `Expected it to contain ${missing.map(asText).join(', ')}`;
+    return missing.length === 0 || { value: 1 - missing.length / wanted.length, reason };
+  });
+}
+
+/** The output, or the JSON that it spells, fits a Standard Schema or a JSON Schema. */
+export function schema(shape: SchemaLike): Scorer {
+  const compiled = compileSchema('The "schema" scorer', shape);
+  return scorer('schema', async ({ output }) => {
+    const checked = await compiled.check(structured(output));
+    return 'value' in checked || failure(checked.problem);
+  });
+}
+
+/** The reward, from 0 to 1, that an imported transcript carries in one of its fields. */
+export function recordedReward(field = 'reward'): Scorer {
+  return scorer(field, ({ metadata: { [field]: reward } }) =>
+    typeof reward === 'number' || typeof reward === 'boolean' ? reward : failure(`It has no number in "${field}".`),
+  );
+}
+
+function failure(reason: string): Verdict {
+  return { value: 0, reason };
+}
+
+function same(output: Json, expected: Json): boolean {
+  const [a, b] = [output, expected]
+    .map(structured)
+    .map((value) => (typeof value === 'string' ? value : canonical(value)));
+  return a?.trim().normalize() === b?.trim().normalize();
+}
+
+/** 4 is not found in 42 or 4.5, nor "no" in "know". Scripts that put no space between words have no such edges. */
+function holds(text: string, wanted: string): boolean {
+  const plain = (given: string): string => given.normalize().toLowerCase().replace(/\s+/g, ' ').trim();
+  const letter = String.raw`[\p{sc=Latin}\p{sc=Greek}\p{sc=Cyrillic}\d]`;
+  const edge = String.raw`(?!(?<=${letter})${letter}|(?<=\d)[.,]\d|(?<=\d[.,])\d)`;
+  const escaped = plain(wanted).replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
+  return new RegExp(edge + escaped + edge, 'u').test(plain(text));
+}

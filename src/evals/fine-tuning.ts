@@ -1,0 +1,102 @@
+import { PromptSet } from '../agent/events.js';
+import { userMessage } from '../agent/input.js';
+import { DEFAULT_RESULT_CHARS, resultOutput } from '../agent/results.js';
+import { type Event, MessageSteered, TurnStarted } from '../kernel/events.js';
+import { type Json, toJson } from '../kernel/json.js';
+import { ModelCompleted } from '../model/events.js';
+import type { ReplyPart } from '../model/types.js';
+import { acceptChoice, invalid } from '../runtime/accept.js';
+import type { EvalTrial } from '../runtime/evals/api.js';
+import { mean } from '../runtime/evals/statistics.js';
+import type { Tenant } from '../runtime/tenant.js';
+import { DETECTORS } from '../tool/detectors.js';
+import { ToolCompleted } from '../tool/events.js';
+import { redact } from '../tool/redact.js';
+import { isObject, structured } from './cases.js';
+import { logOf } from './trajectory.js';
+
+export interface FineTuningOptions {
+  /** Keeps the trials whose mean score is at least this. By default, those that passed. */
+  minScore?: number;
+  /** The kinds to replace with placeholders, such as `email`. By default all that guardrails know. */
+  redact?: readonly string[];
+}
+
+type Message = { role: string; [field: string]: unknown };
+type Clean = (value: unknown) => Json;
+type Reply = { key: string; content: readonly ReplyPart[] };
+
+/** A run's good trials in the chat fine-tuning format, one line of JSON each. A trial that was sent a file is left out. */
+export async function* fineTuningLines(
+  tenant: Tenant,
+  runId: string,
+  options: FineTuningOptions = {},
+): AsyncGenerator<string> {
+  const { minScore, redact: chosen = Object.keys(DETECTORS) } = options;
+  if (minScore !== undefined && !(minScore >= 0 && minScore <= 1)) throw invalid('"minScore" must be from 0 to 1.');
+  const kinds = chosen.map((kind) => acceptChoice('redact', kind, Object.keys(DETECTORS)));
+  const clean: Clean = (value) => redact([{ on: ['result'], kinds }], toJson(value) ?? null, 'result');
+  const isGood = (trial: EvalTrial): boolean => (minScore === undefined ? trial.passed : meanScore(trial) >= minScore);
+  for (const { trials } of (await tenant.evals.get(runId)).results) {
+    for (const { sessionId } of trials.filter(isGood)) {
+      const example = exampleOf(await logOf(tenant.session(sessionId)), clean);
+      if (example) yield `${JSON.stringify(example)}\n`;
+    }
+  }
+}
+
+function meanScore({ scores, passed }: EvalTrial): number {
+  const values = Object.values(scores).map(({ value }) => value);
+  return values.length > 0 ? mean(values) : Number(passed);
+}
+
+function exampleOf(events: readonly Event[], clean: Clean): object | undefined {
+  const prompt = events.findLast(PromptSet.is)?.data;
+  const messages: Message[] = prompt?.instructions ? [{ role: 'system', content: clean(prompt.instructions) }] : [];
+  for (const event of events) {
+    if (TurnStarted.is(event) || MessageSteered.is(event)) {
+      const parts = [userMessage(event.data.input).content].flat();
+      const texts = parts.flatMap((part) => (typeof part === 'object' && part.type === 'text' ? part.text : []));
+      if (texts.length < parts.length) return undefined;
+      messages.push({ role: 'user', content: cleanText(texts.join('\n'), clean) });
+    } else if (ModelCompleted.is(event) && event.data.purpose === undefined) {
+      messages.push(...replyOf(event.data, events.slice(events.indexOf(event)), messages.length, clean));
+    }
+  }
+  // What follows the last reply teaches nothing, and trainers refuse it.
+  messages.length = messages.findLastIndex(({ role }) => role === 'assistant') + 1;
+  if (messages.length === 0) return undefined;
+  const tools = prompt?.tools.map(({ name, description, inputSchema: parameters }) => ({
+    type: 'function',
+    function: { name, description: clean(description), parameters },
+  }));
+  const offered = toJson(events.find(({ type }) => type === 'session.imported')?.data.metadata);
+  return { messages, tools: tools?.length ? tools : isObject(offered) ? offered.tools : undefined };
+}
+
+/** A reply, and the results of its calls in their order. Providers' ids repeat, so new ones are minted from `place`. */
+function replyOf({ key, content }: Reply, later: readonly Event[], place: number, clean: Clean): Message[] {
+  const text = content.map((part) => (part.type === 'text' ? part.text : '')).join('');
+  const calls = content.filter((part) => part.type === 'call');
+  const idOf = (index: number): string => `call_${place}_${index}`;
+  const made = calls.map(({ tool: name, args }, index) => ({
+    id: idOf(index),
+    type: 'function',
+    function: { name, arguments: JSON.stringify(clean(args)) },
+  }));
+  const results = calls.map((_, index) => {
+    const outcome = later.filter(ToolCompleted.is).find(({ data }) => data.key === `${key}.${index}`)?.data;
+    const { value } = resultOutput(outcome ?? {}, DEFAULT_RESULT_CHARS);
+    return { role: 'tool', tool_call_id: idOf(index), content: cleanText(value, clean) };
+  });
+  if (calls.length === 0) return text ? [{ role: 'assistant', content: cleanText(text, clean) }] : [];
+  return [{ role: 'assistant', content: text ? cleanText(text, clean) : null, tool_calls: made }, ...results];
+}
+
+/** JSON is cleaned by its fields, so that it stays JSON and a field's name can mark a secret. */
+function cleanText(text: string, clean: Clean): Json {
+  const value = structured(text);
+  const cleaned = clean(value);
+  if (typeof value === 'string') return cleaned;
+  return JSON.stringify(cleaned) === JSON.stringify(value) ? text : JSON.stringify(cleaned);
+}

@@ -1,0 +1,87 @@
+import { TurnStarted } from '../kernel/events.js';
+import { canonical, type Json } from '../kernel/json.js';
+import { acceptCount, invalid } from '../runtime/accept.js';
+import type { SessionDiff } from '../runtime/family.js';
+import { forkSession } from '../runtime/fork.js';
+import { LocalSession } from '../runtime/session.js';
+import type { Tenant } from '../runtime/tenant.js';
+import type { Simulation } from '../tool/simulation.js';
+import type { Move } from '../trace/branch.js';
+import { type Attending, Dialogue, OutOfBudget } from './dialogue.js';
+import { inParallel } from './parallel.js';
+import { checkContained, parseSimulation } from './simulation.js';
+import { logOf } from './trajectory.js';
+
+export interface ReplayOptions extends Attending {
+  /** As `provider/model`. */
+  model?: string;
+  instructions?: string;
+  /** Stubs and faults, which come before the recorded results. */
+  simulation?: Simulation;
+  /** A named budget to draw on. By default each fork draws on its parent's. */
+  budget?: string;
+  /** Default 8. */
+  concurrency?: number;
+}
+
+export interface Replay {
+  sessionId: string;
+  forkId: string;
+  /** The first move in which the two differ, or null if none does. A side is null if it had ended. */
+  parting: { original: Move | null; replayed: Move | null } | null;
+  diff: SessionDiff;
+}
+
+/** Forks each session at its first input, and tells the fork all that it was told. Calls get their recorded results, and have no effect. */
+export async function replay(tenant: Tenant, ids: readonly string[], options: ReplayOptions = {}): Promise<Replay[]> {
+  const { core, name } = tenant;
+  const { model, instructions, budget } = options;
+  const simulation = { ...parseSimulation(options.simulation ?? {}), recorded: true };
+  const budgets = budget === undefined ? {} : { budgets: [(await tenant.budgets.get(budget)).name] };
+  const parents = await Promise.all(ids.map((id) => new LocalSession(core, name, id).row()));
+  for (const { harness } of parents) checkContained(tenant, harness, simulation);
+
+  const replays: Replay[] = [];
+  await inParallel(parents, acceptCount('concurrency', options.concurrency ?? 8, 1, 1000), async (parent, index) => {
+    const [first, ...later] = (await logOf(tenant.session(parent.id))).filter(TurnStarted.is);
+    if (!first) throw invalid(`Session "${parent.id}" has had no input yet, so there is nothing to replay.`);
+    const changes = { at: first.seq, effects: 'recorded', model, instructions, by: 'eval' } as const;
+    const { session } = await forkSession(core, parent, changes, { simulation, ...budgets });
+    await retell(
+      new Dialogue(tenant.session(session.id), options),
+      later.map(({ data }) => data.input),
+    );
+    const diff = await tenant.diff(parent.id, session.id);
+    replays[index] = { sessionId: parent.id, forkId: session.id, parting: partingOf(diff), diff };
+  });
+  return replays;
+}
+
+/** A fork that fails, or has to wait for a person or a budget, is told no more. Its diff shows how far it came. */
+async function retell(dialogue: Dialogue, inputs: readonly Json[]): Promise<void> {
+  try {
+    for (const input of inputs) {
+      if ((await dialogue.reply()) === undefined) return;
+      await dialogue.say(input);
+    }
+    await dialogue.reply();
+  } catch (error) {
+    if (!(error instanceof OutOfBudget)) throw error;
+  }
+}
+
+function partingOf({ branches }: SessionDiff): Replay['parting'] {
+  // A replay asks for no approval, and its children have other ids.
+  const [before = [], after = []] = branches.map(({ moves }) =>
+    moves.filter(({ kind }) => kind !== 'decision' && kind !== 'child'),
+  );
+  for (let at = 0; at < Math.max(before.length, after.length); at++) {
+    const [original = null, replayed = null] = [before[at], after[at]];
+    if (!original || !replayed || gist(original) !== gist(replayed)) return { original, replayed };
+  }
+  return null;
+}
+
+function gist(move: Move): string {
+  return canonical({ ...move, seq: 0 });
+}

@@ -1,0 +1,173 @@
+import { messageOf, PerdureError } from '../kernel/errors.js';
+import type { Fields } from '../kernel/events.js';
+import { digest, mintUid } from '../kernel/ids.js';
+import { canonical, type Json } from '../kernel/json.js';
+import { acceptCount, invalid } from '../runtime/accept.js';
+import type { EvalCase, EvalRun, EvalTrial, Score } from '../runtime/evals/api.js';
+import { EvalRuns, type RunHead } from '../runtime/evals/runs.js';
+import type { Tenant } from '../runtime/tenant.js';
+import type { Definition } from '../workflow/definition.js';
+import { contains, type Scorer, type Verdict } from './answer-scorers.js';
+import { type Attending, Dialogue, OutOfBudget } from './dialogue.js';
+import { inParallel } from './parallel.js';
+import type { Trajectory } from './trajectory.js';
+import { toolCallAccuracy, toolCalls } from './trajectory-scorers.js';
+
+export interface Progress {
+  runId: string;
+  /** Trials, with those that finished before the run was resumed. */
+  done: number;
+  passed: number;
+  total: number;
+}
+
+export interface RunOptions extends Attending {
+  /** Names the run. The same id resumes it, and no finished trial runs again. */
+  id?: string;
+  /** Default `[contains(), toolCalls()]`. */
+  scorers?: readonly Scorer[];
+  /** How many trials run at once. Default 8. */
+  concurrency?: number;
+  /** A named budget, or a cap for this run with its judges and simulated users. At the cap the run stops. */
+  budget?: string | { usd?: number; tokens?: number };
+  /** Called at the start, and after each trial. */
+  onProgress?(progress: Progress): void;
+}
+
+export interface Plan {
+  agent: string;
+  dataset: string | null;
+  cases: readonly EvalCase[];
+  /** How many trials each case gets. */
+  trials: readonly number[];
+  /** Whatever else must be the same for the run to be resumed. */
+  settings: unknown;
+}
+
+/** A trial's place in its run. `label` starts the ids of its sessions. */
+export interface Slot {
+  row: EvalCase;
+  index: number;
+  trial: number;
+  label: string;
+}
+
+/** A stored run under way: it knows which trials are left, scores them, and saves each as it ends. */
+export class Run {
+  readonly #tenant: Tenant;
+  readonly #options: RunOptions;
+  readonly #scorers: readonly Scorer[];
+  readonly #runs: EvalRuns;
+  readonly #concurrency: number;
+  #budget: string | undefined;
+
+  constructor(tenant: Tenant, options: RunOptions) {
+    this.#tenant = tenant;
+    this.#options = options;
+    this.#scorers = options.scorers ?? [contains(), toolCalls()];
+    this.#runs = new EvalRuns(tenant.core, tenant.name);
+    this.#concurrency = acceptCount('concurrency', options.concurrency ?? 8, 1, 1000);
+    if (new Set(this.#scorers.map(({ name }) => name)).size < this.#scorers.length)
+      throw invalid('Two scorers have the same name, so one would hide the other. Rename one.');
+    for (const { name, agent } of this.#scorers)
+      if (agent && !tenant.core.registry.all.has(agent.name))
+        throw invalid(`The scorer "${name}" consults an agent. Add the scorer's "agent" to the runtime's "agents".`);
+  }
+
+  /** `attempt` gives a trial's result, which is saved before `after` is called. */
+  async perform(
+    plan: Plan,
+    attempt: (slot: Slot) => Promise<EvalTrial>,
+    after?: (trial: EvalTrial) => Promise<void>,
+  ): Promise<EvalRun> {
+    const { signal, onProgress } = this.#options;
+    const head = await this.#begin(plan);
+    const { results } = await this.#runs.mark(head, 'running');
+    const finished = results.flatMap(({ trials }) => trials);
+    const left = results.flatMap(({ passRate: _, trials, ...row }, index) =>
+      Array.from({ length: plan.trials[index] ?? 0 }, (_, at) => at + 1)
+        .filter((trial) => !trials.some((done) => done.trial === trial))
+        .map((trial) => ({ row, index, trial, label: `eval-${head.uid.slice(-10)}-${index + 1}-${trial}` })),
+    );
+    const passed = finished.filter((trial) => trial.passed).length;
+    const progress = { runId: head.id, done: finished.length, passed, total: finished.length + left.length };
+    onProgress?.({ ...progress });
+    try {
+      await inParallel(left, this.#concurrency, async (slot) => {
+        signal?.throwIfAborted();
+        const trial = await attempt(slot);
+        await this.#runs.addTrial(head, slot.index, trial);
+        await after?.(trial);
+        progress.done += 1;
+        progress.passed += Number(trial.passed);
+        onProgress?.({ ...progress });
+      });
+    } catch (error) {
+      if (!this.stops(error)) throw error;
+      return this.#runs.mark(head, 'stopped', signal?.aborted ? 'interrupted' : 'budget');
+    }
+    return this.#runs.mark(head, 'completed');
+  }
+
+  /** Whether an error is the run's, and so must not be held against a trial. */
+  stops(error: unknown): boolean {
+    return error instanceof OutOfBudget || this.#options.signal?.aborted === true;
+  }
+
+  /** Starts a session under the run's budget, or finds the one that was started before a crash. */
+  async start(agent: string | Definition, input: Json, id: string, inherited?: Fields): Promise<Dialogue> {
+    const tenant = this.#tenant;
+    // Its own user, so that no trial recalls what another remembered.
+    const options = { id, user: id, budget: this.#budget, by: 'eval' };
+    if (!(await tenant.core.store.find(tenant.name, id)))
+      await tenant.create(agent, input, options, undefined, inherited);
+    return new Dialogue(tenant.session(id), this.#options);
+  }
+
+  /** Passes it if every scorer does. With none that applies, it passes if it completed. */
+  async score({ row, trial, label }: Slot, trajectory: Trajectory): Promise<EvalTrial> {
+    const scores = new Map<string, Score>();
+    for (const [index, each] of this.#scorers.entries()) {
+      const consult = async (input: Json): Promise<Json> =>
+        (await this.start(each.agent ?? each.name, input, `${label}-scorer${index + 1}`)).neededReply();
+      try {
+        const verdict = await each.score(trajectory, row, consult);
+        if (verdict !== undefined) scores.set(each.name, scoreOf(verdict));
+      } catch (error) {
+        if (this.stops(error)) throw error;
+        scores.set(each.name, { value: 0, passed: false, reason: `The scorer failed: ${messageOf(error)}` });
+      }
+    }
+    const { sessionId, status, output, error, latencyMs, usage, calls } = trajectory;
+    const passed = scores.size > 0 ? [...scores.values()].every((score) => score.passed) : status === 'completed';
+    const figures = { toolCallAccuracy: toolCallAccuracy(row.tools, calls), latencyMs, usage };
+    return { trial, sessionId, status, output, passed, scores: Object.fromEntries(scores), error, ...figures };
+  }
+
+  async #begin({ agent, dataset, cases, trials, settings }: Plan): Promise<RunHead> {
+    const { clock } = this.#tenant.core;
+    const { budgets } = this.#tenant;
+    const uid = mintUid(clock);
+    const { id = `run-${uid.slice(-8)}`, budget } = this.#options;
+    if (typeof budget === 'string') this.#budget = (await budgets.get(budget)).name;
+    const asked = digest(canonical([agent, cases, trials, settings, this.#scorers.map(({ name }) => name)]));
+    const planned = { cases: cases.length, trials: trials.reduce((most, count) => Math.max(most, count), 0) };
+    const state = { status: 'running', stopReason: null, createdAt: clock.now() } as const;
+    const head = await this.#runs.begin({ id, uid, digest: asked, agent, dataset, planned, ...state }, cases);
+    if (head.digest !== asked) {
+      const problem = `There is already a run "${id}", with other cases, trials, scorers or simulation.`;
+      throw new PerdureError('conflict', `${problem} Resume it as it was started, or choose another id.`);
+    }
+    // A run that is resumed without a cap keeps the one that it had.
+    const own = `eval-${head.uid.slice(-10)}`;
+    if (typeof budget === 'object') await budgets.set(own, budget);
+    this.#budget ??= (await budgets.list()).find(({ name }) => name === own)?.name;
+    return head;
+  }
+}
+
+function scoreOf(verdict: NonNullable<Verdict>): Score {
+  const { value, passed = value === 1, reason } = typeof verdict === 'object' ? verdict : { value: Number(verdict) };
+  if (!(value >= 0 && value <= 1)) throw invalid(`A score must be a number from 0 to 1, not ${value}.`);
+  return { value, passed, reason };
+}

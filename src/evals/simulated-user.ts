@@ -1,0 +1,27 @@
+import { agent } from '../agent/agent.js';
+import { asText, type Json } from '../kernel/json.js';
+import type { ModelSpec } from '../model/types.js';
+import type { EvalCase } from '../runtime/evals/api.js';
+import type { Definition } from '../workflow/definition.js';
+
+const DONE = '[DONE]';
+
+/** An agent that plays the user, after the row's `persona`. Give it to the runtime, and to `evaluate` as `user`. */
+export function simulatedUser({ model, name = 'simulated-user' }: { model: ModelSpec; name?: string }): Definition {
+  const instructions = [
+    'You play a person who is talking to an assistant. The first message says who you are and what you want.',
+    'Every later message is from the assistant. Reply with only what that person would type next.',
+    'Give details when you are asked for them, and invent none.',
+    `Once you have what you wanted, or it is clear that you will not get it, reply with ${DONE} alone.`,
+  ].join('\n');
+  return agent({ name, model, instructions });
+}
+
+export function briefing({ input, metadata }: EvalCase, reply: Json): string {
+  const persona = metadata?.persona === undefined ? '' : `Who you are: ${asText(metadata.persona)}\n\n`;
+  return `${persona}You wrote: ${asText(input)}\n\nThe assistant replied: ${asText(reply)}`;
+}
+
+export function isDone(message: Json): boolean {
+  return asText(message).includes(DONE);
+}

@@ -1,0 +1,75 @@
+import { type Event, MessageSteered, type Status, TurnEnded, TurnStarted, type Usage } from '../kernel/events.js';
+import { type Json, toJson } from '../kernel/json.js';
+import type { Session, SessionState, Step } from '../runtime/api.js';
+import { stepsOf } from '../runtime/steps.js';
+import { isObject } from './cases.js';
+
+/** What a session did, as scorers see it. */
+export interface Trajectory {
+  sessionId: string;
+  status: Status;
+  /** Of the last turn. */
+  output: Json;
+  /** Why it did not complete. */
+  error: string | null;
+  /** What it was told, in order. */
+  inputs: Json[];
+  steps: Step[];
+  /** The calls of all steps. A child counts as one call. */
+  calls: Step['calls'];
+  usage: Usage;
+  /** The time within its turns. Null for an imported transcript. */
+  latencyMs: number | null;
+  /** The extra fields of an imported transcript. */
+  metadata: Record<string, Json>;
+}
+
+export async function trajectoryOf(session: Session): Promise<Trajectory> {
+  const state = await session.state();
+  const events = await logOf(session);
+  const steps = await stepsOf(streamOf(events));
+  const imported = events.find(({ type }) => type === 'session.imported');
+  const metadata = toJson(imported?.data.metadata);
+  const endings = events.filter(TurnEnded.is);
+  // A transcript often closes with the user's goodbye, which is no failure of the agent's.
+  const goodbye = imported && state.stopReason === 'interrupted' && steps.at(-1)?.turn !== endings.at(-1)?.data.turn;
+  const { status, output = null } = (goodbye && endings.at(-2)?.data) || state;
+  return {
+    sessionId: session.id,
+    status,
+    output,
+    error: status === 'completed' ? null : whyUnfinished(state),
+    inputs: events.flatMap((event) => (TurnStarted.is(event) || MessageSteered.is(event) ? [event.data.input] : [])),
+    steps,
+    calls: steps.flatMap(({ calls }) => calls),
+    usage: state.usage,
+    latencyMs: imported ? null : timeInTurns(events),
+    metadata: isObject(metadata) ? metadata : {},
+  };
+}
+
+export async function logOf(session: Session): Promise<Event[]> {
+  const events: Event[] = [];
+  for await (const event of session.events()) if (event.type !== 'model.delta') events.push(event);
+  return events;
+}
+
+async function* streamOf(events: readonly Event[]): AsyncGenerator<Event> {
+  yield* events;
+}
+
+export function whyUnfinished({ status, error, stopReason, requests: [request] }: SessionState): string {
+  if (request) return `It waits for a person (${request.kind}): ${request.message}`;
+  return error?.message ?? `It is ${status}${stopReason ? `: ${stopReason}` : ''}.`;
+}
+
+function timeInTurns(events: readonly Event[]): number {
+  let total = 0;
+  let since: number | undefined;
+  for (const event of events) {
+    if (TurnStarted.is(event)) since = event.time;
+    total += event.time - (since ?? event.time);
+    since = since === undefined || TurnEnded.is(event) ? undefined : event.time;
+  }
+  return total;
+}

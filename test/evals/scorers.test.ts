@@ -1,0 +1,58 @@
+import type { Json } from 'perdure';
+import {
+  contains,
+  type EvalCase,
+  exact,
+  type Scorer,
+  schema,
+  type Trajectory,
+  toolCalls,
+  wastedSteps,
+} from 'perdure/evals';
+import { expect, test } from 'vitest';
+import { z } from 'zod';
+import { meanInterval, percentile, rateInterval } from '../../src/runtime/evals/statistics.js';
+
+async function value(scorer: Scorer, trajectory: Partial<Trajectory>, row: Partial<EvalCase> = {}) {
+  const verdict = await scorer.score(trajectory as Trajectory, { id: 'a', input: '', ...row }, async () => null);
+  return typeof verdict === 'object' ? verdict.value : Number(verdict);
+}
+
+test.for<[Json, Json, number, number]>([
+  [' 4\n', 4, 1, 1],
+  ['It is 4.', '4', 0, 1],
+  ['It is 42, 4.5 or 1,4', '4', 0, 0],
+  ['I know', 'no', 0, 0],
+  ['It costs $5 (net)', '$5 (NET)', 0, 1],
+  ['首都是北京。', '北京', 0, 1],
+  ['{"b":2, "a":1}', { a: 1, b: 2 }, 1, 1],
+])('%j against %j is %d exactly, and %d by containing', async ([output, expected, ...values]) => {
+  expect([await value(exact(), { output }, { expected }), await value(contains(), { output }, { expected })]).toEqual(
+    values,
+  );
+});
+
+test('a schema is checked against the JSON that the output spells', async () => {
+  const shaped = schema(z.object({ n: z.number() }));
+  expect([await value(shaped, { output: '{"n":1}' }), await value(shaped, { output: '{"n":"1"}' })]).toEqual([1, 0]);
+});
+
+test('calls are scored by name, arguments, order and waste', async () => {
+  const calls = [1, 2, 2].map((n) => ({ tool: 'a', args: { n, more: true }, result: n }));
+  const [one, two, any] = [{ tool: 'a', args: { n: 1 } }, { tool: 'a', args: { n: 2 } }, { tool: 'a' }];
+  expect(await value(toolCalls(), { calls }, { tools: [any, one] })).toBe(1);
+  expect(await value(toolCalls(), { calls }, { tools: [one, one] })).toBe(0.5);
+  expect(await value(toolCalls(), { calls }, { tools: [] })).toBe(0);
+  expect(await value(toolCalls({ ordered: true }), { calls }, { tools: [one, two] })).toBe(1);
+  expect(await value(toolCalls({ ordered: true }), { calls }, { tools: [two, one] })).toBe(0.5);
+  expect(await value(toolCalls({ only: true }), { calls }, { tools: [one, two] })).toBeCloseTo(2 / 3);
+  expect(await value(wastedSteps(), { calls })).toBeCloseTo(2 / 3);
+});
+
+test('intervals and percentiles agree with textbook values', () => {
+  const near = (low: number, high: number) => ({ low: expect.closeTo(low, 2), high: expect.closeTo(high, 2) });
+  const ten = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10];
+  expect(rateInterval(ten.map((n) => Number(n <= 8)))).toEqual(near(0.49, 0.943));
+  expect(meanInterval(ten)).toEqual(near(3.334, 7.666));
+  expect([50, 90, 99].map((percent) => percentile(ten, percent))).toEqual([5, 9, 10]);
+});
