@@ -9,7 +9,7 @@ export { type JudgeOptions, judge } from './judge.js';
 export { junit } from './junit.js';
 export { casesFromSessions, type ScoreOptions, scoreSessions } from './past-sessions.js';
 export { type Replay, type ReplayOptions, replay } from './replay.js';
-export type { Progress, RunOptions } from './run.js';
+export { type Progress, type RunOptions, removeRun } from './run.js';
 export { simulatedUser } from './simulated-user.js';
 export type { Trajectory } from './trajectory.js';
 export { toolCalls, wastedSteps } from './trajectory-scorers.js';

@@ -166,6 +166,11 @@ export class Run {
   }
 }
 
+/** Removes a stored run, with its copies of inputs and outputs. Its sessions stay. */
+export function removeRun(tenant: Tenant, id: string): Promise<void> {
+  return new EvalRuns(tenant.core, tenant.name).remove(id);
+}
+
 function scoreOf(verdict: NonNullable<Verdict>): Score {
   const { value, passed = value === 1, reason } = typeof verdict === 'object' ? verdict : { value: Number(verdict) };
   if (!(value >= 0 && value <= 1)) throw invalid(`A score must be a number from 0 to 1, not ${value}.`);

@@ -8,6 +8,7 @@ import {
   judge,
   junit,
   recordedReward,
+  removeRun,
   replay,
   scorer,
   scoreSessions,
@@ -50,6 +51,12 @@ onEachStore('evaluation', (newDb) => {
       passRateChange: -0.25,
       cases: [{ id: 'a', change: 'regressed', baseline: 1, candidate: 0.5 }, { change: 'unchanged' }],
     });
+
+    await removeRun(runtime, 'old');
+    await expect(evals.get('old')).rejects.toMatchObject({ code: 'not_found' });
+    expect(await evals.get('new')).toEqual(run);
+    const left = await runtime.core.store.database.all("select key from perdure.records where kind like 'eval%'");
+    expect(left).toHaveLength(2 + run.trials);
   });
 
   test('a run stops at its budget, and with more it goes on without repeating a trial', async () => {

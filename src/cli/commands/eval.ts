@@ -82,6 +82,11 @@ function addStored(command: Command, globals: Globals): void {
     .argument('<candidate>')
     .action(async (baseline, candidate) => (await stored()).compare(globals, baseline, candidate));
   command
+    .command('rm')
+    .description('Remove a stored run, but not its sessions')
+    .argument('<run>')
+    .action(async (id) => (await stored()).remove(globals, id));
+  command
     .command('dataset')
     .description('Print past sessions as cases, in JSON Lines, with their tool results as stubs')
     .argument('[sessions...]')

@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { casesFromSessions, type FineTuningOptions, fineTuningLines, junit } from '../../evals/index.js';
+import { casesFromSessions, type FineTuningOptions, fineTuningLines, junit, removeRun } from '../../evals/index.js';
 import { messageOf } from '../../kernel/errors.js';
 import { invalid } from '../../runtime/accept.js';
 import type { EvalRun, Evals } from '../../runtime/evals/api.js';
@@ -9,7 +9,7 @@ import { EXIT } from '../exit.js';
 import type { Globals } from '../flags.js';
 import { clientOf, withRuntime } from '../open.js';
 import { note, print, printJson } from '../output.js';
-import { count, escapeControls } from '../text.js';
+import { count, escapeControls, oneLine } from '../text.js';
 import { comparisonText, reportText, runsText } from './report.js';
 
 export async function listRuns(globals: Globals, { limit }: { limit?: number }): Promise<void> {
@@ -31,6 +31,12 @@ export async function compare(globals: Globals, baseline: string, candidate: str
   if (globals.json) printJson(comparison);
   else print(comparisonText(comparison));
   if (comparison.regressed > 0) process.exitCode = EXIT.failed;
+}
+
+export async function remove(globals: Globals, id: string): Promise<void> {
+  await withRuntime(globals, { worker: false }, (tenant) => removeRun(tenant, id));
+  if (globals.json) printJson({ removed: id });
+  else note(`Removed the run ${oneLine(id)}. Its sessions stay.`);
 }
 
 export function printCases(globals: Globals, ids: string[], { agent }: { agent?: string }): Promise<void> {

@@ -55,6 +55,17 @@ export class EvalRuns implements Evals {
     return compareRuns(await this.get(baselineId), await this.get(candidateId));
   }
 
+  /** Removes a run with its copies of inputs and outputs. Its sessions stay. */
+  async remove(id: string): Promise<void> {
+    const { uid } = await this.#head(id);
+    await this.#parts.store.database.transaction(async (sql) => {
+      await new Records(sql, 'eval').delete(this.#tenant, id);
+      await new Records(sql, 'eval.cases').delete(this.#tenant, uid);
+      const query = "delete from perdure.records where kind = 'eval.trial' and tenant = ? and key > ? and key < ?";
+      await sql.all(query, [this.#tenant, `${uid}/`, `${uid}/~`]);
+    });
+  }
+
   /** Stores a new run, or gives the one that has its id. */
   async begin(head: RunHead, cases: readonly EvalCase[]): Promise<RunHead> {
     acceptId(this.#parts, 'run id', head.id);
