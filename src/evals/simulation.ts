@@ -4,8 +4,8 @@ import type { Tenant } from '../runtime/tenant.js';
 import type { Simulation } from '../tool/simulation.js';
 import { Stubs } from './cases.js';
 
-/** These act through another system's tools, which the gate never sees. */
-const OUTSIDE_KINDS = ['a2a', 'acp', 'gemini'];
+/** These can act through another system's tools, or through bare steps, which the gate never sees. */
+const OUTSIDE_KINDS = ['a2a', 'acp', 'gemini', 'python'];
 
 const Shape = z.strictObject({
   stubs: Stubs.optional(),
@@ -31,7 +31,7 @@ export function checkContained({ core }: Tenant, agent: string, { live = [] }: S
   for (const { kind, name, members = [] } of reached) {
     if (OUTSIDE_KINDS.includes(kind) && !live.includes(name))
       throw invalid(
-        `"${name}" acts outside this runtime, so it cannot be simulated. To let it run, list it in "live".`,
+        `"${name}" can act outside the tool gate, so it cannot be simulated. To let it run, list it in "live".`,
       );
     // Only an agent declares all that it may run.
     for (const next of kind === 'agent' ? members : core.registry.all.values()) reached.add(next);

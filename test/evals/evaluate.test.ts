@@ -167,6 +167,16 @@ test('the same seed fails the same calls, and another seed fails others', async 
   expect(await failed(2)).not.toEqual(first);
 });
 
+test('a simulation that could reach an agent beyond the gate is refused before anything starts', async () => {
+  const remote = { ...workflow({ name: 'remote', run: async () => 'acted' }), kind: 'a2a' };
+  const flow = workflow({ name: 'flow', run: (ctx, input) => ctx.run('far', 'remote', input) });
+  const runtime = await openRuntime({ agents: [flow, remote] });
+  const options = { agent: flow, dataset: [{ input: 'Go', expected: 'acted' }] };
+  await expect(evaluate(runtime, { ...options, simulation: {} })).rejects.toThrow('"remote" can act outside');
+  expect((await runtime.sessions()).items).toEqual([]);
+  expect((await evaluate(runtime, { ...options, simulation: { live: ['remote'] } })).passRate).toBe(1);
+});
+
 test('a trial that needs a person fails and leaves no request, unless the run answers', async () => {
   const { clerk, effects } = shop({ approval: true });
   const runtime = await openRuntime({ agents: [clerk] });
