@@ -10,11 +10,18 @@ const CANTOPEN = 14;
 const PROTOCOL = 15;
 const NOTADB = 26;
 
+// The packaged driver gives an error that it meets while reading rows without its code.
+const CODES_BY_TEXT = [
+  [/database (table |schema )?is locked|locking protocol/, BUSY],
+  [/database or disk is full|disk I\/O error/, FULL],
+  [/disk image is malformed|file is not a database/, CORRUPT],
+] as const;
+
 /** SQLite's primary result code, if the error is SQLite's. */
 function codeOf(error: unknown): number | undefined {
   if (!(error instanceof Error)) return undefined;
   const code = 'errcode' in error ? error.errcode : 'sqliteCode' in error ? error.sqliteCode : undefined;
-  return typeof code === 'number' ? code & 0xff : undefined;
+  return typeof code === 'number' ? code & 0xff : CODES_BY_TEXT.find(([text]) => text.test(error.message))?.[1];
 }
 
 export function isBusy(error: unknown): boolean {
