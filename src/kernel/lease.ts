@@ -25,7 +25,7 @@ export class Lease {
     this.session = claimed.session;
     this.#environment = environment;
     // From the answer, so that this clock may lag the store's but never leads it, and a log's times never go back.
- this.#skewMs = storeNow - environment.clock.now();
+    this.#skewMs = storeNow - environment.clock.now();
     this.#validUntil = askedAt + environment.leaseMs;
   }
 
