@@ -63,10 +63,13 @@ class _Verbs(Generic[Result]):
         """Records the intent, acts, and records the outcome. A recorded outcome is returned without acting."""
         return self._call(key, {"verb": "step", "effect": effect}, act)
 
-    def send(self, key: str, session: str, value: Json, *, topic: str | None = None, at: float | None = None) -> Result:
-        """Sends a message once, or a signal if it has a `topic`. `at` is a time as `time.time()` gives it."""
-        at_ms = None if at is None else round(at * 1000)
-        return self._call(key, present(verb="send", session=session, value=value, topic=topic, at=at_ms))
+    def send(
+        self, key: str, session: str, value: Json, *, topic: str | None = None, after_seconds: float | None = None
+    ) -> Result:
+        """Sends a message once, or a signal if it has a `topic`."""
+        after_ms = None if after_seconds is None else after_seconds * 1000
+        request = present(verb="send", session=session, topic=topic, afterMs=after_ms)
+        return self._call(key, request | {"value": value})
 
     def receive(self, key: str, topic: str, *, timeout_seconds: float | None = None) -> Result:
         """Gives `{"value": …}` for the next signal on `topic`, or `{"timedOut": True}`."""

@@ -1,5 +1,4 @@
-export type { Child } from '../kernel/children.js';
-export { messageOf, PerdureError, type StoredError } from '../kernel/errors.js';
+export { PerdureError, type StoredError } from '../kernel/errors.js';
 export {
   type Answer,
   type ChildResult,
@@ -11,15 +10,15 @@ export {
   type Usage,
 } from '../kernel/events.js';
 export type { Fold } from '../kernel/harness.js';
-export { asText, isRecord, type Json, toJson } from '../kernel/json.js';
-export { checkKeys, misconfigured } from '../kernel/options.js';
+export type { Json } from '../kernel/json.js';
 export type { Received } from '../kernel/receive.js';
 export type { Question } from '../kernel/request.js';
-export type { Effect, Outcome, Reconciled, StepCall, StepOptions } from '../kernel/step.js';
+export type { Effect, Outcome, Reconciled, StepCall } from '../kernel/step.js';
 export type { Price } from '../model/types.js';
 export type { Definition } from '../workflow/definition.js';
-export { ADAPTER_OPTIONS, type AdapterOptions, type HarnessOptions, harness } from './harness.js';
+export type { Duration } from '../workflow/duration.js';
+export { type AdapterOptions, type HarnessOptions, harness } from './harness.js';
 export type { PastTurn } from './history.js';
 export type { ForeignModelCall, ForeignReply, ModelAttempt, ModelRules, TokenCounts } from './model-call.js';
 export type { ForeignToolCall, ToolRule } from './tool-call.js';
-export { currentCall, type HarnessTurn } from './turn.js';
+export { currentCall, type HarnessStepOptions, type HarnessTurn } from './turn.js';

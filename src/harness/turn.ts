@@ -1,17 +1,20 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { Child } from '../kernel/children.js';
 import { never } from '../kernel/clock.js';
 import { reviveError, storeError } from '../kernel/errors.js';
 import type { Answer, ChildResult, Ending, NewEvent } from '../kernel/events.js';
 import { digest } from '../kernel/ids.js';
 import { canonical, isRecord, type Json, toJson } from '../kernel/json.js';
+import { checkChoice, checkKeys, checkPositive } from '../kernel/options.js';
 import type { Received } from '../kernel/receive.js';
 import type { Question } from '../kernel/request.js';
-import type { Outcome, StepCall, StepOptions } from '../kernel/step.js';
+import type { Effect, Outcome, Reconciled, StepCall, StepOptions } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import type { ModelOutcome } from '../model/gate.js';
-import type { Policy } from '../tool/policy.js';
-import type { Services } from '../workflow/definition.js';
+import { handDown, type Layers, type Policy } from '../tool/policy.js';
+import { redactedForChild } from '../tool/redact.js';
+import { EFFECTS } from '../tool/tool.js';
+import type { Definition, Services } from '../workflow/definition.js';
+import { type Duration, toMs } from '../workflow/duration.js';
 import { type Folded, type PastTurn, TurnKept } from './history.js';
 import { type ForeignModelCall, foreignReply, gatedCall, type ModelRules } from './model-call.js';
 import { type ForeignToolCall, gatedTool, ruleFor, type ToolRule } from './tool-call.js';
@@ -25,6 +28,20 @@ const enclosing = new AsyncLocalStorage<{ turn: object; key: string; call: StepC
 /** Inside a framework's tool: the call's idempotency key and signal. Elsewhere undefined. */
 export function currentCall(): StepCall | undefined {
   return enclosing.getStore()?.call;
+}
+
+export interface HarnessStepOptions {
+  /** Default `unsafe`: if it is cut off, it never runs again by itself. */
+  effect?: Effect;
+  timeoutSeconds?: number;
+  /** Finds out whether an unsafe step that was cut off took effect. */
+  reconcile?(call: StepCall): Reconciled | PromiseLike<Reconciled>;
+  /** @internal */
+  kind?: StepOptions['kind'];
+  /** @internal */
+  intent?: StepOptions['intent'];
+  /** @internal */
+  store?: StepOptions['store'];
 }
 
 export interface TurnSetup extends ModelRules {
@@ -121,7 +138,7 @@ export class HarnessTurn<State = undefined> {
     const tool = rule.subAgent
       ? gatedTool(name, { ...rule, effect: 'read' }, (admitted) => ({ admitted }))
       : gatedTool(name, rule, run);
-    const policies = this.#setup.policy && [[this.#setup.policy]];
+    const policies = this.#policies;
     const gate = (): Promise<Outcome> =>
       this.#setup.services.callTool(this.#turn, { key, name, args, policies, tools: new Map([[name, tool]]) });
     const outcome = structuredClone(await this.#pass(this.#tools, key, gate));
@@ -130,24 +147,42 @@ export class HarnessTurn<State = undefined> {
   }
 
   /** Records the intent, acts, and records the outcome. A recorded outcome is returned without acting. */
-  step(key: string, act: (call: StepCall) => unknown, options?: StepOptions): Promise<Outcome> {
-    return this.#turn.step(key, act, options);
+  step(key: string, act: (call: StepCall) => unknown, options: HarnessStepOptions = {}): Promise<Outcome> {
+    const subject = `Step "${key}"`;
+    const { timeoutSeconds, kind, intent, store, ...given } = options;
+    checkKeys(subject, given, ['effect', 'timeoutSeconds', 'reconcile']);
+    checkChoice(subject, 'effect', given.effect, EFFECTS);
+    checkPositive(subject, { timeoutSeconds });
+    const timeoutMs = timeoutSeconds && timeoutSeconds * 1000;
+    return this.#turn.step(key, act, { ...given, timeoutMs, kind, intent, store });
   }
 
   /** Sends a message to a session of the same tenant, once, or a signal if it has a `topic`. */
-  send(key: string, sessionId: string, value: Json, options: { topic?: string; at?: number } = {}): Promise<void> {
-    const { topic, at } = options;
-    if (topic === undefined) return this.#turn.send(key, sessionId, { kind: 'message', input: value }, { at });
+  send(
+    key: string,
+    sessionId: string,
+    input: unknown,
+    options: { topic?: string; after?: Duration } = {},
+  ): Promise<void> {
+    checkKeys(`turn.send("${key}")`, options, ['topic', 'after']);
+    const { topic, after } = options;
+    const value = toJson(input) ?? null;
+    const at = after && this.#turn.now() + toMs(after);
+    if (topic === undefined)
+      return this.#turn.send(key, sessionId, { kind: 'message', input: value, by: this.sessionId }, { at });
     return this.#turn.send(key, sessionId, { kind: 'signal', topic, value }, { at });
   }
 
-  /** Takes the next signal on `topic`, or releases the worker until one comes or the time is up. */
-  receive(key: string, topic: string, options?: { timeoutMs?: number }): Promise<Received> {
-    return this.#turn.receive(key, topic, options);
+  /** Takes the next signal on `topic`, or releases the worker until one comes or the time is up. The topic is the key unless given. */
+  receive(key: string, options: { topic?: string; timeout?: Duration } = {}): Promise<Received> {
+    checkKeys(`turn.receive("${key}")`, options, ['topic', 'timeout']);
+    const { topic = key, timeout } = options;
+    return this.#turn.receive(key, topic, { timeoutMs: timeout === undefined ? undefined : toMs(timeout) });
   }
 
-  sleep(key: string, ms: number): Promise<void> {
-    return this.#turn.sleep(key, ms);
+  /** Waits, holding no worker. */
+  sleep(key: string, duration: Duration): Promise<void> {
+    return this.#turn.sleep(key, toMs(duration));
   }
 
   /** Opens a request, and releases the worker until a person answers. */
@@ -155,9 +190,13 @@ export class HarnessTurn<State = undefined> {
     return this.#turn.ask(key, question);
   }
 
-  /** Runs one of the harness's `uses` as a child session, to the end of its turn. */
-  child(key: string, child: Child): Promise<ChildResult> {
-    return this.#turn.child(key, child);
+  /** Runs one of the harness's `uses` as a child session, to the end of its turn. The harness's policy binds it too. */
+  child(key: string, child: Definition | string, input?: unknown): Promise<ChildResult> {
+    const { services } = this.#setup;
+    const agent = services.nameOf(child);
+    const clean = redactedForChild(this.#turn.session, services.definition(agent).redactions, toJson(input) ?? null);
+    const inherited = { ...handDown(this.#turn, this.#policies), ...clean.inherited };
+    return this.#turn.child(key, { agent, input: clean.input, inherited });
   }
 
   /** Appends an event for the fold. A replay would append it again, so look at `state` first. */
@@ -185,6 +224,10 @@ export class HarnessTurn<State = undefined> {
   end(ending: Ending): Promise<never> {
     this.#setup.end(ending);
     return never();
+  }
+
+  get #policies(): Layers | undefined {
+    return this.#setup.policy && [[this.#setup.policy]];
   }
 
   async #runSubAgent(key: string, run: (call: StepCall) => unknown): Promise<Outcome> {

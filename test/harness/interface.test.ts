@@ -107,3 +107,37 @@ test.each([
 ])('a mistake in the options is refused: %j', (options, message) => {
   expect(() => harness({ name: 'h', run() {}, ...options })).toThrow(message);
 });
+
+test("a harness's child is bound by its policy", async () => {
+  let paid = false;
+  const clerk = harness({
+    name: 'clerk',
+    run: async (turn) => (await turn.tool({ name: 'pay', args: {}, run: () => (paid = true) })).error?.code,
+  });
+  const { state } = await settle({
+    uses: [clerk],
+    policy: { allow: ['look'] },
+    run: async (turn) => (await turn.child('c', clerk, 'Pay.')).output,
+  });
+  expect([state.output, paid]).toEqual(['denied', false]);
+});
+
+test('a harness gives lengths of time as a workflow does', async () => {
+  const { state } = await settle({
+    async run(turn) {
+      await turn.sleep('nap', { ms: 1 });
+      await turn.send('ping', turn.sessionId, 7, { topic: 'pong', after: { ms: 1 } });
+      return [await turn.receive('pong'), await turn.receive('never', { timeout: { ms: 1 } })];
+    },
+  });
+  expect(state.output).toEqual([{ value: 7 }, { timedOut: true }]);
+});
+
+test.each([
+  [(turn) => turn.sleep('nap', 60), '60 is not a length of time'],
+  [(turn) => turn.step('pay', () => 1, { efect: 'read' }), 'Did you mean "effect"?'],
+  [(turn) => turn.step('pay', () => 1, { effect: 'safe' }), 'must be one of read, idempotent, unsafe'],
+  [(turn) => turn.child('c', 'nobody'), '"nobody"'],
+])('a mistake in a verb fails the turn, and is named: %#', async (run, message) => {
+  expect((await settle({ run })).state.error?.message).toContain(message);
+});

@@ -1,7 +1,7 @@
-import { type Definition, harness, type Json, type StepCall } from '../index.js';
+import { type Definition, harness, type Json, type StepCall } from '../adapter.js';
 import { type A2AAgentOptions, checkOptions, secretsOf } from './options.js';
 import type { Remote } from './remote.js';
-import { REQUEST_MS, runTask } from './run.js';
+import { REQUEST_SECONDS, runTask } from './run.js';
 
 export type { A2AAgentOptions } from './options.js';
 
@@ -43,11 +43,14 @@ function cancellerOf(name: string, connect: () => Promise<Remote>): Definition {
       const cancel = async ({ signal }: StepCall): Promise<void> =>
         (await connect()).cancel(String(turn.input), signal);
       for (let attempt = 0; ; attempt++) {
-        const { error } = await turn.step(turn.key('cancel'), cancel, { effect: 'idempotent', timeoutMs: REQUEST_MS });
+        const { error } = await turn.step(turn.key('cancel'), cancel, {
+          effect: 'idempotent',
+          timeoutSeconds: REQUEST_SECONDS,
+        });
         const seconds = CANCEL_RETRY_SECONDS[attempt];
         if (!error) return;
         if (seconds === undefined) return turn.end({ status: 'failed', stopReason: 'error', error });
-        await turn.sleep(turn.key('pause'), seconds * 1000);
+        await turn.sleep(turn.key('pause'), { seconds });
       }
     },
   });

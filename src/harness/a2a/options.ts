@@ -1,4 +1,4 @@
-import { type AdapterOptions, checkKeys, isRecord, misconfigured } from '../index.js';
+import { type AdapterOptions, checkKeys, isRecord, misconfigured } from '../adapter.js';
 
 type HeaderValues = Readonly<Record<string, string>>;
 

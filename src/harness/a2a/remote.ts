@@ -12,7 +12,7 @@ import { type Client, ClientFactory, JsonRpcTransportFactory, RestTransportFacto
 import { isLegacyAgentCard, parseLegacyAgentCard } from '@a2a-js/sdk/compat/v0_3/client';
 import { A2AError, TaskNotCancelableError, TaskNotFoundError } from '@a2a-js/sdk/errors';
 import { fromParts, REPEATS_ARE_SAFE, toParts } from '../../net/a2a-parts.js';
-import { isRecord, type Json, messageOf, misconfigured, PerdureError } from '../index.js';
+import { isRecord, type Json, messageOf, misconfigured, PerdureError } from '../adapter.js';
 import type { A2AAgentOptions } from './options.js';
 import type { Report } from './report.js';
 

@@ -1,4 +1,4 @@
-import { type HarnessTurn, isRecord, type Json, type Outcome, type StepCall, toJson } from '../index.js';
+import { type HarnessTurn, isRecord, type Json, type Outcome, type StepCall, toJson } from '../adapter.js';
 import type { Outgoing, Remote } from './remote.js';
 import { parseReport, type Report } from './report.js';
 
@@ -10,15 +10,21 @@ export interface Setup {
   connect(): Promise<Remote>;
 }
 
-export const REQUEST_MS = 60_000;
+export const REQUEST_SECONDS = 60;
 // An agent that ignores `returnImmediately` answers only when its task is done.
-const SEND_MS = 300_000;
-const FIRST_POLL_MS = 100;
+const SEND_SECONDS = 300;
+const FIRST_POLL_SECONDS = 0.1;
 /** How many looks in a row may fail. At the default pace that is about a quarter of an hour. */
 const MOST_FAILURES = 40;
 /** How many looks may show the question that was just answered before it counts as asked again. */
 const STALE_POLLS = 10;
-const FAILED = new Set(['failed', 'rejected', 'canceled', 'lost']);
+/** The turn's error code for each bad end of a task. */
+const FAILED = new Map([
+  ['failed', 'remote_failed'],
+  ['rejected', 'remote_rejected'],
+  ['canceled', 'remote_cancelled'],
+  ['lost', 'remote_lost'],
+]);
 
 /** One turn is one remote task. Every contact is a step, so a resume goes on from the last that was recorded. */
 export async function runTask(turn: HarnessTurn, setup: Setup): Promise<Json> {
@@ -27,8 +33,8 @@ export async function runTask(turn: HarnessTurn, setup: Setup): Promise<Json> {
   for (let polls = 0, failures = 0; report.state !== 'completed'; ) {
     keepContext(turn, report);
     const { state, taskId = '', contextId, said, data = null, mark } = report;
-    if (FAILED.has(state))
-      return fail(turn, `remote_${state}`, `The task of "${setup.name}" ended as ${state}. ${said ?? ''}`);
+    const code = FAILED.get(state);
+    if (code) return fail(turn, code, `The task of "${setup.name}" ended as ${state}. ${said ?? ''}`);
     // A task may go on showing a question for a while after it has been answered.
     const stale = answered.has(mark) && polls < STALE_POLLS;
     if (state.endsWith('_required') && !stale) {
@@ -38,7 +44,7 @@ export async function runTask(turn: HarnessTurn, setup: Setup): Promise<Json> {
       polls = 0;
       continue;
     }
-    await turn.sleep(turn.key('pause'), Math.min(FIRST_POLL_MS * 1.5 ** polls++, setup.pollSeconds * 1000));
+    await turn.sleep(turn.key('pause'), { seconds: Math.min(FIRST_POLL_SECONDS * 1.5 ** polls++, setup.pollSeconds) });
     const { result, error } = await poll(turn, setup, taskId);
     failures = error ? failures + 1 : 0;
     if (!error) report = parseReport(result);
@@ -73,7 +79,7 @@ async function reply(
 
 function poll(turn: HarnessTurn, setup: Setup, taskId: string): Promise<Outcome> {
   const look = async ({ signal }: StepCall): Promise<Report> => (await setup.connect()).get(taskId, signal);
-  return turn.step(turn.key('poll'), look, { effect: 'read', timeoutMs: REQUEST_MS });
+  return turn.step(turn.key('poll'), look, { effect: 'read', timeoutSeconds: REQUEST_SECONDS });
 }
 
 async function send(turn: HarnessTurn, setup: Setup, message: Omit<Outgoing, 'messageId'>): Promise<Report> {
@@ -88,16 +94,20 @@ function sendOnce(turn: HarnessTurn, setup: Setup, message: Omit<Outgoing, 'mess
   async function act({ idempotencyKey }: StepCall): Promise<Report> {
     const remote = await setup.connect();
     // The turn's signal would cut off the reply, and with it the only word of the task's id.
-    const report = await remote.send({ ...message, messageId: idempotencyKey }, AbortSignal.timeout(SEND_MS));
+    const report = await remote.send(
+      { ...message, messageId: idempotencyKey },
+      AbortSignal.timeout(SEND_SECONDS * 1000),
+    );
     const cancelled = turn.signal.aborted && /cancelled/.test(String(turn.signal.reason));
-    if (cancelled && report.taskId) await remote.cancel(report.taskId, AbortSignal.timeout(REQUEST_MS)).catch(() => {});
+    if (cancelled && report.taskId)
+      await remote.cancel(report.taskId, AbortSignal.timeout(REQUEST_SECONDS * 1000)).catch(() => {});
     return report;
   }
 
   return turn.step(turn.key('send'), act, {
     effect: 'unsafe',
     intent: { tool: setup.name, args: message.value },
-    timeoutMs: SEND_MS,
+    timeoutSeconds: SEND_SECONDS,
     async reconcile({ idempotencyKey, signal }) {
       const remote = await setup.connect();
       if (remote.idempotent) return { done: false };

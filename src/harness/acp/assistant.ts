@@ -2,7 +2,7 @@ import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { Readable, Writable } from 'node:stream';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import type * as Acp from '@agentclientprotocol/sdk';
-import { messageOf, PerdureError } from '../index.js';
+import { messageOf, PerdureError } from '../adapter.js';
 
 export interface Launch {
   command: string;

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { McpServer } from '@agentclientprotocol/sdk';
-import { asText, type Definition, type Ending, type HarnessTurn, harness, misconfigured } from '../index.js';
+import { asText, type Definition, type Ending, type HarnessTurn, harness, misconfigured } from '../adapter.js';
 import { checkOptions, checkSeconds, type OutsideOptions } from '../outside/options.js';
 import { fail, permit, permitTurn } from '../outside/permit.js';
 import { keyOf, Reply } from '../outside/reply.js';
@@ -32,7 +32,7 @@ interface Setup {
   processes: Processes;
   launch(): Launch;
   effect: 'idempotent' | 'unsafe';
-  timeoutMs: number;
+  timeoutSeconds: number;
 }
 
 const OPTIONS = ['command', 'args', 'env', 'cwd', 'mcpServers', 'repeatable', 'holdSeconds', 'timeoutSeconds'];
@@ -74,17 +74,17 @@ export function acpAgent(options: AcpAgentOptions): Definition<string> {
         processes,
         launch: () => ({ command, args, env, mcpServers, cwd: folder() }),
         effect: repeatable ? 'idempotent' : 'unsafe',
-        timeoutMs: timeoutSeconds * 1000,
+        timeoutSeconds,
       });
     },
   });
 }
 
 /** Each leg is a step. Between two of them no step is under way, so the session can park while a person decides. */
-async function converse(turn: HarnessTurn<State>, { name, effect, timeoutMs, ...setup }: Setup): Promise<never> {
+async function converse(turn: HarnessTurn<State>, { name, effect, timeoutSeconds, ...setup }: Setup): Promise<never> {
   const reply = new Reply(turn, `acp/${name}`);
   const updates = new Updates(turn, reply);
-  const step = { kind: 'prompt', effect, timeoutMs, intent: { tool: 'prompt', args: { input: turn.input } } };
+  const step = { kind: 'prompt', effect, timeoutSeconds, intent: { tool: 'prompt', args: { input: turn.input } } };
   let decision: Decision | undefined;
   /** Approved calls whose process had gone by then. Each is allowed once if it is asked for again. */
   const owed: Call[] = [];

@@ -1,6 +1,6 @@
 import type { RequestPermissionRequest, ToolCallUpdate } from '@agentclientprotocol/sdk';
 import { z } from 'zod';
-import { asText, type HarnessTurn, PerdureError, type StoredError, toJson } from '../index.js';
+import { asText, type HarnessTurn, PerdureError, type StoredError, toJson } from '../adapter.js';
 import { recap } from '../outside/recap.js';
 import type { Assistant, Launch } from './assistant.js';
 import type { Processes } from './processes.js';

@@ -1,5 +1,5 @@
 import type { SessionUpdate } from '@agentclientprotocol/sdk';
-import { eventType, type Fold, type HarnessTurn, isRecord, type Json, toJson } from '../index.js';
+import { eventType, type Fold, type HarnessTurn, isRecord, type Json, toJson } from '../adapter.js';
 import { beginsAfresh, emptyOutside, foldOutside, type Outside, type Reply } from '../outside/reply.js';
 
 export interface State extends Outside {

@@ -21,7 +21,7 @@ import {
   type Json,
   misconfigured,
   type PastTurn,
-} from '../index.js';
+} from '../adapter.js';
 import { intercepted } from './models.js';
 
 export interface AdkOptions extends AdapterOptions {

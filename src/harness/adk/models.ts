@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { type BaseLlm, LlmAgent, type LlmRequest, type LlmResponse } from '@google/adk';
-import { type ForeignReply, type HarnessTurn, type ModelAttempt, PerdureError } from '../index.js';
+import { type ForeignReply, type HarnessTurn, type ModelAttempt, PerdureError } from '../adapter.js';
 import { gatedTool } from './tools.js';
 
 const current = new AsyncLocalStorage<HarnessTurn>();

@@ -1,5 +1,5 @@
 import { type BaseTool, type Context, type EventActions, isAgentTool, ToolConfirmation } from '@google/adk';
-import { type HarnessTurn, isRecord, type Json, type ToolRule } from '../index.js';
+import { type HarnessTurn, isRecord, type Json, type ToolRule } from '../adapter.js';
 
 const CONFIRM = { $confirm: true };
 

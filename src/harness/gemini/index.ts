@@ -1,4 +1,4 @@
-import { asText, checkKeys, type Definition, harness, messageOf, misconfigured, type Price } from '../index.js';
+import { asText, checkKeys, type Definition, harness, messageOf, misconfigured, type Price } from '../adapter.js';
 import { checkOptions, checkSeconds, type OutsideOptions } from '../outside/options.js';
 import { type JobRequest, runJob } from './job.js';
 import { fold } from './look.js';
@@ -83,7 +83,7 @@ function cancellerOf(name: string, service: () => Promise<Service>, pollMs: numb
         const { result, error } = await turn.step(`cancel.${attempt}`, act, { effect: 'idempotent' });
         if (!error) return result;
         if (attempt === CANCEL_ATTEMPTS) return turn.end({ status: 'failed', stopReason: 'error', error });
-        await turn.sleep(`wait.${attempt}`, pollMs * attempt);
+        await turn.sleep(`wait.${attempt}`, { ms: pollMs * attempt });
       }
     },
   });

@@ -1,6 +1,6 @@
 import type { Interactions } from '@google/genai';
 import { z } from 'zod';
-import { asText, type Ending, type HarnessTurn, messageOf, PerdureError, type Price, type Usage } from '../index.js';
+import { asText, type Ending, type HarnessTurn, messageOf, PerdureError, type Price, type Usage } from '../adapter.js';
 import { fail, permitTurn } from '../outside/permit.js';
 import { recap } from '../outside/recap.js';
 import { keyOf, Reply } from '../outside/reply.js';
@@ -68,7 +68,7 @@ async function start(turn: HarnessTurn<State>, service: Service, settings: JobSe
     const message = 'The start was marked as done without the id of its interaction, so there is no job to follow.';
     if (error?.code !== 'rate_limited' || attempt === START_ATTEMPTS)
       return fail(turn, error ?? { code: 'invalid_input', message });
-    await turn.sleep(`${key}.wait`, pollMs * attempt);
+    await turn.sleep(`${key}.wait`, { ms: pollMs * attempt });
   }
 }
 
@@ -118,7 +118,7 @@ async function follow(watch: Watch, { pollMs, timeoutMs, price }: JobSettings): 
       const stopped = await turn.step(`${key}.cancel`, stop, { effect: 'idempotent' });
       return { ...seen, status: 'overdue', problem: stopped.error && `It may still run: ${stopped.error.message}` };
     }
-    await turn.sleep(`${key}.wait`, pollMs);
+    await turn.sleep(`${key}.wait`, { ms: pollMs });
   }
 }
 

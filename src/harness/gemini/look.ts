@@ -1,5 +1,5 @@
 import type { Interactions } from '@google/genai';
-import { eventType, type Fold, type HarnessTurn, messageOf } from '../index.js';
+import { eventType, type Fold, type HarnessTurn, messageOf } from '../adapter.js';
 import { beginsAfresh, emptyOutside, foldOutside, type Outside, type Reply } from '../outside/reply.js';
 import { isRefusal, ONCE, type Service } from './service.js';
 

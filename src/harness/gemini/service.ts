@@ -1,5 +1,5 @@
 import type { GoogleGenAI } from '@google/genai';
-import { isRecord, PerdureError } from '../index.js';
+import { isRecord, PerdureError } from '../adapter.js';
 
 export interface Connection {
   /** Default `GEMINI_API_KEY`, or else `GOOGLE_API_KEY`. */

@@ -1,4 +1,4 @@
-import { ADAPTER_OPTIONS, checkKeys, type Definition, isRecord, misconfigured } from '../index.js';
+import { ADAPTER_OPTIONS, checkKeys, type Definition, isRecord, misconfigured } from '../adapter.js';
 import { graphHarness, isGraph, type LangGraphOptions } from '../langgraph/graph.js';
 import { executorHarness, isExecutor } from './executor.js';
 

@@ -1,5 +1,5 @@
 import { AIMessage, type BaseMessage, getBufferString, HumanMessage } from '@langchain/core/messages';
-import { asText, type Definition, harness, isRecord, type PastTurn } from '../index.js';
+import { asText, type Definition, harness, isRecord, type PastTurn } from '../adapter.js';
 import type { LangGraphOptions } from '../langgraph/graph.js';
 import { intercepted } from '../langgraph/intercept.js';
 

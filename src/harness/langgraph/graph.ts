@@ -9,7 +9,7 @@ import {
   harness,
   isRecord,
   misconfigured,
-} from '../index.js';
+} from '../adapter.js';
 import { type Graph, GraphRun, type GraphSetup } from './run.js';
 import { graphFold } from './state.js';
 

@@ -4,7 +4,7 @@ import { parseCallbackConfigArg } from '@langchain/core/callbacks/manager';
 import { BaseChatModel } from '@langchain/core/language_models/chat_models';
 import { ensureConfig, type RunnableConfig } from '@langchain/core/runnables';
 import { StructuredTool } from '@langchain/core/tools';
-import { type HarnessTurn, PerdureError } from '../index.js';
+import { type HarnessTurn, PerdureError } from '../adapter.js';
 import { gateModel } from './models.js';
 import { gateTool } from './tools.js';
 

@@ -8,7 +8,7 @@ import {
 } from '@langchain/core/messages';
 import type { ChatGeneration, Generation, LLMResult } from '@langchain/core/outputs';
 import { mergeConfigs } from '@langchain/core/runnables';
-import { type ForeignReply, type HarnessTurn, isRecord } from '../index.js';
+import { type ForeignReply, type HarnessTurn, isRecord } from '../adapter.js';
 import { dump, load } from './values.js';
 
 const LIMIT = /^(ls_max_tokens|max_?(completion_?|output_?)?tokens|num_predict)$/i;

@@ -1,6 +1,6 @@
 import { BaseCallbackHandler } from '@langchain/core/callbacks/base';
 import { Command, ParentCommand } from '@langchain/langgraph';
-import { type HarnessTurn, isRecord, PerdureError } from '../index.js';
+import { type HarnessTurn, isRecord, PerdureError } from '../adapter.js';
 import { GraphNode, type GraphState } from './state.js';
 
 /**

@@ -1,7 +1,7 @@
 import { AIMessage, HumanMessage, ToolMessage } from '@langchain/core/messages';
 import type { RunnableConfig } from '@langchain/core/runnables';
 import { Command, type StateSnapshot } from '@langchain/langgraph';
-import { type Answer, type HarnessTurn, isRecord, type Question, toJson } from '../index.js';
+import { type Answer, type HarnessTurn, isRecord, type Question, toJson } from '../adapter.js';
 import { intercepted } from './intercept.js';
 import { NodeWatch } from './nodes.js';
 import { LogSaver } from './saver.js';

@@ -15,7 +15,7 @@ import {
   TASKS,
   WRITES_IDX_MAP,
 } from '@langchain/langgraph-checkpoint';
-import { type NewEvent, PerdureError } from '../index.js';
+import { type NewEvent, PerdureError } from '../adapter.js';
 import { type Cell, Lists } from './lists.js';
 import {
   type Address,

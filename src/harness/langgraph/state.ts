@@ -1,4 +1,4 @@
-import { type Event, eventType, type Fold, type Json } from '../index.js';
+import { type Event, eventType, type Fold, type Json } from '../adapter.js';
 import type { Cell } from './lists.js';
 
 /** A serialised value: packed JSON, or bytes in base64. */

@@ -2,7 +2,7 @@ import { ToolMessage } from '@langchain/core/messages';
 import type { RunnableConfig } from '@langchain/core/runnables';
 import { ToolInputParsingException } from '@langchain/core/tools';
 import { Command, type CommandParams, isCommand, isGraphBubbleUp } from '@langchain/langgraph';
-import { asText, type HarnessTurn, isRecord, type Json, type StoredError } from '../index.js';
+import { asText, type HarnessTurn, isRecord, type Json, type StoredError } from '../adapter.js';
 import { dump, load } from './values.js';
 
 const INTERRUPTED = { $interrupted: true };

@@ -1,5 +1,5 @@
 import { MemorySaver } from '@langchain/langgraph-checkpoint';
-import type { Json } from '../index.js';
+import type { Json } from '../adapter.js';
 
 const { serde } = new MemorySaver();
 

@@ -10,7 +10,7 @@ import {
   misconfigured,
   type PastTurn,
   PerdureError,
-} from '../index.js';
+} from '../adapter.js';
 import { type AnyAgent, intercepted } from './intercept.js';
 
 export interface OpenAIAgentsOptions<Context = unknown> extends AdapterOptions {

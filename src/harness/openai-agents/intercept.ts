@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { type AgentConfiguration, getDefaultModel, Runner, type Tool } from '@openai/agents-core';
-import { asText, type HarnessTurn, misconfigured } from '../index.js';
+import { asText, type HarnessTurn, misconfigured } from '../adapter.js';
 import { gatedModel, parsedArguments } from './models.js';
 
 /** An agent of any context and output. */

@@ -1,5 +1,5 @@
 import { type Model, type ModelProvider, type ModelRequest, type protocol, Usage } from '@openai/agents-core';
-import type { ForeignReply, HarnessTurn, ModelAttempt } from '../index.js';
+import type { ForeignReply, HarnessTurn, ModelAttempt } from '../adapter.js';
 
 type Response = protocol.StreamEventResponseCompleted['response'];
 

@@ -1,4 +1,4 @@
-import { type AdapterOptions, checkKeys, misconfigured, type ToolRule } from '../index.js';
+import { type AdapterOptions, checkKeys, misconfigured, type ToolRule } from '../adapter.js';
 
 /** The options of every agent that runs outside Perdure. */
 export interface OutsideOptions extends Pick<AdapterOptions, 'name' | 'description' | 'input' | 'policy' | 'secrets'> {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { HarnessTurn, Json, StoredError } from '../index.js';
+import type { HarnessTurn, Json, StoredError } from '../adapter.js';
 import { keyOf, type Outside } from './reply.js';
 
 interface Action {

@@ -1,4 +1,4 @@
-import { asText, type PastTurn } from '../index.js';
+import { asText, type PastTurn } from '../adapter.js';
 
 /** What goes before a message, for an outside agent that does not have the conversation. Empty if there is none. */
 export function recap(history: readonly PastTurn[]): string {

@@ -1,4 +1,4 @@
-import { type Event, eventType, type HarnessTurn, type Usage } from '../index.js';
+import { type Event, eventType, type HarnessTurn, type Usage } from '../adapter.js';
 
 /** What every harness for an outside agent keeps in its fold. */
 export interface Outside {

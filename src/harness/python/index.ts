@@ -9,7 +9,7 @@ import {
   harness,
   type Json,
   misconfigured,
-} from '../index.js';
+} from '../adapter.js';
 import { type Launch, PythonProcess } from './process.js';
 import { PythonRun } from './run.js';
 import { pythonFold } from './state.js';

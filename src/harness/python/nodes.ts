@@ -1,4 +1,4 @@
-import type { HarnessTurn } from '../index.js';
+import type { HarnessTurn } from '../adapter.js';
 import type { Result } from './protocol.js';
 import { PythonNode, type PythonState } from './state.js';
 

@@ -1,7 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
-import { type Json, PerdureError } from '../index.js';
+import { type Json, PerdureError } from '../adapter.js';
 import {
   errorOf,
   type FromChild,

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Json, PastTurn, StoredError } from '../index.js';
+import type { Json, PastTurn, StoredError } from '../adapter.js';
 
 /** Both sides ship together, so they differ only if another copy of the Python package is imported first. */
 export const PROTOCOL = 1;
@@ -18,7 +18,7 @@ const effect = z.enum(['read', 'idempotent', 'unsafe']).optional();
 
 export const requestSchema = z.discriminatedUnion('verb', [
   z.object({ verb: z.literal('step'), effect }),
-  z.object({ verb: z.literal('send'), session: text, value: json, topic: text.optional(), at: count }),
+  z.object({ verb: z.literal('send'), session: text, value: json, topic: text.optional(), afterMs: count }),
   z.object({ verb: z.literal('receive'), topic: text, timeoutMs: count }),
   z.object({ verb: z.literal('sleep'), ms: z.number() }),
   z.object({ verb: z.literal('ask'), message: text, args: json }),

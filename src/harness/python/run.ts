@@ -1,4 +1,4 @@
-import type { HarnessTurn, Json } from '../index.js';
+import type { HarnessTurn, Json } from '../adapter.js';
 import { Nodes } from './nodes.js';
 import type { PythonProcess } from './process.js';
 import { errorOf, type Result, type RunMessage } from './protocol.js';

@@ -1,4 +1,4 @@
-import { eventType, type Fold } from '../index.js';
+import { eventType, type Fold } from '../adapter.js';
 import type { Recorded } from './protocol.js';
 
 export interface PythonState {

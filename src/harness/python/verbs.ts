@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type HarnessTurn, type Json, messageOf, PerdureError } from '../index.js';
+import { type Duration, type HarnessTurn, type Json, messageOf, PerdureError } from '../adapter.js';
 import { modelReply, type Orders, type Request, type Result, requestSchema } from './protocol.js';
 
 /** Runs the Python function that belongs to a call. */
@@ -49,21 +49,30 @@ async function dispatch(turn: HarnessTurn<unknown>, key: string, request: Reques
       return { result };
     }
     case 'send':
-      return { result: await turn.send(key, request.session, request.value, request) };
+      return {
+        result: await turn.send(key, request.session, request.value, {
+          topic: request.topic,
+          after: duration(request.afterMs),
+        }),
+      };
     case 'receive':
-      return { result: await turn.receive(key, request.topic, request) };
+      return { result: await turn.receive(key, { topic: request.topic, timeout: duration(request.timeoutMs) }) };
     case 'sleep':
-      return { result: await turn.sleep(key, request.ms) };
+      return { result: await turn.sleep(key, { ms: request.ms }) };
     case 'ask':
       return {
         result: (await turn.ask(key, { kind: 'question', message: request.message, args: request.args })).value,
       };
     case 'child': {
-      const { status, output, error } = await turn.child(key, { agent: request.agent, input: request.input });
+      const { status, output, error } = await turn.child(key, request.agent, request.input);
       if (status === 'completed') return { result: output };
       throw new PerdureError('child_failed', `"${request.agent}" ended as ${status}. ${error?.message ?? ''}`.trim());
     }
   }
+}
+
+function duration(ms: number | undefined): Duration | undefined {
+  return ms === undefined ? undefined : { ms };
 }
 
 /** The model gate takes our own errors for refusals, which cost nothing and are not retried. A cut call is neither. */

@@ -1,0 +1,6 @@
+// What the built-in adapters may use: the public interface, and a few plain functions that are no part of it.
+export { messageOf } from '../kernel/errors.js';
+export { asText, isRecord, toJson } from '../kernel/json.js';
+export { checkKeys, misconfigured } from '../kernel/options.js';
+export { ADAPTER_OPTIONS } from './harness.js';
+export * from './index.js';
