@@ -18,6 +18,8 @@ const kubernetes = keys({
   kubeconfig: text,
 });
 
+const credentials = keys({ bearer: text, basic: keys({}, { user: text, password: text }), headers: words });
+
 export const sandbox = keys({
   name,
   backend: z.enum(['bubblewrap', 'gvisor', 'quickjs', 'kubernetes']),
@@ -28,7 +30,7 @@ export const sandbox = keys({
   approval: z.union([flag, names]),
   limits: keys({ timeoutSeconds: positive, memoryMb: count, processes: count, diskMb: count, outputBytes: count }),
   maxFiles: count,
-  network: keys({ privateAddresses: names, credentials: z.record(z.string(), words) }, { hosts: names }),
+  network: keys({ privateAddresses: names, credentials: z.record(z.string(), credentials) }, { hosts: names }),
   env: words,
   slots: count,
   warm: countOrZero,

@@ -1,5 +1,12 @@
 import { z } from 'zod';
-import type { Credentials } from './options.js';
+
+/** Added to requests out of the model's sight. The values are kept out of results and the log. */
+export interface Credentials {
+  bearer?: string;
+  basic?: { user: string; password: string };
+  headers?: Readonly<Record<string, string>>;
+  query?: Readonly<Record<string, string>>;
+}
 
 /** Trimmed, since a secret that was read from a file often ends in a line break. */
 export const headerValue = z

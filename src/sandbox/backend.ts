@@ -1,3 +1,4 @@
+import type { Credentials } from '../net/credentials.js';
 import type { NetworkRules } from '../net/guard.js';
 
 export type Language = 'shell' | 'python' | 'javascript';
@@ -18,10 +19,10 @@ export type LimitName = 'time' | 'memory' | 'processes' | 'disk' | 'output';
 
 export interface SandboxNetwork extends NetworkRules {
   /**
-   * Headers that the proxy adds, by origin, such as `{ 'https://api.example.com': { authorization: 'Bearer …' } }`.
+   * What the proxy adds, by origin, such as `{ 'https://api.example.com': { bearer: '…' } }`.
    * Code calls `http://api.example.com`, and the proxy makes the encrypted request.
    */
-  credentials?: Readonly<Record<string, Readonly<Record<string, string>>>>;
+  credentials?: Readonly<Record<string, Omit<Credentials, 'query'>>>;
 }
 
 export interface SandboxSpec {

@@ -16,7 +16,6 @@ export { gvisor } from './gvisor.js';
 export { kubernetes } from './kubernetes.js';
 export type { KubernetesOptions } from './kubernetes-options.js';
 export type { LinuxOptions } from './linux/system.js';
-export { type SandboxLease, SandboxPool, type SandboxPoolOptions } from './pool.js';
 export { type QuickJsOptions, quickjs } from './quickjs.js';
 export { sandboxTools } from './tools.js';
 export type { BackendName, SandboxToolsOptions, Seed } from './tools-options.js';

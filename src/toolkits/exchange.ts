@@ -2,13 +2,14 @@ import { STATUS_CODES } from 'node:http';
 import { z } from 'zod';
 import { isPerdureError, PerdureError } from '../kernel/errors.js';
 import type { Effect } from '../kernel/step.js';
+import type { Credentials } from '../net/credentials.js';
+import { credentialHeaders, withCredentialQuery, withoutCredentialQuery } from '../net/credentials.js';
 import { NetworkGuard } from '../net/guard.js';
 import { portOf } from '../net/hosts.js';
 import { guardedRequest, type HttpReply, type HttpRequest } from '../net/request.js';
-import { credentialHeaders, withCredentialQuery, withoutCredentialQuery } from './credentials.js';
 import { withDeadline } from './deadline.js';
 import { count, MEGABYTE, seconds } from './kit.js';
-import type { Credentials, RequestLimits } from './options.js';
+import type { RequestLimits } from './options.js';
 import { readableBody } from './readable.js';
 
 export const REQUEST_OPTIONS = {

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { messageOf } from '../kernel/errors.js';
 import { misconfigured } from '../kernel/options.js';
+import { credentialsSchema, headerValue, secretsOf } from '../net/credentials.js';
 import { NetworkGuard } from '../net/guard.js';
 import { portOf } from '../net/hosts.js';
 import { type Tool, type Toolkit, tool } from '../tool/tool.js';
-import { credentialsSchema, headerValue, secretsOf } from './credentials.js';
 import { type Exchange, effectOfMethod, exchange, httpUrl, REQUEST_OPTIONS, replyText } from './exchange.js';
 import { KIT_OPTIONS, parseOptions, toolkit } from './kit.js';
 import type { HttpToolsOptions } from './options.js';

@@ -1,3 +1,4 @@
+export type { Credentials } from '../net/credentials.js';
 export type { NetworkRules } from '../net/guard.js';
 export { browserTools } from './browser.js';
 export type { BrowserToolsOptions } from './browser-options.js';

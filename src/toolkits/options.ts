@@ -1,4 +1,5 @@
 import type { Effect } from '../kernel/step.js';
+import type { Credentials } from '../net/credentials.js';
 import type { NetworkRules } from '../net/guard.js';
 
 /** What every toolkit takes. All options are plain data, so an agent file can hold them. */
@@ -16,14 +17,6 @@ export interface RequestLimits {
   timeoutSeconds?: number;
   /** The most that is read of a reply, after decompression. Default 2 MB. */
   maxBytes?: number;
-}
-
-/** Added to requests out of the model's sight. The values are kept out of results and the log. */
-export interface Credentials {
-  bearer?: string;
-  basic?: { user: string; password: string };
-  headers?: Readonly<Record<string, string>>;
-  query?: Readonly<Record<string, string>>;
 }
 
 export interface HttpToolsOptions extends ToolkitOptions, RequestLimits, NetworkRules {

@@ -1,10 +1,11 @@
 import { z } from 'zod';
 import { misconfigured } from '../kernel/options.js';
+import type { Credentials } from '../net/credentials.js';
+import { headerValue, secretsOf } from '../net/credentials.js';
 import { type Toolkit, tool } from '../tool/tool.js';
-import { headerValue, secretsOf } from './credentials.js';
 import { channelTo, exchange, httpUrl, REQUEST_OPTIONS } from './exchange.js';
 import { count, KIT_OPTIONS, parseOptions, toolkit } from './kit.js';
-import type { Credentials, SearchToolsOptions } from './options.js';
+import type { SearchToolsOptions } from './options.js';
 
 const SUBJECT = 'searchTools';
 const OPTIONS = {

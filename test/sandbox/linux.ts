@@ -37,7 +37,7 @@ export function linuxBehaviour(make: (options?: LinuxOptions) => SandboxBackend,
     const token = 'dummy-token-0123456789';
     const allowed = await listener((request, response) => response.end(`got ${request.headers.authorization}\n`));
     const other = await listener();
-    const credentials = { [`http://${allowed.host}`]: { authorization: token } };
+    const credentials = { [`http://${allowed.host}`]: { headers: { authorization: token } } };
     const sandbox = await sandboxFor(context, backend, { network: { hosts: [allowed.host], credentials } });
     const result = await shell(
       sandbox,

@@ -74,7 +74,7 @@ test('a credential goes to its own origin only, and is masked if it comes back',
         .end(`${request.headers.authorization?.slice(7)}`);
     });
   const [own, other] = [await echo(), await echo()];
-  const credentials = { [`http://${own.host}`]: { Authorization: `Bearer ${TOKEN}` } };
+  const credentials = { [`http://${own.host}`]: { bearer: TOKEN } };
   const { proxy, ask } = await proxyFor({ hosts: [own.host, other.host], credentials });
   const reply = await ask(`http://${own.host}/`, { headers: { authorization: 'mine', connection: 'authorization' } });
   await ask(`http://${other.host}/`, { headers: { host: own.host } });
@@ -96,7 +96,7 @@ test('a credential for an https origin travels only over TLS that is trusted', a
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => void server.close());
   const host = `127.0.0.1:${(server.address() as AddressInfo).port}`;
-  const network = { hosts: [host], credentials: { [`https://${host}`]: { 'x-key': TOKEN } } };
+  const network = { hosts: [host], credentials: { [`https://${host}`]: { headers: { 'x-key': TOKEN } } } };
 
   const { ask } = await proxyFor(network);
   expect(await ask(`http://${host}/`)).toMatchObject({ status: 502, body: expect.stringContaining('SELF_SIGNED') });
@@ -149,11 +149,12 @@ test('a command that has filled its log can make no more requests', async () => 
 });
 
 test.each([
-  [{ 'api.example.com': { a: TOKEN } }, 'must be one origin'],
-  [{ 'https://api.example.com/v1': { a: TOKEN } }, 'must be one origin'],
-  [{ 'https://other.example.com': { a: TOKEN } }, 'is not an allowed host'],
-  [{ 'https://api.example.com': { a: `${TOKEN}\n` } }, 'on one line'],
-  [{ 'https://api.example.com': { a: undefined } }, 'variable unset'],
+  [{ 'api.example.com': { bearer: TOKEN } }, 'must be one origin'],
+  [{ 'https://api.example.com/v1': { bearer: TOKEN } }, 'must be one origin'],
+  [{ 'https://other.example.com': { bearer: TOKEN } }, 'is not an allowed host'],
+  [{ 'https://api.example.com': { headers: { a: `${TOKEN}\nb: c` } } }, 'on one line'],
+  [{ 'https://api.example.com': { bearer: undefined } }, 'variable unset'],
+  [{ 'https://api.example.com': { authorization: TOKEN } }, 'Options: bearer, basic, headers'],
 ])('the credentials %j are refused, and not repeated', (credentials, message) => {
   const read = () => readNetwork({ hosts: ['api.example.com'], credentials } as SandboxNetwork);
   expect(read).toThrow(message);

@@ -1,7 +1,7 @@
-import { validateHeaderName, validateHeaderValue } from 'node:http';
 import { Transform } from 'node:stream';
 import { isRecord } from '../../kernel/json.js';
-import { misconfigured } from '../../kernel/options.js';
+import { checkKeys, misconfigured } from '../../kernel/options.js';
+import { credentialHeaders, credentialsSchema, secretsOf } from '../../net/credentials.js';
 import type { NetworkGuard } from '../../net/guard.js';
 import { canonicalHost, portOf } from '../../net/hosts.js';
 import type { SandboxNetwork } from '../backend.js';
@@ -10,7 +10,7 @@ export interface Credential {
   origin: URL;
   /** With names in lower case. */
   headers: Record<string, string>;
-  /** Each value, and its last word, which is the token in `Bearer TOKEN`. */
+  /** Each value, its last word, which is the token in `Bearer TOKEN`, and the other forms in which a server may echo it. */
   secrets: string[];
 }
 
@@ -20,17 +20,21 @@ const SHORTEST_SECRET = 8;
 /** By the host and port that code writes after `http://`. No message here repeats a value. */
 export function readCredentials({ credentials = {} }: SandboxNetwork, guard: NetworkGuard): Map<string, Credential> {
   const wrong = (problem: string): Error => misconfigured('Sandbox network', problem);
-  if (!isRecord(credentials)) throw wrong('"credentials" must be an object of headers by origin.');
+  if (!isRecord(credentials)) throw wrong('"credentials" must be an object of credentials by origin.');
   const byHost = new Map<string, Credential>();
   for (const [name, given] of Object.entries(credentials)) {
     const origin = URL.canParse(name) ? new URL(name) : undefined;
     if (!origin || !/^https?:$/.test(origin.protocol) || origin.href !== `${origin.origin}/` || name.includes('*'))
       throw wrong('each key of "credentials" must be one origin, like https://api.example.com.');
     guard.check(origin.hostname, portOf(origin));
-    if (!isRecord(given) || !Object.entries(given).every(isHeader))
-      throw wrong(`the credentials for ${origin.origin} must be headers with text on one line. Is a variable unset?`);
-    const headers = Object.fromEntries(Object.entries(given).map(([header, value]) => [header.toLowerCase(), value]));
-    const secrets = Object.values(headers).flatMap((value) => [value, value.slice(value.lastIndexOf(' ') + 1)]);
+    const subject = `Sandbox network, in the credentials for ${origin.origin}`;
+    checkKeys(subject, given, ['bearer', 'basic', 'headers']);
+    const parsed = credentialsSchema.safeParse(given).data;
+    const headers = credentialHeaders(parsed ?? {});
+    if (!parsed || Object.keys(headers).length === 0)
+      throw misconfigured(subject, 'each value must be text on one line. Is a variable unset?');
+    const whole = Object.values(headers).flatMap((value) => [value, value.slice(value.lastIndexOf(' ') + 1)]);
+    const secrets = [...new Set([...whole, ...secretsOf(parsed)])];
     byHost.set(hostKey(origin), {
       origin,
       headers,
@@ -41,16 +45,6 @@ export function readCredentials({ credentials = {} }: SandboxNetwork, guard: Net
 }
 
 export const hostKey = (url: URL): string => `${canonicalHost(url.hostname)}:${url.port}`;
-
-function isHeader([name, value]: [string, string]): boolean {
-  try {
-    validateHeaderName(name);
-    validateHeaderValue(name, value);
-    return typeof value === 'string' && value !== '';
-  } catch {
-    return false;
-  }
-}
 
 /** Keeps the length, so that `Content-Length` stays true. */
 export function mask(text: string, secrets: readonly string[]): string {
