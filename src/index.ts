@@ -35,7 +35,7 @@ export type { Budget, Caps } from './store/budgets.js';
 export type { Assignment } from './team/assignment.js';
 export type * from './team/board/api.js';
 export { type BoardOptions, board } from './team/board/board.js';
-export type { RoleOptions } from './team/board/roles.js';
+export type { BoardRoleOptions } from './team/board/roles.js';
 export { type PlannerOptions, planner } from './team/planner/planner.js';
 export type * from './team/schedule/api.js';
 export { type ScheduleOptions, schedule } from './team/schedule/schedule.js';

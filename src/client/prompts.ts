@@ -4,10 +4,10 @@ import type {
   PromptDiff,
   PromptFilter,
   PromptInfo,
+  PromptShare,
   Prompts,
   PromptVersion,
-  Share,
-  VersionChoice,
+  PromptVersionChoice,
 } from '../prompts/api.js';
 import { type Http, segment } from './http.js';
 
@@ -27,7 +27,7 @@ export class RemotePrompts implements Prompts {
     return this.#http.json('GET', pathOf(name));
   }
 
-  async get(name: string, version: VersionChoice = 'latest'): Promise<PromptVersion> {
+  async get(name: string, version: PromptVersionChoice = 'latest'): Promise<PromptVersion> {
     return this.#http.json('GET', `${pathOf(name)}/versions/${segment(String(version))}`);
   }
 
@@ -42,7 +42,7 @@ export class RemotePrompts implements Prompts {
   async label(
     name: string,
     label: string,
-    to: number | readonly Share[],
+    to: number | readonly PromptShare[],
     { by }: { by?: string } = {},
   ): Promise<PromptInfo> {
     return this.#http.json('PUT', `${pathOf(name)}/labels/${segment(label)}`, { body: { to, by }, idempotent: true });
@@ -52,7 +52,7 @@ export class RemotePrompts implements Prompts {
     return this.#http.json('POST', `${pathOf(name)}/labels/${segment(label)}/rollback`, { body: { by } });
   }
 
-  async diff(name: string, from: VersionChoice, to: VersionChoice): Promise<PromptDiff> {
+  async diff(name: string, from: PromptVersionChoice, to: PromptVersionChoice): Promise<PromptDiff> {
     return this.#http.json('GET', `${pathOf(name)}/diff`, { query: { from, to } });
   }
 

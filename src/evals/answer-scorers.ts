@@ -6,20 +6,24 @@ import { structured } from './cases.js';
 import type { Trajectory } from './trajectory.js';
 
 /** A number runs from 0 to 1, and only 1 passes unless `passed` says otherwise. `undefined` leaves the case unscored. */
-export type Verdict = boolean | number | { value: number; passed?: boolean; reason?: string } | undefined;
+export type ScorerVerdict = boolean | number | { value: number; passed?: boolean; reason?: string } | undefined;
 
 export interface Scorer {
   readonly name: string;
   /** An agent that it consults, which the runtime must have. */
   readonly agent?: Definition;
   /** `consult` runs that agent once, in a session of its own under the run's budget, and gives its output. */
-  score(trajectory: Trajectory, row: EvalCase, consult: (input: Json) => Promise<Json>): Verdict | PromiseLike<Verdict>;
+  score(
+    trajectory: Trajectory,
+    row: EvalCase,
+    consult: (input: Json) => Promise<Json>,
+  ): ScorerVerdict | PromiseLike<ScorerVerdict>;
 }
 
 /** Any function as a scorer. If it throws, the trial fails with the error as its reason. */
 export function scorer(
   name: string,
-  score: (trajectory: Trajectory, row: EvalCase) => Verdict | PromiseLike<Verdict>,
+  score: (trajectory: Trajectory, row: EvalCase) => ScorerVerdict | PromiseLike<ScorerVerdict>,
 ): Scorer {
   return { name, score };
 }
@@ -59,7 +63,7 @@ export function recordedReward(field = 'reward'): Scorer {
   );
 }
 
-function failure(reason: string): Verdict {
+function failure(reason: string): ScorerVerdict {
   return { value: 0, reason };
 }
 

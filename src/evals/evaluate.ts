@@ -9,12 +9,12 @@ import type { Definition } from '../workflow/definition.js';
 import { type CaseInput, casesOf } from './cases.js';
 import { readDataset } from './dataset.js';
 import type { Dialogue } from './dialogue.js';
-import { Run, type RunOptions, type Slot } from './run.js';
+import { type EvalRunOptions, Run, type Slot } from './run.js';
 import { briefing, isDone } from './simulated-user.js';
 import { checkContained, parseSimulation } from './simulation.js';
 import { trajectoryOf } from './trajectory.js';
 
-export interface EvaluateOptions extends RunOptions {
+export interface EvaluateOptions extends EvalRunOptions {
   agent: string | Definition;
   /** The path of a file, or the cases themselves. */
   dataset: string | readonly CaseInput[];

@@ -1,6 +1,6 @@
 export type * from '../runtime/evals/api.js';
 export type { Simulation, Stub } from '../tool/simulation.js';
-export { contains, exact, recordedReward, type Scorer, schema, scorer, type Verdict } from './answer-scorers.js';
+export { contains, exact, recordedReward, type Scorer, type ScorerVerdict, schema, scorer } from './answer-scorers.js';
 export type { CaseInput } from './cases.js';
 export { readDataset } from './dataset.js';
 export { type EvaluateOptions, evaluate } from './evaluate.js';
@@ -9,7 +9,7 @@ export { type JudgeOptions, judge } from './judge.js';
 export { junit } from './junit.js';
 export { casesFromSessions, type ScoreOptions, scoreSessions } from './past-sessions.js';
 export { type Replay, type ReplayOptions, replay } from './replay.js';
-export { type Progress, type RunOptions, removeRun } from './run.js';
+export { type EvalProgress, type EvalRunOptions, removeRun } from './run.js';
 export { simulatedUser } from './simulated-user.js';
 export type { Trajectory } from './trajectory.js';
 export { toolCalls, wastedSteps } from './trajectory-scorers.js';

@@ -3,10 +3,10 @@ import { invalid } from '../runtime/accept.js';
 import type { EvalCase, EvalRun } from '../runtime/evals/api.js';
 import type { Tenant } from '../runtime/tenant.js';
 import { expectedCalls, fieldOf } from './cases.js';
-import { Run, type RunOptions } from './run.js';
+import { type EvalRunOptions, Run } from './run.js';
 import { type Trajectory, trajectoryOf } from './trajectory.js';
 
-export interface ScoreOptions extends Omit<RunOptions, 'answer'> {
+export interface ScoreOptions extends Omit<EvalRunOptions, 'answer'> {
   /** The field of an imported transcript that names its case. Sessions that share one are its trials. */
   groupBy?: string;
 }

@@ -7,13 +7,13 @@ import type { EvalCase, EvalRun, EvalTrial, Score } from '../runtime/evals/api.j
 import { EvalRuns, type RunHead } from '../runtime/evals/runs.js';
 import type { Tenant } from '../runtime/tenant.js';
 import type { Definition } from '../workflow/definition.js';
-import { contains, type Scorer, type Verdict } from './answer-scorers.js';
+import { contains, type Scorer, type ScorerVerdict } from './answer-scorers.js';
 import { type Attending, Dialogue, OutOfBudget } from './dialogue.js';
 import { inParallel } from './parallel.js';
 import type { Trajectory } from './trajectory.js';
 import { toolCallAccuracy, toolCalls } from './trajectory-scorers.js';
 
-export interface Progress {
+export interface EvalProgress {
   runId: string;
   /** Trials, with those that finished before the run was resumed. */
   done: number;
@@ -21,7 +21,7 @@ export interface Progress {
   total: number;
 }
 
-export interface RunOptions extends Attending {
+export interface EvalRunOptions extends Attending {
   /** Names the run. The same id resumes it, and no finished trial runs again. */
   id?: string;
   /** Default `[contains(), toolCalls()]`. */
@@ -31,7 +31,7 @@ export interface RunOptions extends Attending {
   /** A named budget, or a cap for this run with its judges and simulated users. At the cap the run stops. */
   budget?: string | { usd?: number; tokens?: number };
   /** Called at the start, and after each trial. */
-  onProgress?(progress: Progress): void;
+  onProgress?(progress: EvalProgress): void;
 }
 
 export interface Plan {
@@ -55,13 +55,13 @@ export interface Slot {
 /** A stored run under way: it knows which trials are left, scores them, and saves each as it ends. */
 export class Run {
   readonly #tenant: Tenant;
-  readonly #options: RunOptions;
+  readonly #options: EvalRunOptions;
   readonly #scorers: readonly Scorer[];
   readonly #runs: EvalRuns;
   readonly #concurrency: number;
   #budget: string | undefined;
 
-  constructor(tenant: Tenant, options: RunOptions) {
+  constructor(tenant: Tenant, options: EvalRunOptions) {
     this.#tenant = tenant;
     this.#options = options;
     this.#scorers = options.scorers ?? [contains(), toolCalls()];
@@ -171,7 +171,7 @@ export function removeRun(tenant: Tenant, id: string): Promise<void> {
   return new EvalRuns(tenant.core, tenant.name).remove(id);
 }
 
-function scoreOf(verdict: NonNullable<Verdict>): Score {
+function scoreOf(verdict: NonNullable<ScorerVerdict>): Score {
   const { value, passed = value === 1, reason } = typeof verdict === 'object' ? verdict : { value: Number(verdict) };
   if (!(value >= 0 && value <= 1)) throw invalid(`A score must be a number from 0 to 1, not ${value}.`);
   return { value, passed, reason };

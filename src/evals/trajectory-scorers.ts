@@ -20,7 +20,7 @@ export function toolCalls({ ordered = false, only = false }: { ordered?: boolean
 }
 
 /** A call is wasted if it was invalid, or repeats an earlier one and gets the same result. The value is the share that were not. */
-export function wastedSteps({ most = 0 }: { most?: number } = {}): Scorer {
+export function wastedSteps({ max = 0 }: { max?: number } = {}): Scorer {
   return scorer('wastedSteps', ({ calls }) => {
     const seen = new Set<string>();
     const wasted = calls.filter(({ tool, args, result, error }) => {
@@ -31,7 +31,7 @@ export function wastedSteps({ most = 0 }: { most?: number } = {}): Scorer {
     if (wasted.length === 0) return true;
     return {
       value: 1 - wasted.length / calls.length,
-      passed: wasted.length <= most,
+      passed: wasted.length <= max,
       reason: `Wasted ${listed(wasted)}`,
     };
   });

@@ -1,7 +1,7 @@
 import type { Usage } from '../kernel/events.js';
 
 /** A version's share of a label's sessions. Weights are relative to each other. */
-export interface Share {
+export interface PromptShare {
   version: number;
   weight: number;
 }
@@ -11,7 +11,7 @@ export interface PromptInfo {
   /** Versions are numbered from 1 to this. */
   versions: number;
   /** `latest` is moved by each save. */
-  labels: Record<string, Share[]>;
+  labels: Record<string, PromptShare[]>;
   updatedAt: number;
 }
 
@@ -32,7 +32,7 @@ export interface PromptDiff {
   lines: { change: 'same' | 'added' | 'removed'; text: string }[];
 }
 
-export const GROUPINGS = ['version', 'hour', 'day', 'week', 'month'] as const;
+export type PromptGrouping = 'version' | 'hour' | 'day' | 'week' | 'month';
 
 export interface PromptFilter {
   version?: number;
@@ -81,14 +81,14 @@ export interface PromptCall {
 }
 
 /** A number, or a label that points at one version. */
-export type VersionChoice = number | string;
+export type PromptVersionChoice = number | string;
 
 /** A tenant's prompts. Every change is in the audit. */
 export interface Prompts {
   list(): Promise<PromptInfo[]>;
   info(name: string): Promise<PromptInfo>;
   /** By default `latest`. */
-  get(name: string, version?: VersionChoice): Promise<PromptVersion>;
+  get(name: string, version?: PromptVersionChoice): Promise<PromptVersion>;
   /** Oldest first. */
   versions(name: string): Promise<PromptVersion[]>;
   /** Adds a version, unless one has this very text, and points `latest` and `label` at it. */
@@ -98,12 +98,17 @@ export interface Prompts {
     options?: { label?: string; note?: string; by?: string },
   ): Promise<PromptVersion>;
   /** Points a label at a version, or splits its sessions between several. */
-  label(name: string, label: string, to: number | readonly Share[], options?: { by?: string }): Promise<PromptInfo>;
+  label(
+    name: string,
+    label: string,
+    to: number | readonly PromptShare[],
+    options?: { by?: string },
+  ): Promise<PromptInfo>;
   /** Undoes a label's last move. Again, and it undoes the one before. */
   rollback(name: string, label: string, options?: { by?: string }): Promise<PromptInfo>;
-  diff(name: string, from: VersionChoice, to: VersionChoice): Promise<PromptDiff>;
-  /** By default, by `version`. */
-  compare(name: string, options?: PromptFilter & { by?: (typeof GROUPINGS)[number] }): Promise<PromptComparison>;
+  diff(name: string, from: PromptVersionChoice, to: PromptVersionChoice): Promise<PromptDiff>;
+  /** By default, one group `per` version. */
+  compare(name: string, options?: PromptFilter & { per?: PromptGrouping }): Promise<PromptComparison>;
   /** Newest session first. By default 100. */
   calls(name: string, options?: PromptFilter & { tool?: string; limit?: number }): Promise<PromptCall[]>;
 }

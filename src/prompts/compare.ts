@@ -1,16 +1,14 @@
 import { addUsage, noUsage } from '../kernel/journal.js';
-import type { GROUPINGS, PromptGroup } from './api.js';
+import type { PromptGroup, PromptGrouping } from './api.js';
 import type { Use } from './uses.js';
-
-type Grouping = (typeof GROUPINGS)[number];
 
 const DAY_MS = 86_400_000;
 const Z_95 = 1.96;
 
-export async function groupUses(uses: AsyncIterable<Use>, by: Grouping): Promise<PromptGroup[]> {
+export async function groupUses(uses: AsyncIterable<Use>, per: PromptGrouping): Promise<PromptGroup[]> {
   const groups = new Map<string, Use[]>();
   for await (const use of uses) {
-    const name = groupOf(use, by);
+    const name = groupOf(use, per);
     const members = groups.get(name) ?? [];
     // Arguments may be large, and are not needed here.
     members.push({ ...use, calls: use.calls.map((call) => ({ ...call, args: null })) });
@@ -22,10 +20,10 @@ export async function groupUses(uses: AsyncIterable<Use>, by: Grouping): Promise
 }
 
 /** Weeks start on Monday. */
-export function groupOf({ version, time }: Pick<Use, 'version' | 'time'>, by: Grouping): string {
-  if (by === 'version') return `v${version}`;
-  const start = new Date(by === 'week' ? time - ((new Date(time).getUTCDay() + 6) % 7) * DAY_MS : time).toISOString();
-  return by === 'hour' ? `${start.slice(0, 13)}:00Z` : start.slice(0, by === 'month' ? 7 : 10);
+export function groupOf({ version, time }: Pick<Use, 'version' | 'time'>, per: PromptGrouping): string {
+  if (per === 'version') return `v${version}`;
+  const start = new Date(per === 'week' ? time - ((new Date(time).getUTCDay() + 6) % 7) * DAY_MS : time).toISOString();
+  return per === 'hour' ? `${start.slice(0, 13)}:00Z` : start.slice(0, per === 'month' ? 7 : 10);
 }
 
 function summarise(group: string, uses: readonly Use[]): PromptGroup {

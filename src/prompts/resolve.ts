@@ -1,7 +1,7 @@
 import { isPerdureError } from '../kernel/errors.js';
 import { digest } from '../kernel/ids.js';
 import type { Turn } from '../kernel/turn.js';
-import type { PromptVersion, Share } from './api.js';
+import type { PromptShare, PromptVersion } from './api.js';
 import type { Prompt } from './prompt.js';
 import { LATEST, type Shelf } from './shelf.js';
 import { renderTemplate } from './template.js';
@@ -41,7 +41,7 @@ export async function resolvePrompt(
 }
 
 /** A session keeps its version for as long as that has a share, however the weights move. `lot` is hexadecimal. */
-export function choose(shares: readonly Share[], lot: string, used: number | undefined): number {
+export function choose(shares: readonly PromptShare[], lot: string, used: number | undefined): number {
   const kept = shares.find(({ version }) => version === used);
   if (kept) return kept.version;
   let point = (Number.parseInt(lot.slice(0, 8), 16) / 2 ** 32) * shares.reduce((sum, { weight }) => sum + weight, 0);

@@ -5,7 +5,7 @@ import { didYouMean } from '../kernel/suggest.js';
 import { appendAction } from '../store/actions.js';
 import type { Database, Sql } from '../store/database.js';
 import { Records } from '../store/records.js';
-import type { PromptInfo, PromptVersion, Share } from './api.js';
+import type { PromptInfo, PromptShare, PromptVersion } from './api.js';
 import { variablesOf } from './template.js';
 
 export const LATEST = 'latest';
@@ -16,7 +16,7 @@ interface Head {
   /** Of each version's text, in order. */
   digests: string[];
   /** Where each label has pointed, with the present last. */
-  labels: [label: string, moves: Share[][]][];
+  labels: [label: string, moves: PromptShare[][]][];
   updatedAt: number;
 }
 
@@ -44,7 +44,7 @@ export class Shelf {
     throw new PerdureError('not_found', `There is no prompt "${name}".${hint}`);
   }
 
-  async shares(name: string, label: string): Promise<Share[]> {
+  async shares(name: string, label: string): Promise<PromptShare[]> {
     const labels = new Map(Object.entries((await this.info(name)).labels));
     const shares = labels.get(label);
     if (shares) return shares;
@@ -88,7 +88,7 @@ export class Shelf {
     });
   }
 
-  async label(name: string, label: string, shares: Share[], by: string | undefined): Promise<void> {
+  async label(name: string, label: string, shares: PromptShare[], by: string | undefined): Promise<void> {
     for (const { version } of shares) await this.version(name, version);
     await this.#change(name, by, (change) => move(change, label, shares));
   }
@@ -124,7 +124,7 @@ export class Shelf {
   }
 }
 
-async function move({ head, audit }: Change, label: string, to: Share[]): Promise<void> {
+async function move({ head, audit }: Change, label: string, to: PromptShare[]): Promise<void> {
   const moves = movesOf(head, label);
   const from = moves.at(-1) ?? null;
   if (canonical(from) === canonical(to)) return;
@@ -132,7 +132,7 @@ async function move({ head, audit }: Change, label: string, to: Share[]): Promis
   await audit('prompt.labelled', { label, from, to });
 }
 
-function movesOf({ labels }: Head, label: string): Share[][] {
+function movesOf({ labels }: Head, label: string): PromptShare[][] {
   const known = labels.find(([name]) => name === label);
   const moves = known?.[1] ?? [];
   if (!known) labels.push([label, moves]);

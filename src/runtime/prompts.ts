@@ -1,18 +1,18 @@
 import { isRecord } from '../kernel/json.js';
 import { checkKeys } from '../kernel/options.js';
-import {
-  GROUPINGS,
-  type PromptCall,
-  type PromptComparison,
-  type PromptDiff,
-  type PromptFilter,
-  type PromptInfo,
-  type Prompts,
-  type PromptVersion,
-  type Share,
-  type VersionChoice,
+import type {
+  PromptCall,
+  PromptComparison,
+  PromptDiff,
+  PromptFilter,
+  PromptInfo,
+  PromptShare,
+  Prompts,
+  PromptVersion,
+  PromptVersionChoice,
 } from '../prompts/api.js';
 import { groupUses } from '../prompts/compare.js';
+import { GROUPINGS } from '../prompts/groupings.js';
 import { LATEST, Shelf } from '../prompts/shelf.js';
 import { MOST_SESSIONS, sessionsUsing, type UseFilter, usesOf } from '../prompts/uses.js';
 import { acceptChoice, acceptCount, acceptText, acceptTime, invalid } from './accept.js';
@@ -40,7 +40,7 @@ export class LocalPrompts implements Prompts {
     return this.#shelf.info(named('prompt', name));
   }
 
-  async get(name: string, choice: VersionChoice = LATEST): Promise<PromptVersion> {
+  async get(name: string, choice: PromptVersionChoice = LATEST): Promise<PromptVersion> {
     named('prompt', name);
     const number = typeof choice === 'string' ? NUMBERED.exec(choice)?.[1] : choice;
     if (number !== undefined) return this.#shelf.version(name, acceptCount('version', Number(number), 1));
@@ -68,7 +68,7 @@ export class LocalPrompts implements Prompts {
   async label(
     name: string,
     label: string,
-    to: number | readonly Share[],
+    to: number | readonly PromptShare[],
     { by }: { by?: string } = {},
   ): Promise<PromptInfo> {
     const shares = acceptShares(typeof to === 'number' ? [{ version: to, weight: 1 }] : to);
@@ -81,7 +81,7 @@ export class LocalPrompts implements Prompts {
     return this.info(name);
   }
 
-  async diff(name: string, from: VersionChoice, to: VersionChoice): Promise<PromptDiff> {
+  async diff(name: string, from: PromptVersionChoice, to: PromptVersionChoice): Promise<PromptDiff> {
     const [before, after] = [await this.get(name, from), await this.get(name, to)];
     const [old, now] = [before.template.split('\n'), after.template.split('\n')];
     const { diffArrays } = await import('diff');
@@ -97,12 +97,12 @@ export class LocalPrompts implements Prompts {
   }
 
   async compare(name: string, options: Parameters<Prompts['compare']>[1] = {}): Promise<PromptComparison> {
-    checkKeys('prompts.compare', options, [...FILTERS, 'by']);
-    const by = acceptChoice('by', options.by ?? 'version', GROUPINGS);
+    checkKeys('prompts.compare', options, [...FILTERS, 'per']);
+    const per = acceptChoice('per', options.per ?? 'version', GROUPINGS);
     const { database } = this.#parts.store;
     const filter = await this.#filter(name, options);
     const sessions = await sessionsUsing(database, filter);
-    const groups = await groupUses(usesOf(database, sessions.slice(0, MOST_SESSIONS), filter), by);
+    const groups = await groupUses(usesOf(database, sessions.slice(0, MOST_SESSIONS), filter), per);
     return { groups, truncated: sessions.length > MOST_SESSIONS };
   }
 
@@ -141,7 +141,7 @@ function acceptLabel(label: string): string {
 }
 
 /** A version with no weight is left out, so that its sessions move on. */
-function acceptShares(given: readonly Share[]): Share[] {
+function acceptShares(given: readonly PromptShare[]): PromptShare[] {
   if (!Array.isArray(given) || !given.every(isRecord))
     throw invalid('A label points at a version, or at a list of { version, weight }.');
   const shares = given.map(({ version, weight }) => {

@@ -89,6 +89,7 @@ onEachStore('prompts', (newDb) => {
       },
       { group: 'v2', sessions: 2, turns: 2, stepsPerTurn: 1.5, tools: [{ tool: 'look', calls: 1, errors: 0 }] },
     ]);
+    expect((await prompts.compare('help', { per: 'month' })).groups[0].group).toMatch(/^\d{4}-\d\d$/);
     expect((await prompts.compare('help', { until: new Date(1) })).groups).toEqual([]);
     expect((await client.trace(fork.id)).spans[0].children[0].details).toMatchObject({
       prompt: 'help',

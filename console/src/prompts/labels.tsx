@@ -1,4 +1,4 @@
-import type { PromptInfo, Share } from 'perdure/client';
+import type { PromptInfo, PromptShare } from 'perdure/client';
 import { type ReactNode, useState } from 'react';
 import { BY } from '../data/caller';
 import { client } from '../data/connection';
@@ -10,7 +10,7 @@ import { FormDialog } from '../ui/dialog';
 import { Input, Select } from '../ui/form';
 import { type Column, Table } from '../ui/table';
 
-export function targetOf(shares: readonly Share[]): string {
+export function targetOf(shares: readonly PromptShare[]): string {
   const total = sum(shares.map(({ weight }) => weight));
   return shares
     .map(({ version, weight }) => (shares.length > 1 ? `v${version} (${percent(weight / total)})` : `v${version}`))
@@ -20,7 +20,7 @@ export function targetOf(shares: readonly Share[]): string {
 export function Labels({ info }: { info: PromptInfo }): ReactNode {
   const [moving, setMoving] = useState<string>();
   const [undoing, setUndoing] = useState<string>();
-  const columns: Column<[string, Share[]]>[] = [
+  const columns: Column<[string, PromptShare[]]>[] = [
     { head: 'Label', cell: ([label]) => <b className="id">{label}</b> },
     { head: 'Points at', cell: ([, shares]) => targetOf(shares), className: 'fill' },
     {

@@ -28,7 +28,7 @@ const COLUMNS: Column<PromptGroup>[] = [
 
 export function Results({ name, route }: { name: string; route: Route }): ReactNode {
   const by = GROUPINGS.find((grouping) => grouping === route.query.by) ?? 'version';
-  const query = useQuery(`${name}/${by}`, () => client.prompts.compare(name, { by }));
+  const query = useQuery(`${name}/${by}`, () => client.prompts.compare(name, { per: by }));
   return (
     <>
       <div className="row">

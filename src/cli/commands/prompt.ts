@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { readTextFile } from '../../files/text-file.js';
-import { GROUPINGS, type PromptGroup, type PromptInfo, type Prompts, type Share } from '../../prompts/api.js';
+import type { PromptGroup, PromptInfo, PromptShare, Prompts } from '../../prompts/api.js';
+import { GROUPINGS } from '../../prompts/groupings.js';
 import { fileTemplate } from '../../prompts/template.js';
 import { type AddCommand, byFlag, type Globals, wholeNumber } from '../flags.js';
 import { readInput } from '../input.js';
@@ -92,7 +93,7 @@ function addChanging(group: Command, ask: Ask, askOrCreate: Ask): void {
     .arguments('<name> <label>')
     .argument('<versions...>', 'VERSION, or several of VERSION=WEIGHT', share)
     .addOption(byFlag())
-    .action((name: string, label: string, to: Share[], options) =>
+    .action((name: string, label: string, to: PromptShare[], options) =>
       ask((prompts) => prompts.label(name, label, to, options), show),
     );
   group
@@ -114,9 +115,9 @@ function addQueries(group: Command, ask: Ask): void {
   query('compare')
     .description('Compare versions or periods by success, steps, tool use, latency and cost')
     .addOption(new Option('--per <group>', 'what a row is').choices(GROUPINGS).default('version'))
-    .action((name: string, { only, per, ...period }) =>
+    .action((name: string, { only, ...rest }) =>
       ask(
-        (prompts) => prompts.compare(name, { ...period, version: only, by: per }),
+        (prompts) => prompts.compare(name, { ...rest, version: only }),
         ({ groups, truncated }) => {
           printRows(
             ['', 'TURNS', 'SUCCESS (95%)', 'STEPS', 'CALLS', 'P50', 'P95', 'COST/TURN', 'TOOLS'],
@@ -177,7 +178,7 @@ function percent(share: number): string {
   return `${Math.round(share * 100)}%`;
 }
 
-function share(text: string, earlier: Share[] = []): Share[] {
+function share(text: string, earlier: PromptShare[] = []): PromptShare[] {
   const [, version, weight = '1'] = /^v?(\d+)(?:=(\d+(?:\.\d+)?)%?)?$/.exec(text) ?? [];
   if (version === undefined) throw new InvalidArgumentError('Write a version as 3, or with its weight as 3=10.');
   return [...earlier, { version: Number(version), weight: Number(weight) }];

@@ -1,4 +1,4 @@
-import type { Progress, Replay } from '../../evals/index.js';
+import type { EvalProgress, Replay } from '../../evals/index.js';
 import { whyFailed } from '../../evals/junit.js';
 import type { EvalComparison, EvalRun, EvalRunSummary, Interval } from '../../runtime/evals/api.js';
 import type { Move } from '../../trace/branch.js';
@@ -10,7 +10,7 @@ const MOST_FAILURES = 20;
 const INPUT_CHARS = 50;
 
 /** In a terminal, one line that is rewritten. In a log, a line for each tenth. */
-export function showProgress(): (progress: Progress) => void {
+export function showProgress(): (progress: EvalProgress) => void {
   let shown: number | undefined;
   return ({ runId, done, passed, total }) => {
     const tenth = Math.floor((10 * done) / total);

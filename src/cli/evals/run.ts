@@ -1,5 +1,12 @@
 import { parse } from 'yaml';
-import { evaluate, type RunOptions, replay, type Simulation, scoreSessions, simulatedUser } from '../../evals/index.js';
+import {
+  type EvalRunOptions,
+  evaluate,
+  replay,
+  type Simulation,
+  scoreSessions,
+  simulatedUser,
+} from '../../evals/index.js';
 import { parseSimulation } from '../../evals/simulation.js';
 import { readTextFile } from '../../files/text-file.js';
 import { messageOf } from '../../kernel/errors.js';
@@ -81,7 +88,7 @@ async function perform(
   globals: Globals,
   file: Agents,
   flags: ScoringFlags,
-  work: (tenant: Tenant, options: RunOptions) => Promise<EvalRun>,
+  work: (tenant: Tenant, options: EvalRunOptions) => Promise<EvalRun>,
 ): Promise<void> {
   const { id, concurrency, usd, tokens, baseline, minPassRate = 0 } = flags;
   const scorers = await scorersOf(flags);

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { GROUPINGS } from '../../prompts/api.js';
+import { GROUPINGS } from '../../prompts/groupings.js';
 import { byOf } from '../access.js';
 import { type GuardedCall, type Route, route } from '../route.js';
 import { By, Time, Usage } from '../schemas.js';
@@ -134,7 +134,7 @@ export const promptRoutes: Route[] = [
     ...reading,
     path: `${PROMPT}/compare`,
     summary: 'Compare versions or periods by success, steps, tool use, latency and cost.',
-    query: Filter.extend({ by: z.enum(GROUPINGS).optional() }),
+    query: Filter.extend({ per: z.enum(GROUPINGS).optional() }),
     response: z.object({ groups: z.array(Group), truncated: z.boolean() }),
     handle: ({ tenant, param, query }) => tenant.prompts.compare(param('name'), query),
   }),

@@ -9,7 +9,7 @@ import { unknownName } from '../assignment.js';
 import type { Standing } from '../standing.js';
 import { Archive } from './archive.js';
 import { checkCommand } from './command-shapes.js';
-import { type RoleOptions, type Roles, rolesOf } from './roles.js';
+import { type BoardRoleOptions, type Roles, rolesOf } from './roles.js';
 import { BoardRun } from './run.js';
 import { goalCommand, type Ledger, ledgerFold, OPENING } from './state.js';
 import { boardTools } from './tools.js';
@@ -18,7 +18,7 @@ export interface BoardOptions {
   name: string;
   description?: string;
   /** Who can be given a task. A goal, or a task that names no role, goes to the first. */
-  roles: Readonly<Record<string, RoleOptions['agent'] | RoleOptions>>;
+  roles: Readonly<Record<string, BoardRoleOptions['agent'] | BoardRoleOptions>>;
   /** The most child sessions at once. Default 8. */
   concurrency?: number;
   /** A named budget that every task draws on, besides those of the board's own session. */

@@ -3,7 +3,7 @@ import { checkKeys, checkName, checkPositive, misconfigured } from '../../kernel
 import { type Definition, isDefinition } from '../../workflow/definition.js';
 import { unknownName } from '../assignment.js';
 
-export interface RoleOptions {
+export interface BoardRoleOptions {
   /** With `outside`, its tasks wait to be claimed. */
   agent: Definition | 'outside';
   /** Another role, or `person`, who must accept each result. */
@@ -14,11 +14,14 @@ export interface RoleOptions {
   concurrency?: number;
 }
 
-export type Role = RoleOptions & { attempts: number };
+export type Role = BoardRoleOptions & { attempts: number };
 export type Roles = ReadonlyMap<string, Role>;
 export const PERSON = 'person';
 
-export function rolesOf(subject: string, given: Readonly<Record<string, RoleOptions['agent'] | RoleOptions>>): Roles {
+export function rolesOf(
+  subject: string,
+  given: Readonly<Record<string, BoardRoleOptions['agent'] | BoardRoleOptions>>,
+): Roles {
   if (!isRecord(given) || Object.keys(given).length === 0)
     throw misconfigured(subject, '"roles" must name at least one, as in { writer: agent({ … }) }.');
   const roles = new Map<string, Role>();
@@ -28,7 +31,7 @@ export function rolesOf(subject: string, given: Readonly<Record<string, RoleOpti
     if (name === PERSON) throw misconfigured(where, 'that name is kept for review by a person.');
     const role = value === 'outside' || isDefinition(value) ? { agent: value } : value;
     checkKeys(where, role, ['agent', 'review', 'attempts', 'concurrency']);
-    const { agent, review, concurrency, attempts = review || agent === 'outside' ? 3 : 1 }: RoleOptions = role;
+    const { agent, review, concurrency, attempts = review || agent === 'outside' ? 3 : 1 }: BoardRoleOptions = role;
     if (agent !== 'outside' && !isDefinition(agent))
       throw misconfigured(where, '"agent" must be an agent, a workflow or "outside".');
     checkPositive(where, { attempts, concurrency });
