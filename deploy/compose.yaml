@@ -23,7 +23,7 @@ x-long-running: &long-running
   restart: unless-stopped
   depends_on:
     first-key: { condition: service_completed_successfully }
-  # The longest --grace, a lease in which to hand sessions back, and time to exit.
+  # The longest --grace-seconds, a lease in which to hand sessions back, and time to exit.
   stop_grace_period: 80s
   healthcheck:
     test: [CMD, node, -e, "fetch('http://127.0.0.1:7700/readyz').then(({ ok }) => process.exit(ok ? 0 : 1))"]
@@ -68,12 +68,12 @@ services:
 
   server:
     <<: *long-running
-    command: [serve, agents/index.ts, --no-worker, --host=0.0.0.0, --port=7700, --grace=10]
+    command: [serve, agents/index.ts, --no-worker, --host=0.0.0.0, --port=7700, --grace-seconds=10]
     ports: ["127.0.0.1:7700:7700"]
 
   worker:
     <<: *long-running
-    command: [worker, agents/index.ts, --host=127.0.0.1, --port=7700, --grace=60]
+    command: [worker, agents/index.ts, --host=127.0.0.1, --port=7700, --grace-seconds=60]
     scale: 2
 
 volumes:

@@ -62,7 +62,7 @@ describe('the Helm chart', () => {
   test('gives a worker its grace and a lease before the kubelet kills it', (context) => {
     const objects = render(context, [MINIMAL, '--set=worker.graceSeconds=600,leaseMs=30000']);
     const pod = objects['Deployment/perdure-worker'].spec.template.spec;
-    expect(pod.containers[0].args).toContain('--grace=600');
+    expect(pod.containers[0].args).toContain('--grace-seconds=600');
     expect(pod.terminationGracePeriodSeconds).toBeGreaterThan(630);
   });
 

@@ -15,6 +15,7 @@ const CALLERS_MISTAKES: readonly ErrorCode[] = [
   'not_found',
   'conflict',
   'busy',
+  'unauthorized',
   'missing_key',
   'missing_package',
 ];
@@ -26,11 +27,12 @@ export function exitStatusOf(status: Status): number {
 
 /** Tells the person what went wrong, and gives the exit status for it. */
 export function report(error: unknown, { json }: Pick<Globals, 'json'>): number {
-  // Commander has printed its own message, or the help.
-  if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.completed : EXIT.usage;
+  if (error instanceof CommanderError) return reportUsage(error, json);
   const paint = paintFor(process.stderr);
   const code = isPerdureError(error) ? error.code : undefined;
-  const message = messageOf(error).replace(/^There is no session ".*"\.$/, '$& To list them: perdure ls');
+  const message = messageOf(error)
+    .replace(/^There is no session ".*"\.$/, '$& To list them: perdure ls')
+    .replace(/^(This server needs a key\.).*/, '$1 Set PERDURE_KEY.');
   note(`${paint.red('error:')} ${printable(message)}`);
   if (process.env.PERDURE_DEBUG) note(printable(stackOf(error)));
   else if (!code) note(paint.dim('Set PERDURE_DEBUG=1 to see where it was thrown.'));
@@ -42,6 +44,14 @@ export function report(error: unknown, { json }: Pick<Globals, 'json'>): number 
 export async function exit(status: number): Promise<never> {
   await Promise.all([flushed(), new Promise((resolve) => process.stderr.write('', resolve))]);
   process.exit(status);
+}
+
+/** Commander has already printed its own message, or the help. */
+function reportUsage({ exitCode, code, message }: CommanderError, json: boolean | undefined): number {
+  if (exitCode === 0) return EXIT.completed;
+  const cause = code === 'commander.help' ? 'A command is missing.' : message.replace(/^error: /, '');
+  if (json) printJson({ error: { code: 'invalid_input', message: cause } });
+  return EXIT.usage;
 }
 
 function stackOf(error: unknown): string {

@@ -35,6 +35,11 @@ export function wholeNumber(text: string): number {
   throw new InvalidArgumentError('It must be a whole number.');
 }
 
+export function decimal(text: string): number {
+  if (/^(\d+\.?\d*|\.\d+)$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('It must be a number, such as 0.5.');
+}
+
 export function jsonValue(text: string): Json {
   try {
     return JSON.parse(text);
@@ -54,7 +59,6 @@ export function jsonOrText(text: string): Json {
   }
 }
 
-/** Collects a flag that may be given several times. */
 export function bindFlag(): Option {
   const add = (pair: string, earlier: Record<string, string> = {}): Record<string, string> => {
     const at = pair.indexOf('=');
@@ -64,6 +68,12 @@ export function bindFlag(): Option {
   return new Option('--bind <name=value>', "a value for a policy's scopes; may be repeated").argParser(add);
 }
 
+/** Collects names that have commas between them, from a flag that may also be repeated. */
+export function nameList(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(/[\s,]+/).filter(Boolean)];
+}
+
+/** Collects a flag that may be given several times. */
 export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }

@@ -10,13 +10,18 @@ import { version } from './version.js';
 const program = new Command('perdure')
   .description('Runs tool-using agents that survive crashes, deploys and week-long waits.')
   .version(version)
-  .configureHelp({ showGlobalOptions: true })
+  .configureHelp({ showGlobalOptions: true, subcommandTerm: (command) => command.name() })
   .showHelpAfterError('Add --help to see the usage.')
   .exitOverride();
 const globals = addGlobalFlags(program);
-for (const add of commands) add(program, globals);
+for (const [heading, group] of Object.entries(commands)) {
+  program.commandsGroup(`${heading}:`);
+  for (const add of group) add(program, globals);
+}
+program.helpCommand(true);
 
-program.hook('preAction', () => {
+// This comes before a command's own flags are parsed, since some of them default to variables.
+program.hook('preSubcommand', () => {
   if (globals.json) reserveStdout();
   loadEnvFile('.env');
 });

@@ -33,11 +33,18 @@ export type Sessions = Pick<
 
 /** The store to use: the flag's, the environment's, the agent file's or the default. */
 export async function storeOf(globals: Globals, configured?: string): Promise<string> {
+  refuseUrl(globals);
   return globals.db ?? (process.env.PERDURE_DB || configured || (await import('../store/open.js')).DEFAULT_DB);
 }
 
+export function refuseUrl({ url }: Globals): void {
+  if (url === undefined) return;
+  throw new PerdureError('invalid_input', 'This command works on a store, not on a server. Use --db instead of --url.');
+}
+
+/** A mistyped URL is left for the store to refuse, which does not show its password. */
 export function isMissingStore(db: string): boolean {
-  return !/^postgres(ql)?:\/\//.test(db) && !existsSync(db);
+  return !db.includes('://') && !existsSync(db);
 }
 
 /** Runs `use` with the chosen tenant of an open runtime, and then closes it. Without `agents` it runs nothing. */
@@ -46,11 +53,6 @@ export async function withRuntime<Result>(
   { create = false, ...options }: OpenOptions,
   use: (tenant: Tenant, runtime: Runtime) => Promise<Result>,
 ): Promise<Result> {
-  if (globals.url !== undefined)
-    throw new PerdureError(
-      'invalid_input',
-      'This command works on a store, not on a server. Use --db instead of --url.',
-    );
   const db = await storeOf(globals, options.db);
   if (!create && isMissingStore(db)) {
     throw new PerdureError(

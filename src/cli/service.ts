@@ -14,7 +14,7 @@ export interface ServiceFlags {
   host?: string;
   worker?: boolean;
   concurrency?: number;
-  grace: number;
+  graceSeconds: number;
   logLevel: LogLevel;
 }
 
@@ -29,8 +29,13 @@ export function serviceCommand(program: Command, name: string): Command {
     .argument('<file>', 'the agent file')
     .option('--host <host>', 'the address to listen on (default: 127.0.0.1)')
     .option('--concurrency <n>', 'the most sessions that run here at once (default: 128)', wholeNumber)
-    .option('--grace <seconds>', 'how long calls get to finish at a stop', wholeNumber, DEFAULT_GRACE_SECONDS)
-    .addOption(new Option('--log-level <level>').choices(LOG_LEVELS).default('info').env('PERDURE_LOG_LEVEL'));
+    .option('--grace-seconds <n>', 'how long calls get to finish at a stop', wholeNumber, DEFAULT_GRACE_SECONDS)
+    .addOption(
+      new Option('--log-level <level>', 'the least that is logged')
+        .choices(LOG_LEVELS)
+        .default('info')
+        .env('PERDURE_LOG_LEVEL'),
+    );
 }
 
 export function portNumber(text: string): number {
@@ -73,8 +78,8 @@ export async function runService(
     for (const agent of worker ? agents : [])
       agent.ready?.(runtime.core.services).catch((err) => log.warn({ err, agent: agent.name }, 'agent cannot run'));
 
-    log.info({ signal: await stopping, graceSeconds: flags.grace }, 'draining');
-    await (server ?? runtime).close({ graceSeconds: flags.grace });
+    log.info({ signal: await stopping, graceSeconds: flags.graceSeconds }, 'draining');
+    await (server ?? runtime).close({ graceSeconds: flags.graceSeconds });
     log.info('stopped');
   });
 }

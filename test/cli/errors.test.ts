@@ -37,6 +37,29 @@ test('commands that only read do not make a store', async () => {
   expect(readdirSync(dir)).toEqual([]);
 });
 
+test('a command that needs a store refuses --url, and makes no store', async () => {
+  const { dir, perdure } = project();
+  for (const result of await Promise.all(
+    ['migrate', 'doctor'].map((name) => perdure(name, '--url', 'http://127.0.0.1:1')),
+  ))
+    expectRefusal(result, 2, /Use --db instead/);
+  expect(readdirSync(dir)).toEqual([]);
+});
+
+test('a URL of another kind of database is refused without showing its password', async () => {
+  const result = await project().perdure('show', 's1', '--db', 'mysql://me:hunter2@127.0.0.1:1/agents');
+  expectRefusal(result, 2, /not a mysql:/);
+  expect(result.stderr).not.toContain('hunter2');
+});
+
+test('with --json, a wrong flag is reported as JSON too', async () => {
+  const { status, json } = await project().perdure('ls', '--limit', 'many', '--json');
+  expect([status, json()]).toEqual([
+    2,
+    { error: { code: 'invalid_input', message: expect.stringContaining('--limit') } },
+  ]);
+});
+
 test('a corrupt store and a newer one are refused untouched', async () => {
   const { dir, perdure } = project({ 'a.ts': AGENTS, 'corrupt.db': 'not a database\n'.repeat(500) });
   const newer = await openDatabase(join(dir, 'newer.db'));

@@ -5,6 +5,7 @@ import { withoutPassword } from '../../src/cli/command-line.js';
 import { loadEnvFile, parseEnv } from '../../src/cli/env-file.js';
 import { jsonOrText } from '../../src/cli/flags.js';
 import { oneLine, paintFor, table } from '../../src/cli/text.js';
+import { age, moment } from '../../src/cli/time-flags.js';
 import { decodeText } from '../../src/files/text-file.js';
 import { tempDir } from '../support/stores.js';
 
@@ -57,4 +58,11 @@ test('a value that would lose digits as a number stays text', () => {
 
 test('a printed store has no password', () => {
   expect(withoutPassword('postgres://app:p@ss@127.0.0.1:5432/db')).toBe('postgres://app@127.0.0.1:5432/db');
+});
+
+test('a time may be any age that prune takes, but not a day that does not exist', () => {
+  expect(age('1.5w')).toEqual({ seconds: 907_200 });
+  expect(moment('9999w')).toBe(0);
+  expect(moment('2028-02-29T01:00+02:00')).toBe(Date.UTC(2028, 1, 28, 23));
+  for (const text of ['2027-02-29', '2027-13-01', '30', '1M']) expect(() => moment(text)).toThrow(/Write it as/);
 });

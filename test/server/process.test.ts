@@ -112,7 +112,13 @@ test('the command line makes keys and limits, and works on a server with --url',
   ]);
   expect(listed.json()).toMatchObject([{ id: 'a/b', output: 'Charged.' }]);
   expect([otherTenant.status, storeOnly.status]).toEqual([2, 2]);
-  expect(tenants.json()).toMatchObject({ tenants: [{ name: 'acme', maxRunning: 3 }] });
+  expect(tenants.json()).toMatchObject([{ name: 'acme', maxRunning: 3 }]);
   expect((await perdure('keys', 'revoke', id)).stdout).toContain('(ops)');
-  expect((await remote('show', 'a/b')).stderr).toContain('revoked');
+  expect(await remote('show', 'a/b')).toMatchObject({ status: 2, stderr: expect.stringContaining('revoked') });
+});
+
+test('JWT settings in .env make the server ask for sign-in', async () => {
+  const env = 'PERDURE_JWKS_URL=https://127.0.0.1:1/jwks.json\nPERDURE_JWT_ISSUER=i\nPERDURE_JWT_AUDIENCE=a\n';
+  const { url } = await launch(project({ ...files, '.env': env }).start, 'serve');
+  expect((await fetch(`${url}/v1/me`)).status).toBe(401);
 });

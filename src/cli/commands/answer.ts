@@ -29,7 +29,11 @@ function answering(command: Command, globals: Globals, decisions: readonly Decis
   return command
     .argument('<session>')
     .argument('<request>')
-    .addOption(new Option('--decision <decision>').choices(decisions).hideHelp(Boolean(implied)))
+    .addOption(
+      new Option('--decision <decision>', 'one that fits the kind of request')
+        .choices(decisions)
+        .hideHelp(Boolean(implied)),
+    )
     .option('--reason <text>', 'why, for the model and the log')
     .addOption(byFlag())
     .action((id: string, requestId: string, flags: Partial<Answer>) => {

@@ -1,4 +1,4 @@
-import { InvalidArgumentError, Option } from 'commander';
+import { Option } from 'commander';
 import { readTextFile } from '../../files/text-file.js';
 import { PerdureError } from '../../kernel/errors.js';
 import { isRecord } from '../../kernel/json.js';
@@ -11,8 +11,7 @@ import { type AddCommand, jsonOrText } from '../flags.js';
 import { withOperations } from '../open.js';
 import { flushed, note, print, printJson, write } from '../output.js';
 import { count, oneLine, printable, table } from '../text.js';
-
-const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+import { sinceFlag, untilFlag } from '../time-flags.js';
 
 const UNANCHORED = `Whoever can write to the store could also have rewritten a log with all its hashes, cut it along with
 its head, or removed it whole. To rule that out from now on, keep the output of "perdure audit verify --json"
@@ -21,14 +20,15 @@ somewhere else, and pass it to --against.`;
 export const audit: AddCommand = (program, globals) => {
   const command = program.command('audit').description('Tell who did what, when, and who allowed it');
   command
-    .command('list', { isDefault: true })
+    .command('ls', { isDefault: true })
+    .alias('list')
     .description('Print the entries, oldest first; with --json, as JSON Lines (the default command)')
     .option('--session <id>', 'only this session and its children')
     .option('--tool <name>', 'only what concerns this tool')
     .option('--actor <name>', 'only what this person, key or agent did or allowed')
-    .addOption(new Option('--kind <kind>').choices(AUDIT_KINDS))
-    .option('--since <time>', 'a date, a time with its zone, or an age such as 90m or 7d', moment)
-    .option('--until <time>', 'likewise', moment)
+    .addOption(new Option('--kind <kind>', 'only entries of this kind').choices(AUDIT_KINDS))
+    .addOption(sinceFlag())
+    .addOption(untilFlag())
     .option('--csv', 'print CSV that is safe to open in a spreadsheet')
     .action(({ csv, ...filter }: AuditFilter & { csv?: boolean }) =>
       withOperations(globals, async (tenant) => {
@@ -56,14 +56,6 @@ export const audit: AddCommand = (program, globals) => {
       if (verdict.ok) note(anchors ? `All ${count(anchors.length, 'anchor')} held.` : UNANCHORED);
     });
 };
-
-export function moment(text: string): number {
-  const [, amount, unit = ''] = /^(\d{1,6})([smhd])$/.exec(text) ?? [];
-  const iso = /^\d{4}-\d\d-\d\d(T[\d:.]+(Z|[+-]\d\d:\d\d))?$/.test(text) ? Date.parse(text) : Number.NaN;
-  const ms = amount ? Math.max(0, Date.now() - Number(amount) * (UNIT_MS[unit] ?? 0)) : iso;
-  if (!Number.isNaN(ms)) return ms;
-  throw new InvalidArgumentError('Write it as 2027-01-31, 2027-01-31T09:00Z, or an age such as 90m, 12h or 7d.');
-}
 
 function readAnchors(path: string): AuditHead[] {
   const verdict: unknown = jsonOrText(readTextFile(path));

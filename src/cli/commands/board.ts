@@ -16,6 +16,7 @@ export const board: AddCommand = (program, globals) => {
 function addReading(group: Command, globals: Globals): void {
   group
     .command('ls')
+    .alias('list')
     .description('List the boards')
     .action(() => withSessions(globals, (store) => listBoards(globals, store)));
   group
@@ -40,7 +41,7 @@ function addReading(group: Command, globals: Globals): void {
     .description('List finished tasks, newest first')
     .argument('<board>')
     .option('--limit <n>', 'the most to list (default: 50)', wholeNumber)
-    .option('--cursor <next>', 'go on from an earlier page')
+    .option('--cursor <cursor>', 'go on from an earlier page')
     .action((name: string, options: { limit?: number; cursor?: string }) =>
       withSessions(globals, async (store) => {
         const { items, next } = await store.board(name).finished(options);

@@ -1,6 +1,7 @@
 import { messageOf } from '../../kernel/errors.js';
 import { EXIT } from '../exit.js';
 import type { AddCommand } from '../flags.js';
+import { refuseUrl } from '../open.js';
 import { print, printJson } from '../output.js';
 import { oneLine, paintFor, table } from '../text.js';
 
@@ -10,6 +11,7 @@ export const doctor: AddCommand = (program, globals) => {
     .description('Check Node, the store, the keys, the sandboxes and an agent file')
     .argument('[file]', 'an agent file to load')
     .action(async (path: string | undefined) => {
+      refuseUrl(globals);
       const { CHECKS } = await import('../checks.js');
       const checks = [];
       for (const [name, check] of Object.entries(CHECKS)) {

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { type AddCommand, type Globals, repeated, wholeNumber } from '../flags.js';
+import { type AddCommand, decimal, type Globals, nameList, repeated, wholeNumber } from '../flags.js';
 
 const SCORERS = ['contains', 'exact', 'tools', 'tool-order', 'wasted-steps'];
 const running = (): Promise<typeof import('../evals/run.js')> => import('../evals/run.js');
@@ -22,8 +22,8 @@ function addRunning(command: Command, globals: Globals): void {
     .option('--simulate [file]', 'run no tool that has an effect; the YAML or JSON file gives stubs and faults')
     .option('--faults <rate>', 'simulate, and fail this share of tool calls', share)
     .option('--seed <seed>', 'decides which calls fail')
-    .option('--user <model>', "a model that plays the user, after each row's persona")
-    .option('--turns <n>', 'the most turns with --user (default: 10)', wholeNumber);
+    .option('--user-model <model>', "a model that plays the user, after each row's persona")
+    .option('--turns <n>', 'the most turns with --user-model (default: 10)', wholeNumber);
   withScoring(run).action(async (file, dataset, flags) => (await running()).runDataset(globals, file, dataset, flags));
 
   const score = command
@@ -49,13 +49,17 @@ function addRunning(command: Command, globals: Globals): void {
 function withScoring(command: Command): Command {
   return command
     .option('--id <name>', 'name the run; the same name resumes it')
-    .addOption(new Option('--scorer <names...>', 'built-in scorers (default: contains tools)').choices(SCORERS))
-    .option('--scorers <file>', 'a module whose default export is a list of scorers')
+    .option(
+      '--scorer <names>',
+      `any of ${SCORERS.join(', ')}, with commas between (default: contains,tools)`,
+      scorerNames,
+    )
+    .option('--scorer-file <file>', 'a module whose default export is a list of scorers')
     .option('--judge <model>', 'a model that rules on each trial')
     .option('--rubric <text>', 'what the judge looks for')
     .option('--concurrency <n>', 'how many trials run at once (default: 8)', wholeNumber)
     .option('--budget <name>', 'the budget to draw on')
-    .addOption(new Option('--usd <n>', 'a cap in dollars for this run').argParser(amount).conflicts('budget'))
+    .addOption(new Option('--usd <n>', 'a cap in dollars for this run').argParser(decimal).conflicts('budget'))
     .addOption(new Option('--tokens <n>', 'a cap in tokens for this run').argParser(wholeNumber).conflicts('budget'))
     .option('--baseline <run>', 'fail if any case passes less often than in this run')
     .option('--min-pass-rate <rate>', 'fail below this pass rate, from 0 to 1', share)
@@ -67,7 +71,7 @@ function addStored(command: Command, globals: Globals): void {
     .command('ls')
     .alias('list')
     .description('List the stored runs, newest first')
-    .option('--limit <n>', 'how many (default: 50)', wholeNumber)
+    .option('--limit <n>', 'the most to list (default: 50)', wholeNumber)
     .action(async (flags) => (await stored()).listRuns(globals, flags));
   command
     .command('show')
@@ -101,12 +105,13 @@ function addStored(command: Command, globals: Globals): void {
     .action(async (id, flags) => (await stored()).printExamples(globals, id, flags));
 }
 
-function amount(text: string): number {
-  if (/^(\d+\.?\d*|\.\d+)$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('It must be a number, such as 0.5.');
+function scorerNames(text: string, earlier?: string[]): string[] {
+  const names = nameList(text, earlier);
+  if (names.length > 0 && names.every((name) => SCORERS.includes(name))) return names;
+  throw new InvalidArgumentError(`The built-in scorers are ${SCORERS.join(', ')}. For your own, use --scorer-file.`);
 }
 
 function share(text: string): number {
-  if (amount(text) <= 1) return Number(text);
+  if (decimal(text) <= 1) return Number(text);
   throw new InvalidArgumentError('It must be from 0 to 1.');
 }

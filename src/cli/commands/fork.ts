@@ -1,6 +1,7 @@
 import { InvalidArgumentError } from 'commander';
 import type { ForkOptions } from '../../runtime/api.js';
-import { type AddCommand, byFlag, wholeNumber } from '../flags.js';
+import { commandLine } from '../command-line.js';
+import { type AddCommand, byFlag, nameList, wholeNumber } from '../flags.js';
 import { parseInput, readInput } from '../input.js';
 import { withSessions } from '../open.js';
 import { note, print, printJson } from '../output.js';
@@ -21,7 +22,7 @@ export const fork: AddCommand = (program, globals) => {
     .option('--model <model>', 'use this model, as provider/model')
     .option('--instructions <text>', 'use these instructions')
     .option('--prompt-version <n>', "use this version of the agent's prompt", wholeNumber)
-    .option('--tools <names>', 'keep only these tools, with commas between', names)
+    .option('--tools <names>', 'keep only these tools, with commas between', nameList)
     .addOption(byFlag())
     .action(async (id: string, { as, input: given, asJson, ...options }: ForkFlags) => {
       const text = given === undefined ? undefined : await readInput(given);
@@ -31,10 +32,11 @@ export const fork: AddCommand = (program, globals) => {
       );
       if (globals.json) return printJson(state);
       print(oneLine(state.id));
+      if (globals.url) return note(`Forked from ${oneLine(id)}.`);
       const next =
         state.status === 'running'
-          ? 'A worker will carry it on. If none is running: perdure resume FILE SESSION'
-          : 'Carry it on with: perdure run FILE INPUT --session SESSION';
+          ? `A worker will carry it on. If none is running: ${commandLine(globals, 'resume', ['FILE', state.id])}`
+          : `Carry it on with: ${commandLine(globals, 'run', ['FILE', 'INPUT'], ['--session', state.id])}`;
       note(`Forked from ${oneLine(id)}. ${next}`);
     });
 };
@@ -45,7 +47,7 @@ export const checkpoint: AddCommand = (program, globals) => {
     .description("Name a point in a session to fork from later, or list the session's checkpoints")
     .argument('<session>')
     .argument('[name]')
-    .option('--at <n>', 'the sequence number (default: the latest)', wholeNumber)
+    .option('--at <seq>', 'the sequence number (default: the latest)', wholeNumber)
     .action(async (id: string, name: string | undefined, flags: { at?: number }, command) => {
       if (name === undefined && flags.at !== undefined) command.error('error: --at needs a name for the checkpoint');
       const found = await withSessions(globals, async (sessions) =>
@@ -61,8 +63,4 @@ export const checkpoint: AddCommand = (program, globals) => {
 function point(text: string): number | string {
   if (text.trim() === '') throw new InvalidArgumentError('It is empty.');
   return /^\d+$/.test(text) ? wholeNumber(text) : text;
-}
-
-function names(text: string, earlier: string[] = []): string[] {
-  return [...earlier, ...text.split(/[\s,]+/).filter(Boolean)];
 }

@@ -35,52 +35,15 @@ import { trace } from './trace.js';
 import { tree } from './tree.js';
 import { worker } from './worker.js';
 
-/** In the order of the help. */
-export const commands: readonly AddCommand[] = [
-  // Sessions
-  init,
-  run,
-  resume,
-  start,
-  show,
-  ls,
-  log,
-  trace,
-  cost,
-  send,
-  signal,
-  approve,
-  deny,
-  answer,
-  cancel,
-  // Branching
-  checkpoint,
-  fork,
-  tree,
-  diff,
-  // Evaluation
-  evalCommand,
-  // Teams
-  board,
-  schedule,
-  // Data
-  files,
-  exportCommand,
-  importCommand,
-  backup,
-  rm,
-  prune,
-  // Operations
-  prompt,
-  memory,
-  migrate,
-  serve,
-  worker,
-  mcp,
-  keys,
-  tenants,
-  budget,
-  switches,
-  audit,
-  doctor,
-];
+/** By heading, in the order of the help. */
+export const commands: Readonly<Record<string, readonly AddCommand[]>> = {
+  Running: [init, run, resume, start],
+  Reading: [show, ls, log, trace, cost, files],
+  'Writing to the inbox': [send, signal, approve, deny, answer, cancel],
+  Branching: [checkpoint, fork, tree, diff],
+  'Teams, memory, prompts and evaluation': [board, schedule, memory, prompt, evalCommand],
+  Serving: [serve, worker, mcp, keys, tenants],
+  Control: [budget, switches, audit],
+  'Keeping data': [exportCommand, importCommand, backup, rm, prune, migrate],
+  Help: [doctor],
+};

@@ -18,7 +18,7 @@ export const keys: AddCommand = (program, globals) => {
   command
     .command('create')
     .description('Make a key for --tenant. From then on, servers on this store need keys')
-    .addOption(new Option('--role <role>').choices(ROLES).makeOptionMandatory())
+    .addOption(new Option('--role <role>', 'what its holder may do').choices(ROLES).makeOptionMandatory())
     .option('--name <name>', 'who holds it, for the log')
     .option('--from-env <variable>', 'store the key in this variable instead of making one; safe to repeat')
     .addOption(byFlag())
@@ -29,13 +29,13 @@ export const keys: AddCommand = (program, globals) => {
       note(`Key ${record.id}: ${record.role} of ${record.tenant}. Only its hash is kept, so it cannot be shown again.`);
     });
   command
-    .command('list')
-    .alias('ls')
+    .command('ls')
+    .alias('list')
     .description("List every tenant's keys, or those of --tenant")
     .action(async () => {
       const all = await withKeys(globals, (keys) => keys.list(globals.tenant));
-      if (globals.json) printJson({ keys: all });
-      else if (all.length === 0) print('There are no keys. Make one with: perdure keys create --role admin');
+      if (globals.json) printJson(all);
+      else if (all.length === 0) note('There are no keys. Make one with: perdure keys create --role admin');
       else print(table([['ID', 'NAME', 'TENANT', 'ROLE', 'CREATED', 'REVOKED'], ...all.map(row)]));
     });
   command
@@ -46,7 +46,7 @@ export const keys: AddCommand = (program, globals) => {
     .action(async (id: string, { by }: { by?: string }) => {
       const revoked = await withKeys(globals, (keys) => keys.revoke(id, globals.tenant, by));
       // The id is not quoted, in case it is the key itself.
-      if (!revoked) throw new PerdureError('not_found', 'There is no key with that id. See: perdure keys list');
+      if (!revoked) throw new PerdureError('not_found', 'There is no key with that id. See: perdure keys ls');
       if (globals.json) printJson(revoked);
       else print(`Revoked ${revoked.id} (${oneLine(revoked.name)}).`);
     });

@@ -16,7 +16,7 @@ export const log: AddCommand = (program, globals) => {
     .command('log')
     .description("Print a session's events; with --json, in full as JSON Lines")
     .argument('<session>')
-    .option('--after <n>', 'start after this sequence number', wholeNumber)
+    .option('--after <seq>', 'start after this sequence number', wholeNumber)
     .option('--follow', 'keep printing new events')
     .action((id: string, flags: { after?: number; follow?: boolean }) =>
       withSessions(globals, async (sessions) => {

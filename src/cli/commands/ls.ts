@@ -11,6 +11,7 @@ const TABLE_ROWS = 50;
 export const ls: AddCommand = (program, globals) => {
   program
     .command('ls')
+    .alias('list')
     .description('List sessions, newest first')
     .option('--status <status>', 'running, waiting, completed, stopped, failed or cancelled')
     .option('--agent <name>', "only this agent's")
@@ -18,10 +19,10 @@ export const ls: AddCommand = (program, globals) => {
     .option('--limit <n>', `the most to list (default: ${TABLE_ROWS}, or all with --json)`, wholeNumber)
     .action(async ({ limit, ...filter }: ListOptions) => {
       const most = limit ?? (globals.json ? Number.POSITIVE_INFINITY : TABLE_ROWS);
-      const found =
-        !globals.url && isMissingStore(await storeOf(globals))
-          ? []
-          : await withSessions(globals, (sessions) => listSessions(sessions, filter, most + 1));
+      const db = globals.url === undefined ? await storeOf(globals) : undefined;
+      const missing = db !== undefined && isMissingStore(db);
+      const found = missing ? [] : await withSessions(globals, (sessions) => listSessions(sessions, filter, most + 1));
+      if (missing) note(`There is no store at ${oneLine(db)}.`);
       const states = found.slice(0, most);
       if (globals.json) return printJson(states);
       if (found.length === 0) return note('There are no sessions to list.');

@@ -1,7 +1,7 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
 import { PerdureError } from '../../kernel/errors.js';
 import type { Memory, NewMemory } from '../../memory/api.js';
-import { type AddCommand, type Globals, wholeNumber } from '../flags.js';
+import { type AddCommand, decimal, type Globals, wholeNumber } from '../flags.js';
 import { readInput } from '../input.js';
 import { clientOf, withRuntime } from '../open.js';
 import { note, print, printJson } from '../output.js';
@@ -29,18 +29,18 @@ function addReading(command: Command, globals: Globals): void {
     .description('List the scopes that hold memories')
     .action(async () => {
       const scopes = await withSource(globals, allScopes);
-      if (globals.json) return printJson({ scopes });
+      if (globals.json) return printJson(scopes);
       show(
         ['SCOPE', 'MEMORIES'],
         scopes.map(({ name, memories }) => [name, memories]),
       );
     });
   command
-    .command('list')
-    .alias('ls')
+    .command('ls')
+    .alias('list')
     .description("List a scope's memories, the last to arrive first")
     .argument('<scope>', SCOPE)
-    .option('--limit <n>', 'how many to show (default: 50)', wholeNumber)
+    .option('--limit <n>', 'the most to list (default: 50)', wholeNumber)
     .option('--cursor <cursor>', 'go on from an earlier page')
     .action(async (scope: string, flags: { limit?: number; cursor?: string }) => {
       const { items, next } = await withSource(globals, (source) => source.memory(scope).list(flags));
@@ -49,17 +49,17 @@ function addReading(command: Command, globals: Globals): void {
         ['ID', 'TIME', 'TEXT'],
         items.map(({ id, time, text }) => [id, new Date(time).toISOString(), text]),
       );
-      if (next) note(`For more, add: --cursor ${next}`);
+      if (next) note(`There are more: add --cursor ${next}`);
     });
   command
     .command('recall')
     .description('Search a scope')
     .argument('<scope>', SCOPE)
     .argument('<query>', 'plain text')
-    .option('--limit <n>', 'how many to show (default: 10)', wholeNumber)
+    .option('--limit <n>', 'the most to list (default: 10)', wholeNumber)
     .action(async (scope: string, query: string, flags: { limit?: number }) => {
       const memories = await withSource(globals, (source) => source.memory(scope).recall(query, flags));
-      if (globals.json) return printJson({ memories });
+      if (globals.json) return printJson(memories);
       show(
         ['ID', 'SCORE', 'TEXT'],
         memories.map(({ id, score, text }) => [id, score.toFixed(2), text]),
@@ -96,7 +96,7 @@ function addWriting(command: Command, globals: Globals): void {
         id === undefined ? source.memory(scope).forgetAll() : Number(await source.memory(scope).forget(id)),
       );
       if (erased === 0 && !all)
-        throw new PerdureError('not_found', `"${scope}" has no memory "${id}". See: perdure memory list SCOPE`);
+        throw new PerdureError('not_found', `"${scope}" has no memory "${id}". See: perdure memory ls SCOPE`);
       if (globals.json) printJson({ erased });
       else print(`Erased ${erased} from ${oneLine(scope)}.`);
     });
@@ -147,14 +147,6 @@ async function allScopes(source: Source): Promise<Scope[]> {
 }
 
 function show(head: string[], rows: readonly (string | number)[][]): void {
-  print(
-    rows.length === 0
-      ? 'No memories were found.'
-      : table([head, ...rows.map((row) => row.map((cell) => oneLine(cell, 200)))]),
-  );
-}
-
-function decimal(text: string): number {
-  if (/^\d*\.?\d+$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('It must be a number.');
+  if (rows.length === 0) note('No memories were found.');
+  else print(table([head, ...rows.map((row) => row.map((cell) => oneLine(cell, 200)))]));
 }

@@ -1,6 +1,6 @@
 import { PerdureError } from '../../kernel/errors.js';
 import type { AddCommand, Globals } from '../flags.js';
-import { isMissingStore, storeOf } from '../open.js';
+import { isMissingStore, refuseUrl, storeOf } from '../open.js';
 import { note, print, printJson } from '../output.js';
 import { oneLine } from '../text.js';
 
@@ -11,6 +11,7 @@ export const migrate: AddCommand = (program, globals) => {
     .option('--from <store>', 'the store to copy, with no worker on it')
     .option('--to <store>', 'the empty SQLite file or PostgreSQL database to copy into')
     .action(({ from, to }: { from?: string; to?: string }) => {
+      refuseUrl(globals);
       if (from && to) return copy(globals, from, to);
       if (from === undefined && to === undefined) return upgrade(globals);
       throw new PerdureError(
@@ -38,9 +39,7 @@ async function upgrade(globals: Globals): Promise<void> {
 }
 
 async function copy(globals: Globals, from: string, to: string): Promise<void> {
-  // A mistyped URL is left for the store to refuse, which does not show its password.
-  if (!from.includes('://') && isMissingStore(from))
-    throw new PerdureError('not_found', `There is no store at ${from}. Check --from.`);
+  if (isMissingStore(from)) throw new PerdureError('not_found', `There is no store at ${from}. Check --from.`);
   const { copyStore } = await import('../../store/copy.js');
   const copied = await copyStore(from, to, (table, rows) => {
     if (rows > 0 && !globals.json) note(`${rows.toLocaleString('en').padStart(12)} ${table}`);

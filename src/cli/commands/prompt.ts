@@ -8,7 +8,7 @@ import { readInput } from '../input.js';
 import { withOperations } from '../open.js';
 import { note, print, printJson } from '../output.js';
 import { dollars, duration, oneLine, paintFor, printable, table } from '../text.js';
-import { moment } from './audit.js';
+import { sinceFlag, untilFlag } from '../time-flags.js';
 
 type Ask = <Result>(use: (prompts: Prompts) => Promise<Result>, show: (result: Result) => void) => Promise<void>;
 
@@ -30,6 +30,7 @@ function asker(globals: Globals, create: boolean): Ask {
 function addReading(group: Command, ask: Ask): void {
   group
     .command('ls')
+    .alias('list')
     .description("List the prompts, or one prompt's versions")
     .argument('[name]')
     .action((name: string | undefined) => {
@@ -109,15 +110,15 @@ function addQueries(group: Command, ask: Ask): void {
     group
       .command(name)
       .argument('<name>')
-      .option('--only <version>', 'only this version', wholeNumber)
-      .option('--since <time>', 'a date, a time with its zone, or an age such as 90m or 7d', moment)
-      .option('--until <time>', 'likewise', moment);
+      .option('--prompt-version <n>', 'only this version', wholeNumber)
+      .addOption(sinceFlag())
+      .addOption(untilFlag());
   query('compare')
     .description('Compare versions or periods by success, steps, tool use, latency and cost')
     .addOption(new Option('--per <group>', 'what a row is').choices(GROUPINGS).default('version'))
-    .action((name: string, { only, ...rest }) =>
+    .action((name: string, { promptVersion: version, ...rest }) =>
       ask(
-        (prompts) => prompts.compare(name, { ...rest, version: only }),
+        (prompts) => prompts.compare(name, { ...rest, version }),
         ({ groups, truncated }) => {
           printRows(
             ['', 'TURNS', 'SUCCESS (95%)', 'STEPS', 'CALLS', 'P50', 'P95', 'COST/TURN', 'TOOLS'],
@@ -130,10 +131,10 @@ function addQueries(group: Command, ask: Ask): void {
   query('calls')
     .description('List the tool calls that the prompt led to')
     .option('--tool <name>', 'only this tool')
-    .option('--limit <n>', 'how many (default: 100)', wholeNumber)
-    .action((name: string, { only, ...filter }) =>
+    .option('--limit <n>', 'the most to list (default: 100)', wholeNumber)
+    .action((name: string, { promptVersion: version, ...filter }) =>
       ask(
-        (prompts) => prompts.calls(name, { ...filter, version: only }),
+        (prompts) => prompts.calls(name, { ...filter, version }),
         (calls) =>
           printRows(
             ['VERSION', 'SESSION', 'SEQ', 'TOOL', 'OUTCOME', 'ARGUMENTS'],

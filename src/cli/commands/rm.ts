@@ -1,18 +1,9 @@
-import { InvalidArgumentError } from 'commander';
 import type { PruneOptions, Removal } from '../../runtime/remove.js';
-import type { Duration } from '../../workflow/duration.js';
 import { type AddCommand, byFlag, type Globals } from '../flags.js';
 import { withSessions } from '../open.js';
 import { note, print, printJson } from '../output.js';
 import { count, oneLine } from '../text.js';
-
-const UNIT_SECONDS = new Map([
-  ['s', 1],
-  ['m', 60],
-  ['h', 3600],
-  ['d', 86_400],
-  ['w', 604_800],
-]);
+import { age } from '../time-flags.js';
 
 export const rm: AddCommand = (program, globals) => {
   program
@@ -44,12 +35,4 @@ function report(globals: Globals, verb: string, removal: Removal): void {
   for (const id of removal.removed) print(oneLine(id));
   note(`${verb} ${count(removal.removed.length, 'session')}.`);
   if (removal.freedBytes) note(`Freed ${count(removal.freedBytes, 'byte')} of workspace files.`);
-}
-
-// A bare number or "M" could be read two ways, and a wrong guess would delete too much.
-function age(text: string): Duration {
-  const [, number, unit = ''] = /^(\d{1,9}(?:\.\d+)?) ?([a-z])$/.exec(text.trim()) ?? [];
-  const seconds = UNIT_SECONDS.get(unit);
-  if (seconds) return { seconds: Number(number) * seconds };
-  throw new InvalidArgumentError('It must be a number and a unit, as in 30d: s, m (minutes), h, d or w.');
 }

@@ -22,7 +22,7 @@ export const run: AddCommand = (program, globals) => {
     .option('--budget <name>', 'the budget to draw on')
     .option('--user <name>', 'whose long-term memory the session uses (default: as --by)')
     .addOption(bindFlag())
-    .option('--file <path>', 'attach a text file, PDF or recording; may be repeated', repeated)
+    .option('--file <path>', 'attach a text file, PDF, image or recording; may be repeated', repeated)
     .option('--image <path>', 'attach an image file or URL; may be repeated', repeated)
     .addOption(byFlag())
     .action(async (path: string, input: string | undefined, flags: Flags) => {

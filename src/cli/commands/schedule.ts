@@ -14,6 +14,7 @@ export const schedule: AddCommand = (program, globals) => {
   const group = program.command('schedule').description('List, pause, resume and run schedules');
   group
     .command('ls', { isDefault: true })
+    .alias('list')
     .description('List the schedules')
     .action(async () => {
       const states = await withSessions(globals, ({ schedules }) => schedules.list());

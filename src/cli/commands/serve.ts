@@ -18,19 +18,27 @@ interface Flags extends ServiceFlags {
 
 export const serve: AddCommand = (program, globals) => {
   serviceCommand(program, 'serve')
-    .description('Serve the HTTP API, with a worker')
+    .description('Serve the HTTP API and the console, with a worker')
     .option('--port <n>', 'the port; 0 takes a free one (default: 7700)', portNumber)
     .option('--no-worker', 'leave the running of sessions to other processes')
     .option('--base-path <path>', 'serve under a path, such as /agents')
-    .option('--cors <origin>', 'let pages from this origin call the API (repeatable)', repeated)
+    .option('--cors <origin>', 'let pages from this origin call the API; may be repeated', repeated)
     .option('--rate <n>', 'requests a second, for each tenant with no limit of its own', wholeNumber)
     .option('--max-streams <n>', 'open streams, likewise (default: 10000)', wholeNumber)
     .option('--mcp-answers', 'let MCP clients answer requests, approvals included')
     .addOption(new Option('--jwks-url <url>', 'accept JWTs signed by these keys').env('PERDURE_JWKS_URL'))
     .addOption(new Option('--jwt-issuer <iss>', 'the issuer that a JWT must have').env('PERDURE_JWT_ISSUER'))
     .addOption(new Option('--jwt-audience <aud>', 'the audience that it must have').env('PERDURE_JWT_AUDIENCE'))
-    .addOption(new Option('--jwt-tenant-claim <name>', 'by default, tenant').env('PERDURE_JWT_TENANT_CLAIM'))
-    .addOption(new Option('--jwt-role-claim <name>', 'by default, role').env('PERDURE_JWT_ROLE_CLAIM'))
+    .addOption(
+      new Option('--jwt-tenant-claim <name>', 'the claim that names the tenant (default: tenant)').env(
+        'PERDURE_JWT_TENANT_CLAIM',
+      ),
+    )
+    .addOption(
+      new Option('--jwt-role-claim <name>', 'the claim that names the role (default: role)').env(
+        'PERDURE_JWT_ROLE_CLAIM',
+      ),
+    )
     .action((file: string, flags: Flags) =>
       runService(globals, file, flags, (http, runtime) =>
         http.serve(runtime, { ...optionsOf(flags), tenant: globals.tenant }),

@@ -10,7 +10,7 @@ type Flags = SwitchOptions & { allTenants?: boolean };
 
 export const switches: AddCommand = (program, globals) => {
   addTurn(program, globals, 'off').description('Turn a tool, an agent or a tenant off, on every worker');
-  addTurn(program, globals, 'on').description('Turn it on again');
+  addTurn(program, globals, 'on').description('Turn a tool, an agent or a tenant on again');
   program
     .command('switches')
     .description('List what is off')
@@ -29,7 +29,7 @@ export const switches: AddCommand = (program, globals) => {
 function addTurn(program: Command, globals: Globals, to: 'off' | 'on'): Command {
   return program
     .command(to)
-    .addArgument(new Argument('<kind>').choices(['tool', 'agent', 'tenant']))
+    .addArgument(new Argument('<kind>', 'what it is').choices(['tool', 'agent', 'tenant']))
     .argument('<name>')
     .option('--reason <text>', 'why, for the audit')
     .option('--all-tenants', 'for a tool or an agent: in every tenant, not only in --tenant')

@@ -11,15 +11,15 @@ type Limit = number | 'none';
 export const tenants: AddCommand = (program, globals) => {
   const command = program.command('tenants').description("Show and set tenants' limits");
   command
-    .command('list')
-    .alias('ls')
+    .command('ls')
+    .alias('list')
     .description('List the tenants that have sessions or limits')
     .action(() =>
       withRuntime(globals, { worker: false }, async ({ core: { store } }) => {
         const all = [];
         for (const name of await tenantNames(store.database))
           all.push({ name, ...(await readTenantLimits(store.database, name)) });
-        if (globals.json) printJson({ tenants: all });
+        if (globals.json) printJson(all);
         else show(all);
       }),
     );

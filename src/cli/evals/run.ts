@@ -41,7 +41,7 @@ interface RunFlags extends ScoringFlags {
   simulate?: string | true;
   faults?: number;
   seed?: string;
-  user?: string;
+  userModel?: string;
   turns?: number;
 }
 
@@ -50,7 +50,7 @@ type Agents = Pick<AgentFile, 'config'> & { agents: readonly AgentFile['agents']
 export async function runDataset(globals: Globals, path: string, dataset: string, flags: RunFlags): Promise<void> {
   const { agents, config } = await loadAgentFile(path);
   const { agent = agents[0], trials, turns } = flags;
-  const user = flags.user === undefined ? undefined : simulatedUser({ model: flags.user });
+  const user = flags.userModel === undefined ? undefined : simulatedUser({ model: flags.userModel });
   const simulation = simulationOf(flags);
   await perform(globals, { agents: user ? [...agents, user] : agents, config }, flags, (tenant, options) =>
     evaluate(tenant, { ...options, agent, dataset, trials, simulation, user, turns }),

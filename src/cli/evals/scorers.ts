@@ -12,7 +12,7 @@ const BUILT_IN = {
 
 export interface ScorerFlags {
   scorer?: (keyof typeof BUILT_IN)[];
-  scorers?: string;
+  scorerFile?: string;
   judge?: string;
   rubric?: string;
   reward?: string;
@@ -20,7 +20,7 @@ export interface ScorerFlags {
 
 /** The scorers that the flags name. If they name none, the defaults apply. */
 export async function scorersOf(flags: ScorerFlags): Promise<Scorer[] | undefined> {
-  const { scorer: names = [], scorers: path, judge: model, rubric, reward } = flags;
+  const { scorer: names = [], scorerFile: path, judge: model, rubric, reward } = flags;
   if (rubric !== undefined && model === undefined)
     throw invalid('--rubric needs a model to apply it. Add --judge MODEL.');
   const all = [

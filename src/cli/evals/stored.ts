@@ -7,6 +7,7 @@ import type { EvalRun, Evals } from '../../runtime/evals/api.js';
 import type { Tenant } from '../../runtime/tenant.js';
 import { EXIT } from '../exit.js';
 import type { Globals } from '../flags.js';
+import { listSessions } from '../listing.js';
 import { clientOf, withRuntime } from '../open.js';
 import { note, print, printJson } from '../output.js';
 import { count, escapeControls, oneLine } from '../text.js';
@@ -35,7 +36,7 @@ export async function compare(globals: Globals, baseline: string, candidate: str
 
 export async function remove(globals: Globals, id: string): Promise<void> {
   await withRuntime(globals, { worker: false }, (tenant) => removeRun(tenant, id));
-  if (globals.json) printJson({ removed: id });
+  if (globals.json) printJson({ removed: [id] });
   else note(`Removed the run ${oneLine(id)}. Its sessions stay.`);
 }
 
@@ -60,15 +61,9 @@ export function printExamples(globals: Globals, id: string, options: FineTuningO
 export async function chosenSessions(tenant: Tenant, ids: string[], agent: string | undefined): Promise<string[]> {
   if (ids.length > 0 === (agent !== undefined)) throw invalid('Name either some sessions, or an agent with --agent.');
   if (agent === undefined) return ids;
-  const found: string[] = [];
-  let cursor: string | undefined;
-  do {
-    const { items, next } = await tenant.sessions({ agent, cursor, limit: 1000 });
-    found.push(...items.map(({ id }) => id));
-    cursor = next ?? undefined;
-  } while (cursor);
+  const found = await listSessions(tenant, { agent });
   if (found.length === 0) throw invalid(`"${agent}" has no sessions. To list them all: perdure ls`);
-  return found.reverse();
+  return found.map(({ id }) => id).reverse();
 }
 
 export function writeJunit(run: EvalRun, path: string | undefined): void {

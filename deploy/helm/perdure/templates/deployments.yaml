@@ -48,7 +48,7 @@ spec:
             - {{ ternary "--no-worker" (printf "--concurrency=%d" (int $own.concurrency)) $isServer }}
             - --host=0.0.0.0
             - --port=7700
-            - --grace={{ int $own.graceSeconds }}
+            - --grace-seconds={{ int $own.graceSeconds }}
             {{- with $own.args }}{{ toYaml . | nindent 12 }}{{ end }}
           ports:
             - { name: http, containerPort: 7700 }
