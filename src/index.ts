@@ -1,10 +1,10 @@
 export { agent } from './agent/agent.js';
 export type { ContextOptions } from './agent/context.js';
-export { type DelegateOptions, delegate } from './agent/delegate.js';
+export { type Delegate, type DelegateOptions, delegate } from './agent/delegate.js';
 export type { DriftOptions } from './agent/drift.js';
 export type { GuardrailOptions } from './agent/guardrail-options.js';
 export type { InputPart } from './agent/input.js';
-export type { AgentOptions, Hooks, Limits } from './agent/options.js';
+export type { AgentOptions, Hooks, InstructionContext, Limits, ToolSource } from './agent/options.js';
 export type { MemoryOptions } from './agent/recall.js';
 export { type ErrorCode, PerdureError, type StoredError } from './kernel/errors.js';
 export type { Answer, Decision, Event, Request, RequestKind, Status, StopReason, Usage } from './kernel/events.js';
@@ -12,13 +12,15 @@ export type { Json, Stored } from './kernel/json.js';
 export type { Effect, Reconciled, StepCall } from './kernel/step.js';
 export type * from './memory/api.js';
 export type { RetryOptions } from './model/gate.js';
-export type { ModelOptions, ModelSpec, Price } from './model/types.js';
+export type { LanguageModel, ModelOptions, ModelRequest, ModelSpec, Price, ToolChoice } from './model/types.js';
 export type * from './prompts/api.js';
 export { type Prompt, type PromptContext, type PromptOptions, prompt } from './prompts/prompt.js';
 export type { A2AOptions } from './runtime/a2a/options.js';
 export type * from './runtime/api.js';
-export type { AuditFilter } from './runtime/audit.js';
+export type { Audit, AuditFilter } from './runtime/audit.js';
 export type { AuditHead, AuditVerdict } from './runtime/audit-verify.js';
+export type { TenantBudgets } from './runtime/budgets.js';
+export type { Evals } from './runtime/evals/api.js';
 export type { DefaultExpiries } from './runtime/expiry.js';
 export type { SessionDiff, SessionTree } from './runtime/family.js';
 export type { Imported, ImportOptions } from './runtime/import.js';
@@ -27,9 +29,10 @@ export type { InputLimits, RuntimeOptions, WorkerOptions } from './runtime/optio
 export type { PruneOptions, Removal } from './runtime/remove.js';
 export { createRuntime, type Runtime } from './runtime/runtime.js';
 export type { SlackNoticeOptions } from './runtime/slack-notices.js';
-export type { Switch, SwitchKind, SwitchOptions } from './runtime/switches.js';
+export type { Switch, Switches, SwitchKind, SwitchOptions } from './runtime/switches.js';
 export type { Tenant } from './runtime/tenant.js';
 export type { WebhookOptions } from './runtime/webhook.js';
+export type { FileEntry, SessionFiles } from './sandbox/workspace/session-files.js';
 export type { Backup } from './store/backup.js';
 export type { Budget, Caps } from './store/budgets.js';
 export type { Assignment } from './team/assignment.js';
@@ -39,19 +42,29 @@ export type { BoardRoleOptions } from './team/board/roles.js';
 export { type PlannerOptions, planner } from './team/planner/planner.js';
 export type * from './team/schedule/api.js';
 export { type ScheduleOptions, schedule } from './team/schedule/schedule.js';
-export { askPerson } from './tool/ask-person.js';
+export { type AskPersonOptions, askPerson } from './tool/ask-person.js';
+export type { ForkEffects } from './tool/fork-effects.js';
 export type { Stage, Subject, Verdict } from './tool/guardrail.js';
 export type { Policy } from './tool/policy.js';
 export type { JsonSchema, SchemaLike } from './tool/schema.js';
 export type { ArgumentScope } from './tool/scope.js';
-export { type Expiry, type Tool, type ToolCall, type Toolkit, type ToolOptions, tool } from './tool/tool.js';
+export {
+  type Expiry,
+  type Memo,
+  type Tool,
+  type ToolCall,
+  type Toolkit,
+  type ToolkitContext,
+  type ToolOptions,
+  tool,
+} from './tool/tool.js';
 export type { AuditEntry, AuditKind } from './trace/audit.js';
 export type { Branch, Move } from './trace/branch.js';
 export type { Cost } from './trace/cost.js';
 export type { TelemetryOptions } from './trace/otel-settings.js';
 export type { ExactRequest } from './trace/request-change.js';
 export type { Span, SpanKind, Trace, TraceOptions } from './trace/span.js';
-export type { WorkflowContext } from './workflow/context.js';
-export type { Definition } from './workflow/definition.js';
+export type { RunOptions as WorkflowRunOptions, WorkflowContext, WorkflowStepOptions } from './workflow/context.js';
+export type { Definition, ModelChoice } from './workflow/definition.js';
 export type { Duration } from './workflow/duration.js';
 export { type WorkflowOptions, workflow } from './workflow/workflow.js';

@@ -58,7 +58,7 @@ function policyOfRole(agent: string, role: string, roles: Readonly<Record<string
   const policy = Object.hasOwn(roles, role) ? roles[role] : undefined;
   if (policy) return policy;
   const hint =
-    didYouMean(role, Object.keys(roles)) || ` Set it, as in createRuntime({ roles: { ${role}: { allow: […] } } }).`;
+    didYouMean(role, Object.keys(roles)) || ` Set it, as in createRuntime({ policies: { ${role}: { allow: […] } } }).`;
   throw misconfigured(`Agent "${agent}"`, `its role "${role}" has no policy.${hint}`);
 }
 

@@ -65,7 +65,7 @@ export interface AgentOptions<Output = string> {
   guardrails?: readonly GuardrailOptions[];
   /** What it, and every child of it, may do with tools. */
   policy?: Policy;
-  /** Names among the runtime's `roles`. It may do only what one of them permits. */
+  /** Names among the runtime's `policies`. It may do only what one of them permits. */
   roles?: readonly string[];
   /** How much of a tool's result the model sees. Default 100,000. */
   resultChars?: number;

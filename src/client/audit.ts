@@ -8,6 +8,7 @@ import { type Http, withQuery } from './http.js';
 export class RemoteAudit {
   readonly #http: Http;
 
+  /** @internal */
   constructor(http: Http) {
     this.#http = http;
   }

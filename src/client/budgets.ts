@@ -5,6 +5,7 @@ import { type Http, segment } from './http.js';
 export class RemoteBudgets {
   readonly #http: Http;
 
+  /** @internal */
   constructor(http: Http) {
     this.#http = http;
   }

@@ -2,6 +2,7 @@ import type { Request } from '../kernel/events.js';
 import type { Memory } from '../memory/api.js';
 import type { Prompts } from '../prompts/api.js';
 import type { ListOptions, Page, PageOptions, Session, SessionState, StartOptions } from '../runtime/api.js';
+import type { Evals } from '../runtime/evals/api.js';
 import type { SessionDiff, SessionTree } from '../runtime/family.js';
 import type { Imported, ImportOptions } from '../runtime/import.js';
 import type { PruneOptions, Removal } from '../runtime/remove.js';
@@ -41,7 +42,7 @@ export class Client {
   readonly budgets: RemoteBudgets;
   readonly switches: RemoteSwitches;
   readonly audit: RemoteAudit;
-  readonly evals: RemoteEvals;
+  readonly evals: Evals;
   readonly #http: Http;
 
   constructor(options: ClientOptions) {

@@ -5,6 +5,7 @@ import type { Http } from './http.js';
 export class RemoteSwitches {
   readonly #http: Http;
 
+  /** @internal */
   constructor(http: Http) {
     this.#http = http;
   }

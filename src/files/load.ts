@@ -25,7 +25,7 @@ export interface LoadOptions {
 }
 
 /** Options for `createRuntime`. */
-export interface LoadedAgents extends Pick<RuntimeOptions, 'models' | 'roles' | 'embedding' | 'expiry' | 'secrets'> {
+export interface LoadedAgents extends Pick<RuntimeOptions, 'models' | 'policies' | 'embedding' | 'expiry' | 'secrets'> {
   /** The file's own agent, then the schedules. Sub-agents are registered with their parents. */
   agents: [Definition, ...Definition[]];
 }
@@ -84,7 +84,7 @@ class Loader {
     const outer = this.#config;
     this.#config = {
       models: { ...models, ...outer.models },
-      roles: { ...policies, ...outer.roles },
+      policies: { ...policies, ...outer.policies },
       embedding: outer.embedding ?? embedding,
       expiry: { ...expiry, ...outer.expiry },
       secrets: [...new Set([...(outer.secrets ?? []), ...filled.secrets])],

@@ -63,7 +63,7 @@ export class Audit {
       (actor === undefined || entry.actor === actor || entry.allowedBy === actor);
 
     const merge = new TimeMerge<AuditEntry>();
-    const concerns = (entry: AuditEntry): boolean => wanted(entry) && (session ?? entry.session) === entry.session;
+    const concerns = (entry: AuditEntry): boolean => wanted(entry) && (session ?? entry.sessionId) === entry.sessionId;
     for (const tenant of [EVERY_TENANT, this.#tenant]) await merge.add(this.#ofOperators(tenant, concerns));
     for await (const tree of kind === 'operator' ? [] : this.#trees(session)) {
       // Trees come oldest first, so all that is older than this one can go out before it is opened.

@@ -13,22 +13,22 @@ import type { Parts } from './parts.js';
 
 const SUBJECT = 'createRuntime';
 
-export function checkGuards({ guardrails, policy = {}, roles = {} }: RuntimeOptions): void {
+export function checkGuards({ guardrails, policy = {}, policies = {} }: RuntimeOptions): void {
   compileGuardrails(SUBJECT, guardrails);
   checkPolicy(`${SUBJECT}, in "policy"`, policy);
-  if (!isRecord(roles)) throw misconfigured(SUBJECT, '"roles" must give a policy for each name.');
-  for (const [name, role] of Object.entries(roles)) checkPolicy(`${SUBJECT}, in the role "${name}"`, role);
+  if (!isRecord(policies)) throw misconfigured(SUBJECT, '"policies" must give a policy for each role.');
+  for (const [name, role] of Object.entries(policies)) checkPolicy(`${SUBJECT}, in the role "${name}"`, role);
 }
 
 /** What binds every session of a runtime. Judges call `services`, of which this is a part. */
 export function runtimeGuards(
-  { guardrails, policy, roles = {} }: RuntimeOptions,
+  { guardrails, policy, policies = {} }: RuntimeOptions,
   services: () => Services,
 ): Services['guards'] {
   return {
     guardrails: bindGuardrails(compileGuardrails(SUBJECT, guardrails), services),
     policies: policy ? [[policy]] : [],
-    roles,
+    roles: policies,
   };
 }
 

@@ -55,7 +55,7 @@ export interface RuntimeOptions {
   /** Binds every call of a tool. */
   policy?: Policy;
   /** The policy of each role that agents name in their `roles`. */
-  roles?: Readonly<Record<string, Policy>>;
+  policies?: Readonly<Record<string, Policy>>;
   /** Values to keep out of the log, besides the providers' keys. Each is replaced by `[redacted]` before it is stored. */
   secrets?: readonly string[];
   limits?: Partial<InputLimits>;
@@ -92,7 +92,7 @@ const OPTIONS: readonly (keyof RuntimeOptions)[] = [
   'hooks',
   'guardrails',
   'policy',
-  'roles',
+  'policies',
   'secrets',
   'limits',
   'webhook',

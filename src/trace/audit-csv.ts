@@ -1,6 +1,6 @@
 import type { AuditEntry } from './audit.js';
 
-const TEXT_COLUMNS = ['kind', 'type', 'actor', 'session', 'tool', 'allowedBy', 'outcome', 'reason'] as const;
+const TEXT_COLUMNS = ['kind', 'type', 'actor', 'sessionId', 'tool', 'allowedBy', 'outcome', 'reason'] as const;
 
 /** Audit entries as the records of an RFC 4180 file, each with its line break. `args` is JSON. */
 export async function* auditCsv(entries: AsyncIterable<AuditEntry>): AsyncGenerator<string> {

@@ -14,7 +14,7 @@ export interface AuditEntry {
   type: string;
   /** A person, a key's name or an agent. */
   actor: string | null;
-  session: string | null;
+  sessionId: string | null;
   /** Its place in the session's log, or in the record of operators' actions. */
   seq: number;
   tool: string | null;
@@ -49,7 +49,7 @@ export class AuditFold {
   next(event: Event): AuditEntry | undefined {
     if (ModelCompleted.is(event)) this.#agent = event.data.agent ?? this.#harness;
     const particulars = this.#ofRequest(event) ?? this.#ofCall(event) ?? this.#ofTurn(event);
-    return particulars && entryOf(event, { session: this.#session, ...particulars });
+    return particulars && entryOf(event, { sessionId: this.#session, ...particulars });
   }
 
   /** A root's copy of its child's request has no key, and is left to the child. */
@@ -92,7 +92,7 @@ export class AuditFold {
       case 'send.started':
         return { kind: 'message', actor: this.#agent, args: { to: data.to } };
       case 'child.started':
-        return { kind: 'child', actor: this.#agent, args: { session: data.sessionId, input: data.input } };
+        return { kind: 'child', actor: this.#agent, args: { sessionId: data.sessionId, input: data.input } };
       case 'session.cancelled':
         return { kind: 'cancel', actor: textOf(data.by) };
       case 'turn.ended':
@@ -108,13 +108,13 @@ export class AuditFold {
 
 export function operatorEntry(event: Event): AuditEntry {
   const { by, session, tool, args } = event.data;
-  return entryOf(event, { kind: 'operator', actor: textOf(by), session: textOf(session), tool: textOf(tool), args });
+  return entryOf(event, { kind: 'operator', actor: textOf(by), sessionId: textOf(session), tool: textOf(tool), args });
 }
 
 function entryOf({ time, type, seq }: Event, particulars: Particulars): AuditEntry {
-  const { kind, actor = null, session = null, tool = null, args = null } = particulars;
+  const { kind, actor = null, sessionId = null, tool = null, args = null } = particulars;
   const { allowedBy = null, outcome = null, reason = null } = particulars;
-  return { time, kind, type, actor, session, seq, tool, args, allowedBy, outcome, reason };
+  return { time, kind, type, actor, sessionId, seq, tool, args, allowedBy, outcome, reason };
 }
 
 function textOf(value: unknown): string | null {

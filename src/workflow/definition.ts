@@ -51,16 +51,18 @@ export interface Definition<Output = unknown> {
   readonly secrets?: readonly string[];
   /** @internal What to remove from messages and answers before they are stored. */
   readonly redactions?: readonly Redaction[];
-  /** Called once for each runtime. */
+  /** @internal Called once for each runtime. */
   harness(services: Services): Harness;
   /** Says what is wrong with an input, before it is stored. */
   checkInput?(input: Json): string | undefined | Promise<string | undefined>;
-  /** Rejects if it could not run now, as when a key is missing, so that a command can say so before it starts. */
+  /** @internal Rejects if it could not run now, as when a key is missing, so that a command can say so before it starts. */
   ready?(services: Services): Promise<void>;
   /** Called when the runtime closes. */
   close?(): Promise<void>;
   /** Never set: it carries the type of the output. */
   readonly outputType?: Output;
+  /** Never set: it keeps a tool from passing for a definition. */
+  readonly execute?: never;
 }
 
 export function isDefinition(value: unknown): value is Definition {

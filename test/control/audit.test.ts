@@ -40,8 +40,8 @@ onEachStore('the audit', (newDb) => {
     expect(entries.map(({ time }) => time)).toEqual(entries.map(({ time }) => time).sort((a, b) => a - b));
     // Two sessions' clocks may differ by a round trip to the store, so only the order within each is certain.
     const tree = await all(audit.entries({ session: 's' }));
-    expect(tree.toSorted((a, b) => Number(b.session === 's') - Number(a.session === 's'))).toMatchObject([
-      { kind: 'message', actor: 'customer', session: 's', args: 'charge' },
+    expect(tree.toSorted((a, b) => Number(b.sessionId === 's') - Number(a.sessionId === 's'))).toMatchObject([
+      { kind: 'message', actor: 'customer', sessionId: 's', args: 'charge' },
       { kind: 'child', actor: 'desk' },
       { kind: 'request', actor: 'support', tool: 'charge', args: { cents: 5 }, outcome: 'approval' },
       { kind: 'answer', actor: 'lead', tool: 'charge', args: { cents: 3 }, outcome: 'approve', reason: 'Discount' },

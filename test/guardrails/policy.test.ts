@@ -11,13 +11,16 @@ const FORBIDDEN = expect.stringContaining('A policy forbids this call');
 describe('least privilege', () => {
   const tools = () => ['crm_read', 'crm_delete', 'pay', 'mail'].map((name) => spy(name));
   const listing = ({ tools: names }: { tools: string[] }) => names.join();
-  const roles: Record<string, Policy> = { crm: { allow: ['crm_*'], deny: ['*_delete'] }, cashier: { allow: ['pay'] } };
+  const policies: Record<string, Policy> = {
+    crm: { allow: ['crm_*'], deny: ['*_delete'] },
+    cashier: { allow: ['pay'] },
+  };
 
   test('an agent sees what one of its roles, its own policy and the runtime all permit', async () => {
     const both = { tools: tools(), roles: ['crm', 'cashier'] };
-    expect((await run(listing, both, { roles })).state.output).toBe('crm_read,pay');
-    expect((await run(listing, { ...both, policy: { deny: ['pay'] } }, { roles })).state.output).toBe('crm_read');
-    expect((await run(listing, both, { roles, policy: { allow: ['pay', 'mail'] } })).state.output).toBe('pay');
+    expect((await run(listing, both, { policies })).state.output).toBe('crm_read,pay');
+    expect((await run(listing, { ...both, policy: { deny: ['pay'] } }, { policies })).state.output).toBe('crm_read');
+    expect((await run(listing, both, { policies, policy: { allow: ['pay', 'mail'] } })).state.output).toBe('pay');
   });
 
   test('a hidden tool does not run when it is called anyway', async () => {
@@ -28,7 +31,7 @@ describe('least privilege', () => {
   });
 
   test('an unknown role fails the turn before any call', async () => {
-    const { state, prompts } = await run(listing, { roles: ['casher'] }, { roles });
+    const { state, prompts } = await run(listing, { roles: ['casher'] }, { policies });
     expect(state).toMatchObject({ status: 'failed', error: { message: expect.stringContaining('"cashier"') } });
     expect(prompts).toEqual([]);
   });

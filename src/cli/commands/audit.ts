@@ -66,8 +66,8 @@ function readAnchors(path: string): AuditHead[] {
   );
 }
 
-function entryLine({ time, type, actor, session, tool, args, allowedBy, outcome, reason }: AuditEntry): string {
-  const who = [session ?? '-', actor ?? '-'].map((name) => oneLine(name, 60).padEnd(12));
+function entryLine({ time, type, actor, sessionId, tool, args, allowedBy, outcome, reason }: AuditEntry): string {
+  const who = [sessionId ?? '-', actor ?? '-'].map((name) => oneLine(name, 60).padEnd(12));
   const what = [tool, outcome, args, allowedBy && `(allowed by ${allowedBy})`, reason].flatMap((part) =>
     part === null ? [] : oneLine(part, 120),
   );
