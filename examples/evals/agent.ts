@@ -20,7 +20,7 @@ const refund = tool({
   execute: ({ order }) => `Order ${order} is refunded.`,
 });
 
-// Stands in for a model, so that the example needs no key. It misses a refund that is asked for in other words.
+// Stands in for a model unless PERDURE_MODEL names one. It misses a refund that is asked for in other words.
 const standIn = scriptedModel(({ input, results }) => {
   const order = Number(/\d+/.exec(input)?.[0]);
   if (!order) return 'Which order do you mean?';
@@ -29,7 +29,7 @@ const standIn = scriptedModel(({ input, results }) => {
 
 export default agent({
   name: 'orders',
-  model: process.env.MODEL ?? standIn,
+  model: process.env.PERDURE_MODEL || standIn,
   instructions: 'You help with orders. Ask for the order number if you lack it.',
   tools: [lookUp, refund],
 });

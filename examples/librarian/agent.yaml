@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../agent.schema.json
-# perdure run examples/librarian/agent.yaml 'How long may I keep a map?'
+# PERDURE_MODEL=openai/gpt-5-mini perdure run examples/librarian/agent.yaml 'How long may I keep a map?'
 name: librarian
 model: ${PERDURE_MODEL}
 instructions: Answer from the files, and name the file. List the folder "." first.
