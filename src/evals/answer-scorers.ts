@@ -1,4 +1,5 @@
 import { asText, canonical, type Json } from '../kernel/json.js';
+import { misconfigured } from '../kernel/options.js';
 import type { EvalCase } from '../runtime/evals/api.js';
 import { compileSchema, type SchemaLike } from '../tool/schema.js';
 import type { Definition } from '../workflow/definition.js';
@@ -6,7 +7,12 @@ import { structured } from './cases.js';
 import type { Trajectory } from './trajectory.js';
 
 /** A number runs from 0 to 1, and only 1 passes unless `passed` says otherwise. `undefined` leaves the case unscored. */
-export type ScorerVerdict = boolean | number | { value: number; passed?: boolean; reason?: string } | undefined;
+export type ScorerVerdict =
+  | boolean
+  | number
+  | { value: number; passed?: boolean; reason?: string }
+  | { value?: undefined; passed: boolean; reason?: string }
+  | undefined;
 
 export interface Scorer {
   readonly name: string;
@@ -25,18 +31,24 @@ export function scorer(
   name: string,
   score: (trajectory: Trajectory, row: EvalCase) => ScorerVerdict | PromiseLike<ScorerVerdict>,
 ): Scorer {
+  if (typeof name !== 'string' || typeof score !== 'function')
+    throw misconfigured('scorer', 'it takes a name, and then a function.');
   return { name, score };
 }
 
 /** The output is `expected`, but for the space around it and, in JSON, the order of fields. */
-export function exact(): Scorer {
+export function exact(): Scorer;
+export function exact(...given: unknown[]): Scorer {
+  checkNone('exact', given);
   return scorer('exact', ({ output }, { expected }) =>
     expected === undefined ? undefined : same(output, expected) || failure(`Expected ${asText(expected)}`),
   );
 }
 
 /** The output holds `expected`, or each item if that is a list, as whole words in any case. An object must be equal. */
-export function contains(): Scorer {
+export function contains(): Scorer;
+export function contains(...given: unknown[]): Scorer {
+  checkNone('contains', given);
   return scorer('contains', ({ output }, { expected }) => {
     if (expected === undefined) return undefined;
     if (same(output, expected)) return true;
@@ -61,6 +73,11 @@ export function recordedReward(field = 'reward'): Scorer {
   return scorer(field, ({ metadata: { [field]: reward } }) =>
     typeof reward === 'number' || typeof reward === 'boolean' ? reward : failure(`It has no number in "${field}".`),
   );
+}
+
+/** `contains('tea')` reads as a check for tea, and would pass a trial that has none. */
+function checkNone(name: string, given: readonly unknown[]): void {
+  if (given.length > 0) throw misconfigured(`${name}()`, `it takes no argument. It looks for each case's "expected".`);
 }
 
 function failure(reason: string): ScorerVerdict {

@@ -9,7 +9,7 @@ import type { Definition } from '../workflow/definition.js';
 import { type CaseInput, casesOf } from './cases.js';
 import { readDataset } from './dataset.js';
 import type { Dialogue } from './dialogue.js';
-import { type EvalRunOptions, Run, type Slot } from './run.js';
+import { type EvalRunOptions, RUN_OPTIONS, Run, type Slot } from './run.js';
 import { briefing, isDone } from './simulated-user.js';
 import { checkContained, parseSimulation } from './simulation.js';
 import { trajectoryOf } from './trajectory.js';
@@ -28,11 +28,11 @@ export interface EvaluateOptions extends EvalRunOptions {
   turns?: number;
 }
 
-const OPTIONS = 'agent dataset trials simulation user turns id scorers concurrency budget onProgress signal answer';
+const OPTIONS = ['agent', 'dataset', 'trials', 'simulation', 'user', 'turns', 'answer', ...RUN_OPTIONS];
 
 /** Runs each case in sessions of its own, scores them, and stores the run. */
 export async function evaluate(tenant: Tenant, options: EvaluateOptions): Promise<EvalRun> {
-  checkKeys('evaluate', options, OPTIONS.split(' '));
+  checkKeys('evaluate', options, OPTIONS);
   const { registry } = tenant.core;
   const { dataset } = options;
   const agent = registry.nameOf(options.agent);
@@ -84,6 +84,8 @@ export async function evaluate(tenant: Tenant, options: EvaluateOptions): Promis
 
 /** Every input is checked before any runs, so a bad row costs nothing. */
 async function acceptCases({ core }: Tenant, agent: string, dataset: EvaluateOptions['dataset']): Promise<EvalCase[]> {
+  if (typeof dataset !== 'string' && !Array.isArray(dataset))
+    throw invalid('"dataset" must be the path of a file, or a list of cases.');
   const cases =
     typeof dataset === 'string'
       ? await readDataset(dataset)

@@ -3,6 +3,7 @@ import { userMessage } from '../agent/input.js';
 import { DEFAULT_RESULT_CHARS, resultOutput } from '../agent/results.js';
 import { type Event, MessageSteered, TurnStarted } from '../kernel/events.js';
 import { type Json, toJson } from '../kernel/json.js';
+import { checkKeys } from '../kernel/options.js';
 import { ModelCompleted } from '../model/events.js';
 import type { ReplyPart } from '../model/types.js';
 import { acceptChoice, invalid } from '../runtime/accept.js';
@@ -32,6 +33,7 @@ export async function* fineTuningLines(
   runId: string,
   options: FineTuningOptions = {},
 ): AsyncGenerator<string> {
+  checkKeys('fineTuningLines', options, ['minScore', 'redact']);
   const { minScore, redact: chosen = Object.keys(DETECTORS) } = options;
   if (minScore !== undefined && !(minScore >= 0 && minScore <= 1)) throw invalid('"minScore" must be from 0 to 1.');
   const kinds = chosen.map((kind) => acceptChoice('redact', kind, Object.keys(DETECTORS)));

@@ -1,9 +1,11 @@
 import { asText, toJson } from '../kernel/json.js';
+import { checkKeys } from '../kernel/options.js';
 import { invalid } from '../runtime/accept.js';
 import type { EvalCase, EvalRun } from '../runtime/evals/api.js';
 import type { Tenant } from '../runtime/tenant.js';
+import { checkSessionIds } from './accept.js';
 import { expectedCalls, fieldOf } from './cases.js';
-import { type EvalRunOptions, Run } from './run.js';
+import { type EvalRunOptions, RUN_OPTIONS, Run } from './run.js';
 import { type Trajectory, trajectoryOf } from './trajectory.js';
 
 export interface ScoreOptions extends Omit<EvalRunOptions, 'answer'> {
@@ -13,6 +15,7 @@ export interface ScoreOptions extends Omit<EvalRunOptions, 'answer'> {
 
 /** Makes a case of each session's first turn. Its calls are both what is expected and, with their results, the stubs. */
 export async function casesFromSessions(tenant: Tenant, ids: readonly string[]): Promise<EvalCase[]> {
+  checkSessionIds('casesFromSessions', ids);
   const cases: EvalCase[] = [];
   for (const id of ids) {
     const { inputs, steps, output, status } = await trajectoryOf(tenant.session(id));
@@ -41,6 +44,8 @@ export async function scoreSessions(
   ids: readonly string[],
   options: ScoreOptions = {},
 ): Promise<EvalRun> {
+  checkSessionIds('scoreSessions', ids);
+  checkKeys('scoreSessions', options, ['groupBy', ...RUN_OPTIONS]);
   const [first] = ids;
   if (first === undefined) throw invalid('There are no sessions to score.');
   const groups = new Map<string, { row: EvalCase; sessions: string[] }>();

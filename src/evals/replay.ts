@@ -1,5 +1,6 @@
 import { TurnStarted } from '../kernel/events.js';
 import { canonical, type Json } from '../kernel/json.js';
+import { checkKeys } from '../kernel/options.js';
 import { acceptCount, invalid } from '../runtime/accept.js';
 import type { SessionDiff } from '../runtime/family.js';
 import { forkSession } from '../runtime/fork.js';
@@ -7,6 +8,7 @@ import { LocalSession } from '../runtime/session.js';
 import type { Tenant } from '../runtime/tenant.js';
 import type { Simulation } from '../tool/simulation.js';
 import type { Move } from '../trace/branch.js';
+import { checkSessionIds } from './accept.js';
 import { type Attending, Dialogue, OutOfBudget } from './dialogue.js';
 import { inParallel } from './parallel.js';
 import { checkContained, parseSimulation } from './simulation.js';
@@ -34,6 +36,8 @@ export interface Replay {
 
 /** Forks each session at its first input, and tells the fork all that it was told. Calls get their recorded results, and have no effect. */
 export async function replay(tenant: Tenant, ids: readonly string[], options: ReplayOptions = {}): Promise<Replay[]> {
+  checkSessionIds('replay', ids);
+  checkKeys('replay', options, ['model', 'instructions', 'simulation', 'budget', 'concurrency', 'signal', 'answer']);
   const { core, name } = tenant;
   const { model, instructions, budget } = options;
   const simulation = { ...parseSimulation(options.simulation ?? {}), recorded: true };

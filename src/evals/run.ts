@@ -3,10 +3,12 @@ import type { Fields } from '../kernel/events.js';
 import { digest, mintUid } from '../kernel/ids.js';
 import { canonical, type Json } from '../kernel/json.js';
 import { acceptCount, invalid } from '../runtime/accept.js';
+import { acceptCaps } from '../runtime/budgets.js';
 import type { EvalCase, EvalRun, EvalTrial, Score } from '../runtime/evals/api.js';
 import { EvalRuns, type RunHead } from '../runtime/evals/runs.js';
 import type { Tenant } from '../runtime/tenant.js';
 import type { Definition } from '../workflow/definition.js';
+import { acceptScorers } from './accept.js';
 import { contains, type Scorer, type ScorerVerdict } from './answer-scorers.js';
 import { type Attending, Dialogue, OutOfBudget } from './dialogue.js';
 import { inParallel } from './parallel.js';
@@ -33,6 +35,8 @@ export interface EvalRunOptions extends Attending {
   /** Called at the start, and after each trial. */
   onProgress?(progress: EvalProgress): void;
 }
+
+export const RUN_OPTIONS = ['id', 'scorers', 'concurrency', 'budget', 'onProgress', 'signal'];
 
 export interface Plan {
   agent: string;
@@ -64,11 +68,11 @@ export class Run {
   constructor(tenant: Tenant, options: EvalRunOptions) {
     this.#tenant = tenant;
     this.#options = options;
-    this.#scorers = options.scorers ?? [contains(), toolCalls()];
+    this.#scorers = acceptScorers(options.scorers ?? [contains(), toolCalls()]);
     this.#runs = new EvalRuns(tenant.core, tenant.name);
     this.#concurrency = acceptCount('concurrency', options.concurrency ?? 8, 1, 1000);
-    if (new Set(this.#scorers.map(({ name }) => name)).size < this.#scorers.length)
-      throw invalid('Two scorers have the same name, so one would hide the other. Rename one.');
+    // Anything else would leave the run without a cap.
+    if (options.budget !== undefined && typeof options.budget !== 'string') acceptCaps(options.budget);
     for (const { name, agent } of this.#scorers)
       if (agent && !tenant.core.registry.all.has(agent.name))
         throw invalid(`The scorer "${name}" consults an agent. Add the scorer's "agent" to the runtime's "agents".`);
@@ -172,7 +176,11 @@ export function removeRun(tenant: Tenant, id: string): Promise<void> {
 }
 
 function scoreOf(verdict: NonNullable<ScorerVerdict>): Score {
-  const { value, passed = value === 1, reason } = typeof verdict === 'object' ? verdict : { value: Number(verdict) };
-  if (!(value >= 0 && value <= 1)) throw invalid(`A score must be a number from 0 to 1, not ${value}.`);
+  const given = typeof verdict === 'object' ? verdict : { value: Number(verdict) };
+  const { value = Number(given?.passed), passed = value === 1, reason } = given ?? {};
+  if (!(value >= 0 && value <= 1)) {
+    const forms = 'true, false, a number from 0 to 1 or { value, passed, reason }';
+    throw invalid(`A scorer gives ${forms}, not ${JSON.stringify(verdict)}.`);
+  }
   return { value, passed, reason };
 }

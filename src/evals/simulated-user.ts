@@ -1,5 +1,6 @@
 import { agent } from '../agent/agent.js';
 import { asText, type Json } from '../kernel/json.js';
+import { checkKeys } from '../kernel/options.js';
 import type { ModelSpec } from '../model/types.js';
 import type { EvalCase } from '../runtime/evals/api.js';
 import type { Definition } from '../workflow/definition.js';
@@ -7,7 +8,9 @@ import type { Definition } from '../workflow/definition.js';
 const DONE = '[DONE]';
 
 /** An agent that plays the user, after the row's `persona`. Give it to the runtime, and to `evaluate` as `user`. */
-export function simulatedUser({ model, name = 'simulated-user' }: { model: ModelSpec; name?: string }): Definition {
+export function simulatedUser(options: { model: ModelSpec; name?: string }): Definition {
+  checkKeys('simulatedUser', options, ['model', 'name']);
+  const { model, name = 'simulated-user' } = options;
   const instructions = [
     'You play a person who is talking to an assistant. The first message says who you are and what you want.',
     'Every later message is from the assistant. Reply with only what that person would type next.',

@@ -1,4 +1,5 @@
 import { canonical, isRecord } from '../kernel/json.js';
+import { checkKeys } from '../kernel/options.js';
 import type { ExpectedCall } from '../runtime/evals/api.js';
 import { type Scorer, scorer } from './answer-scorers.js';
 import type { Trajectory } from './trajectory.js';
@@ -9,7 +10,9 @@ type Made = Trajectory['calls'][number];
  * The row's `tools` were called, each with at least the arguments given. `ordered` wants them in that order, and `only`
  * allows no other call. An empty list allows none.
  */
-export function toolCalls({ ordered = false, only = false }: { ordered?: boolean; only?: boolean } = {}): Scorer {
+export function toolCalls(options: { ordered?: boolean; only?: boolean } = {}): Scorer {
+  checkKeys('toolCalls', options, ['ordered', 'only']);
+  const { ordered = false, only = false } = options;
   return scorer(ordered ? 'toolOrder' : 'toolCalls', ({ calls }, { tools }) => {
     if (!tools) return undefined;
     const matched = ordered ? matchedInOrder(tools, calls) : matchedAtAll(tools, calls);
@@ -20,7 +23,9 @@ export function toolCalls({ ordered = false, only = false }: { ordered?: boolean
 }
 
 /** A call is wasted if it was invalid, or repeats an earlier one and gets the same result. The value is the share that were not. */
-export function wastedSteps({ max = 0 }: { max?: number } = {}): Scorer {
+export function wastedSteps(options: { max?: number } = {}): Scorer {
+  checkKeys('wastedSteps', options, ['max']);
+  const { max = 0 } = options;
   return scorer('wastedSteps', ({ calls }) => {
     const seen = new Set<string>();
     const wasted = calls.filter(({ tool, args, result, error }) => {

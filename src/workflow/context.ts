@@ -64,6 +64,10 @@ export class WorkflowContext {
     const { effect = 'unsafe', timeoutSeconds, reconcile } = options;
     checkChoice(subject, 'effect', effect, EFFECTS);
     checkPositive(subject, { timeoutSeconds });
+    if (typeof act !== 'function')
+      throw misconfigured(subject, 'give a function after the key, as in () => load(). A promise has already started.');
+    if (reconcile !== undefined && typeof reconcile !== 'function')
+      throw misconfigured(subject, '"reconcile" must be a function.');
     const inside =
       <Value>(run: (call: StepCall) => Value) =>
       (_args: unknown, { idempotencyKey, signal }: StepCall): Value =>
@@ -104,9 +108,13 @@ export class WorkflowContext {
     question: string,
     options: { choices?: string[]; expiry?: Omit<Expiry, 'decision'> } = {},
   ): Promise<unknown> {
-    checkKeys(`ctx.ask("${key}")`, options, ['choices', 'expiry']);
-    if (typeof question !== 'string') throw misconfigured(`ctx.ask("${key}")`, 'give the question after the key.');
-    const args = toJson({ question, choices: options.choices }) ?? null;
+    const subject = `ctx.ask("${key}")`;
+    checkKeys(subject, options, ['choices', 'expiry']);
+    if (typeof question !== 'string') throw misconfigured(subject, 'give the question after the key.');
+    const { choices } = options;
+    if (choices !== undefined && !Array.isArray(choices)) throw misconfigured(subject, '"choices" must be an array.');
+    checkExpiry(subject, options.expiry, 'value');
+    const args = toJson({ question, choices }) ?? null;
     const expiry = expiryOf(options.expiry && { ...options.expiry, decision: 'reply' });
     const answer = await this.#turn.ask(this.#key(key, 'ask'), { kind: 'question', args, message: question, expiry });
     return toJson(answer.value);
@@ -116,11 +124,15 @@ export class WorkflowContext {
   async approve(
     key: string,
     args: unknown,
-    options: { message?: string; expiry?: Pick<Expiry, 'seconds'> & Partial<Expiry> } = {},
+    options: { message?: string; expiry?: { seconds: number; decision?: 'approve' | 'deny'; reason?: string } } = {},
   ): Promise<Answer> {
     const tool = this.#key(key, 'approve');
-    checkKeys(`ctx.approve("${key}")`, options, ['message', 'expiry']);
+    const subject = `ctx.approve("${key}")`;
+    checkKeys(subject, options, ['message', 'expiry']);
     const { message = `"${tool}" needs approval.`, expiry } = options;
+    checkText(subject, { message });
+    checkExpiry(subject, expiry, 'decision');
+    checkChoice(subject, 'expiry.decision', expiry?.decision, ['approve', 'deny']);
     const {
       decision,
       by,
@@ -140,6 +152,7 @@ export class WorkflowContext {
   async receive(key: string, options: { topic?: string; timeout?: Duration } = {}): Promise<unknown> {
     checkKeys(`ctx.receive("${key}")`, options, ['topic', 'timeout']);
     const { topic = key, timeout } = options;
+    checkText(`ctx.receive("${key}")`, { topic: options.topic });
     const received = await this.#turn.receive(this.#key(key, 'receive'), topic, {
       timeoutMs: timeout === undefined ? undefined : toMs(timeout),
     });
@@ -155,12 +168,14 @@ export class WorkflowContext {
   ): Promise<void> {
     checkKeys(`ctx.send("${key}")`, options, ['topic', 'after']);
     const { topic, after } = options;
+    checkText(`ctx.send("${key}")`, { sessionId: sessionId ?? null, topic });
+    const at = after === undefined ? undefined : this.#turn.now() + toMs(after);
     const value = toJson(input) ?? null;
     const body =
       topic === undefined
         ? ({ kind: 'message', input: value, by: this.sessionId } as const)
         : ({ kind: 'signal', topic, value } as const);
-    await this.#turn.send(this.#key(key, 'send'), sessionId, body, { at: after && this.#turn.now() + toMs(after) });
+    await this.#turn.send(this.#key(key, 'send'), sessionId, body, { at });
   }
 
   /** Runs a registered agent or workflow as a child session, and resolves to its output. Rejects unless it completes. */
@@ -190,6 +205,8 @@ export class WorkflowContext {
     checkKeys(`ctx.map("${key}")`, options, ['concurrency']);
     const { concurrency = 16 } = options;
     checkPositive(`ctx.map("${key}")`, { concurrency });
+    if (!(Symbol.iterator in Object(items)) || typeof each !== 'function')
+      throw misconfigured(`ctx.map("${key}")`, 'give the items after the key, and then a function of (ctx, item).');
     const all = [...items];
     const queue = all.entries();
     const results: Result[] = [];
@@ -221,15 +238,29 @@ export class WorkflowContext {
     if (typeof key !== 'string' || key === '' || key.includes(SUBKEY) || key.includes('\0')) {
       throw new PerdureError(
         'invalid_input',
-        `The first argument of ctx.${verb} is its key: text that is not empty and holds no "${SUBKEY}". It got ${JSON.stringify(key) ?? typeof key}.`,
+        `The first argument of ctx.${verb} is its key: text that is not empty and holds no "${SUBKEY}". It got ${typeof key === 'string' ? JSON.stringify(key) : `a value of the type ${typeof key}`}.`,
       );
     }
     return this.#prefix + key;
   }
 }
 
+function checkText(subject: string, values: object): void {
+  for (const [name, value] of Object.entries(values))
+    if (value !== undefined && typeof value !== 'string') throw misconfigured(subject, `"${name}" must be text.`);
+}
+
+/** One that is written like a duration, as `{ days: 1 }`, would never come due. */
+function checkExpiry(subject: string, expiry: { seconds: number } | undefined, answer: 'value' | 'decision'): void {
+  if (expiry === undefined) return;
+  checkKeys(`${subject}, in "expiry"`, expiry, ['seconds', answer, 'reason']);
+  checkPositive(subject, { 'expiry.seconds': expiry.seconds ?? null });
+}
+
 /** The inherited settings that put a child under one more budget. */
 export function withBudget({ session }: Turn, budget: string | undefined): { budgets: unknown[] } | undefined {
+  if (budget !== undefined && typeof budget !== 'string')
+    throw misconfigured('A child', 'its "budget" must be the name of one, as set by: perdure budget set NAME --usd 10');
   const { budgets } = session.settings.inherited;
   return budget === undefined ? undefined : { budgets: [...(Array.isArray(budgets) ? budgets : []), budget] };
 }

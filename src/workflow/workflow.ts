@@ -5,7 +5,7 @@ import { checkKeys, checkName, misconfigured } from '../kernel/options.js';
 import type { Turn } from '../kernel/turn.js';
 import { type Checked, compileSchema, type SchemaLike } from '../tool/schema.js';
 import { WorkflowContext } from './context.js';
-import type { Definition, Services } from './definition.js';
+import { type Definition, isDefinition, type Services } from './definition.js';
 
 export interface WorkflowOptions<Input, Output> {
   name: string;
@@ -27,6 +27,8 @@ export function workflow<Input = unknown, Output = unknown>(
   const { name, description, uses } = options;
   checkName('workflow', name);
   if (typeof options.run !== 'function') throw misconfigured(subject, '"run" must be a function.');
+  if (uses !== undefined && !(Array.isArray(uses) && uses.every(isDefinition)))
+    throw misconfigured(subject, '"uses" must be an array of agents or workflows.');
   const schema = options.input && compileSchema(subject, options.input);
   const parse = async (input: Json): Promise<Checked<Input>> =>
     schema?.check(input) ?? { value: JSON.parse(JSON.stringify(input)) };

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { agent, workflow } from 'perdure';
 import {
   casesFromSessions,
+  contains,
   evaluate,
   fineTuningLines,
   judge,
@@ -13,6 +14,7 @@ import {
   scorer,
   scoreSessions,
   simulatedUser,
+  toolCalls,
 } from 'perdure/evals';
 import { scriptedModel } from 'perdure/testing';
 import { expect, test } from 'vitest';
@@ -255,4 +257,33 @@ test('good trials are exported redacted and with their tools, and JUnit keeps te
   expect(junit(run)).toContain('tests="2" failures="1"');
   expect(junit(run)).toContain('name="&#34;&#62;&#60;x"');
   expect(junit(run)).toContain('Input: &#60;/failure&#62;&#38;\ufffd half');
+});
+
+test('a mistake that would change what is measured or spent is refused before anything runs', async () => {
+  const { clerk, model } = shop();
+  const runtime = await openRuntime({ agents: [clerk] });
+  const run = (options: object) => evaluate(runtime, { agent: clerk, dataset: [{ input: 'hi' }], ...options });
+  await expect(run({ budget: 2 })).rejects.toThrow('A budget takes "usd"');
+  await expect(run({ scorers: [contains] })).rejects.toThrow('a list of scorers');
+  await expect(run({ dataset: undefined })).rejects.toThrow('the path of a file');
+  await expect(replay(runtime, ['s'], { instruction: 'x' } as never)).rejects.toThrow('"instructions"?');
+  await expect(scoreSessions(runtime, 's1' as never)).rejects.toThrow('a list of sessions');
+  expect(() => contains('tea' as never)).toThrow('takes no argument');
+  expect(() => toolCalls({ order: true } as never)).toThrow('"ordered"');
+  expect(() => judge({ model, criteria: 'It is polite.' } as never)).toThrow('"criteria"');
+  expect([model.calls, (await runtime.evals.list()).items]).toEqual([0, []]);
+});
+
+test('a scorer may give "passed" alone, and one that gives no score fails its trial with the cause', async () => {
+  const { clerk } = shop();
+  const scorers = [scorer('yes', () => ({ passed: true })), scorer('empty', () => null as never)];
+  const run = await evaluate(await openRuntime({ agents: [clerk] }), {
+    agent: clerk,
+    dataset: [{ input: 'hi' }],
+    scorers,
+  });
+  expect(run.results[0].trials[0].scores).toMatchObject({
+    yes: { value: 1, passed: true },
+    empty: { passed: false, reason: expect.stringContaining('not null') },
+  });
 });

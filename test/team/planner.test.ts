@@ -1,4 +1,4 @@
-import { planner, tool, workflow } from 'perdure';
+import { planner, prompt, tool, workflow } from 'perdure';
 import { crashAtEveryCommit, scriptedModel } from 'perdure/testing';
 import { describe, expect, test } from 'vitest';
 import { eventsOf, latch, openRuntime } from '../support/runtime.js';
@@ -121,4 +121,13 @@ describe('a planner', () => {
       };
     });
   });
+});
+
+test.each([
+  ['a prompt as instructions', { execution: { instructions: prompt('steps') } }, '"instructions" must be text'],
+  ['a name as a tool', { execution: { tools: ['stock'] } }, 'is not a tool'],
+  ['a function as approval', { approval: () => false }, 'true or false'],
+  ['a second "general"', { executors: [workflow({ name: 'general', run: () => 1 })] }, 'two executors'],
+])('a planner with %s is refused', (_name, options, words) => {
+  expect(() => planner({ name: 'p', ...options } as never)).toThrow(words);
 });

@@ -180,3 +180,10 @@ describe('a schedule', () => {
     expect(() => define(options)).toThrow(cause);
   });
 });
+
+test("a slot's input may come from an async function", async () => {
+  const input = async (slot: Date) => `For ${slot.toISOString().slice(0, 10)}`;
+  const { runtime, state, nextSlot } = await world('2030-01-01T12:00Z').deploy(define({ cron: '@daily', input }));
+  await nextSlot();
+  expect((await runtime.session((await state()).runs[0].sessionId).settled()).output).toBe('For 2030-01-02');
+});

@@ -161,10 +161,34 @@ test.each<[string, (ctx: WorkflowContext) => unknown, string, string]>([
   ['a timeout of a bare 0', (ctx) => ctx.receive('a', { timeout: 0 as never }), 'invalid_input', 'length of time'],
   ['a misspelt budget option', (ctx) => ctx.run('a', 'flow', 1, { budgt: 'b' } as never), 'invalid_config', '"budget"'],
   ['a misspelt bound', (ctx) => ctx.map('a', [], noop, { concurency: 1 } as never), 'invalid_config', '"concurrency"'],
+  ['a promise as a step', (ctx) => ctx.step('a', Promise.resolve() as never), 'invalid_config', 'give a function'],
+  ['a child without a key', (ctx) => ctx.run({ name: 'x' } as never, 'flow'), 'invalid_input', 'the type object'],
+  ['an expiry in days', (ctx) => ctx.ask('a', 'Now?', { expiry: { days: 1 } as never }), 'invalid_config', 'seconds'],
+  ['an expiry without a time', (ctx) => ctx.approve('a', 1, { expiry: {} as never }), 'invalid_config', 'seconds'],
+  [
+    'an approval that expires with a reply',
+    (ctx) => ctx.approve('a', 1, { expiry: { seconds: 1, decision: 'reply' as never } }),
+    'invalid_config',
+    'approve, deny',
+  ],
+  [
+    "caps as a child's budget",
+    (ctx) => ctx.run('a', 'flow', 1, { budget: { usd: 1 } as never }),
+    'invalid_config',
+    'name',
+  ],
+  ['a handle as a recipient', (ctx) => ctx.send('a', { id: 's' } as never, 1), 'invalid_config', '"sessionId"'],
+  ['a map without items', (ctx) => ctx.map('a', 3 as never, noop), 'invalid_config', 'the items'],
   ['a bound of 0', (ctx) => ctx.map('a', [1], noop, { concurrency: 0 }), 'invalid_config', 'above 0'],
 ])('%s fails the turn with the cause', async (_name, run, code, words) => {
   const { status, error } = await (await started(sqliteDb(), run)).settled();
   expect([status, error]).toMatchObject(['failed', { code, message: expect.stringContaining(words) }]);
+});
+
+test('a workflow that uses a name in place of a definition is refused', () => {
+  expect(() => workflow({ name: 'w', uses: ['writer'] as never, run: noop })).toThrow(
+    '"uses" must be an array of agents',
+  );
 });
 
 test('perdure signal reaches a waiting workflow from another process', async () => {

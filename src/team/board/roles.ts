@@ -17,6 +17,7 @@ export interface BoardRoleOptions {
 export type Role = BoardRoleOptions & { attempts: number };
 export type Roles = ReadonlyMap<string, Role>;
 export const PERSON = 'person';
+const WHO = 'it needs an agent, a workflow or "outside".';
 
 export function rolesOf(
   subject: string,
@@ -29,11 +30,11 @@ export function rolesOf(
     const where = `${subject}, in the role "${name}"`;
     checkName('role', name);
     if (name === PERSON) throw misconfigured(where, 'that name is kept for review by a person.');
+    if (typeof value === 'string' && value !== 'outside') throw misconfigured(where, WHO);
     const role = value === 'outside' || isDefinition(value) ? { agent: value } : value;
     checkKeys(where, role, ['agent', 'review', 'attempts', 'concurrency']);
     const { agent, review, concurrency, attempts = review || agent === 'outside' ? 3 : 1 }: BoardRoleOptions = role;
-    if (agent !== 'outside' && !isDefinition(agent))
-      throw misconfigured(where, '"agent" must be an agent, a workflow or "outside".');
+    if (agent !== 'outside' && !isDefinition(agent)) throw misconfigured(where, WHO);
     checkPositive(where, { attempts, concurrency });
     roles.set(name, { agent, review, attempts, concurrency });
   }

@@ -2,7 +2,7 @@ import { agent } from '../../agent/agent.js';
 import { inputProblem } from '../../agent/input.js';
 import { runAgent } from '../../agent/loop.js';
 import type { Limits, ToolSource } from '../../agent/options.js';
-import { blueprintOf } from '../../agent/setup.js';
+import { blueprintOf, flattenTools } from '../../agent/setup.js';
 import type { Transcript } from '../../agent/state.js';
 import { transcriptFold } from '../../agent/transcript.js';
 import type { Harness } from '../../kernel/harness.js';
@@ -34,6 +34,7 @@ export interface PlannerOptions {
   concurrency?: number;
 }
 
+const GENERAL = 'general';
 const OPTIONS: readonly (keyof PlannerOptions)[] = [
   'name',
   'description',
@@ -54,11 +55,12 @@ export function planner(options: PlannerOptions): Definition {
   const { name, description, planning = {}, approval = false } = options;
   const { replans = 2, repairs = 2, maxSteps = 20, concurrency = 8 } = options;
   checkName('planner', name);
-  checkKeys(`${subject}, in "planning"`, planning, ['model', 'instructions']);
+  checkPart(`${subject}, in "planning"`, planning, ['model', 'instructions']);
   checkPositive(subject, { maxSteps, concurrency });
   if (![replans, repairs].every((count) => Number.isInteger(count) && count >= 0))
     throw misconfigured(subject, '"replans" and "repairs" must be whole numbers, 0 or more.');
   const executors = executorsOf(subject, options);
+  if (typeof approval !== 'boolean') throw misconfigured(subject, '"approval" must be true or false.');
   const model = planning.model ?? { role: 'planning' };
   const instructions = planningInstructions(executors, planning.instructions);
   const author = part('plan', agent({ name, model, instructions, output: PLAN_SCHEMA }));
@@ -80,11 +82,14 @@ function executorsOf(
   if (!Array.isArray(executors) || !executors.every(isDefinition))
     throw misconfigured(subject, '"executors" must be an array of agents or workflows.');
   const named = executors.map((executor): [string, Definition] => [executor.name, executor]);
+  const ids = [...(execution === false ? [] : [GENERAL]), ...named.map(([id]) => id)];
+  const repeated = ids.find((id, at) => ids.indexOf(id) < at);
+  if (repeated) throw misconfigured(subject, `two executors are named "${repeated}", and a plan could name only one.`);
   if (execution === false) {
     if (named.length === 0) throw misconfigured(subject, 'without "execution", it needs "executors".');
     return new Map(named);
   }
-  checkKeys(`${subject}, in "execution"`, execution, ['model', 'instructions', 'tools', 'limits']);
+  checkPart(`${subject}, in "execution"`, execution, ['model', 'instructions', 'tools', 'limits']);
   const { model = { role: 'execution' }, tools = [], limits } = execution;
   const surprise = tool<{ finding: string }>({
     name: 'report_surprise',
@@ -94,11 +99,18 @@ function executorsOf(
     returnDirect: true,
     execute: ({ finding }) => ({ surprise: finding }),
   });
-  const names = tools.flat().flatMap((source) => ('name' in source ? source.name : []));
+  if (!Array.isArray(tools)) throw misconfigured(subject, '"execution.tools" must be an array.');
+  const names = flattenTools(subject, tools).flatMap((source) => ('name' in source ? source.name : []));
   const description = `Does any step.${names.length > 0 ? ` Its tools: ${names.join(', ')}.` : ''}`;
   const instructions = executionInstructions(execution.instructions);
   const general = agent({ name, description, model, instructions, tools: [tools, surprise], limits });
-  return new Map([['general', part('step', general)], ...named]);
+  return new Map([[GENERAL, part('step', general)], ...named]);
+}
+
+/** Its instructions are joined to the planner's own, so a prompt or a function cannot stand for them. */
+function checkPart(subject: string, options: { instructions?: string }, known: readonly string[]): void {
+  checkKeys(subject, options, known);
+  if (typeof (options.instructions ?? '') !== 'string') throw misconfigured(subject, '"instructions" must be text.');
 }
 
 /** Renames an agent as a part of its planner. Users' names hold no dot, so this one can clash with none. */

@@ -48,7 +48,7 @@ export async function runSchedule(turn: ScheduleTurn, setup: ScheduleSetup): Pro
 /** Started like any agent, a schedule makes one run and gives its result, which is how to try it. */
 async function runOnce(turn: ScheduleTurn, setup: ScheduleSetup): Promise<Ending> {
   const budget = await budgetOf(turn, setup, setup.settings);
-  const result = turn.state.once ?? (await turn.child('run', childFor(turn, setup, turn.now(), budget)));
+  const result = turn.state.once ?? (await turn.child('run', await childFor(turn, setup, turn.now(), budget)));
   return endingOf(result);
 }
 
@@ -69,7 +69,7 @@ async function startQueued(turn: ScheduleTurn, setup: ScheduleSetup): Promise<vo
   for (let [slot] = state.queue; slot !== undefined; [slot] = state.queue) {
     if (state.running.length > 0 && settings.overlap !== 'allow') break;
     try {
-      const child = childFor(turn, setup, slot, await budgetOf(turn, setup, settings));
+      const child = await childFor(turn, setup, slot, await budgetOf(turn, setup, settings));
       turn.record(SlotTaken({ slot, sessionId: turn.spawn(`run-${state.started + 1}`, child) }));
     } catch (error) {
       // One slot's trouble must not stop the next from being set.
@@ -81,8 +81,13 @@ async function startQueued(turn: ScheduleTurn, setup: ScheduleSetup): Promise<vo
     await turn.send(`replace-${sessionId}`, sessionId, { kind: 'cancel', by: 'the next run' });
 }
 
-function childFor(turn: ScheduleTurn, setup: ScheduleSetup, slot: number, budget: string | undefined): Child {
-  const input = toJson(setup.inputFor(new Date(slot))) ?? null;
+async function childFor(
+  turn: ScheduleTurn,
+  setup: ScheduleSetup,
+  slot: number,
+  budget: string | undefined,
+): Promise<Child> {
+  const input = toJson(await turn.work(() => setup.inputFor(new Date(slot)))) ?? null;
   return { agent: setup.agent, input, inherited: withBudget(turn, budget) };
 }
 
