@@ -45,13 +45,13 @@ export function board(options: BoardOptions): Definition {
     description,
     members: [...roles.values()].flatMap(({ agent }) => (agent === 'outside' ? [] : agent)),
     opening: OPENING,
-    harness: ({ database }): Harness<Ledger> => ({
+    harness: ({ database, nameOf }): Harness<Ledger> => ({
       name,
       replays: false,
       fold: ledgerFold,
       async run(turn) {
         const archive = await turn.parts.persist(() => Archive.open(database, turn.session, turn.state));
-        return new BoardRun(turn, { ...setup, budgets: new Budgets(database) }, archive).run();
+        return new BoardRun(turn, { ...setup, nameOf, budgets: new Budgets(database) }, archive).run();
       },
     }),
     checkInput: (input) => inputProblem(input) ?? goalProblem(input, roles),

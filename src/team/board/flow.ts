@@ -2,6 +2,7 @@ import type { Answer, Ending } from '../../kernel/events.js';
 import { asText, isRecord, type Json, toJson } from '../../kernel/json.js';
 import type { Turn } from '../../kernel/turn.js';
 import type { Budgets } from '../../store/budgets.js';
+import type { Services } from '../../workflow/definition.js';
 import { troubleOf, unknownName } from '../assignment.js';
 import type { HandOn } from './api.js';
 import { PERSON, type Roles } from './roles.js';
@@ -13,6 +14,7 @@ export interface BoardSetup {
   concurrency: number;
   budget: string | undefined;
   budgets: Budgets;
+  nameOf: Services['nameOf'];
 }
 
 /** How tasks move from one status to the next. Nothing here waits, so each move shares a commit with its cause. */

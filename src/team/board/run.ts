@@ -99,7 +99,7 @@ export class BoardRun {
   }
 
   #childFor(task: OpenTask, { key, role }: Job): Child {
-    const { roles, budget } = this.#flow.setup;
+    const { roles, budget, nameOf } = this.#flow.setup;
     const agent = roles.get(role)?.agent ?? 'outside';
     if (agent === 'outside') {
       // A deploy took the role away. A child that has started keeps the task until it ends.
@@ -109,7 +109,7 @@ export class BoardRun {
     const board = { session: this.#turn.session.id, task: task.id, job: key };
     const input = inputFor(agent, task.status === 'review' ? reviewOf(task) : task);
     return {
-      agent: agent.name,
+      agent: nameOf(agent),
       input,
       inherited: { board, ...handDown(this.#turn), ...withBudget(this.#turn, budget) },
     };

@@ -70,7 +70,7 @@ export function planner(options: PlannerOptions): Definition {
     name,
     description,
     members: [author, ...executors.values()],
-    harness: () => ({ name, run: (turn) => new PlannerRun(turn, setup).run() }),
+    harness: ({ nameOf }) => ({ name, run: (turn) => new PlannerRun(turn, { ...setup, nameOf }).run() }),
     checkInput: inputProblem,
   };
 }

@@ -2,7 +2,7 @@ import type { ChildResult, Ending } from '../../kernel/events.js';
 import { asText, isRecord, type Json } from '../../kernel/json.js';
 import type { Turn } from '../../kernel/turn.js';
 import { handDown } from '../../tool/policy.js';
-import type { Definition } from '../../workflow/definition.js';
+import type { Definition, Services } from '../../workflow/definition.js';
 import { endingOf, inputFor, troubleOf } from '../assignment.js';
 import { checkPlan, type FinishedStep, type Plan, type PlanStep } from './plan.js';
 import { planRequest, repairRequest } from './prompts.js';
@@ -15,6 +15,7 @@ export interface PlannerSetup {
   repairs: number;
   maxSteps: number;
   concurrency: number;
+  nameOf: Services['nameOf'];
 }
 
 /** One turn of a planner. It replays like a workflow, so finished plans and steps are answered from the log. */
@@ -114,7 +115,8 @@ export class PlannerRun {
       .filter(({ id }) => step.dependsOn.includes(id))
       .map(({ id, task, result }) => ({ id, title: task, result }));
     const assignment = { id: step.id, title: step.task, context, notes: [`This is one step toward: ${this.#goal}`] };
-    const child = { agent: executor?.name ?? step.executor, input: executor ? inputFor(executor, assignment) : null };
+    const agent = this.#setup.nameOf(executor ?? step.executor);
+    const child = { agent, input: executor ? inputFor(executor, assignment) : null };
     return [step, await this.#turn.child(`${key}/${step.id}`, { ...child, inherited: handDown(this.#turn) })];
   }
 

@@ -61,9 +61,9 @@ export function schedule(options: ScheduleOptions): Definition {
     description,
     members: [agent],
     opening: toJson({ schedule: 'start', settings }) ?? null,
-    harness({ database }): Harness<Timetable> {
+    harness({ database, nameOf }): Harness<Timetable> {
       const budgets = new Budgets(database);
-      const setup = { name, agent: agent.name, settings, inputFor, budgets, commands: commandSchema() };
+      const setup = { name, agent: nameOf(agent), settings, inputFor, budgets, commands: commandSchema() };
       return { name, replays: false, fold: timetableFold, run: (turn) => runSchedule(turn, setup) };
     },
   };
