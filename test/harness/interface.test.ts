@@ -119,7 +119,7 @@ test("a harness's child is bound by its policy", async () => {
     policy: { allow: ['look'] },
     run: async (turn) => (await turn.child('c', clerk, 'Pay.')).output,
   });
-  expect([state.output, paid]).toEqual(['denied', false]);
+  expect([state.output, paid]).toEqual(['forbidden', false]);
 });
 
 test('a harness gives lengths of time as a workflow does', async () => {
