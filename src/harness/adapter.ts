@@ -2,5 +2,5 @@
 export { messageOf } from '../kernel/errors.js';
 export { asText, isRecord, toJson } from '../kernel/json.js';
 export { checkKeys, misconfigured } from '../kernel/options.js';
-export { ADAPTER_OPTIONS } from './harness.js';
+export { ADAPTER_OPTIONS, subjectOf } from './harness.js';
 export * from './index.js';

@@ -6,7 +6,7 @@ import { checkKeys, checkName, checkPositive, misconfigured } from '../kernel/op
 import { parseSpec } from '../model/spec.js';
 import { checkPolicy, type Policy } from '../tool/policy.js';
 import { compileSchema, type SchemaLike } from '../tool/schema.js';
-import type { Definition, Services } from '../workflow/definition.js';
+import { type Definition, isDefinition, type Services } from '../workflow/definition.js';
 import { type Folded, withHistory } from './history.js';
 import type { ModelRules } from './model-call.js';
 import { checkRules, type ToolRule } from './tool-call.js';
@@ -39,6 +39,13 @@ export const ADAPTER_OPTIONS: readonly string[] = [
   'retry',
 ];
 
+/** How errors name what `options` define. Options without a name are refused here, as no other message could name them. */
+export function subjectOf(kind: string, options: { name: string }): string {
+  if (options?.name === undefined)
+    throw misconfigured(kind, `it needs a name in its options, as in { name: 'support' }.`);
+  return `${kind} "${options.name}"`;
+}
+
 export interface HarnessOptions<State, Output> extends AdapterOptions {
   /** What listings call it, such as `langgraph`. Default `harness`. */
   kind?: string;
@@ -64,20 +71,26 @@ const NO_FOLD: Fold<undefined> = { version: 0, initial: () => undefined, apply()
 /** Defines a harness: any code that takes turns, given the log, the verbs and the two gates. */
 export function harness<Output, State = undefined>(options: HarnessOptions<State, Output>): Definition<Stored<Output>>;
 export function harness(options: HarnessOptions<unknown, unknown>): Definition {
-  const subject = `Harness "${options?.name}"`;
+  const subject = subjectOf('Harness', options);
   checkKeys(subject, options, [...ADAPTER_OPTIONS, 'kind', 'toolNames', 'uses', 'fold', 'run', 'ready', 'close']);
   const { name, kind = 'harness', description, uses, secrets, ready, close } = options;
   checkName('harness', name);
   if (typeof options.run !== 'function') throw misconfigured(subject, '"run" must be a function.');
   checkRules(subject, options.tools ?? {}, options.toolNames);
   if (options.policy) checkPolicy(subject, options.policy);
-  checkPositive(subject, { maxOutputTokens: options.maxOutputTokens });
+  const { retry = {}, fold = NO_FOLD } = options;
+  checkKeys(`${subject}, in "retry"`, retry, ['attempts', 'firstSeconds', 'longestSeconds']);
+  checkPositive(subject, { ...retry, maxOutputTokens: options.maxOutputTokens });
+  if (fold?.version === undefined || typeof fold.initial !== 'function' || typeof fold.apply !== 'function')
+    throw misconfigured(subject, '"fold" must have a "version", and the functions "initial" and "apply".');
+  if (uses !== undefined && !(Array.isArray(uses) && uses.every(isDefinition)))
+    throw misconfigured(subject, '"uses" must be a list of agents and workflows.');
   for (const [model, price] of Object.entries(options.prices ?? {})) parseSpec({ id: `compat/${model}`, price });
   const input = options.input && compileSchema(subject, options.input);
 
   const lent = (services: Services): Harness<Folded<unknown>> => ({
     name,
-    fold: withHistory<unknown>(options.fold ?? NO_FOLD),
+    fold: withHistory<unknown>(fold),
     run: (turn) =>
       new Promise<Ending>((end, fail) => {
         const complete = async (): Promise<void> => {

@@ -1,4 +1,4 @@
-import { checkChoice } from '../kernel/options.js';
+import { checkChoice, misconfigured } from '../kernel/options.js';
 import type { SandboxBackend } from './backend.js';
 import { bubblewrap } from './bubblewrap.js';
 import { gvisor } from './gvisor.js';
@@ -16,6 +16,8 @@ const BY_NAME: Record<BackendName, (options: SandboxToolsOptions) => SandboxBack
 export function backendOf(options: SandboxToolsOptions): SandboxBackend {
   const { backend = 'bubblewrap' } = options;
   if (typeof backend === 'object' && typeof backend?.create === 'function') return backend;
+  if (typeof backend !== 'string')
+    throw misconfigured(SUBJECT, `"backend" must be a name or a back end, as in 'gvisor' or gvisor().`);
   checkChoice(SUBJECT, 'backend', backend, Object.keys(BY_NAME));
-  return typeof backend === 'string' ? BY_NAME[backend](options) : backend;
+  return BY_NAME[backend](options);
 }

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { isRecord } from '../kernel/json.js';
 import { checkKeys, checkName, misconfigured } from '../kernel/options.js';
@@ -82,5 +82,8 @@ export function seedOf(seed: Seed, base = '.'): Seed {
   const { folder, exclude = [] } = seed;
   if (!isText(folder) || !Array.isArray(exclude) || !exclude.every(isText))
     throw misconfigured(subject, '"folder" must be a path, and "exclude" a list of names.');
-  return { ...seed, folder: resolve(base, folder) };
+  const path = resolve(base, folder);
+  if (!statSync(path, { throwIfNoEntry: false })?.isDirectory())
+    throw misconfigured(subject, `there is no folder ${path}.`);
+  return { ...seed, folder: path };
 }

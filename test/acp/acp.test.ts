@@ -128,6 +128,11 @@ test('an assistant gets its own variables and not the worker’s, and its keys s
   expect(output).not.toContain('DATABASE_URL');
 });
 
+test('a missing folder is named, and the command is not blamed', async () => {
+  const { session } = await setUp('hello', { cwd: join(tempDir(), 'missing') });
+  expect((await session.settled()).error?.message).toMatch(/missing: there is no such folder/);
+});
+
 test('a command that cannot start fails the turn with the cause, and leaves no doubt', async () => {
   const { session } = await setUp('hello', { command: join(tempDir(), 'missing') });
   const { status, error } = await session.settled();

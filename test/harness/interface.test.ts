@@ -141,3 +141,13 @@ test.each([
 ])('a mistake in a verb fails the turn, and is named: %#', async (run, message) => {
   expect((await settle({ run })).state.error?.message).toContain(message);
 });
+
+test.each([
+  [{ name: undefined }, 'Harness: it needs a name'],
+  [{ retry: { atempts: 2 } }, 'Did you mean "attempts"?'],
+  [{ retry: { attempts: 0 } }, 'above 0'],
+  [{ fold: {} }, '"fold" must have'],
+  [{ uses: [{}] }, '"uses" must be a list of agents'],
+])('the options %j are refused where the harness is defined', (options, message) => {
+  expect(() => harness({ name: 'h', run() {}, ...options })).toThrow(message);
+});

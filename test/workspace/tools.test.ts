@@ -263,10 +263,12 @@ test('a back end that is missing is an error, and the command does not run', asy
 
 test.for([
   [{ backend: 'docker' }, 'must be one of bubblewrap, gvisor, quickjs, kubernetes'],
-  [{ backend: null }, 'must be one of'],
+  [{ backend: null }, 'a name or a back end'],
   [{ netwrok: {} }, 'Did you mean "network"'],
   [{ approval: ['shel'] }, 'Did you mean "shell"'],
   [{ seed: './repo' }, '{ folder } or { git }'],
+  [{ seed: { folder: './missing' } }, 'there is no folder'],
+  [{ backend: () => {} }, 'a name or a back end'],
   [{ backend: 'kubernetes' }, 'needs an "image" or a "warmPool"'],
   [{ kubernetes: { image: 'x' } }, '"backend" is not kubernetes'],
 ] as const)('the options %j are refused', ([options, message]) => {

@@ -1,4 +1,4 @@
-import { type AdapterOptions, checkKeys, isRecord, misconfigured } from '../adapter.js';
+import { type AdapterOptions, checkKeys, isRecord, misconfigured, subjectOf } from '../adapter.js';
 
 type HeaderValues = Readonly<Record<string, string>>;
 
@@ -16,7 +16,7 @@ export interface A2AAgentOptions extends Pick<AdapterOptions, 'name' | 'descript
 const OPTIONS = ['name', 'description', 'input', 'secrets', 'headers', 'endpoint', 'idempotent', 'pollSeconds'];
 
 export function checkOptions(url: string, options: A2AAgentOptions): void {
-  const subject = `A2A agent "${options?.name}"`;
+  const subject = subjectOf('A2A agent', options);
   checkKeys(subject, options, OPTIONS);
   const { headers = {}, endpoint = url, pollSeconds = 1 } = options;
   for (const address of [url, endpoint]) {
@@ -35,5 +35,5 @@ export function checkOptions(url: string, options: A2AAgentOptions): void {
 /** The credentials among the headers, without a scheme such as `Bearer`. */
 export function secretsOf({ headers = {}, secrets = [] }: A2AAgentOptions): string[] {
   const credentials = Object.entries(headers).filter(([name]) => /auth|key|token|secret|cookie/i.test(name));
-  return [...secrets, ...credentials.map(([, value]) => String(value).replace(/^\w+ /, ''))];
+  return credentials.map(([, value]) => String(value).replace(/^\w+ /, '')).concat(secrets);
 }

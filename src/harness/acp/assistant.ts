@@ -1,4 +1,5 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { Readable, Writable } from 'node:stream';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import type * as Acp from '@agentclientprotocol/sdk';
@@ -85,8 +86,10 @@ export class Assistant {
       this.#sessionId = sessionId;
       return sessionId;
     } catch (error) {
-      const why = this.alive ? messageOf(error) : await this.stop().then(() => this.exited);
+      const said = this.alive ? messageOf(error) : await this.stop().then(() => this.exited);
       const { command, cwd } = this.#launch;
+      // Node blames the command for a missing folder.
+      const why = existsSync(cwd) ? said : 'there is no such folder.';
       throw new PerdureError('invalid_config', `Cannot start the assistant "${command}" in ${cwd}: ${why}`);
     }
   }

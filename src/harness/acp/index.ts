@@ -1,7 +1,15 @@
 import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { McpServer } from '@agentclientprotocol/sdk';
-import { asText, type Definition, type Ending, type HarnessTurn, harness, misconfigured } from '../adapter.js';
+import {
+  asText,
+  type Definition,
+  type Ending,
+  type HarnessTurn,
+  harness,
+  misconfigured,
+  subjectOf,
+} from '../adapter.js';
 import { checkOptions, checkSeconds, type OutsideOptions } from '../outside/options.js';
 import { fail, permit, permitTurn } from '../outside/permit.js';
 import { keyOf, Reply } from '../outside/reply.js';
@@ -46,7 +54,7 @@ const ENDINGS: Record<string, Ending> = {
 
 /** A coding assistant that speaks the Agent Client Protocol. Each input is one prompt turn. */
 export function acpAgent(options: AcpAgentOptions): Definition<string> {
-  const subject = `Assistant "${options?.name}"`;
+  const subject = subjectOf('Assistant', options);
   checkOptions(subject, options, OPTIONS);
   const { command, args = [], env = {}, cwd = '.', mcpServers = [], ...rest } = options;
   const { repeatable = false, holdSeconds = 300, timeoutSeconds = 3600, ...common } = rest;
@@ -62,7 +70,7 @@ export function acpAgent(options: AcpAgentOptions): Definition<string> {
     kind: 'acp',
     fold,
     toolNames: ['prompt', ...KINDS],
-    secrets: [...(common.secrets ?? []), ...keys],
+    secrets: keys.concat(common.secrets ?? []),
     ready: async () => void (await loadSdk()),
     close: () => processes.close(),
     async run(turn): Promise<string> {

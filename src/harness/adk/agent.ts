@@ -21,6 +21,7 @@ import {
   type Json,
   misconfigured,
   type PastTurn,
+  subjectOf,
 } from '../adapter.js';
 import { intercepted } from './models.js';
 
@@ -33,7 +34,7 @@ export interface AdkOptions extends AdapterOptions {
 
 /** Runs a Google ADK agent, with its sub-agents, in sessions, with recovery for each model call and tool call. */
 export function fromAdk(agent: BaseAgent, options: AdkOptions): Definition {
-  const subject = `Agent "${options?.name}"`;
+  const subject = subjectOf('Agent', options);
   checkKeys(subject, options, [...ADAPTER_OPTIONS, 'plugins', 'state', 'runConfig']);
   // An agent from another copy of the package would run, but past the gates.
   if (!(agent instanceof BaseAgent))

@@ -1,4 +1,13 @@
-import { asText, checkKeys, type Definition, harness, messageOf, misconfigured, type Price } from '../adapter.js';
+import {
+  asText,
+  checkKeys,
+  type Definition,
+  harness,
+  messageOf,
+  misconfigured,
+  type Price,
+  subjectOf,
+} from '../adapter.js';
 import { checkOptions, checkSeconds, type OutsideOptions } from '../outside/options.js';
 import { type JobRequest, runJob } from './job.js';
 import { fold } from './look.js';
@@ -31,7 +40,7 @@ const CANCEL_ATTEMPTS = 8;
 
 /** An agent that Google hosts. Each turn starts one background job, and follows it through crashes and deploys. */
 export function geminiAgent(options: GeminiAgentOptions): Definition<string> {
-  const subject = `Gemini agent "${options?.name}"`;
+  const subject = subjectOf('Gemini agent', options);
   checkOptions(subject, options, OPTIONS);
   const { agent, request = {}, price, pollSeconds = 10, timeoutSeconds = 7200, apiKey, baseUrl, ...common } = options;
   if (typeof agent !== 'string' || !agent) throw misconfigured(subject, `"agent" must be Google's id for the agent.`);
@@ -61,7 +70,7 @@ export function geminiAgent(options: GeminiAgentOptions): Definition<string> {
     uses: [canceller],
     toolNames: ['start'],
     prices: price && { [agent]: price },
-    secrets: [...(common.secrets ?? []), ...(apiKey ? [apiKey] : [])],
+    secrets: (apiKey ? [apiKey] : []).concat(common.secrets ?? []),
     ready: async () => void (await service()),
     run: async (turn): Promise<string> => runJob(turn, await turn.work(service), settings),
   });

@@ -1,4 +1,4 @@
-import { ADAPTER_OPTIONS, checkKeys, type Definition, isRecord, misconfigured } from '../adapter.js';
+import { ADAPTER_OPTIONS, checkKeys, type Definition, isRecord, misconfigured, subjectOf } from '../adapter.js';
 import { graphHarness, isGraph, type LangGraphOptions } from '../langgraph/graph.js';
 import { executorHarness, isExecutor } from './executor.js';
 
@@ -11,7 +11,7 @@ export type LangChainOptions = Omit<LangGraphOptions, 'repeatable'>;
 
 /** Runs a LangChain agent in sessions, with recovery for each model call and tool call. */
 export function fromLangChain(agent: LangChainAgent, options: LangChainOptions): Definition {
-  const subject = `Agent "${options?.name}"`;
+  const subject = subjectOf('Agent', options);
   checkKeys(subject, options, [...ADAPTER_OPTIONS, 'otherTools', 'config', 'output']);
   if (isExecutor(agent)) return executorHarness(agent, options);
   const graph = isRecord(agent) ? agent.graph : undefined;

@@ -9,6 +9,7 @@ import {
   harness,
   isRecord,
   misconfigured,
+  subjectOf,
 } from '../adapter.js';
 import { type Graph, GraphRun, type GraphSetup } from './run.js';
 import { graphFold } from './state.js';
@@ -31,7 +32,7 @@ export interface LangGraphOptions extends AdapterOptions {
 
 /** Runs a compiled graph in sessions. Each session is one thread, whose checkpoints are in its log. */
 export function fromLangGraph(graph: Graph, options: LangGraphOptions): Definition {
-  const subject = `Graph "${options?.name}"`;
+  const subject = subjectOf('Graph', options);
   checkKeys(subject, options, [...ADAPTER_OPTIONS, 'repeatable', 'otherTools', 'config', 'output']);
   if (!isGraph(graph)) throw misconfigured(subject, 'expected a compiled graph. Call .compile() on it first.');
   const { repeatable = [], ...rest } = options;

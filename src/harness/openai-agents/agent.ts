@@ -10,6 +10,7 @@ import {
   misconfigured,
   type PastTurn,
   PerdureError,
+  subjectOf,
 } from '../adapter.js';
 import { type AnyAgent, intercepted } from './intercept.js';
 
@@ -28,7 +29,7 @@ export function fromOpenAIAgents<Context, Output extends AgentOutputType>(
   agent: Agent<Context, Output>,
   options: OpenAIAgentsOptions<Context>,
 ): Definition {
-  const subject = `Agent "${options?.name}"`;
+  const subject = subjectOf('Agent', options);
   checkKeys(subject, options, [...ADAPTER_OPTIONS, 'runConfig', 'context', 'maxTurns', 'modelId']);
   if (!(agent instanceof Agent))
     throw misconfigured(subject, 'expected an Agent, from the same copy of @openai/agents-core. Try: npm dedupe');

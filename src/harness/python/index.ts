@@ -9,6 +9,7 @@ import {
   harness,
   type Json,
   misconfigured,
+  subjectOf,
 } from '../adapter.js';
 import { type Launch, PythonProcess } from './process.js';
 import { PythonRun } from './run.js';
@@ -34,7 +35,7 @@ const WINDOWS = process.platform === 'win32';
  * graph, a LangChain runnable, an ADK agent, or a function of the turn.
  */
 export function fromPython(target: string, options: PythonOptions): Definition<Json> {
-  const subject = `Python agent "${options?.name}"`;
+  const subject = subjectOf('Python agent', options);
   checkKeys(subject, options, [...ADAPTER_OPTIONS, 'python', 'cwd', 'env', 'repeatable', 'uses']);
   if (typeof target !== 'string' || !target)
     throw misconfigured(subject, `its target must name a file and an object, as in 'agent.py:graph'.`);
