@@ -45,7 +45,7 @@ function readingTools(name: string, root: FileRoot): Tool[] {
     tool({
       name: `${name}_read`,
       description: 'Read a text file, or some of its lines.',
-      input: z.object({ path, fromLine: count.default(1), lines: count.default(2000) }),
+      input: z.object({ path, firstLine: count.default(1), lines: count.default(2000) }),
       effect: 'read',
       execute: (args) => at(root, args.path, async (file) => excerpt(await readText(root, file), args)),
     }),
@@ -88,9 +88,9 @@ function writingTools(name: string, root: FileRoot): Tool[] {
     tool({
       name: `${name}_write`,
       description: 'Create or replace a text file, and any folders that it needs.',
-      input: z.object({ path, text: z.string() }),
+      input: z.object({ path, content: z.string() }),
       effect: 'idempotent',
-      execute: (args, { signal }) => change(args.path, signal, async () => args.text),
+      execute: (args, { signal }) => change(args.path, signal, async () => args.content),
     }),
     tool({
       name: `${name}_edit`,
@@ -118,12 +118,12 @@ async function readText(root: FileRoot, file: Place): Promise<string> {
   return text;
 }
 
-function excerpt(text: string, { fromLine, lines }: { fromLine: number; lines: number }): string {
+function excerpt(text: string, { firstLine, lines }: { firstLine: number; lines: number }): string {
   const all = text.split(/(?<=\n)/);
-  if (fromLine > all.length) throw new Error(`The file ends at line ${all.length}.`);
-  const last = fromLine - 1 + lines;
-  const rest = last < all.length ? `[Lines ${fromLine} to ${last} of ${all.length}.]` : '';
-  return all.slice(fromLine - 1, last).join('') + rest;
+  if (firstLine > all.length) throw new Error(`The file ends at line ${all.length}.`);
+  const last = firstLine - 1 + lines;
+  const rest = last < all.length ? `[Lines ${firstLine} to ${last} of ${all.length}.]` : '';
+  return all.slice(firstLine - 1, last).join('') + rest;
 }
 
 async function list(root: FileRoot, folder: Place, deep: boolean): Promise<string> {

@@ -66,5 +66,8 @@ function checkEndpoint(subject: string, url: string, headers: McpServerOptions['
   for (const [name, value] of Object.entries(headers ?? {})) {
     if (!/^[\w-]+$/.test(name) || typeof value !== 'string' || /[^\t -~]/.test(value.trim()))
       throw misconfigured(subject, `the header "${name}" must be one line of ASCII text.`);
+    // It would be kept out of the log as a secret, and so would that word in every message.
+    if (value.endsWith(' undefined'))
+      throw misconfigured(subject, `the header "${name}" ends in "undefined". Is a variable unset?`);
   }
 }

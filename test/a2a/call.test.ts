@@ -115,3 +115,8 @@ test('a card cannot send the headers to another origin', async () => {
   expect(remote.heard).toEqual([]);
   expect((await (await runtime.start('meant', 'red')).settled()).output).toBe('Did red');
 });
+
+test('a header that was made from an unset variable is refused', () => {
+  const options = { name: 'remote', headers: { authorization: 'Bearer undefined' } };
+  expect(() => fromA2A('http://127.0.0.1:1', options)).toThrow('unset?');
+});

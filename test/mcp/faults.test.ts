@@ -155,3 +155,8 @@ test('a server that refuses the connection is named, with its status', async () 
   const url = await listen((_request, response) => response.writeHead(401).end());
   await expect(openToolkit(mcpTools({ bank: { url } }))).rejects.toThrow(/"bank".*answered 401. Check "headers"/);
 });
+
+test('a header that was made from an unset variable is refused', () => {
+  const crm = { url: 'http://127.0.0.1:1/mcp', headers: { authorization: 'Bearer undefined' } };
+  expect(() => mcpTools({ crm })).toThrow('Is a variable unset?');
+});

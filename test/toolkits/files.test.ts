@@ -36,7 +36,7 @@ test('the tools that write are offered only when asked for', async () => {
 test('an agent reads a file, or some of its lines, through a link that stays inside', async () => {
   const { kit, root } = setUp();
   expect((await callInSession(kit, 'files_read', { path: 'inner' })).state.output).toBe('one\nTea (green)\nthree\n');
-  const part = { path: join(root, 'notes/../notes/a.txt'), fromLine: 2, lines: 1 };
+  const part = { path: join(root, 'notes/../notes/a.txt'), firstLine: 2, lines: 1 };
   expect(await call(kit, 'files_read', part)).toBe('Tea (green)\n[Lines 2 to 2 of 3.]');
 });
 
@@ -56,7 +56,7 @@ test('no path leads outside the root or to a hidden file, for any tool', async (
   );
   for (const path of paths) {
     for (const name of Object.keys(await effectsOf(kit))) {
-      const attempt = call(kit, name, { path, text: 'tea', oldText: 'tea', newText: 'x' });
+      const attempt = call(kit, name, { path, text: 'tea', content: 'tea', oldText: 'tea', newText: 'x' });
       await expect(attempt, `${name} ${path}`).rejects.toMatchObject({ code: 'forbidden' });
     }
   }
@@ -99,7 +99,7 @@ test('writing makes folders, and does not reach outside through a hard link', as
   const { kit, root, outside } = setUp();
   linkSync(join(outside, 'private.txt'), join(root, 'twin'));
   for (const path of ['new/deep/b.txt', 'twin']) {
-    await call(kit, 'files_write', { path, text: 'é' });
+    await call(kit, 'files_write', { path, content: 'é' });
     expect(readFileSync(join(root, path), 'utf8')).toBe('é');
   }
   expect(readFileSync(join(outside, 'private.txt'), 'utf8')).toBe('tea outside');

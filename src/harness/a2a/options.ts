@@ -23,13 +23,15 @@ export function checkOptions(url: string, options: A2AAgentOptions): void {
     if (!/^https?:\/\/[^@/]+(\/|$)/.test(address) || !URL.canParse(address))
       throw misconfigured(subject, 'its address must start with http:// or https://, and hold no password.');
   }
-  if (
-    typeof headers !== 'function' &&
-    !(isRecord(headers) && Object.values(headers).every((each) => typeof each === 'string'))
-  )
+  if (typeof headers !== 'function' && !(isRecord(headers) && Object.values(headers).every(isSet)))
     throw misconfigured(subject, 'each of "headers" must be text. Is a variable of the environment unset?');
   if (!(pollSeconds > 0 && Number.isFinite(pollSeconds)))
     throw misconfigured(subject, '"pollSeconds" must be above 0.');
+}
+
+/** A template makes `Bearer undefined` of an unset variable, and that word would then be redacted from every message. */
+function isSet(value: unknown): boolean {
+  return typeof value === 'string' && !value.endsWith(' undefined');
 }
 
 /** The credentials among the headers, without a scheme such as `Bearer`. */
