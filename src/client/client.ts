@@ -58,8 +58,9 @@ export class Client {
 
   /** Starts a session, and resolves once its input is on disk. */
   async start(agent: string, input?: unknown, options: StartOptions = {}): Promise<Session> {
-    const { id = `s-${randomId()}`, budget, user, bind, by } = options;
-    const body = { agent, input: input ?? null, id, budget, user, bind, by };
+    const { id = `s-${randomId()}` } = options;
+    // The options go as they are, so that the server refuses a misspelt one.
+    const body = { ...options, agent, input: input ?? null, id };
     await this.request('POST', '/v1/sessions', { body, idempotent: true });
     return this.session(id);
   }

@@ -20,7 +20,7 @@ export interface RequestOptions {
   signal?: AbortSignal;
   /** Says that sending it twice is harmless, so that it is tried again. By default only GET and PUT are. */
   idempotent?: boolean;
-  /** Hears that a try failed in a way that leaves its effect unknown. */
+  /** @internal Hears that a try failed in a way that leaves its effect unknown. */
   onDoubt?(): void;
 }
 

@@ -47,8 +47,8 @@ export class RemoteSession implements Session {
     }
   }
 
-  async send(input: unknown, { id = randomId(), mode, at, by }: SendOptions = {}): Promise<void> {
-    await this.#post('/messages', { input: input ?? null, id, mode, at, by });
+  async send(input: unknown, { id = randomId(), ...options }: SendOptions = {}): Promise<void> {
+    await this.#post('/messages', { ...options, input: input ?? null, id });
   }
 
   async signal(topic: string, value?: unknown, { id = randomId() }: { id?: string } = {}): Promise<void> {

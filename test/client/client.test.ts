@@ -118,3 +118,10 @@ test('the stream parser gives the same events however the bytes are cut, and nev
   });
   fc.assert(property, { seed: 1, numRuns: 300 });
 });
+
+test('a misspelt option of start or send is refused, not dropped', async () => {
+  const client = (await openServer()).client();
+  await expect(client.start('echo', 'x', { sessionId: 's' })).rejects.toThrow(/sessionId/);
+  const session = await client.start('echo', 'x');
+  await expect(session.send('y', { mod: 'steer' })).rejects.toThrow(/mod/);
+});
