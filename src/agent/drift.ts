@@ -1,4 +1,4 @@
-import { canonical } from '../kernel/json.js';
+import { sameJson } from '../kernel/json.js';
 import type { Message } from '../model/types.js';
 import { resultText } from './results.js';
 import type { Transcript } from './state.js';
@@ -16,25 +16,26 @@ export const NUDGE =
 
 const LONGEST_CYCLE = 3;
 
-type Step = { reply: Message; results: Message };
-
-const signatures = new WeakMap<Message, string>();
-
 /** Whether the turn is going round in circles, and what to do about it. */
 export function drift(
   { messages, turn }: Transcript,
   { nudgeAfter = 3, stopAfter = Math.max(5, nudgeAfter + 2) }: DriftOptions,
 ): 'nudge' | 'stop' | undefined {
-  if (messages.at(-1)?.role !== 'tool') return undefined;
-  const steps: Step[] = [];
-  for (let index = messages.length - 1; index > turn.start && steps.length < (stopAfter + 1) * LONGEST_CYCLE; index--) {
-    const [reply, results] = [messages[index - 1], messages[index]];
-    if (reply && results?.role === 'tool') steps.push({ reply, results });
-  }
+  const latest = messages.length - 1;
+  if (messages[latest]?.role !== 'tool') return undefined;
+  // A step goes by the index of its results, which follow its reply. The turn's start stands for "none".
+  const before = (step: number): number => {
+    let index = step - 1;
+    while (index > turn.start && messages[index]?.role !== 'tool') index -= 1;
+    return index;
+  };
   let most = 0;
-  for (let period = 1; period <= LONGEST_CYCLE; period++) {
+  for (let period = 1, match = before(latest); period <= LONGEST_CYCLE; period++, match = before(match)) {
     let matches = 0;
-    while (same(steps[matches], steps[matches + period])) matches += 1;
+    for (let a = latest, b = match; b > turn.start && matches < stopAfter * period; a = before(a), b = before(b)) {
+      if (!sameParts(messages[a - 1], messages[b - 1]) || !sameParts(messages[a], messages[b])) break;
+      matches += 1;
+    }
     // Alternating between two steps is often honest work, so a cycle gets one more round than a single step.
     most = Math.max(most, matches / period + (period === 1 ? 1 : 0));
   }
@@ -42,26 +43,17 @@ export function drift(
   return most === nudgeAfter && !turn.nudged ? 'nudge' : undefined;
 }
 
-function same(a: Step | undefined, b: Step | undefined): boolean {
-  return (
-    a !== undefined &&
-    b !== undefined &&
-    signature(a.reply) === signature(b.reply) &&
-    signature(a.results) === signature(b.results)
-  );
+function sameParts(a: Message | undefined, b: Message | undefined): boolean {
+  return sameJson(essence(a), essence(b));
 }
 
 /** A message's calls or results, without their ids and without the text around them. */
-function signature(message: Message): string {
-  let known = signatures.get(message);
-  if (known === undefined) {
-    const parts = typeof message.content === 'string' ? [] : message.content;
-    known = canonical(
-      parts.flatMap((part) =>
-        part.type === 'tool-call' ? [part.toolName, part.input] : part.type === 'tool-result' ? resultText(part) : [],
-      ),
-    );
-    signatures.set(message, known);
+function essence(message: Message | undefined): unknown[] {
+  const found: unknown[] = [];
+  if (message === undefined || typeof message.content === 'string') return found;
+  for (const part of message.content) {
+    if (part.type === 'tool-call') found.push(part.toolName, part.input);
+    else if (part.type === 'tool-result') found.push(resultText(part));
   }
-  return known;
+  return found;
 }

@@ -38,31 +38,31 @@ export async function runAgent(turn: AgentTurn, blueprint: Blueprint, services: 
   const setups = new Map<unknown, Setup>();
   const setUpFor = async (name: unknown): Promise<Setup> => {
     const chosen = typeof name === 'string' ? blueprintOf(services.definition(name)) : blueprint;
-    const setup = setups.get(name) ?? (await turn.work(() => setUp(chosen, services, turn)));
+    const setup = await turn.work(() => setUp(chosen, services, turn));
     setups.set(name, setup);
     return setup;
   };
 
   for (;;) {
     const { calls, caller } = turn.state.turn;
-    if (calls.length > 0) await settleCalls(turn, await setUpFor(caller), services);
-    const setup = await setUpFor(turn.memo[ACTIVE_AGENT]);
+    if (calls.length > 0) await settleCalls(turn, setups.get(caller) ?? (await setUpFor(caller)), services);
+    const active = turn.memo[ACTIVE_AGENT];
+    const setup = setups.get(active) ?? (await setUpFor(active));
     const ending = await guarded(turn, setup.guards, () => advance(turn, setup, services));
     if (ending) return ending;
   }
 }
 
-async function settleCalls(turn: AgentTurn, { tools, options, guards }: Setup, services: Services): Promise<void> {
+function settleCalls(turn: AgentTurn, { tools, options, guards }: Setup, services: Services): Promise<unknown> {
   const seconds = options.limits?.seconds;
-  const shared = {
-    tools,
-    ...guards.own,
-    hooks: options.hooks && [options.hooks],
-    remainingMs: seconds && seconds * 1000 - turn.runningMs,
-  };
+  const remainingMs = seconds && seconds * 1000 - turn.runningMs;
+  const hooks = options.hooks && [options.hooks];
+  const { guardrails, policies } = guards.own;
   const open = turn.state.turn.calls.filter(({ output }) => !output);
-  await Promise.all(
-    open.map(({ key, tool, args, problem }) => services.callTool(turn, { key, name: tool, args, problem, ...shared })),
+  return Promise.all(
+    open.map(({ key, tool: name, args, problem }) =>
+      services.callTool(turn, { key, name, args, problem, tools, guardrails, policies, hooks, remainingMs }),
+    ),
   );
 }
 
@@ -109,7 +109,8 @@ async function callModel(turn: AgentTurn, setup: Setup, services: Services, asid
   const { chars, modelCalls, turn: position } = turn.state;
   const seconds = aside?.purpose.startsWith('last_call') ? undefined : options.limits?.seconds;
   const forced = position.steps === 0 || options.toolChoice === 'none' ? options.toolChoice : undefined;
-  const recipe = { ...setup.recipe, ...aside, toolChoice: forced };
+  const { notesChars, resultChars } = setup.recipe;
+  const recipe = { notesChars, resultChars, purpose: aside?.purpose, ask: aside?.ask, toolChoice: forced };
   if (turn.state.prompt !== promptDigest) turn.record(PromptSet({ digest: promptDigest, ...prompt }));
   await services.callModel(turn, {
     key: `m${modelCalls + 1}`,
@@ -119,7 +120,8 @@ async function callModel(turn: AgentTurn, setup: Setup, services: Services, asid
     labels: {
       purpose: aside?.purpose,
       role,
-      ...setup.promptLabels,
+      prompt: setup.promptLabels?.prompt,
+      promptVersion: setup.promptLabels?.promptVersion,
       withheld: guards.withheld,
       agent: isOwnAgent(options.name, turn.session) ? undefined : options.name,
     },

@@ -25,10 +25,11 @@ export function stepRequest(
 ): ModelRequest {
   const messages = notesChars === undefined ? transcript : [...notesWithin(memo, notesChars), ...transcript];
   return {
-    ...prompt,
+    instructions: prompt.instructions,
+    tools: prompt.tools,
+    // A plan is prose, which a response format would forbid.
+    outputSchema: purpose === REFLECTION ? undefined : prompt.outputSchema,
     messages: ask === undefined ? messages : [...messages, userText(ask)],
     toolChoice: ask === undefined ? toolChoice : 'none',
-    // A plan is prose, which a response format would forbid.
-    ...(purpose === REFLECTION && { outputSchema: undefined }),
   };
 }

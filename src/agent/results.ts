@@ -19,7 +19,7 @@ export function resultOutput(
 
 /** Some providers refuse a request that holds half of a surrogate pair, as text cut in mid-emoji does. */
 export function wellFormed(text: string): string {
-  return text.replace(/\p{Surrogate}/gu, '\ufffd');
+  return text.toWellFormed();
 }
 
 export function clip(text: string, maxChars: number, what = 'result'): string {

@@ -60,7 +60,7 @@ export async function withRuntime<Result>(
       `There is no store at ${db}. Name yours with --db or PERDURE_DB, or start one with: perdure run FILE INPUT`,
     );
   }
-  const { createRuntime } = await import('../runtime/runtime.js');
+  const { createRuntime } = await import('../runtime/create-runtime.js');
   const runtime = await createRuntime({ onError: warnOfError, ...options, db });
   try {
     return await use(globals.tenant === undefined ? runtime : runtime.tenant(globals.tenant), runtime);

@@ -75,7 +75,7 @@ export function gatedCall(call: ForeignModelCall, rules: ModelRules): ModelCall 
       pricing ??= price ? fixedPricing(price) : await findPricing(call.model.split('/')[0] ?? '', name);
     },
     highestCost: (inputTokens, outputTokens) => pricing?.highestCost(inputTokens, outputTokens),
-    async stream(request, { signal, onText }) {
+    async stream(request, { abort: { signal }, onText }) {
       if (request.messages !== messages || request.instructions !== undefined)
         return { failure: { kind: 'rejected', message: UNCHANGEABLE, billable: false } };
       try {

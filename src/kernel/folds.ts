@@ -2,33 +2,16 @@ import { hash } from 'node:crypto';
 import type { Event } from './events.js';
 import type { Harness } from './harness.js';
 import { applyToJournal, type Entry, emptyJournal, type Journal } from './journal.js';
-import type { EventRow, SessionRow, Snapshot, Store } from './store.js';
+import { EVENT_CHARS, inPages } from './pages.js';
+import type { SessionRow, Snapshot, Store } from './store.js';
 
 const JOURNAL_VERSION = 1;
-const PAGE_EVENTS = 5000;
 // Below this, reading the log is as quick as reading a snapshot.
 const SMALLEST_BYTES = 64 * 1024;
-// What an event costs to read beyond its data.
-const EVENT_BYTES = 48;
 
 interface SnapshotData<State> {
   journal: Omit<Journal, 'entries' | 'detached'> & { entries: [string, Entry][]; detached: string[] };
   state: State;
-}
-
-export function parseEvent({ seq, type, time, data }: EventRow): Event {
-  return { seq, type, time, data: JSON.parse(data) };
-}
-
-/** Every event from `after + 1` to `session.seq`, a page at a time. */
-export async function* readPages(store: Store, session: SessionRow, after: number): AsyncGenerator<EventRow[]> {
-  for (let seq = after; seq < session.seq; ) {
-    const rows = await store.read(session, seq, Math.min(PAGE_EVENTS, session.seq - seq));
-    const last = rows.at(-1);
-    if (!last) return; // Deleted meanwhile.
-    seq = last.seq;
-    yield rows;
-  }
 }
 
 /** The folds of one session's log, the kernel's and its harness's, and their snapshots. */
@@ -54,17 +37,26 @@ export class Folds<State> {
     const snapshot = session.seq > 16 ? await store.snapshot(session) : undefined;
     const usable = snapshot?.version === versionOf(harness) && snapshot.seq <= session.seq && unseal(snapshot);
     const folds = new Folds(harness, usable || undefined);
-    for await (const rows of readPages(store, session, usable ? snapshot.seq : 0)) {
-      for (const row of rows) folds.apply(parseEvent(row), row.data.length);
-    }
+    const read = async (after: number, limit: number): Promise<Event[]> => {
+      const { events, chars } = await store.readParsed(session, after, limit);
+      folds.#resumeBytes += chars;
+      return events;
+    };
+    for await (const events of inPages(session, usable ? snapshot.seq : 0, read))
+      for (const event of events) folds.#fold(event);
     folds.#nextCheckBytes = Math.max(SMALLEST_BYTES, folds.#resumeBytes * 1.5);
     return folds;
   }
 
-  apply(event: Event, bytes: number): void {
+  /** `chars` is the length of its data as it is stored. */
+  apply(event: Event, chars: number): void {
+    this.#fold(event);
+    this.#resumeBytes += chars + EVENT_CHARS;
+  }
+
+  #fold(event: Event): void {
     applyToJournal(this.journal, event, this.#harness.replays ?? true);
     this.#harness.fold?.apply(this.state, event);
-    this.#resumeBytes += bytes + EVENT_BYTES;
   }
 
   /**

@@ -30,45 +30,63 @@ const DEEPEST = 1000;
  * arrays. A cycle is an error, and so is nesting deeper than `maxDepth`.
  */
 export function toJson(value: unknown, maxDepth: number = DEEPEST): Json | undefined {
-  const ancestors: object[] = [];
-  const path: (string | number)[] = [];
+  return typeof value === 'object' && value !== null ? new Copy(maxDepth).of(value) : primitive(value);
+}
 
-  function copy(item: unknown): Json | undefined {
-    if (typeof item === 'string' || typeof item === 'boolean') return item;
-    if (typeof item === 'number') return Number.isFinite(item) ? item + 0 : null;
-    if (typeof item === 'bigint') return item.toString();
-    if (typeof item !== 'object') return undefined;
-    if (item === null) return null;
+function primitive(value: unknown): Json | undefined {
+  if (typeof value === 'string' || typeof value === 'boolean' || value === null) return value;
+  if (typeof value === 'number') return Number.isFinite(value) ? value + 0 : null;
+  return typeof value === 'bigint' ? value.toString() : undefined;
+}
+
+class Copy {
+  readonly #maxDepth: number;
+  readonly #ancestors: object[] = [];
+  readonly #path: (string | number)[] = [];
+
+  constructor(maxDepth: number) {
+    this.#maxDepth = maxDepth;
+  }
+
+  of(item: unknown): Json | undefined {
+    if (typeof item !== 'object' || item === null) return primitive(item);
+    const ancestors = this.#ancestors;
     if (ancestors.includes(item)) {
-      throw new PerdureError('not_serializable', `The value has a cycle at "${path.join('.')}", so it is not JSON.`);
+      const path = this.#path.join('.');
+      throw new PerdureError('not_serializable', `The value has a cycle at "${path}", so it is not JSON.`);
     }
-    if (ancestors.length >= maxDepth) {
-      throw new PerdureError('limit_exceeded', `The value is nested deeper than the limit of ${maxDepth} levels.`);
+    if (ancestors.length >= this.#maxDepth) {
+      throw new PerdureError(
+        'limit_exceeded',
+        `The value is nested deeper than the limit of ${this.#maxDepth} levels.`,
+      );
     }
     ancestors.push(item);
-    const copied = copyObject(item);
+    const copied = this.#object(item);
     ancestors.pop();
     return copied;
   }
 
-  function copyField(name: string | number, item: unknown): Json | undefined {
-    path.push(name);
-    const copied = copy(item);
-    path.pop();
+  #field(name: string | number, item: unknown): Json | undefined {
+    if (typeof item !== 'object') return primitive(item);
+    this.#path.push(name);
+    const copied = this.of(item);
+    this.#path.pop();
     return copied;
   }
 
-  function copyObject(item: object): Json | undefined {
-    if (Array.isArray(item) || item instanceof Set || item instanceof Map) {
-      return Array.from<unknown, Json>(item, (element, index) => copyField(index, element) ?? null);
+  #object(item: object): Json | undefined {
+    if (Object.getPrototypeOf(item) !== Object.prototype) {
+      if (Array.isArray(item) || item instanceof Set || item instanceof Map)
+        return Array.from<unknown, Json>(item, (element, index) => this.#field(index, element) ?? null);
+      if (item instanceof Uint8Array) return Buffer.from(item.buffer, item.byteOffset, item.length).toString('base64');
+      if (item instanceof ArrayBuffer) return Buffer.from(item).toString('base64');
     }
-    if (item instanceof Uint8Array) return Buffer.from(item.buffer, item.byteOffset, item.length).toString('base64');
-    if (item instanceof ArrayBuffer) return Buffer.from(item).toString('base64');
-    if ('toJSON' in item && typeof item.toJSON === 'function') return copy(item.toJSON());
+    if ('toJSON' in item && typeof item.toJSON === 'function') return this.of(item.toJSON());
     if (item instanceof Error) return { name: item.name, message: item.message };
     const fields: Record<string, Json> = {};
     for (const name of Object.keys(item)) {
-      const value = copyField(name, Reflect.get(item, name));
+      const value = this.#field(name, Reflect.get(item, name));
       if (value === undefined) continue;
       // Assigning this name would set the prototype instead.
       if (name === '__proto__')
@@ -77,8 +95,6 @@ export function toJson(value: unknown, maxDepth: number = DEEPEST): Json | undef
     }
     return fields;
   }
-
-  return copy(value);
 }
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
@@ -90,6 +106,19 @@ export function canonical(value: unknown): string {
   const sorted = (_key: string, item: unknown): unknown =>
     isRecord(item) ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item;
   return JSON.stringify(value ?? null, sorted);
+}
+
+/** Whether two JSON values are equal, whatever the order of their keys. */
+export function sameJson(a: unknown, b: unknown): boolean {
+  if (a === b) return true;
+  if (Array.isArray(a))
+    return Array.isArray(b) && a.length === b.length && a.every((item, at) => sameJson(item, b[at]));
+  if (!isRecord(a) || !isRecord(b)) return false;
+  const names = Object.keys(a);
+  return (
+    names.every((name) => Object.hasOwn(b, name) && sameJson(a[name], b[name])) &&
+    names.length === Object.keys(b).length
+  );
 }
 
 /** A string as it is, and any other value as JSON. */

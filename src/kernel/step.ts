@@ -1,3 +1,4 @@
+import { Abort } from './abort.js';
 import { backoffMs, pause } from './clock.js';
 import { isPerdureError, messageOf, type StoredError, storeError } from './errors.js';
 import type { Event, Fields } from './events.js';
@@ -48,27 +49,19 @@ export async function runStep(scope: Scope, key: string, act: Act, options: Step
   return (await new Step(scope, key, act, options).run()).data;
 }
 
-/** A key and a signal together cost more than the rest of a quick step, and most steps use neither. */
-class LazyCall implements StepCall {
-  aborted = false;
-  readonly #controller = new AbortController();
-  readonly #identity: [uid: string, turn: number, key: string];
+/** Most steps use neither the key nor the signal, so each is made when it is read. */
+class LazyCall extends Abort implements StepCall {
+  readonly #scope: Scope;
+  readonly #key: string;
 
-  constructor(...identity: [uid: string, turn: number, key: string]) {
-    this.#identity = identity;
+  constructor(scope: Scope, key: string) {
+    super();
+    this.#scope = scope;
+    this.#key = key;
   }
 
   get idempotencyKey(): string {
-    return digest(...this.#identity);
-  }
-
-  get signal(): AbortSignal {
-    return this.#controller.signal;
-  }
-
-  abort(reason: Error): void {
-    this.aborted = true;
-    this.#controller.abort(reason);
+    return digest(this.#scope.lease.uid, this.#scope.turn, this.#key);
   }
 }
 
@@ -133,9 +126,9 @@ class Step {
 
   /** Calls the user's function under the timeout. What it returns after it was cut off goes to `onLate`. */
   #call(act: Act, onLate?: (value: unknown) => void): Promise<Ended> {
-    const { environment, lease, turn } = this.#scope;
+    const { environment } = this.#scope;
     const { timeoutMs } = this.#options;
-    const call = new LazyCall(lease.uid, turn, this.#key);
+    const call = new LazyCall(this.#scope, this.#key);
     return new Promise((resolve) => {
       const end = (ended: Ended): void => {
         stopTimer?.();

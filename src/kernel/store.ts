@@ -1,5 +1,5 @@
 import type { StoredError } from './errors.js';
-import type { Fields, ReplyTo, Request, Status, StopReason, Usage } from './events.js';
+import type { Event, Fields, ReplyTo, Request, Status, StopReason, Usage } from './events.js';
 import type { Json } from './json.js';
 
 /** A stretch of log: the events that `uid` wrote, up to `seq`. */
@@ -153,6 +153,15 @@ export interface EventRow {
   hash: string;
 }
 
+export interface ParsedPage {
+  events: Event[];
+  /** About how much text was read for them. */
+  chars: number;
+}
+
+/** What it takes to find a session's events. */
+export type History = Pick<NewSession, 'uid' | 'lineage'>;
+
 export interface Snapshot {
   seq: number;
   /** Names the fold that wrote it. A snapshot of another version is ignored. */
@@ -265,9 +274,11 @@ export interface Store {
   /** With `all`, hidden items are listed too. */
   inbox(uid: string, options?: { all?: boolean }): Promise<Inbox>;
   /** Events after `after`, inherited ones included. It may return fewer than `limit`, but not none if there are any. */
-  read(session: Pick<NewSession, 'uid' | 'lineage'>, after: number, limit: number): Promise<EventRow[]>;
+  read(session: History, after: number, limit: number): Promise<EventRow[]>;
+  /** As `read`, without the hashes. */
+  readParsed(session: History, after: number, limit: number): Promise<ParsedPage>;
   /** The latest snapshot that lies on this session's history. */
-  snapshot(session: Pick<NewSession, 'uid' | 'lineage'>): Promise<Snapshot | undefined>;
+  snapshot(session: History): Promise<Snapshot | undefined>;
   /** Returns the function that stops the hints. */
   onHint(listener: (hint: Hint) => void): () => void;
 }

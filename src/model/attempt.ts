@@ -1,4 +1,5 @@
 import type { LanguageModelV3StreamPart } from '@ai-sdk/provider';
+import { Abort } from '../kernel/abort.js';
 import { describeFailure } from './failure.js';
 import { ReplyFold } from './fold.js';
 import type { Pricing } from './price.js';
@@ -20,45 +21,44 @@ interface Streaming {
 }
 
 /** Makes one call. An abort or a silence ends it at once, even if the provider ignores its signal. */
-export function attempt(target: Target, call: CallOptions, { signal, onText }: StreamOptions): Promise<Outcome> {
+export function attempt(target: Target, call: CallOptions, { abort, onText }: StreamOptions): Promise<Outcome> {
   const { id, idleSeconds } = target;
   const model: Streaming = target.model;
   const interrupted = (what: string, billable: boolean): Outcome => ({
     failure: { kind: 'transient', message: `Model "${id}" ${what}.`, billable },
   });
-  if (signal.aborted) return Promise.resolve(interrupted('was not called, since the call was aborted', false));
+  if (abort.aborted) return Promise.resolve(interrupted('was not called, since the call was aborted', false));
 
   return new Promise((resolve) => {
-    const controller = new AbortController();
+    const hangUp = new Abort();
     const fold = new ReplyFold(onText);
     let reader: ReadableStreamDefaultReader<unknown> | undefined;
-    const onAbort = (): void => abandon(interrupted('was interrupted before its reply ended', true));
     const onSilence = (): void =>
       abandon(interrupted(`sent nothing for ${idleSeconds} s. If it is just slow, raise its idleSeconds`, true));
     const idle = setTimeout(onSilence, idleSeconds * 1000);
-    signal.addEventListener('abort', onAbort);
+    abort.onAbort = () => abandon(interrupted('was interrupted before its reply ended', true));
 
     function settle(outcome: Outcome): void {
       clearTimeout(idle);
-      signal.removeEventListener('abort', onAbort);
+      abort.onAbort = undefined;
       resolve(outcome);
     }
 
     /** Hangs up too, so that the provider stops writing what nobody will read. */
     function abandon(outcome: Outcome): void {
       settle(outcome);
-      controller.abort();
+      hangUp.abort();
       reader?.cancel().catch(() => undefined);
     }
 
     async function read(): Promise<void> {
-      call.abortSignal = controller.signal;
+      call.abortSignal = hangUp.signal;
       reader = (await model.doStream(call)).stream.getReader();
       for (;;) {
-        if (controller.signal.aborted) return reader.cancel();
+        if (hangUp.aborted) return reader.cancel();
         const { done, value } = await reader.read();
         if (done) return settle({ reply: fold.reply(target.pricing) });
-        if (controller.signal.aborted || !isStreamPart(value)) continue;
+        if (hangUp.aborted || !isStreamPart(value)) continue;
         idle.refresh();
         fold.add(value);
       }

@@ -1,3 +1,4 @@
+import { Abort } from '../kernel/abort.js';
 import { backoffMs } from '../kernel/clock.js';
 import { messageOf, type StoredError, storeError } from '../kernel/errors.js';
 import type { Event, Fields, NewEvent, Usage } from '../kernel/events.js';
@@ -159,18 +160,18 @@ class Attempt {
       ModelStarted({ key, attempt, model, ...labels, ...intent, estimate: this.#estimate(request, 0) }),
     );
 
-    const controller = new AbortController();
+    const abort = new Abort();
     const deltas = new Deltas(turn, key, attempt, this.#policy.holdBack);
     const stopTimer =
       maxRunningMs === undefined
         ? undefined
-        : turn.parts.clock.timer(maxRunningMs - turn.runningMs, () => controller.abort());
+        : turn.parts.clock.timer(maxRunningMs - turn.runningMs, () => abort.abort());
     const stopListening = turn.parts.onAbort((reason) => {
       deltas.flush();
-      controller.abort(reason);
+      abort.abort(reason);
     });
     const result = await this.#model.stream(request, {
-      signal: controller.signal,
+      abort,
       onText: (text) => silent || deltas.add(text),
     });
     stopTimer?.();
@@ -179,7 +180,7 @@ class Attempt {
 
     if ('reply' in result) return this.#accept(request, result.reply);
     const cost = this.#charge(result.failure.billable ? this.#estimate(request, deltas.length) : undefined, true);
-    if (controller.signal.aborted)
+    if (abort.aborted)
       return this.#fail({ code: 'max_seconds', message: 'The turn ran out of time during a model call.' }, cost);
     return this.#fail(
       { code: result.failure.kind, message: result.failure.message },

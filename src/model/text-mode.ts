@@ -13,12 +13,12 @@ export async function attemptAsText(
   target: Target,
   request: ModelRequest,
   options: ModelOptions,
-  { signal, onText }: StreamOptions,
+  { abort, onText }: StreamOptions,
 ): Promise<Outcome> {
   const call = callOptions(textRequest(request), target.model, options);
   if (request.tools?.length) call.stopSequences = ['\nObservation:'];
   const answer = answerStream(onText);
-  const outcome = await attempt(target, call, { signal, onText: answer.add });
+  const outcome = await attempt(target, call, { abort, onText: answer.add });
   if ('failure' in outcome) return outcome;
   const reply = readReply(outcome.reply, request);
   answer.end(reply.answer ?? '');

@@ -1,4 +1,5 @@
 import type { JSONSchema7, LanguageModelV3Message, SharedV3ProviderMetadata } from '@ai-sdk/provider';
+import type { Abort } from '../kernel/abort.js';
 
 /** Dollars per million tokens. Cached input costs the same as other input unless it is priced apart. */
 export interface Price {
@@ -113,7 +114,7 @@ export interface ModelFailure {
 }
 
 export interface StreamOptions {
-  signal: AbortSignal;
+  abort: Abort;
   /** Receives the text that a person should see, as it arrives. */
   onText(text: string): void;
 }

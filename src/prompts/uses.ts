@@ -1,6 +1,6 @@
 import { type Event, TurnEnded, TurnResumed, TurnStarted, type Usage } from '../kernel/events.js';
-import { parseEvent } from '../kernel/folds.js';
 import { addUsage, noUsage } from '../kernel/journal.js';
+import { parseEvent } from '../kernel/pages.js';
 import type { EventRow } from '../kernel/store.js';
 import { ModelCompleted } from '../model/events.js';
 import type { Sql } from '../store/database.js';

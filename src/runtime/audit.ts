@@ -1,6 +1,6 @@
-import { parseEvent } from '../kernel/folds.js';
 import { isRecord } from '../kernel/json.js';
 import { checkKeys } from '../kernel/options.js';
+import { parseEvent } from '../kernel/pages.js';
 import type { SessionRow } from '../kernel/store.js';
 import { actionHead, readActions } from '../store/actions.js';
 import { EVERY_TENANT } from '../store/controls.js';

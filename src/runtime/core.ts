@@ -64,7 +64,7 @@ export class Core implements Parts {
     this.limits = limitsOf(options);
     this.clock = clock;
     this.store = store;
-    this.catalog = new Catalog(store.database);
+    this.catalog = new Catalog(store.database, clock);
     this.controls = new Controls(store.database);
     this.budgets = new Budgets(store.database);
     const embedding = options.embedding ?? (process.env.PERDURE_EMBEDDING || undefined);

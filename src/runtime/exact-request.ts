@@ -4,10 +4,10 @@ import { SUMMARY, summaryRequest } from '../agent/summary.js';
 import { transcriptFold } from '../agent/transcript.js';
 import { PerdureError } from '../kernel/errors.js';
 import { type Event, eventType, TurnEnded } from '../kernel/events.js';
-import { parseEvent, readPages } from '../kernel/folds.js';
 import { digest } from '../kernel/ids.js';
 import { applyToJournal, emptyJournal } from '../kernel/journal.js';
 import { asText } from '../kernel/json.js';
+import { readEvents } from '../kernel/pages.js';
 import type { SessionRow } from '../kernel/store.js';
 import { ModelCompleted, ModelStarted } from '../model/events.js';
 import type { ModelRequest } from '../model/types.js';
@@ -59,7 +59,7 @@ export async function exactRequest(parts: Parts, session: SessionRow, seq: numbe
 
 async function eventsUpTo({ store }: Parts, session: SessionRow, seq: number): Promise<Event[]> {
   const events: Event[] = [];
-  for await (const rows of readPages(store, { ...session, seq }, 0)) events.push(...rows.map(parseEvent));
+  for await (const page of readEvents(store, { ...session, seq }, 0)) events.push(...page);
   return events.slice(0, seq);
 }
 

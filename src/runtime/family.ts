@@ -1,6 +1,6 @@
 import type { Event, Status, Usage } from '../kernel/events.js';
-import { parseEvent, readPages } from '../kernel/folds.js';
 import type { Json } from '../kernel/json.js';
+import { readEvents } from '../kernel/pages.js';
 import type { Segment, SessionRow } from '../kernel/store.js';
 import { type Branch, branchOf } from '../trace/branch.js';
 import type { Checkpoint } from './api.js';
@@ -75,5 +75,5 @@ function segmentsOf({ lineage, uid, seq }: SessionRow): Segment[] {
 }
 
 async function* eventsOf({ store }: Parts, session: SessionRow): AsyncGenerator<Event> {
-  for await (const rows of readPages(store, session, 0)) yield* rows.map(parseEvent);
+  for await (const events of readEvents(store, session, 0)) yield* events;
 }

@@ -1,8 +1,8 @@
 import { blueprintOf, type Overrides } from '../agent/setup.js';
 import { PerdureError } from '../kernel/errors.js';
 import { type Fields, TurnEnded } from '../kernel/events.js';
-import { parseEvent, readPages } from '../kernel/folds.js';
 import { applyToJournal, emptyJournal } from '../kernel/journal.js';
+import { parseEvent, readEvents } from '../kernel/pages.js';
 import type { EventRow, Mail, Segment, SessionRow } from '../kernel/store.js';
 import { didYouMean } from '../kernel/suggest.js';
 import { resolveModel } from '../model/resolve.js';
@@ -77,8 +77,8 @@ async function restIfEnded({ store }: Parts, uid: string, last: EventRow): Promi
 export async function withInheritedSummary({ store }: Parts, session: SessionRow): Promise<SessionRow> {
   if (session.seq !== session.lineage.at(-1)?.seq) return session;
   const journal = emptyJournal();
-  for await (const rows of readPages(store, session, 0))
-    for (const row of rows) applyToJournal(journal, parseEvent(row), false);
+  for await (const events of readEvents(store, session, 0))
+    for (const event of events) applyToJournal(journal, event, false);
   const { output, stopReason, error } = journal.ending ?? {};
   return { ...session, summary: { usage: journal.usage, output, stopReason, error } };
 }

@@ -1,5 +1,5 @@
 import type { Event } from '../kernel/events.js';
-import { parseEvent } from '../kernel/folds.js';
+import { parseEvent } from '../kernel/pages.js';
 import type { SessionRow } from '../kernel/store.js';
 import type { Parts } from './parts.js';
 

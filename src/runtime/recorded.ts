@@ -1,6 +1,6 @@
 import { ChildCompleted, ChildStarted, type Event, TurnStarted } from '../kernel/events.js';
-import { parseEvent, readPages } from '../kernel/folds.js';
 import { canonical, type Json, toJson } from '../kernel/json.js';
+import { readEvents } from '../kernel/pages.js';
 import type { SessionRow, Store } from '../kernel/store.js';
 import { ModelCompleted } from '../model/events.js';
 import type { Catalog } from '../store/catalog.js';
@@ -63,8 +63,7 @@ export class Recordings {
 
   async #finished(session: SessionRow): Promise<Finished[]> {
     const reader = new CallReader();
-    for await (const rows of readPages(this.#store, session, 0))
-      for (const row of rows) if (row.type !== 'model.delta') reader.apply(parseEvent(row));
+    for await (const events of readEvents(this.#store, session, 0)) for (const event of events) reader.apply(event);
     return reader.finished;
   }
 }

@@ -1,10 +1,9 @@
-import { type Clock, systemClock } from '../kernel/clock.js';
+import type { Clock } from '../kernel/clock.js';
 import { type Backup, backUp } from '../store/backup.js';
 import { EVERY_TENANT } from '../store/controls.js';
-import { DEFAULT_DB, openStore } from '../store/open.js';
 import type { SqlStore } from '../store/sql-store.js';
 import { Core } from './core.js';
-import { checkRuntimeOptions, leaseMsOf, type RuntimeOptions } from './options.js';
+import { checkRuntimeOptions, type RuntimeOptions } from './options.js';
 import { Registry } from './registry.js';
 import { startStanding } from './standing.js';
 import { Switches } from './switches.js';
@@ -31,13 +30,6 @@ export class Runtime extends Tenant {
   close({ graceSeconds = 3 }: { graceSeconds?: number } = {}): Promise<void> {
     return this.core.close(graceSeconds * 1000);
   }
-}
-
-/** Opens a store, and starts working on the sessions that are due in it. */
-export function createRuntime(options: RuntimeOptions = {}): Promise<Runtime> {
-  return startRuntime(options, systemClock, () =>
-    openStore(options.db ?? (process.env.PERDURE_DB || DEFAULT_DB), systemClock, leaseMsOf(options)),
-  );
 }
 
 /** @internal `createRuntime` with its clock and store supplied, so that tests can put faults in both. */

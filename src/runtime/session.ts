@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { isPerdureError, PerdureError } from '../kernel/errors.js';
 import type { Answer, Event } from '../kernel/events.js';
-import { parseEvent } from '../kernel/folds.js';
+import { parseEvent } from '../kernel/pages.js';
 import { answerMail } from '../kernel/request.js';
 import type { DeliveryRules, EventRow, Mail, SessionRow } from '../kernel/store.js';
 import { redact } from '../tool/redact.js';

@@ -31,15 +31,10 @@ export function toState(row: SessionRow, requestsOfTree: readonly RequestRow[], 
   };
 }
 
-export async function statesOf(catalog: Catalog, rows: readonly SessionRow[]): Promise<SessionState[]> {
-  if (rows.length === 0) return [];
-  const roots = rows.map(({ root }) => root);
-  const [requests, unreported] = await Promise.all([catalog.requestsOfTrees(roots), catalog.unreportedUsage(roots)]);
-  return rows.map((row) => toState(row, requests, unreported.get(row.uid)));
-}
-
 export async function stateOf(catalog: Catalog, row: SessionRow): Promise<SessionState> {
-  const roots = [row.root];
-  const [requests, unreported] = await Promise.all([catalog.requestsOfTrees(roots), catalog.unreportedUsage(roots)]);
-  return toState(row, requests, unreported.get(row.uid));
+  const [requests, unreported] = await Promise.all([
+    catalog.requestsOfTree(row.root),
+    catalog.unreportedUsage(row.uid),
+  ]);
+  return toState(row, requests, unreported);
 }

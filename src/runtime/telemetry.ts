@@ -1,6 +1,6 @@
 import { messageOf } from '../kernel/errors.js';
-import { parseEvent, readPages } from '../kernel/folds.js';
 import { isRecord } from '../kernel/json.js';
+import { readEvents } from '../kernel/pages.js';
 import type { SessionRow } from '../kernel/store.js';
 import { releaseCursors, type SpanCursor, sessionsBehind, takeCursors } from '../store/span-cursors.js';
 import { describeSpan } from '../trace/otel-conventions.js';
@@ -137,9 +137,9 @@ export class Telemetry {
 
     const fold = new SpanFold(session, content ? CONTENT_CHARS : 0);
     let seq = cursor.seq;
-    for await (const rows of readPages(this.#parts.store, session, cursor.turn_seq)) {
-      for (const row of rows) fold.add(parseEvent(row));
-      seq = rows.at(-1)?.seq ?? seq;
+    for await (const events of readEvents(this.#parts.store, session, cursor.turn_seq)) {
+      for (const event of events) fold.add(event);
+      seq = events.at(-1)?.seq ?? seq;
     }
     const sent = Math.max(cursor.seq, session.lineage.at(-1)?.seq ?? 0);
     const workflow = this.#parts.registry.all.get(harness)?.kind === 'workflow';

@@ -33,7 +33,7 @@ import { LocalPrompts } from './prompts.js';
 import { type PruneOptions, pruneSessions, type Removal, removeSession } from './remove.js';
 import { LocalSchedules } from './schedules.js';
 import { LocalSession } from './session.js';
-import { statesOf } from './state.js';
+import { stateOf } from './state.js';
 import { Switches } from './switches.js';
 
 export const DEFAULT_TENANT = 'default';
@@ -106,7 +106,7 @@ export class Tenant {
       (row) => [row.createdAt, row.uid],
     );
     const rows = await Promise.all(page.items.map((row) => withInheritedSummary(core, row)));
-    return { items: await statesOf(core.catalog, rows), next: page.next };
+    return { items: await Promise.all(rows.map((row) => stateOf(core.catalog, row))), next: page.next };
   }
 
   /** All that people have yet to answer, oldest first. */

@@ -1,7 +1,7 @@
 import type { Usage } from '../kernel/events.js';
-import { parseEvent, readPages } from '../kernel/folds.js';
 import { addUsage, noUsage } from '../kernel/journal.js';
 import { checkKeys } from '../kernel/options.js';
+import { readEvents } from '../kernel/pages.js';
 import type { SessionRow } from '../kernel/store.js';
 import type { Span, Trace, TraceOptions } from '../trace/span.js';
 import { SpanFold, traceIdOf } from '../trace/span-fold.js';
@@ -17,7 +17,7 @@ export async function traceOf(parts: Parts, session: SessionRow, options: TraceO
 
 async function turnsOf(parts: Parts, session: SessionRow, valueChars: number): Promise<Span[]> {
   const fold = new SpanFold(session, valueChars);
-  for await (const rows of readPages(parts.store, session, 0)) for (const row of rows) fold.add(parseEvent(row));
+  for await (const events of readEvents(parts.store, session, 0)) for (const event of events) fold.add(event);
   for (const [uid, span] of fold.children) {
     // An imported log may name any `uid`. A child that a fork left unfinished went on for the fork's parent alone.
     const child = span.inherited && span.status === 'interrupted' ? undefined : await parts.catalog.byUid(uid);

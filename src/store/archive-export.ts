@@ -1,5 +1,5 @@
 import { PerdureError } from '../kernel/errors.js';
-import { parseEvent, readPages } from '../kernel/folds.js';
+import { parseEvent, readRows } from '../kernel/pages.js';
 import type { SessionRow } from '../kernel/store.js';
 import { ExportedContents } from './archive-contents.js';
 import type { ArchiveLine, LineOf } from './archive-lines.js';
@@ -66,7 +66,7 @@ async function* eventLines(
   for (const { uid, seq: to } of [...session.lineage, session]) {
     if (to <= from) continue;
     let seq = Math.max(from, written.get(uid) ?? 0);
-    for await (const rows of readPages(store, { ...session, seq: to }, seq)) {
+    for await (const rows of readRows(store, { ...session, seq: to }, seq)) {
       for (const row of rows) yield { record: 'event', ...parseEvent(row), hash: row.hash };
       seq += rows.length;
     }

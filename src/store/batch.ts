@@ -8,6 +8,7 @@ import {
   type NewSession,
   type Receipt,
 } from '../kernel/store.js';
+import { eventRows } from './append.js';
 import { BatchBudgets } from './batch-budgets.js';
 import { type Dialect, pairKey, type Row, type Sql } from './database.js';
 import { newColumns, type SessionColumns } from './session-rows.js';
@@ -148,8 +149,7 @@ export class Batch {
     session.head = commit.events.at(-1)?.hash ?? session.head;
     if (commit.progress || commit.release) session.crashes = 0;
     this.#summaries.set(uid, JSON.stringify(commit.summary));
-    for (const { seq, type, time, hash, data } of commit.events)
-      this.#inserts.events.push({ uid, seq, type, time, hash, data });
+    for (const row of eventRows([commit])) this.#inserts.events.push(row);
     if (commit.snapshot) this.#snapshots.set(uid, { uid, ...commit.snapshot });
     for (const { id, body } of commit.consume) {
       this.#consumed.push(pairKey(uid, id));

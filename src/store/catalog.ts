@@ -1,8 +1,10 @@
+import { type Clock, systemClock } from '../kernel/clock.js';
 import type { Request, Status, Usage } from '../kernel/events.js';
+import { addUsage, noUsage } from '../kernel/journal.js';
 import type { SessionRow, Summary } from '../kernel/store.js';
 import { type Parameter, pairKey, type Sql } from './database.js';
+import { Gather } from './gather.js';
 import { type SessionColumns, toSessionRow } from './session-rows.js';
-import { unreportedUsage } from './tree-usage.js';
 
 /** A place in a listing: the time and the key of the last row seen. */
 export type Position = readonly [time: number, key: string];
@@ -35,12 +37,41 @@ export interface RequestRow {
 
 type RequestColumns = { key: string; root: string; uid: string; open: number; opened_at: number; body: string };
 
+type Unreported = { root: string; usage: Usage };
+
+const NEEDS_OUTSIDER: keyof Summary = 'outside';
+const MEMBER = 'select 1 from perdure.sessions where root = top.uid and status =';
+const BUSY = `select uid from perdure.sessions top where uid in (?) and (
+  exists (${MEMBER} 'running') or (
+    exists (${MEMBER} 'waiting')
+    and not exists (select 1 from perdure.requests where root = top.uid and open = 1)
+    and not exists (${MEMBER} 'waiting' and summary like '%,"${NEEDS_OUTSIDER}":true}')))`;
+
 /** Read-only questions about sessions and requests. */
 export class Catalog {
   readonly #sql: Sql;
+  // Everyone who waits for a session asks these three.
+  readonly #busy: Gather<{ uid: string }>;
+  readonly #openRequests: Gather<RequestRow>;
+  readonly #unreported: Gather<Unreported>;
 
-  constructor(sql: Sql) {
+  constructor(sql: Sql, clock: Clock = systemClock) {
     this.#sql = sql;
+    this.#busy = new Gather(
+      clock,
+      (roots) => sql.all<{ uid: string }>(BUSY, [roots]),
+      ({ uid }) => uid,
+    );
+    this.#openRequests = new Gather(
+      clock,
+      (roots) => this.#requests('root in (?) and open = 1 order by opened_at, uid, seq', [roots]),
+      ({ root }) => root,
+    );
+    this.#unreported = new Gather(
+      clock,
+      (roots) => unreportedUsage(sql, roots),
+      ({ root }) => root,
+    );
   }
 
   async now(): Promise<number> {
@@ -88,29 +119,21 @@ export class Catalog {
 
   /** Whether a tree has nothing left to do by itself: all its input is handled, or it needs someone outside. */
   async atRest(root: string): Promise<boolean> {
-    const needsOutsider: keyof Summary = 'outside';
-    const live = 'select 1 from perdure.sessions where root = ? and status =';
-    const rows = await this.#sql.all(
-      `select 1 as rests where not exists (${live} 'running') and (
-         not exists (${live} 'waiting')
-         or exists (select 1 from perdure.requests where root = ? and open = 1)
-         or exists (${live} 'waiting' and summary like '%,"${needsOutsider}":true}'))`,
-      [root, root, root, root],
-    );
-    return rows.length > 0;
+    return (await this.#busy.get(root)).length === 0;
   }
 
-  unreportedUsage(roots: readonly string[]): Promise<Map<string, Usage>> {
-    return unreportedUsage(this.#sql, roots);
+  /** What a root's descendants that are still under way have used, and so have yet to report. */
+  async unreportedUsage(root: string): Promise<Usage> {
+    return (await this.#unreported.get(root)).reduce((total, { usage }) => addUsage(total, usage), noUsage());
   }
 
   async request(root: string, id: string): Promise<RequestRow | undefined> {
     return (await this.#requests('key = ?', [pairKey(root, id)]))[0];
   }
 
-  /** The open requests of these trees, oldest first. */
-  requestsOfTrees(roots: readonly string[]): Promise<RequestRow[]> {
-    return this.#requests('root in (?) and open = 1 order by opened_at, uid, seq', [roots]);
+  /** The open requests of a tree, oldest first. */
+  requestsOfTree(root: string): Promise<readonly RequestRow[]> {
+    return this.#openRequests.get(root);
   }
 
   /** A tenant's open requests, oldest first. */
@@ -143,4 +166,14 @@ export class Catalog {
       };
     });
   }
+}
+
+async function unreportedUsage(sql: Sql, roots: readonly string[]): Promise<Unreported[]> {
+  const rows = await sql.all<{ root: string; summary: string }>(
+    `select root, summary from perdure.sessions
+     where root in (?) and status in ('running', 'waiting') and parent is not null
+       and not exists (select 1 from perdure.inbox where key = sessions.parent || '/reply:' || sessions.uid and body is null)`,
+    [roots],
+  );
+  return rows.map(({ root, summary }) => ({ root, usage: JSON.parse(summary).usage }));
 }

@@ -1,4 +1,4 @@
-import type { Hint } from '../kernel/store.js';
+import type { Commit, Hint } from '../kernel/store.js';
 
 export type Value = string | number | Uint8Array | null;
 /** An array stands for the list in `in (?)`. */
@@ -27,6 +27,8 @@ export interface Dialect {
   lock: string;
   /** As `lock`, passing over rows that others have locked. */
   lockOrSkip: string;
+  /** The function that quotes text as JSON. */
+  toJson: string;
   /** Column types: text that sorts by its bytes, a 64-bit whole number, and bytes. */
   key: string;
   integer: string;
@@ -40,6 +42,8 @@ export interface Database extends Sql {
   readonly location: string;
   /** Commits durably, or rolls back if `work` throws. `work` may be run again, and must use only the `sql` it is given. */
   transaction<Result>(work: (sql: Sql, now: number) => Promise<Result>): Promise<Result>;
+  /** Does what `append` in append.ts does, if the database has a quicker way. */
+  append?(commits: readonly Commit[]): Promise<Map<string, number>>;
   /** The number of migrations applied. */
   schemaVersion(): Promise<number>;
   /** Called once the version has been accepted, and the store may be changed. */

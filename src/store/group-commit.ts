@@ -1,15 +1,16 @@
 import type { Clock } from '../kernel/clock.js';
 import { isPerdureError } from '../kernel/errors.js';
-import type { Hint } from '../kernel/store.js';
+import type { Commit, Hint, Receipt } from '../kernel/store.js';
+import { type Appended, append, onlyAppends } from './append.js';
 import { Batch, type Needs } from './batch.js';
 import type { Database } from './database.js';
 
 const LARGEST_BATCH = 512;
 
-interface Write {
+interface Write<Result = unknown> {
   needs: Needs;
-  /** Decides the write, and returns the way to acknowledge it once the batch is on disk. */
-  decide(batch: Batch): () => void;
+  decide(batch: Batch): Result;
+  resolve(result: Result): void;
   reject(error: unknown): void;
 }
 
@@ -29,11 +30,8 @@ export class GroupCommit {
 
   write<Result>(needs: Needs, decide: (batch: Batch) => Result): Promise<Result> {
     return new Promise((resolve, reject) => {
-      const decideLater = (batch: Batch): (() => void) => {
-        const result = decide(batch);
-        return () => resolve(result);
-      };
-      this.#queue.push({ needs, decide: decideLater, reject });
+      const write: Write<Result> = { needs, decide, resolve, reject };
+      this.#queue.push(write);
       this.#draining ??= this.#drain();
     });
   }
@@ -46,19 +44,44 @@ export class GroupCommit {
   async #drain(): Promise<void> {
     do {
       await new Promise<void>((resolve) => this.#clock.defer(resolve));
-      await this.#commit(this.#queue.splice(0, LARGEST_BATCH));
+      const writes = this.#queue.splice(0, LARGEST_BATCH);
+      const commits = writes.map(({ needs }) => needs.commit).filter((commit) => commit !== undefined);
+      // A mix goes through a batch whole, which saves an fsync.
+      const rest =
+        commits.length === writes.length && canAppend(commits) ? await this.#append(writes, commits) : writes;
+      if (rest.length > 0) await this.#commit(rest);
     } while (this.#queue.length > 0);
     this.#draining = undefined;
   }
 
+  /** Returns the writes that are left for a batch. */
+  async #append(writes: readonly Write[], commits: readonly Commit[]): Promise<readonly Write[]> {
+    let appended: Appended;
+    try {
+      appended = await append(this.#database, commits);
+    } catch (error) {
+      if (!isPerdureError(error, 'store_unavailable')) return writes;
+      for (const write of writes) write.reject(error);
+      return [];
+    }
+    const rest: Write[] = [];
+    for (const write of writes) {
+      const delivered = write.needs.commit && appended.get(write.needs.commit.uid);
+      if (delivered === undefined) rest.push(write);
+      else write.resolve({ delivered, refused: [] } satisfies Receipt);
+    }
+    this.#onCommit({ grown: [...appended.keys()], rested: [], mailed: [], due: false });
+    return rest;
+  }
+
   async #commit(writes: readonly Write[]): Promise<void> {
     const database = this.#database;
-    let done: { acknowledgements: (() => void)[]; hint: Hint };
+    let done: { results: unknown[]; hint: Hint };
     try {
       done = await database.transaction(async (sql, now) => {
         const batch = new Batch(sql, database.dialect, now);
         await batch.load(writes.map(({ needs }) => needs));
-        return { acknowledgements: writes.map((write) => write.decide(batch)), hint: await batch.save() };
+        return { results: writes.map((write) => write.decide(batch)), hint: await batch.save() };
       });
     } catch (error) {
       // Unless the whole store is away, one write may be to blame, and it must fail alone.
@@ -67,7 +90,12 @@ export class GroupCommit {
       else for (const write of writes) await this.#commit([write]);
       return;
     }
-    for (const acknowledge of done.acknowledgements) acknowledge();
+    for (const [index, write] of writes.entries()) write.resolve(done.results[index]);
     this.#onCommit(done.hint);
   }
+}
+
+/** Two commits for one session, as from a lost lease and its successor, must be decided one after the other. */
+function canAppend(commits: readonly Commit[]): boolean {
+  return commits.every(onlyAppends) && new Set(commits.map(({ uid }) => uid)).size === commits.length;
 }

@@ -15,20 +15,25 @@ export function arrayOf(values: readonly Value[]): ArrayParameter | undefined {
   if (sample === undefined) return undefined;
   if (typeof sample !== 'number') {
     const type = typeof sample === 'string' ? 'text' : 'bytea';
-    return { type, value: binary(values, ELEMENT_OIDS[type]) };
+    return { type, value: binaryArray(values, type) };
   }
   const whole = values.every((value) => value === null || Number.isSafeInteger(value));
-  return { type: whole ? 'bigint' : 'float8', value: `{${values.map((value) => value ?? 'null')}}` };
+  return { type: whole ? 'bigint' : 'float8', value: numberArray(values) };
 }
 
-/** The binary form of an array. In the text form, every quote of every event would be escaped here and unescaped there. */
-function binary(values: readonly Value[], oid: number): Uint8Array {
+export function numberArray(values: readonly Value[]): string {
+  return `{${JSON.stringify(values).slice(1, -1)}}`;
+}
+
+/** In the text form, every quote of every event would be escaped here and unescaped there. */
+export function binaryArray(values: readonly Value[], type: keyof typeof ELEMENT_OIDS = 'text'): Uint8Array {
   const elements = values.map((value) => (typeof value === 'number' ? String(value) : value));
-  const size = elements.reduce((sum, element) => sum + 4 + Buffer.byteLength(element ?? ''), HEADER_BYTES);
+  let size = HEADER_BYTES;
+  for (const element of elements) size += 4 + (element === null ? 0 : Buffer.byteLength(element));
   const array = Buffer.allocUnsafe(size);
   let offset = 0;
   // Dimensions, whether there are nulls, the elements' type, the length and the first index.
-  for (const word of [1, Number(elements.includes(null)), oid, elements.length, 1])
+  for (const word of [1, Number(elements.includes(null)), ELEMENT_OIDS[type], elements.length, 1])
     offset = array.writeInt32BE(word, offset);
   for (const element of elements) {
     const start = offset + 4;

@@ -1,8 +1,10 @@
 import pg from 'pg';
 import { backoffMs, pause, systemClock, within } from '../kernel/clock.js';
 import { PerdureError } from '../kernel/errors.js';
-import type { Hint } from '../kernel/store.js';
+import type { Commit, Hint } from '../kernel/store.js';
+import type { Appended } from './append.js';
 import type { Database, Dialect, Parameter, Row, Sql } from './database.js';
+import { appendStatement } from './postgres-append.js';
 import { Connection } from './postgres-connection.js';
 import { explain, lacksTls, wasRolledBack } from './postgres-errors.js';
 import { CHANNEL, HintSender, listen } from './postgres-hints.js';
@@ -45,6 +47,7 @@ class PostgresDatabase implements Database {
     name: 'postgres',
     lock: 'for update',
     lockOrSkip: 'for update skip locked',
+    toJson: 'to_json',
     key: 'text collate "C"',
     integer: 'bigint',
     bytes: 'bytea',
@@ -105,6 +108,13 @@ class PostgresDatabase implements Database {
 
   transaction<Result>(work: (sql: Sql, now: number) => Promise<Result>): Promise<Result> {
     return this.#transact(this.#patienceMs, work);
+  }
+
+  async append(commits: readonly Commit[]): Promise<Appended> {
+    const rows = await this.#use(this.#writers, this.#patienceMs, (connection) =>
+      connection.ask<{ uid: string; delivered: number }>(appendStatement(commits)),
+    );
+    return new Map(rows.map(({ uid, delivered }) => [uid, delivered]));
   }
 
   schemaVersion(): Promise<number> {

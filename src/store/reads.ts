@@ -1,10 +1,8 @@
 import type { Clock } from '../kernel/clock.js';
-import type { EventRow, Inbox, NewSession, SessionRow, Snapshot } from '../kernel/store.js';
+import type { History, Inbox, SessionRow, Snapshot } from '../kernel/store.js';
 import { pairKey, type Sql } from './database.js';
 import { Gather } from './gather.js';
 import { type SessionColumns, toSessionRow } from './session-rows.js';
-
-export type History = Pick<NewSession, 'uid' | 'lineage'>;
 
 /** A session with an empty inbox has one row, with no item in it. A hidden item comes without its body. */
 type InboxColumns = {
@@ -19,15 +17,12 @@ type InboxColumns = {
 
 // Messages can be large and are handled one at a time, so a worker sees only the first few.
 const MESSAGES_IN_VIEW = 16;
-// Logs up to this long are read whole, many in one query.
-const SHORT_LOG_EVENTS = 128;
 
 /** What a worker reads to wake a session, and a handle to find one. */
 export class Reads {
   readonly #sql: Sql;
   readonly #sessions: Gather<SessionColumns>;
   readonly #inboxes: Gather<InboxColumns>;
-  readonly #shortLogs: Gather<EventRow & { uid: string }>;
   readonly #snapshots: Gather<Snapshot & { uid: string }>;
 
   constructor(sql: Sql, clock: Clock) {
@@ -44,9 +39,6 @@ export class Reads {
       ({ tenant, id }) => pairKey(tenant, id),
     );
     this.#inboxes = byUid(inboxQuery('inbox.due_at <= NOW_MS'));
-    this.#shortLogs = byUid(
-      `select * from perdure.events where uid in (?) and seq <= ${SHORT_LOG_EVENTS} order by uid, seq`,
-    );
     this.#snapshots = byUid('select * from perdure.snapshots where uid in (?)');
   }
 
@@ -69,27 +61,6 @@ export class Reads {
       more: items.filter(({ body }) => body.kind === 'message').length >= MESSAGES_IN_VIEW,
       nextAt: hidden.length > 0 ? hidden.reduce((a, b) => Math.min(a, b)) : null,
     };
-  }
-
-  async events({ uid, lineage }: History, after: number, limit: number): Promise<EventRow[]> {
-    // A reader of just the first event or two may be reading a long log.
-    if (after === 0 && lineage.length === 0 && limit > 1 && limit <= SHORT_LOG_EVENTS) {
-      return (await this.#shortLogs.get(uid))
-        .slice(0, limit)
-        .map(({ seq, type, time, data, hash }) => ({ seq, type, time, data, hash }));
-    }
-    let rows: EventRow[] = [];
-    const end = after + limit;
-    let from = after;
-    for (const segment of [...lineage, { uid, seq: end }]) {
-      const to = Math.min(segment.seq, end);
-      if (to <= from) continue;
-      const query =
-        'select seq, type, time, data, hash from perdure.events where uid = ? and seq > ? and seq <= ? order by seq';
-      rows = rows.concat(await this.#sql.all<EventRow>(query, [segment.uid, from, to]));
-      from = to;
-    }
-    return rows;
   }
 
   async snapshot({ uid, lineage }: History): Promise<Snapshot | undefined> {

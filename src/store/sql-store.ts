@@ -8,26 +8,35 @@ import type {
   DeliveryRules,
   EventRow,
   Hint,
+  History,
   Inbox,
   LeaseId,
   Mail,
   NewSession,
+  ParsedPage,
   Pulse,
   Receipt,
   SessionRow,
   Snapshot,
   Store,
 } from '../kernel/store.js';
+import { onlyAppends } from './append.js';
 import { claim } from './claim.js';
 import type { Database } from './database.js';
 import { GroupCommit } from './group-commit.js';
-import { type History, Reads } from './reads.js';
+import { LogReads } from './log-reads.js';
+import { Reads } from './reads.js';
+
+type Lanes = readonly [GroupCommit, GroupCommit];
 
 /** The kernel's store, written once for both databases. */
 export class SqlStore implements Store {
   readonly database: Database;
   readonly #reads: Reads;
-  readonly #lanes: [GroupCommit, GroupCommit];
+  readonly #logs: LogReads;
+  readonly #lanes: Lanes;
+  /** For commits that only append. */
+  readonly #quickLanes: Lanes;
   readonly #listeners = new Set<(hint: Hint) => void>();
   #unsubscribe: (() => void) | undefined;
 
@@ -36,24 +45,28 @@ export class SqlStore implements Store {
     const lane = (): GroupCommit => new GroupCommit(database, clock, (hint) => this.announce(hint));
     const first = lane();
     // With two, a server works on one transaction while this process prepares the other. SQLite has one writer.
-    this.#lanes = [first, database.dialect.name === 'sqlite' ? first : lane()];
+    const alone = database.dialect.name === 'sqlite';
+    this.#lanes = [first, alone ? first : lane()];
+    this.#quickLanes = alone ? this.#lanes : [lane(), lane()];
     this.#reads = new Reads(database, clock);
+    this.#logs = new LogReads(database, clock);
   }
 
   async create(session: NewSession, mail: readonly Mail[]): Promise<boolean> {
     const needs = { create: session, mail: mail.map((item) => ({ to: session.uid, mail: item })) };
-    const created = await this.#laneOf(session.uid).write(needs, (batch) => batch.create(session, mail));
+    const created = await laneOf(this.#lanes, session.uid).write(needs, (batch) => batch.create(session, mail));
     if (created === 'orphan')
       throw new PerdureError('not_found', `The session that "${session.id}" forks has been deleted.`);
     return created;
   }
 
   deliver(uid: string, mail: Mail, rules?: DeliveryRules): Promise<Delivery> {
-    return this.#laneOf(uid).write({ mail: [{ to: uid, mail }] }, (batch) => batch.deliver(uid, mail, rules));
+    return laneOf(this.#lanes, uid).write({ mail: [{ to: uid, mail }] }, (batch) => batch.deliver(uid, mail, rules));
   }
 
   commit(commit: Commit): Promise<Receipt | 'fenced'> {
-    return this.#laneOf(commit.uid).write({ commit, mail: commit.sends }, (batch) => batch.commit(commit));
+    const lanes = onlyAppends(commit) ? this.#quickLanes : this.#lanes;
+    return laneOf(lanes, commit.uid).write({ commit, mail: commit.sends }, (batch) => batch.commit(commit));
   }
 
   claim(query: ClaimQuery): Promise<Claims> {
@@ -89,7 +102,11 @@ export class SqlStore implements Store {
   }
 
   read(session: History, after: number, limit: number): Promise<EventRow[]> {
-    return this.#reads.events(session, after, limit);
+    return this.#logs.rows(session, after, limit);
+  }
+
+  readParsed(session: History, after: number, limit: number): Promise<ParsedPage> {
+    return this.#logs.parsed(session, after, limit);
   }
 
   snapshot(session: History): Promise<Snapshot | undefined> {
@@ -114,17 +131,17 @@ export class SqlStore implements Store {
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.#lanes.map((lane) => lane.idle()));
+    await Promise.all([...this.#lanes, ...this.#quickLanes].map((lane) => lane.idle()));
     this.#unsubscribe?.();
     await this.database.close();
-  }
-
-  /** A session keeps to one lane, so that writes to it stay in order. */
-  #laneOf(uid: string): GroupCommit {
-    return this.#lanes[uid.charCodeAt(uid.length - 1) % 2 === 0 ? 0 : 1];
   }
 
   #tell(hint: Hint): void {
     for (const listener of this.#listeners) listener(hint);
   }
+}
+
+/** Mail to a session keeps to one lane, so that it stays in order. A session has one commit under way at a time. */
+function laneOf(lanes: Lanes, uid: string): GroupCommit {
+  return lanes[uid.charCodeAt(uid.length - 1) % 2 === 0 ? 0 : 1];
 }

@@ -3,94 +3,16 @@ import { dirname } from 'node:path';
 import { type Clock, pause } from '../kernel/clock.js';
 import { PerdureError } from '../kernel/errors.js';
 import type { Hint } from '../kernel/store.js';
-import type { Database, Dialect, Parameter, Row, Sql, Value } from './database.js';
-import { type Connection, connect, type Statement } from './sqlite-driver.js';
+import type { Database, Dialect, Parameter, Row, Sql } from './database.js';
+import { type Connection, connect } from './sqlite-driver.js';
 import { explain, isBusy } from './sqlite-errors.js';
+import { Statements } from './sqlite-statements.js';
 
 // "Prdr", in the file's header.
 const APPLICATION_ID = 0x50726472;
 const BUSY_LIMIT_MS = 30_000;
 const WATCH_MS = 20;
 export const IN_MEMORY = ':memory:';
-
-/** Statements on a connection, each prepared once. */
-class Statements implements Sql {
-  readonly #connection: Connection;
-  readonly #prepared = new Map<string, Statement>();
-  readonly #columns = new Map<Statement, string[]>();
-
-  constructor(connection: Connection) {
-    this.#connection = connection;
-  }
-
-  prepare(text: string): Statement {
-    let statement = this.#prepared.get(text);
-    if (!statement) {
-      statement = this.#connection.prepare(translate(text));
-      statement.setReturnArrays(true);
-      this.#prepared.set(text, statement);
-    }
-    return statement;
-  }
-
-  async all<Result>(text: string, parameters: readonly Parameter[] = []): Promise<Result[]> {
-    const statement = this.prepare(text);
-    const rows = statement.all(...parameters.map(bind));
-    let columns = this.#columns.get(statement);
-    // A migration by another process may have added a column since.
-    if (!columns || (rows[0] && rows[0].length !== columns.length)) {
-      columns = statement.columns().map(({ name }) => name);
-      this.#columns.set(statement, columns);
-    }
-    return rows.map((values) => named(columns, values));
-  }
-
-  async insert(table: string, rows: readonly Row[], onConflict = ''): Promise<void> {
-    const columns = Object.keys(rows[0] ?? {});
-    if (columns.length === 0) return;
-    const statement = this.prepare(
-      `insert into ${table} (${columns}) values (${columns.map(() => '?')}) ${onConflict}`,
-    );
-    for (const row of rows) statement.run(...columns.map((column) => row[column] ?? null));
-  }
-
-  async update(table: string, key: string, rows: readonly Row[]): Promise<void> {
-    const columns = Object.keys(rows[0] ?? {}).filter((column) => column !== key);
-    if (columns.length === 0) return;
-    const statement = this.prepare(`update ${table} set ${columns.map((column) => `${column} = ?`)} where ${key} = ?`);
-    for (const row of rows) statement.run(...columns.map((column) => row[column] ?? null), row[key] ?? null);
-  }
-
-  async script(text: string): Promise<void> {
-    this.#connection.exec(translate(text));
-  }
-
-  /** The packaged driver keeps the file open until every statement has been collected. */
-  forget(): void {
-    this.#prepared.clear();
-    this.#columns.clear();
-  }
-}
-
-/** The driver can name the values itself, but takes twice as long. */
-function named<Result>(columns: readonly string[], values: readonly Value[]): Result {
-  const row = Object();
-  for (let index = 0; index < columns.length; index++) row[columns[index] ?? index] = values[index];
-  return row;
-}
-
-function translate(text: string): string {
-  return text
-    .replace(/\b(from|into|update|join|table|on) perdure\./g, '$1 ')
-    .replaceAll('in (?)', 'in (select value from json_each(?))')
-    .replaceAll('NOW_MS', '(select now_ms())');
-}
-
-function bind(parameter: Parameter): Value {
-  return typeof parameter !== 'object' || parameter === null || parameter instanceof Uint8Array
-    ? parameter
-    : JSON.stringify(parameter);
-}
 
 /** One SQLite file, which several processes may share. */
 export class SqliteDatabase implements Database {
@@ -99,6 +21,7 @@ export class SqliteDatabase implements Database {
     name: 'sqlite',
     lock: '',
     lockOrSkip: '',
+    toJson: 'json_quote',
     key: 'text',
     integer: 'integer',
     bytes: 'blob',

@@ -1,3 +1,4 @@
+import { Abort } from '../../src/kernel/abort.js';
 import { resolveModel } from '../../src/model/resolve.js';
 import type { Message, ModelRequest, ModelSpec, ToolDescription } from '../../src/model/types.js';
 
@@ -15,11 +16,11 @@ export const charge: ToolDescription = {
 };
 
 /** Makes one attempt, and gives its `reply` or `failure` with the pieces of text that were `shown`. */
-export async function ask(spec: ModelSpec, request: Partial<ModelRequest> = {}, signal = new AbortController().signal) {
+export async function ask(spec: ModelSpec, request: Partial<ModelRequest> = {}, abort = new Abort()) {
   const shown: string[] = [];
   const outcome = await resolveModel(spec).stream(
     { messages: [user('Hello')], tools: [charge], ...request },
-    { signal, onText: (text) => shown.push(text) },
+    { abort, onText: (text) => shown.push(text) },
   );
   return { reply: undefined, failure: undefined, ...outcome, shown };
 }

@@ -1,6 +1,6 @@
-import { getEventListeners } from 'node:events';
 import { createAnthropic } from '@ai-sdk/anthropic';
 import { afterEach, expect, test, vi } from 'vitest';
+import { Abort } from '../../src/kernel/abort.js';
 import { connect } from '../../src/model/providers.js';
 import { resolveModel } from '../../src/model/resolve.js';
 import { MOCK_KEY, mockProvider } from '../support/provider.js';
@@ -68,7 +68,7 @@ test('a missing key names its variable, and the model works once it is set', asy
   const model = resolveModel('anthropic/m');
   const message = expect.stringContaining('ANTHROPIC_API_KEY');
   await expect(model.prepare()).rejects.toMatchObject({ code: 'missing_key', message });
-  const stream = () => model.stream({ messages: [user('Hi')] }, { signal: new AbortController().signal, onText() {} });
+  const stream = () => model.stream({ messages: [user('Hi')] }, { abort: new Abort(), onText() {} });
   expect(await stream()).toEqual({ failure: { kind: 'auth', message, billable: false } });
   setEnv(provider.env);
   expect(await stream()).toHaveProperty('reply');
@@ -115,17 +115,17 @@ test('a V4 model gets tagged file data', async () => {
 
 test('a call copies no message and leaves no listener or timer behind', async () => {
   vi.useFakeTimers();
-  const [model, message, { signal }] = [sdkModel([finishPart()]), user('Hi'), new AbortController()];
-  await ask(model, { messages: [message] }, signal);
+  const [model, message, abort] = [sdkModel([finishPart()]), user('Hi'), new Abort()];
+  await ask(model, { messages: [message] }, abort);
   expect(model.calls[0].prompt[0]).toBe(message);
-  expect([getEventListeners(signal, 'abort').length, vi.getTimerCount()]).toEqual([0, 0]);
+  expect([abort.onAbort, vi.getTimerCount()]).toEqual([undefined, 0]);
 });
 
 test('an abort ends the attempt even if the model ignores it, and an earlier one costs nothing', async () => {
-  const controller = new AbortController();
-  const model = sdkModel([], { doStream: () => new Promise(() => controller.abort()) });
-  expect((await ask(model, {}, controller.signal)).failure.billable).toBe(true);
-  expect((await ask(model, {}, controller.signal)).failure.billable).toBe(false);
+  const abort = new Abort();
+  const model = sdkModel([], { doStream: () => new Promise(() => abort.abort()) });
+  expect((await ask(model, {}, abort)).failure.billable).toBe(true);
+  expect((await ask(model, {}, abort)).failure.billable).toBe(false);
 });
 
 test('a slow stream is not idle while parts keep arriving', async () => {

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { Abort } from '../../src/kernel/abort.js';
 import { assistantMessage } from '../../src/model/message.js';
 import { resolveModel } from '../../src/model/resolve.js';
 import { MOCK_KEY, mockProvider, type Protocol, protocols, type ScriptedReply } from '../support/provider.js';
@@ -119,8 +120,8 @@ describe.each(protocols)('%s', (protocol) => {
 
   test('an abort in mid-stream hangs up, and may have been paid for', async () => {
     const provider = await mockProvider([{ text: 'Hm', cut: 'hang' }]);
-    const controller = new AbortController();
-    const options = { signal: controller.signal, onText: () => controller.abort() };
+    const abort = new Abort();
+    const options = { abort, onText: () => abort.abort() };
     const outcome = await resolveModel(provider.model(protocol)).stream({ messages: [user('Hi')] }, options);
     expect(outcome).toMatchObject({ failure: { billable: true } });
     await provider.requests[0].closed;

@@ -1,5 +1,6 @@
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import type { Hint } from '../../src/kernel/store.js';
+import { connect, running, textsOf } from '../store/fixtures.js';
 import { startProcess } from '../support/cli.js';
 import { need } from '../support/needs.js';
 import { connectTo, needPostgres, ownPostgres, postgresDb } from '../support/postgres.js';
@@ -29,6 +30,32 @@ test("every write waits for the disk, whatever the database's default", async ()
   expect(await database.all(`delete from perdure.counters where name = 'a' returning ${setting}`)).toEqual([
     { setting: 'on' },
   ]);
+});
+
+test('a commit of events alone waits for the disk too, and for a row that another has locked', async () => {
+  const db = await postgresDb();
+  await query(db, `alter database ${new URL(db).pathname.slice(1)} set synchronous_commit = off`);
+  const store = await connect(db);
+  const { session, commit } = await running(store);
+  await query(
+    db,
+    `create function perdure.durable() returns trigger language plpgsql as
+       $$ begin assert current_setting('synchronous_commit') = 'on'; return null; end $$;
+     create constraint trigger durable after insert on perdure.events initially deferred
+       for each row execute function perdure.durable()`,
+  );
+  const batches = vi.spyOn(store.database, 'transaction');
+  await commit(['quick']);
+  expect(batches).not.toHaveBeenCalled();
+
+  let waiting: Promise<unknown> | undefined;
+  await (await connectTo(db)).transaction(async (sql) => {
+    await sql.all('select uid from perdure.sessions for update');
+    waiting = commit(['late']);
+    await vi.waitFor(() => expect(batches).toHaveBeenCalled(), PATIENTLY);
+  });
+  await waiting;
+  expect(await textsOf(store, session)).toEqual(['quick', 'late']);
 });
 
 test('a prepared statement outlives a migration that adds a column', async () => {

@@ -50,7 +50,8 @@ test(`the seven promises hold over ${SEEDS} seeds of crashes, pauses and store e
 });
 
 test.for([
-  ['the epoch check', 'store/batch.js', 'session?.epoch !== commit.epoch', '!session', /Promise [23]/],
+  ['the epoch check on a commit of events alone', 'store/append.js', 'epoch = ?', '? > 0', /Promise [23]/],
+  ['the epoch check on any other', 'store/batch.js', 'session?.epoch !== commit.epoch', '!session', /Promise [23]/],
   ['the intent record', 'kernel/scope.js', 'await this.writer.flush();', '', /Promise [25]/],
   ['the inbox recheck', 'store/batch.js', 'session.delivered > seen', 'false', /Promise 1/],
 ] as const)(

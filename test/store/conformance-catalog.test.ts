@@ -68,7 +68,7 @@ onEachStore('the catalog', (newDb) => {
   test("a child's requests are listed under its root and tenant until they are answered", async () => {
     const { store, catalog, root, child } = await tree();
     await child.commit([], { opened: [approval('r1'), approval('r2')] });
-    const open = async () => (await catalog.requestsOfTrees([root.uid])).map(({ request }) => request.id);
+    const open = async () => (await catalog.requestsOfTree(root.uid)).map(({ request }) => request.id);
     expect(await open()).toEqual(['r1', 'r2']);
     const [first] = await catalog.requestsOfTenant('t', 1);
     expect(first).toMatchObject({

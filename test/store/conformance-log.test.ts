@@ -140,13 +140,43 @@ onEachStore('commits', (newDb) => {
 
   test('commits of one tick share a transaction, and one that is fenced fails alone', async () => {
     const store = await connect(await newDb());
-    const [a, b, c] = [await running(store), await running(store), await running(store)];
+    const held = await Promise.all(Array.from({ length: 9 }, () => running(store)));
     const transaction = vi.spyOn(store.database, 'transaction');
-    const receipts = await Promise.all([a.commit(['a']), b.commit(['b'], { epoch: 9 }), c.commit(['c'])]);
-    expect(receipts.map((receipt) => receipt === 'fenced')).toEqual([false, true, false]);
-    // PostgreSQL is written through two lanes.
-    expect(transaction.mock.calls.length).toBeLessThanOrEqual(store.database.dialect.name === 'sqlite' ? 1 : 2);
-    expect(await Promise.all([a, b, c].map(({ session }) => textsOf(store, session)))).toEqual([['a'], [], ['c']]);
+    const receipts = await Promise.all(held.map(({ commit }, n) => commit([`e${n}`], n === 1 ? { epoch: 9 } : {})));
+    expect(receipts.map((receipt) => receipt === 'fenced')).toEqual(held.map((_, n) => n === 1));
+    // The one that is refused gets a second look.
+    expect(transaction.mock.calls.length).toBeLessThanOrEqual(2);
+    const logs = await Promise.all(held.map(({ session }) => textsOf(store, session)));
+    expect(logs).toEqual(held.map((_, n) => (n === 1 ? [] : [`e${n}`])));
+  });
+
+  test('a commit of events alone moves the row, tells of new mail, and is safe to repeat', async () => {
+    const db = await newDb();
+    const [store, other] = [await connect(db), await connect(db)];
+    const { session, next } = await running(store);
+    await store.deliver(session.uid, message('more'));
+    const summary = { usage: { steps: 1, inputTokens: 2, outputTokens: 3, usd: 0.5 } };
+    const commit = next(['a', 'b'], { summary });
+    const receipts = await Promise.all([store.commit(commit), store.commit(commit), other.commit(commit)]);
+    receipts.push(await store.commit(commit), await store.commit(next([], { summary })));
+    expect(receipts).toEqual(Array(5).fill({ delivered: 2, refused: [] }));
+    expect(await store.read(session, 0, 10)).toEqual(commit.events);
+    expect(await store.find('t', session.id)).toMatchObject({ seq: 2, head: 'h2', summary });
+  });
+
+  test('a long page reads the same parsed as in rows, whatever its events hold', async () => {
+    const store = await connect(await newDb());
+    const { session, next } = await running(store);
+    const texts = Array.from({ length: 300 }, (_, n) => (n % 100 === 7 ? '😀'.repeat(9000) : `"é\\\0${n}`));
+    const commit = next(texts);
+    commit.events[3].type = 'a "type"\\';
+    await store.commit(commit);
+    const fork = await running(store, { lineage: [{ uid: session.uid, seq: 250 }] });
+    await fork.commit(['own']);
+    const rows = await store.read(fork.session, 2, 1000);
+    const { events } = await store.readParsed(fork.session, 2, 1000);
+    expect(events.map(({ data }) => data)).toEqual([...texts.slice(2, 250), 'own']);
+    expect(events).toEqual(rows.map(({ seq, type, time, data }) => ({ seq, type, time, data: JSON.parse(data) })));
   });
 
   test('a commit that the database itself rejects fails alone, and leaves nothing behind', async () => {

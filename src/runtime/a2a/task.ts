@@ -97,7 +97,7 @@ export class TaskView {
     }
     if (this.requests.size === 0) return this;
     // An answer claims its request at once, but reaches the log only when a worker has read it.
-    const open = new Set((await this.#core.catalog.requestsOfTrees([this.row.root])).map(({ request }) => request.id));
+    const open = new Set((await this.#core.catalog.requestsOfTree(this.row.root)).map(({ request }) => request.id));
     for (const id of this.requests.keys()) if (!open.has(id)) this.requests.delete(id);
     return this;
   }

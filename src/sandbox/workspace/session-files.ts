@@ -1,7 +1,7 @@
 import { mkdir, readdir } from 'node:fs/promises';
 import { isPerdureError, messageOf, PerdureError } from '../../kernel/errors.js';
-import { parseEvent, readPages } from '../../kernel/folds.js';
 import { isOutcome } from '../../kernel/journal.js';
+import { parseEvent, readRows } from '../../kernel/pages.js';
 import type { SessionRow } from '../../kernel/store.js';
 import { workspaceIn } from '../../store/contents.js';
 import type { SqlStore } from '../../store/sql-store.js';
@@ -45,7 +45,7 @@ export class SessionFiles {
     if (!Number.isInteger(seq) || seq < 0 || seq > session.seq)
       throw new PerdureError('invalid_input', `Session "${session.id}" has events 1 to ${session.seq}, not ${seq}.`);
     let id: string | undefined;
-    for await (const rows of readPages(store, { ...session, seq }, 0)) {
+    for await (const rows of readRows(store, { ...session, seq }, 0)) {
       for (const { type, data } of rows.filter((row) => row.data.includes('"memo"')).map(parseEvent))
         if (isOutcome(type, data)) id = workspaceIn(data) ?? id;
     }
