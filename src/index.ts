@@ -11,7 +11,7 @@ export type { Answer, Decision, Event, Request, RequestKind, Status, StopReason,
 export type { Json, Stored } from './kernel/json.js';
 export type { Effect, Reconciled, StepCall } from './kernel/step.js';
 export type * from './memory/api.js';
-export type { RetryOptions } from './model/gate.js';
+export type { RetryOptions } from './model/call.js';
 export type { LanguageModel, ModelOptions, ModelRequest, ModelSpec, Price, ToolChoice } from './model/types.js';
 export type * from './prompts/api.js';
 export { type Prompt, type PromptContext, type PromptOptions, prompt } from './prompts/prompt.js';

@@ -39,6 +39,8 @@ export function delegate(child: Definition, options: DelegateOptions = {}): Dele
     'description',
     'approval',
     'returnDirect',
+    'untrusted',
+    'outward',
     'budget',
     'memory',
   ]);

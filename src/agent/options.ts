@@ -1,5 +1,5 @@
 import { checkChoice, checkKeys, checkName, checkPositive, misconfigured } from '../kernel/options.js';
-import type { RetryOptions } from '../model/gate.js';
+import type { RetryOptions } from '../model/call.js';
 import type { ModelHooks } from '../model/hooks.js';
 import type { ToolChoice } from '../model/types.js';
 import { isPrompt, type Prompt } from '../prompts/prompt.js';

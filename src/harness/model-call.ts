@@ -1,6 +1,6 @@
 import { asText, isRecord, type Json, toJson } from '../kernel/json.js';
+import type { ModelCall, RetryOptions } from '../model/call.js';
 import { describeFailure } from '../model/failure.js';
-import type { ModelCall, RetryOptions } from '../model/gate.js';
 import { findPricing, fixedPricing, type Pricing } from '../model/price.js';
 import type { Message, Model, ModelFailure, Price, Reply, ReplyPart } from '../model/types.js';
 

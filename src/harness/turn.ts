@@ -9,7 +9,7 @@ import type { Received } from '../kernel/receive.js';
 import type { Question } from '../kernel/request.js';
 import type { Effect, Outcome, Reconciled, StepCall, StepOptions } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
-import type { ModelOutcome } from '../model/gate.js';
+import type { ModelOutcome } from '../model/call.js';
 import { handDown, type Layers, type Policy } from '../tool/policy.js';
 import { redactedForChild } from '../tool/redact.js';
 import { EFFECTS } from '../tool/tool.js';

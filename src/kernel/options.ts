@@ -8,11 +8,16 @@ export function misconfigured(subject: string, problem: string): PerdureError {
 }
 
 /** A misspelt option would be ignored in silence, and it may be the one that asks for approval. */
-export function checkKeys(subject: string, options: unknown, known: readonly string[]): void {
-  if (!isRecord(options)) throw misconfigured(subject, 'expected an object of options.');
+export function checkKeys(
+  subject: string,
+  options: unknown,
+  known: readonly string[],
+  refuse: typeof misconfigured = misconfigured,
+): void {
+  if (!isRecord(options)) throw refuse(subject, 'expected an object of options.');
   const unknown = Object.keys(options).find((key) => !known.includes(key));
   if (unknown === undefined) return;
-  throw misconfigured(
+  throw refuse(
     subject,
     `unknown option "${unknown}".${didYouMean(unknown, known) || ` Options: ${known.join(', ')}.`}`,
   );

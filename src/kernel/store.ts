@@ -136,7 +136,7 @@ export interface Refusal {
   key: string;
   budget: string;
   /** `contended`: there would be room but for others' holds. `unbounded`: the amount that is capped is unknown. */
-  reason: 'exhausted' | 'contended' | 'unbounded';
+  reason: 'exhausted' | 'missing' | 'contended' | 'unbounded';
   unit: keyof Amount;
   cap: number;
   spent: number;

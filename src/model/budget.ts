@@ -51,7 +51,10 @@ async function ask(
   const answer = turn.ask(key, {
     kind: 'budget',
     args: { budget, unit, cap, spent, needed },
-    message: `Budget "${budget}" has used ${show(spent)} of ${show(cap)}, and the next model call may take up to ${show(needed)}.`,
+    message:
+      refusal?.reason === 'missing'
+        ? `There is no budget "${budget}". Make it with: perdure budget set ${budget} --usd 10`
+        : `Budget "${budget}" has used ${show(spent)} of ${show(cap)}, and the next model call may take up to ${show(needed)}.`,
     expiry:
       resetsAt === undefined
         ? undefined

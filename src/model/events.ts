@@ -18,20 +18,20 @@ export type CallLabels = {
   withheld?: true;
 };
 
-type Attempt = CallLabels & { key: string; attempt: number; model: string };
+export type AttemptFields = CallLabels & { key: string; attempt: number; model: string };
 
 /** `estimate` is what the attempt is charged if its real usage never arrives. */
-export const ModelStarted = eventType<Attempt & { estimate: Usage }>('model.started');
+export const ModelStarted = eventType<AttemptFields & { estimate: Usage }>('model.started');
 
 /** Streamed text. A reader discards an attempt's text when that attempt fails. */
 export const ModelDelta = eventType<{ key: string; attempt: number; text: string }>('model.delta');
 
-export type ModelCompletion = Attempt & Omit<Reply, 'usage'> & { usage: Usage; estimated?: boolean };
+export type ModelCompletion = AttemptFields & Omit<Reply, 'usage'> & { usage: Usage; estimated?: boolean };
 export const ModelCompleted = eventType<ModelCompletion>('model.completed');
 
 /** One attempt failed. `final` ends the call; otherwise `next` says what follows. */
 export const ModelFailed = eventType<
-  Partial<Attempt> & {
+  Partial<AttemptFields> & {
     key: string;
     error: StoredError;
     usage?: Usage;

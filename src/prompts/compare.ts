@@ -1,9 +1,9 @@
 import { addUsage, noUsage } from '../kernel/journal.js';
 import type { PromptGroup, PromptGrouping } from './api.js';
 import type { Use } from './uses.js';
+import { wilson } from './wilson.js';
 
 const DAY_MS = 86_400_000;
-const Z_95 = 1.96;
 
 export async function groupUses(uses: AsyncIterable<Use>, per: PromptGrouping): Promise<PromptGroup[]> {
   const groups = new Map<string, Use[]>();
@@ -43,7 +43,7 @@ function summarise(group: string, uses: readonly Use[]): PromptGroup {
     sessions: new Set(uses.map(({ sessionId }) => sessionId)).size,
     turns,
     ended: endings.length,
-    success: endings.length > 0 ? wilson(endings.filter(({ completed }) => completed).length, endings.length) : null,
+    success: endings.length > 0 ? successOf(endings.filter(({ completed }) => completed).length, endings.length) : null,
     stepsPerTurn: usage.steps / turns,
     callsPerTurn: calls.length / turns,
     tools: [...tools.values()].sort((a, b) => b.calls - a.calls || a.tool.localeCompare(b.tool)),
@@ -53,10 +53,7 @@ function summarise(group: string, uses: readonly Use[]): PromptGroup {
   };
 }
 
-function wilson(successes: number, trials: number): PromptGroup['success'] {
+function successOf(successes: number, trials: number): PromptGroup['success'] {
   const rate = successes / trials;
-  const spread = Z_95 ** 2 / trials;
-  const centre = (rate + spread / 2) / (1 + spread);
-  const margin = Math.sqrt(spread * (rate * (1 - rate) + spread / 4)) / (1 + spread);
-  return { rate, low: Math.max(0, centre - margin), high: Math.min(1, centre + margin) };
+  return { rate, ...wilson(rate, trials) };
 }

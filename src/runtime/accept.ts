@@ -1,6 +1,7 @@
 import { PerdureError } from '../kernel/errors.js';
 import type { Answer, Decision, Request, RequestKind } from '../kernel/events.js';
 import { isRecord, type Json, toJson } from '../kernel/json.js';
+import { checkKeys } from '../kernel/options.js';
 import type { NewSession } from '../kernel/store.js';
 import { didYouMean } from '../kernel/suggest.js';
 import { redact } from '../tool/redact.js';
@@ -18,6 +19,11 @@ export const DECISIONS: Record<RequestKind, readonly Decision[]> = {
   question: ['reply'],
   budget: ['retry', 'deny'],
 };
+
+/** A misspelt option would be ignored in silence, and it may be the id that makes a retry safe. */
+export function acceptOptions(method: string, options: unknown, known: readonly string[]): void {
+  checkKeys(`${method}()`, options, known, (subject, problem) => invalid(`${subject}: ${problem}`));
+}
 
 export function acceptValue({ limits, secrets }: Parts, value: unknown): Json {
   const json = toJson(value, limits.jsonDepth) ?? null;

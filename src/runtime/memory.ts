@@ -4,7 +4,7 @@ import { didYouMean } from '../kernel/suggest.js';
 import type { Memory, NewMemory, Recalled, RecallOptions, StoredMemory } from '../memory/api.js';
 import { DAY_MS } from '../memory/rank.js';
 import { type Scope, scopeOf } from '../memory/rows.js';
-import { acceptCount, acceptId, acceptText, acceptTime, invalid } from './accept.js';
+import { acceptCount, acceptId, acceptOptions, acceptText, acceptTime, invalid } from './accept.js';
 import type { Page, PageOptions } from './api.js';
 import { paged } from './paging.js';
 import type { Parts } from './parts.js';
@@ -43,17 +43,12 @@ export class LocalMemory implements Memory {
     return { ids: memories.map(({ id }) => id) };
   }
 
-  async recall(
-    query: string,
-    { limit = 10, tokens = Number.MAX_SAFE_INTEGER }: RecallOptions = {},
-  ): Promise<Recalled[]> {
+  async recall(query: string, options: RecallOptions = {}): Promise<Recalled[]> {
+    acceptOptions('recall', options, ['limit', 'tokens']);
+    const { limit = 10, tokens = Number.MAX_SAFE_INTEGER } = options;
     if (typeof query !== 'string') throw invalid('The query must be text.');
-    const options = { limit: acceptCount('limit', limit, 1, MOST_AT_ONCE), tokens: acceptCount('tokens', tokens, 1) };
-    return this.#parts.memories.recall(
-      this.#scope,
-      this.#parts.secrets.scrubText(query).slice(0, LONGEST_CHARS),
-      options,
-    );
+    const most = { limit: acceptCount('limit', limit, 1, MOST_AT_ONCE), tokens: acceptCount('tokens', tokens, 1) };
+    return this.#parts.memories.recall(this.#scope, this.#parts.secrets.scrubText(query).slice(0, LONGEST_CHARS), most);
   }
 
   async forget(id: string): Promise<boolean> {
@@ -65,6 +60,7 @@ export class LocalMemory implements Memory {
   }
 
   async list(options: PageOptions = {}): Promise<Page<StoredMemory>> {
+    acceptOptions('list', options, ['limit', 'cursor']);
     const { items, next } = await paged(
       options,
       (limit, after) => this.#parts.memories.list(this.#scope, limit, after?.[0]),

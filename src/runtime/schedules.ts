@@ -56,7 +56,7 @@ export class LocalSchedules implements Schedules {
     return {
       name: row.harness,
       sessionId: row.id,
-      status: paused ? 'paused' : overdue ? 'overdue' : 'active',
+      status: paused ? 'paused' : !settings ? 'starting' : overdue ? 'overdue' : 'active',
       ...{ cron: null, timezone: null, everyMs: null, ...settings?.timing },
       overlap: settings?.overlap ?? 'skip',
       missed: settings?.missed ?? 'latest',

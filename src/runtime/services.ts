@@ -1,6 +1,7 @@
 import { misconfigured } from '../kernel/options.js';
 import { didYouMean } from '../kernel/suggest.js';
-import { callModel, type ModelPolicy } from '../model/gate.js';
+import type { ModelPolicy } from '../model/call.js';
+import { callModel } from '../model/gate.js';
 import { resolveModel } from '../model/resolve.js';
 import type { Model } from '../model/types.js';
 import type { ToolPolicy } from '../tool/call.js';

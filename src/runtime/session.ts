@@ -12,6 +12,7 @@ import {
   acceptCount,
   acceptId,
   acceptInput,
+  acceptOptions,
   acceptText,
   acceptTime,
   acceptValue,
@@ -50,7 +51,9 @@ export class LocalSession implements Session {
     return stateOf(this.#core.catalog, row);
   }
 
-  async settled({ signal }: { signal?: AbortSignal } = {}): Promise<SessionState> {
+  async settled(options: { signal?: AbortSignal } = {}): Promise<SessionState> {
+    acceptOptions('settled', options, ['signal']);
+    const { signal } = options;
     const { catalog, watcher } = this.#core;
     const { root } = await this.row();
     this.#core.demand(root);
@@ -67,6 +70,7 @@ export class LocalSession implements Session {
   }
 
   async send(input: unknown, options: SendOptions = {}): Promise<void> {
+    acceptOptions('send', options, ['id', 'mode', 'at', 'by']);
     const core = this.#core;
     const mode = acceptChoice('mode', options.mode ?? 'queue', ['queue', 'steer', 'interrupt', 'reject']);
     const kind = mode === 'queue' || mode === 'reject' ? 'message' : mode;
@@ -79,6 +83,7 @@ export class LocalSession implements Session {
   }
 
   async signal(topic: string, value?: unknown, options: { id?: string } = {}): Promise<void> {
+    acceptOptions('signal', options, ['id']);
     const body = { kind: 'signal', topic: acceptId(this.#core, 'topic', topic) } as const;
     const given = acceptValue(this.#core, value);
     await this.#deliver((row) => ({
@@ -88,6 +93,7 @@ export class LocalSession implements Session {
   }
 
   async cancel(options: { id?: string; by?: string } = {}): Promise<void> {
+    acceptOptions('cancel', options, ['id', 'by']);
     await this.#deliver(() => ({
       id: `cancel:${this.#mailId(options.id)}`,
       body: { kind: 'cancel', by: acceptText(this.#core, 'by', options.by) },
@@ -119,7 +125,9 @@ export class LocalSession implements Session {
     if ((await store.deliver(uid, mail)) !== 'delivered') throw refused('has already been answered or closed');
   }
 
-  async *events({ after = 0, follow = false, signal }: EventsOptions = {}): AsyncGenerator<Event> {
+  async *events(options: EventsOptions = {}): AsyncGenerator<Event> {
+    acceptOptions('events', options, ['after', 'follow', 'signal']);
+    const { after = 0, follow = false, signal } = options;
     let seq = acceptCount('after', after, 0);
     const session = await this.row();
     while (!signal?.aborted && (follow || seq < session.seq)) {
@@ -137,6 +145,7 @@ export class LocalSession implements Session {
   }
 
   async checkpoint(name: string, options: { at?: number } = {}): Promise<Checkpoint> {
+    acceptOptions('checkpoint', options, ['at']);
     return addCheckpoint(this.#core, await this.row(), name, options.at);
   }
 
@@ -145,6 +154,17 @@ export class LocalSession implements Session {
   }
 
   async fork(options: ForkOptions = {}): Promise<Session> {
+    acceptOptions('fork', options, [
+      'at',
+      'id',
+      'input',
+      'effects',
+      'model',
+      'instructions',
+      'promptVersion',
+      'tools',
+      'by',
+    ]);
     const { session } = await forkSession(this.#core, await this.row(), options);
     return new LocalSession(this.#core, this.#tenant, session.id);
   }

@@ -103,11 +103,12 @@ export class Switches {
 /** The error for a session that no worker will run, by this process's copy of the switches. */
 export function whyOff({ controls }: Parts, tenant: string, agent: string): PerdureError | undefined {
   const kind = controls.get(tenant, 'tenant') ? 'tenant' : 'agent';
-  const off = controls.get(tenant, kind === 'tenant' ? kind : `agent:${agent}`);
+  const key = kind === 'tenant' ? kind : (`agent:${agent}` as const);
+  const off = controls.get(tenant, key);
   if (!off) return undefined;
   const name = kind === 'tenant' ? tenant : agent;
   return new PerdureError(
     'forbidden',
-    `The ${kind} "${name}" has been turned off.${off.reason ? ` Reason: ${off.reason}` : ''}\nTo turn it on: perdure on ${kind} ${name}`,
+    `The ${kind} "${name}" has been turned off.${off.reason ? ` Reason: ${off.reason}` : ''}\nTo turn it on: perdure on ${kind} ${name}${controls.get(EVERY_TENANT, key) ? ' --all-tenants' : ''}`,
   );
 }

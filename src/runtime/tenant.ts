@@ -12,7 +12,17 @@ import type { Cost } from '../trace/cost.js';
 import type { ExactRequest } from '../trace/request-change.js';
 import type { Trace, TraceOptions } from '../trace/span.js';
 import type { Definition } from '../workflow/definition.js';
-import { acceptChoice, acceptId, acceptInput, acceptName, acceptText, acceptTime, acceptUser } from './accept.js';
+import {
+  acceptChoice,
+  acceptId,
+  acceptInput,
+  acceptName,
+  acceptOptions,
+  acceptText,
+  acceptTime,
+  acceptUser,
+  invalid,
+} from './accept.js';
 import type { ListOptions, Page, PageOptions, Session, SessionState, StartOptions } from './api.js';
 import { Audit } from './audit.js';
 import { boardNames, LocalBoard } from './board.js';
@@ -65,6 +75,7 @@ export class Tenant {
 
   /** Starts a session, and resolves once its input is on disk. Any worker that has the agent may run it. */
   async start(agent: string | Definition, input?: unknown, options: StartOptions = {}): Promise<Session> {
+    acceptOptions('start', options, ['id', 'budget', 'user', 'bind', 'by']);
     return this.session((await this.create(agent, input, options)).session.id);
   }
 
@@ -90,6 +101,7 @@ export class Tenant {
 
   /** Sessions that are no one's child, newest first. */
   async sessions(options: ListOptions = {}): Promise<Page<SessionState>> {
+    acceptOptions('sessions', options, ['status', 'agent', 'since', 'until', 'search', 'limit', 'cursor']);
     const { core } = this;
     const { status, agent, search } = options;
     const filter = {
@@ -111,6 +123,7 @@ export class Tenant {
 
   /** All that people have yet to answer, oldest first. */
   async requests(options: PageOptions = {}): Promise<Page<Request>> {
+    acceptOptions('requests', options, ['limit', 'cursor']);
     const page = await paged(
       options,
       (limit, after) => this.core.catalog.requestsOfTenant(this.name, limit, after),
@@ -131,6 +144,7 @@ export class Tenant {
 
   /** A session's turns as a tree of model calls, tools, guardrails, waits and children. */
   async trace(id: string, options: TraceOptions = {}): Promise<Trace> {
+    acceptOptions('trace', options, ['valueChars']);
     const { traceOf } = await import('./trace.js');
     return traceOf(this.core, await this.#row(id), options);
   }
@@ -148,6 +162,7 @@ export class Tenant {
 
   /** A session's workspace, now or as it was at an event. */
   async files(id: string, options: { at?: number } = {}): Promise<SessionFiles> {
+    acceptOptions('files', options, ['at']);
     const { SessionFiles } = await import('../sandbox/workspace/session-files.js');
     return SessionFiles.at(this.core.store, await this.#row(id), options.at);
   }
@@ -155,24 +170,28 @@ export class Tenant {
   /** These sessions, or all, each with its whole tree of children, as lines of JSON. */
   async *export(ids?: readonly string[]): AsyncGenerator<string> {
     const { store } = this.core;
+    if (ids !== undefined && !Array.isArray(ids)) throw invalid('export() takes a list of session ids.');
     const named = ids && (await Promise.all(ids.map((id) => this.#row(id))));
     yield* exportTrees(store, named ? new Set(named.map(({ root }) => root)) : rootsOf(store.database, this.name));
   }
 
   /** Reads an export, or Chat Completions transcripts. If any of it is refused, none is stored. */
   async import(source: ImportSource, options: ImportOptions = {}): Promise<Imported> {
+    acceptOptions('import', options, ['agent', 'id', 'by']);
     const { importSessions } = await import('./import.js');
     return this.#recorded('sessions.imported', options.by, () => importSessions(this.core, this.name, source, options));
   }
 
   /** Removes a session with its children. Its forks keep their history. One that is unfinished needs `force`. */
   async remove(id: string, options: { force?: boolean; by?: string } = {}): Promise<Removal> {
+    acceptOptions('remove', options, ['force', 'by']);
     const row = await this.#row(id);
     return this.#recorded('sessions.removed', options.by, () => removeSession(this.core, row, options.force === true));
   }
 
   /** Removes the finished sessions that have not changed for some time. */
-  prune(options: PruneOptions): Promise<Removal> {
+  async prune(options: PruneOptions): Promise<Removal> {
+    acceptOptions('prune', options, ['olderThan', 'dryRun', 'by']);
     const prune = (): Promise<Removal> => pruneSessions(this.core, this.name, options);
     return options.dryRun ? prune() : this.#recorded('sessions.pruned', options.by, prune);
   }

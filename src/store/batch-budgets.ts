@@ -81,7 +81,7 @@ export class BatchBudgets {
     // A budget that has not been made allows nothing, or a misspelt name would lift the cap.
     const unmade = names.find((name) => !this.#budgets.has(pairKey(session.tenant, name)));
     if (unmade !== undefined)
-      return { key: reservation.key, budget: unmade, reason: 'exhausted', unit: 'usd', cap: 0, spent: 0 };
+      return { key: reservation.key, budget: unmade, reason: 'missing', unit: 'usd', cap: 0, spent: 0 };
     const budgets = names.flatMap((name) => this.#budgets.get(pairKey(session.tenant, name)) ?? []);
     const refusals = budgets.flatMap((budget) => refusalsOf(budget, reservation));
     if (refusals.length > 0) return refusals.find(({ reason }) => reason !== 'contended') ?? refusals[0];

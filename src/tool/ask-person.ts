@@ -1,5 +1,6 @@
 import { toJson } from '../kernel/json.js';
-import { type Expiry, expiryOf, type Tool, waitingTool } from './tool.js';
+import { checkKeys } from '../kernel/options.js';
+import { checkExpiry, type Expiry, expiryOf, type Tool, waitingTool } from './tool.js';
 
 export interface AskPersonOptions {
   name?: string;
@@ -10,6 +11,8 @@ export interface AskPersonOptions {
 
 /** A tool with which the model asks a person a question. The session waits for the reply, however long that takes. */
 export function askPerson(options: AskPersonOptions = {}): Tool<{ question: string; choices?: string[] }> {
+  checkKeys('askPerson', options, ['name', 'description', 'expiry']);
+  checkExpiry('askPerson', options.expiry, 'value');
   const { name = 'ask_person', description = 'Ask the person a question, and wait for the reply.' } = options;
   const input = {
     type: 'object',

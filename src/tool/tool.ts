@@ -134,11 +134,18 @@ export function tool<Args = Record<string, unknown>, Result = unknown>(
     'approvalExpiry.seconds': approvalExpiry && (approvalExpiry.seconds ?? null),
   });
   if (typeof execute !== 'function') throw misconfigured(subject, '"execute" must be a function.');
+  const schema = compileSchema<Args>(subject, input ?? { type: 'object', properties: {} }, options.inputJsonSchema);
+  const { type } = schema.json;
+  if (typeof type === 'string' && type !== 'object')
+    throw misconfigured(
+      subject,
+      `a model's arguments are always an object, but "input" is of type ${type}. Wrap it, as in z.object({ value: … }).`,
+    );
   return {
     kind: 'tool',
     name,
     description,
-    schema: compileSchema<Args>(subject, input ?? { type: 'object', properties: {} }, options.inputJsonSchema),
+    schema,
     effect,
     untrusted: options.untrusted ?? false,
     outward: options.outward ?? effect !== 'read',
@@ -166,4 +173,14 @@ export function expiryOf(expiry: Expiry | undefined): { ms: number; answer: Answ
   if (!expiry) return undefined;
   const { seconds, ...answer } = expiry;
   return { ms: Math.ceil(seconds * 1000), answer };
+}
+
+export function checkExpiry(
+  subject: string,
+  expiry: { seconds: number } | undefined,
+  answer: 'value' | 'decision',
+): void {
+  if (expiry === undefined) return;
+  checkKeys(`${subject}, in "expiry"`, expiry, ['seconds', answer, 'reason']);
+  checkPositive(subject, { 'expiry.seconds': expiry.seconds ?? null });
 }

@@ -1,7 +1,7 @@
 import type { Event, Fields } from '../kernel/events.js';
 import { digest } from '../kernel/ids.js';
 import { canonical } from '../kernel/json.js';
-import type { ModelCall } from '../model/gate.js';
+import type { ModelCall } from '../model/call.js';
 import type { ModelHooks } from '../model/hooks.js';
 import type { Message, ModelRequest } from '../model/types.js';
 

@@ -10,7 +10,7 @@ import { resultOf } from '../tool/gate.js';
 import { handDown } from '../tool/policy.js';
 import { redactedForChild } from '../tool/redact.js';
 import type { Schema } from '../tool/schema.js';
-import { EFFECTS, type Expiry, expiryOf, type Tool } from '../tool/tool.js';
+import { checkExpiry, EFFECTS, type Expiry, expiryOf, type Tool } from '../tool/tool.js';
 import type { Definition, Services } from './definition.js';
 import { type Duration, toMs } from './duration.js';
 
@@ -251,12 +251,6 @@ function checkText(subject: string, values: object): void {
 }
 
 /** One that is written like a duration, as `{ days: 1 }`, would never come due. */
-function checkExpiry(subject: string, expiry: { seconds: number } | undefined, answer: 'value' | 'decision'): void {
-  if (expiry === undefined) return;
-  checkKeys(`${subject}, in "expiry"`, expiry, ['seconds', answer, 'reason']);
-  checkPositive(subject, { 'expiry.seconds': expiry.seconds ?? null });
-}
-
 /** The inherited settings that put a child under one more budget. */
 export function withBudget({ session }: Turn, budget: string | undefined): { budgets: unknown[] } | undefined {
   if (budget !== undefined && typeof budget !== 'string')

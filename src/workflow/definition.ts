@@ -3,7 +3,7 @@ import { isRecord, type Json } from '../kernel/json.js';
 import type { Outcome } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import type { Memory } from '../memory/api.js';
-import type { ModelCall, ModelOutcome } from '../model/gate.js';
+import type { ModelCall, ModelOutcome } from '../model/call.js';
 import type { Model, ModelSpec } from '../model/types.js';
 import type { Database } from '../store/database.js';
 import type { Call } from '../tool/call.js';

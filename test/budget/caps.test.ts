@@ -84,7 +84,10 @@ onEachStore('a budget', (newDb) => {
     const { runtime, provider } = await shop(await newDb());
     await expect(runtime.start('clerk', 'Hi', { budget: 'typo' })).rejects.toThrow('There is no budget "typo"');
     const session = await runtime.start('team', 'typo');
-    expect((await session.settled()).requests[0].args).toMatchObject({ budget: 'typo', cap: 0 });
+    expect((await session.settled()).requests[0]).toMatchObject({
+      args: { budget: 'typo', cap: 0 },
+      message: expect.stringContaining('There is no budget "typo"'),
+    });
     expect(provider.requests).toEqual([]);
     await runtime.budgets.set('typo', { usd: 1 });
     expect((await eventOf(session, 'turn.ended')).data.status).toBe('completed');

@@ -72,7 +72,10 @@ onEachStore('a switch', (newDb) => {
     await runtime.tenant('b').start(echo);
     expect(await runtime.tenant('b').switches.list()).toEqual([]);
     await runtime.globalSwitches.off('agent', 'echo');
-    await expect(runtime.tenant('b').start(echo)).rejects.toMatchObject({ code: 'forbidden' });
+    await expect(runtime.tenant('b').start(echo)).rejects.toMatchObject({
+      code: 'forbidden',
+      message: expect.stringContaining('--all-tenants'),
+    });
     await expect(runtime.tenant('b').switches.on('agent', 'echo')).rejects.toThrow('off for every tenant');
     expect((await runtime.globalSwitches.list()).map(({ tenant }) => tenant)).toEqual(['*', 'a']);
   });

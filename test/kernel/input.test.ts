@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
-import { agent, tool, workflow } from 'perdure';
+import { agent, askPerson, delegate, tool, workflow } from 'perdure';
 import { scriptedModel } from 'perdure/testing';
 import { expect, test } from 'vitest';
 import { eventOf, eventsOf, latch, openRuntime } from '../support/runtime.js';
@@ -132,4 +132,31 @@ test('a secret that a model streams in pieces cannot be put together from the lo
   firstLogged.open();
   expect((await session.settled()).output).toContain('[redacted]');
   expect((await fieldOf(session, 'model.delta', 'text')).join('')).not.toContain(SECRET);
+});
+
+test('a misspelt option of a handle is refused by name, and nothing is stored', async () => {
+  const runtime = await openRuntime({ agents: [echo] });
+  const session = await runtime.start(echo, 1, { id: 's' });
+  const { seq } = await session.settled();
+  const mistakes: [Promise<unknown>, string][] = [
+    [runtime.start(echo, 1, { sessionId: 'q' }), 'start(): unknown option "sessionId"'],
+    [session.send(2, { mod: 'steer' }), '"mode"'],
+    [session.fork(3), 'fork(): expected an object'],
+    [session.settled({ timeout: 1 }), 'Options: signal'],
+    [runtime.memory('m').recall('q', { limt: 1 }), '"limit"'],
+    [runtime.prune({ olderThan: { days: 0 }, dryrun: true }), '"dryRun"'],
+    [runtime.export('s').next(), 'a list of session ids'],
+  ];
+  await Promise.all(
+    mistakes.map(([call, words]) =>
+      expect(call).rejects.toMatchObject({ code: 'invalid_input', message: expect.stringContaining(words) }),
+    ),
+  );
+  expect((await runtime.sessions()).items).toMatchObject([{ id: 's', seq }]);
+});
+
+test("a tool's options are checked where it is defined", () => {
+  expect(delegate(echo, { untrusted: true, outward: true })).toMatchObject({ untrusted: true, outward: true });
+  expect(() => askPerson({ expiry: { days: 1 } })).toThrow('unknown option "days"');
+  expect(() => tool({ name: 't', input: { type: 'string' }, execute() {} })).toThrow('always an object');
 });

@@ -1,6 +1,6 @@
+import { wilson, Z } from '../../prompts/wilson.js';
 import type { Interval } from './api.js';
 
-const Z = 1.959964;
 /** Student's t at 97.5%, from 1 degree of freedom up. Past these, a series in 1/df is good to two decimals. */
 const SMALL_T = [12.706, 4.303, 3.182, 2.776, 2.571, 2.447];
 
@@ -22,12 +22,7 @@ export function allPass(passes: number, trials: number, k: number): number {
 
 /** Wilson's interval, given one rate for each case. A case's trials are not independent, so it counts once. */
 export function rateInterval(rates: readonly number[]): Interval {
-  const [rate, n] = [mean(rates), rates.length];
-  if (n === 0) return { low: 0, high: 1 };
-  const centre = rate + Z ** 2 / (2 * n);
-  const spread = Z * Math.sqrt((rate * (1 - rate)) / n + Z ** 2 / (4 * n ** 2));
-  const scale = 1 + Z ** 2 / n;
-  return { low: rate === 0 ? 0 : (centre - spread) / scale, high: rate === 1 ? 1 : (centre + spread) / scale };
+  return wilson(mean(rates), rates.length);
 }
 
 /** Student's interval of a mean, kept within the values that are possible. */

@@ -9,7 +9,7 @@ const SCHEDULE = '/v1/schedules/:schedule';
 const Schedule = z.object({
   name: z.string(),
   sessionId: z.string(),
-  status: z.enum(['active', 'paused', 'overdue']),
+  status: z.enum(['starting', 'active', 'paused', 'overdue']),
   cron: z.string().nullable(),
   timezone: z.string().nullable(),
   everyMs: z.int().nullable(),

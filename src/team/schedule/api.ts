@@ -10,8 +10,11 @@ export type ScheduledRun = { sessionId: string; slot: number; status: 'running' 
 export interface ScheduleState {
   name: string;
   sessionId: string;
-  /** `overdue`: a slot passed over a minute ago, so no running worker has this schedule. */
-  status: 'active' | 'paused' | 'overdue';
+  /**
+   * `starting`: a worker has yet to read its timing. `overdue`: a slot passed over a minute ago, so no running worker
+   * has this schedule.
+   */
+  status: 'starting' | 'active' | 'paused' | 'overdue';
   cron: string | null;
   timezone: string | null;
   everyMs: number | null;
