@@ -8,6 +8,8 @@ export interface Clock {
   timer(ms: number, callback: () => void): () => void;
   /** Runs `callback` in the next tick, after every promise that is ready has run. */
   defer(callback: () => void): void;
+  /** Runs `callback` at the end of this tick: after every promise that is ready, and before any new input. */
+  atEnd(callback: () => void): void;
   /** From 0 up to, but not including, 1. */
   random(): number;
   /** Sixteen hexadecimal digits that no one else will draw. */
@@ -16,6 +18,12 @@ export interface Clock {
 
 // Node fires a longer timer at once.
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+const atEnd: (() => void)[] = [];
+
+function endTick(): void {
+  for (const callback of atEnd.splice(0)) callback();
+}
 
 export const systemClock: Clock = {
   now: () => Date.now(),
@@ -31,6 +39,10 @@ export const systemClock: Clock = {
     return () => clearTimeout(handle);
   },
   defer: (callback) => void setImmediate(callback),
+  atEnd(callback) {
+    // What a promise's callback gives to `nextTick` runs once no promise is ready.
+    if (atEnd.push(callback) === 1) void Promise.resolve().then(() => process.nextTick(endTick));
+  },
   random: () => Math.random(),
   token: () => randomBytes(8).toString('hex'),
 };

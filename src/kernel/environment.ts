@@ -3,6 +3,9 @@ import type { Event, Fields, RequestExpiry, RequestKind } from './events.js';
 import type { Entry } from './journal.js';
 import type { Mail, Send, SessionRow, Store } from './store.js';
 
+/** Gives the mail, if any, to send in the commit that logs an event. `memo` is what the session's steps have stored. */
+export type Relay = (event: Event, session: SessionRow, memo: Readonly<Fields>) => Send[] | undefined;
+
 /** What a worker lends to the sessions that it runs. */
 export interface Environment {
   store: Store;
@@ -17,8 +20,7 @@ export interface Environment {
    * attempt. Undefined for other kinds.
    */
   cutAttempt?(entry: Entry): Fields | undefined;
-  /** Mail to send in the commit that logs an event. `memo` is what the session's steps have stored. */
-  relay?(event: Event, session: SessionRow, memo: Readonly<Fields>): readonly Send[];
+  relays: readonly Relay[];
   /** The expiry of a request that has none of its own. */
   expiry?(kind: RequestKind): RequestExpiry | undefined;
   /** Hears of errors that have no caller to go to. */

@@ -1,7 +1,7 @@
 import { backoffMs, pause } from './clock.js';
 import { type Environment, scrubbed } from './environment.js';
 import { isPerdureError } from './errors.js';
-import type { Claimed, Commit, Mail, Receipt, SessionRow } from './store.js';
+import type { Claimed, Mail, SessionRow } from './store.js';
 
 const SALVAGE_ATTEMPTS = 30;
 
@@ -58,13 +58,6 @@ export class Lease {
       else this.lose();
     }
     return !this.lost;
-  }
-
-  async commit(commit: Commit): Promise<Receipt | undefined> {
-    const receipt = await this.persist(() => this.#environment.store.commit(commit));
-    if (receipt !== 'fenced') return receipt;
-    this.lose();
-    return undefined;
   }
 
   /** Calls the store until it answers. Undefined if the lease was lost first, or the store failed for good. */

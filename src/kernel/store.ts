@@ -242,6 +242,7 @@ export interface Claims {
 export interface Pulse extends LeaseId {
   seq: number;
   delivered: number;
+  status: Status;
 }
 
 /** A reason to look at the store now rather than at the next poll. Hints may be lost. */

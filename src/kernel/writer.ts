@@ -22,8 +22,8 @@ export interface Draft extends Commit {
 }
 
 /**
- * Appends to one session's log. An event is folded at once and committed in the next tick, along with whatever else
- * that tick wrote. Nothing is shown to readers or done to the world before then.
+ * Appends to one session's log. An event is folded at once and committed at the end of the tick, along with
+ * whatever else that tick wrote. Nothing is shown to readers or done to the world before then.
  */
 export class Writer<State> {
   readonly folds: Folds<State>;
@@ -63,7 +63,7 @@ export class Writer<State> {
 
   get draft(): Draft {
     if (this.#draft) return this.#draft;
-    if (!this.#committing) this.#environment.clock.defer(() => void this.#commit());
+    if (!this.#committing) this.#environment.clock.atEnd(() => void this.#commit());
     this.#draft = {
       uid: this.#lease.uid,
       epoch: this.#lease.epoch,
@@ -79,6 +79,8 @@ export class Writer<State> {
       reserve: [],
       salvage: [],
       waiters: [],
+      snapshot: undefined,
+      progress: false,
     };
     return this.#draft;
   }
@@ -101,7 +103,10 @@ export class Writer<State> {
     draft.events.push(row);
     if (isOutcome(type, data) || TurnEnded.is(event)) draft.progress = true;
     if (type.startsWith('request.')) this.#trackRequest(event);
-    draft.sends.push(...(this.#environment.relay?.(event, this.#lease.session, this.journal.memo) ?? []));
+    for (const relay of this.#environment.relays) {
+      const sends = relay(event, this.#lease.session, this.journal.memo);
+      if (sends) draft.sends.push(...sends);
+    }
     this.onEvent(event);
     return event;
   }
@@ -153,10 +158,11 @@ export class Writer<State> {
     this.#committing = true;
     draft.summary = this.#summary();
     draft.snapshot = this.folds.snapshot(this.#seq, draft.release !== undefined);
-    const receipt = await this.#lease.commit(draft);
+    const receipt = await this.#lease.persist(() => this.#environment.store.commit(draft));
+    if (receipt === 'fenced') this.#lease.lose();
     this.#committing = false;
-    if (this.#draft) this.#environment.clock.defer(() => void this.#commit());
-    if (!receipt) {
+    if (this.#draft) this.#environment.clock.atEnd(() => void this.#commit());
+    if (!receipt || receipt === 'fenced') {
       for (const mail of draft.salvage) void this.#lease.salvage(mail);
       return;
     }

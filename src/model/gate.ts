@@ -62,7 +62,7 @@ class Attempt {
       const refusal = await this.#reserve(request);
       if (refusal) return this.#fail(refusal, {});
     }
-    return turn.work(() => this.#stream(request));
+    return await turn.work(() => this.#stream(request));
   }
 
   async #prepare(): Promise<{ request: ModelRequest } | { error: StoredError; fallback: boolean }> {
@@ -121,7 +121,7 @@ class Attempt {
     stopListening();
     deltas.flush('reply' in result);
 
-    if ('reply' in result) return this.#accept(request, result.reply);
+    if ('reply' in result) return await this.#accept(request, result.reply);
     const cost = this.#charge(result.failure.billable ? this.#estimate(request, deltas.length) : undefined, true);
     if (abort.aborted)
       return this.#fail({ code: 'max_seconds', message: 'The turn ran out of time during a model call.' }, cost);
@@ -153,7 +153,7 @@ class Attempt {
     const content: Reply['content'] = JSON.parse(JSON.stringify(reply.content));
     const { finish, answer, problem } = reply;
     const fields = { content, finish, answer, problem, usage: spent, estimated: cost.estimated };
-    return this.#turn.parts.finish(ModelCompleted(Object.assign(this.#identity(), fields)));
+    return await this.#turn.parts.finish(ModelCompleted(Object.assign(this.#identity(), fields)));
   }
 
   /** What each event of this attempt starts with. */

@@ -14,17 +14,15 @@ const MAX_ID_LENGTH = 56;
 export function toPrompt(system: string, messages: readonly Message[], model: LanguageModel): object[] {
   const strict = /anthropic|bedrock|google|\.responses$/.test(model.provider);
   const fitted = strict ? withUniqueIds(messages.filter(saysSomething)) : messages;
-  const prompt: object[] = system ? [{ role: 'system', content: system }] : [];
-  for (const message of fitted) {
-    if (message.role === 'user' && message.content.some(isFile)) {
-      const content = message.content.map((part) => (isFile(part) ? filePart(part, model) : part));
-      prompt.push({ ...message, content });
-    } else if (message.role === 'assistant' && message.content.some(hasChatSignature)) {
-      prompt.push({ ...message, content: message.content.map(withGoogleSignature) });
-    } else {
-      prompt.push(message);
-    }
-  }
+  const signed = /^(compat|google)\./.test(model.provider);
+  const prompt: object[] = fitted.map((message) => {
+    if (message.role === 'user' && message.content.some(isFile))
+      return { ...message, content: message.content.map((part) => (isFile(part) ? filePart(part, model) : part)) };
+    if (signed && message.role === 'assistant' && message.content.some(hasChatSignature))
+      return { ...message, content: message.content.map(withGoogleSignature) };
+    return message;
+  });
+  if (system) prompt.unshift({ role: 'system', content: system });
   return prompt;
 }
 

@@ -159,11 +159,7 @@ export class Core implements Parts {
       maxDepth: this.limits.childDepth,
       maxUnread: this.limits.unread,
       scrub: (json) => this.secrets.scrubJson(json),
-      relay: (event, session, memo) => [
-        ...announcements(this.#notifiers, event, session),
-        ...wakeSender(event, session),
-        ...startOnCancel(event, session, memo),
-      ],
+      relays: [(event, session) => announcements(this.#notifiers, event, session), wakeSender, startOnCancel],
       expiry: (kind) => expiryOf(this.options.expiry?.[kind]),
       cutAttempt: costOfCutAttempt,
       onError: (error, session) => this.report(error, session),

@@ -43,9 +43,9 @@ export function isNotifier(harness: string): boolean {
 }
 
 /** The mail that starts a child for each notifier. It commits with the request, so no crash can come between them. */
-export function announcements(notifiers: readonly Notifier[], event: Event, session: SessionRow): Send[] {
+export function announcements(notifiers: readonly Notifier[], event: Event, session: SessionRow): Send[] | undefined {
   // A root's copy of its child's request has no key, and the child has announced it.
-  if (!RequestOpened.is(event) || event.data.key === undefined || isSimulated(session)) return [];
+  if (!RequestOpened.is(event) || event.data.key === undefined || isSimulated(session)) return undefined;
   const request = event.data;
   return notifiers
     .filter(({ enabled }) => enabled)

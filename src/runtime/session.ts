@@ -55,7 +55,7 @@ export class LocalSession implements Session {
     acceptOptions('settled', options, ['signal']);
     const { signal } = options;
     const { catalog, watcher } = this.#core;
-    const { root } = await this.row();
+    const { uid, root } = await this.row();
     this.#core.demand(root);
     const look = async (): Promise<SessionState | undefined> => {
       const row = await this.row();
@@ -66,7 +66,7 @@ export class LocalSession implements Session {
       // If it moved between the reads, the tree that was at rest is not the one in hand.
       return state.seq === row.seq && state.status === row.status ? state : undefined;
     };
-    return watcher.until(root, undefined, signal, () => look().catch(whileAway));
+    return watcher.until({ uid, root }, signal, () => look().catch(whileAway));
   }
 
   async send(input: unknown, options: SendOptions = {}): Promise<void> {
@@ -180,7 +180,7 @@ export class LocalSession implements Session {
       return undefined;
     };
     return watcher
-      .until(session.uid, seq, signal, () => look().catch(whileAway))
+      .until({ uid: session.uid, after: seq }, signal, () => look().catch(whileAway))
       .catch((error) => {
         if (signal?.aborted || isPerdureError(error, 'closed')) return [];
         throw error;

@@ -2,9 +2,11 @@ import type { Clock } from '../kernel/clock.js';
 import { PerdureError } from '../kernel/errors.js';
 import type { Hint, Store } from '../kernel/store.js';
 
+/** A reader waits for a log to grow past the last event that it has. Others wait for a session, and its tree, to rest. */
+export type Interest = { uid: string; after: number } | { uid: string; root: string };
+
 interface Waiter {
-  /** For a reader, the last event that it has. Undefined for one who waits for a tree to rest. */
-  after: number | undefined;
+  interest: Interest;
   wake(error?: unknown): void;
 }
 
@@ -27,18 +29,15 @@ export class Watcher {
     poll();
   }
 
-  /**
-   * Calls `look` until it finds something, again each time that the log of `uid` may have grown past `after`, or,
-   * without `after`, each time that the tree of `uid` may have come to rest.
-   */
+  /** Calls `look` until it finds something, again each time that what is waited for may have happened. */
   async until<Found>(
-    uid: string,
-    after: number | undefined,
+    interest: Interest,
     signal: AbortSignal | undefined,
     look: () => Promise<Found | undefined>,
   ): Promise<Found> {
+    const uid = 'root' in interest ? interest.root : interest.uid;
     let wake: (error?: unknown) => void = () => {};
-    const waiter: Waiter = { after, wake: (error) => wake(error) };
+    const waiter: Waiter = { interest, wake: (error) => wake(error) };
     const abort = (): void => wake();
     const waiters = this.#waiters.get(uid) ?? new Set();
     this.#waiters.set(uid, waiters.add(waiter));
@@ -80,37 +79,35 @@ export class Watcher {
   }
 
   #onHint({ grown, rested }: Hint): void {
-    this.#wakeResting(rested ?? this.#waiters.keys());
-    if (!grown) void this.#sweep();
-    for (const uid of grown ?? []) this.#wakeReaders(uid, Number.POSITIVE_INFINITY);
+    this.#wakeResting(rested ?? []);
+    for (const uid of grown ?? [])
+      for (const { interest, wake } of this.#waiters.get(uid) ?? []) if ('after' in interest) wake();
+    if (!grown || !rested) void this.#sweep();
   }
 
   #wakeResting(roots: Iterable<string>, error?: unknown): void {
     for (const root of roots)
-      for (const waiter of this.#waiters.get(root) ?? []) if (waiter.after === undefined) waiter.wake(error);
+      for (const { interest, wake } of this.#waiters.get(root) ?? []) if ('root' in interest) wake(error);
   }
 
-  #wakeReaders(uid: string, seq: number): void {
-    for (const waiter of this.#waiters.get(uid) ?? [])
-      if (waiter.after !== undefined && waiter.after < seq) waiter.wake();
-  }
-
-  /** Finds out with one query which of the logs that are being read have grown. */
+  /** Finds out with one query which waiters have reason to look. */
   async #sweep(): Promise<void> {
     if (this.#sweeping !== 'no') {
       this.#sweeping = 'again';
       return;
     }
-    const uids = [...this.#waiters]
-      .filter(([, waiters]) => [...waiters].some(({ after }) => after !== undefined))
-      .map(([uid]) => uid);
-    if (uids.length === 0) return;
+    const waiters = [...this.#waiters.values()].flatMap((each) => [...each]);
+    if (waiters.length === 0) return;
     this.#sweeping = 'yes';
-    // If the store is away, the next poll asks again.
-    const pulses = await this.#store.pulse(uids).catch(() => undefined);
-    const seqs = new Map(pulses?.map(({ uid, seq }) => [uid, seq]));
-    // The reader of a deleted session is woken too, to find that out.
-    if (pulses) for (const uid of uids) this.#wakeReaders(uid, seqs.get(uid) ?? Number.POSITIVE_INFINITY);
+    const pulses = await this.#store
+      .pulse([...new Set(waiters.map(({ interest }) => interest.uid))])
+      .catch(() => undefined);
+    const byUid = new Map(pulses?.map((pulse) => [pulse.uid, pulse]));
+    for (const { interest, wake } of waiters) {
+      const pulse = byUid.get(interest.uid);
+      // Without a pulse the session was deleted or the store has failed, which the waiter finds out by looking.
+      if (!pulse || ('after' in interest ? pulse.seq > interest.after : pulse.status !== 'running')) wake();
+    }
     this.#finishSweep();
   }
 

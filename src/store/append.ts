@@ -1,8 +1,10 @@
 import type { Commit } from '../kernel/store.js';
-import type { Database, Row, Sql } from './database.js';
+import type { Database, Sql } from './database.js';
 
 /** By `uid`, the count of deliveries of each session whose commit was written. */
 export type Appended = Map<string, number>;
+
+type EventColumns = { uid: string; seq: number; type: string; time: number; hash: string; data: string };
 
 /** Most commits only add events to their own log, so there is nothing to look up or decide before writing them. */
 export function onlyAppends(commit: Commit): boolean {
@@ -49,8 +51,8 @@ async function appendEach(sql: Sql, commits: readonly Commit[], now: number): Pr
   return appended;
 }
 
-export function eventRows(commits: readonly Commit[]): Row[] {
-  const rows: Row[] = [];
+export function eventRows(commits: readonly Commit[]): EventColumns[] {
+  const rows: EventColumns[] = [];
   for (const { uid, events } of commits)
     for (const { seq, type, time, hash, data } of events) rows.push({ uid, seq, type, time, hash, data });
   return rows;

@@ -46,6 +46,7 @@ export class Controls {
 
   /** From this process's copy. */
   get(tenant: string, key: ControlKey): Control | undefined {
+    if (this.#copy.size === 0) return undefined;
     return this.#copy.get(pairKey(tenant, key)) ?? this.#copy.get(pairKey(EVERY_TENANT, key));
   }
 

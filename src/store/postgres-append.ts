@@ -1,13 +1,18 @@
 import type { Commit } from '../kernel/store.js';
-import { binaryArray, numberArray } from './postgres-arrays.js';
-import { NOW_MS, type Statement } from './postgres-statements.js';
+import { type Appended, eventRows } from './append.js';
+import { numberArray } from './postgres-arrays.js';
+import type { Connection } from './postgres-connection.js';
+import { NOW_MS } from './postgres-statements.js';
+
+/** Ids, hashes and JSON hold no line break, and lines are cheaper to write than an array is. A dash stands for null. */
+const lines = (parameter: number): string => `string_to_array($${parameter}, chr(10), '-')`;
 
 // It passes over rows that others have locked, so it never waits and needs no time limits, nor a transaction around it.
 const APPEND = `with given as (
-    select * from unnest($1::text[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::text[], $7::int[], $8::text[])
-      as given (uid, epoch, number, after, added, head, progress, summary)
+    select * from unnest(${lines(1)}, ${lines(2)}, ${lines(3)}, $4::bigint[], $5::bigint[], $6::bigint[], $7::int[], $8::int[])
+      as given (uid, head, summary, epoch, number, after, added, progress)
   ), free as materialized (
-    select uid from perdure.sessions where uid = any($1) for no key update skip locked
+    select uid from perdure.sessions where uid = any(${lines(1)}) for no key update skip locked
   ), advanced as (
     update perdure.sessions s
     set seq = after + added, head = coalesce(given.head, s.head), commits = number, crashes = crashes * (1 - progress),
@@ -17,31 +22,33 @@ const APPEND = `with given as (
       and s.epoch = given.epoch and owner is not null and commits + 1 = number and seq = after
     returning s.uid, delivered
   ), inserted as (
-    insert into perdure.events (uid, seq, type, time, hash, data)
-    select * from unnest($9::text[], $10::bigint[], $11::text[], $12::bigint[], $13::text[], $14::text[])
-      as event (uid, seq, type, time, hash, data)
+    insert into perdure.events (uid, hash, data, type, seq, time)
+    select * from unnest(${lines(9)}, ${lines(10)}, ${lines(11)}, array(select json_array_elements_text($12)), $13::bigint[], $14::bigint[])
+      as event (uid, hash, data, type, seq, time)
     where uid in (select uid from advanced)
   )
-  select uid, delivered from advanced where (select set_config('synchronous_commit', 'on', true)) = 'on'`;
+  select coalesce(json_agg(json_build_array(uid, delivered)), '[]') as appended from advanced
+  where (select set_config('synchronous_commit', 'on', true)) = 'on'`;
 
-/** What `append` does, as one statement and so one round trip. It gives `uid` and `delivered` for each commit written. */
-export function appendStatement(commits: readonly Commit[]): Statement {
-  const events = commits.flatMap((commit) => commit.events);
+/** What `append` does, as one statement and so one round trip. */
+export async function appendAtOnce(connection: Connection, commits: readonly Commit[]): Promise<Appended> {
+  const events = eventRows(commits);
   const values = [
-    binaryArray(commits.map(({ uid }) => uid)),
+    commits.map(({ uid }) => uid).join('\n'),
+    commits.map(({ events }) => events.at(-1)?.hash ?? '-').join('\n'),
+    commits.map(({ summary }) => JSON.stringify(summary)).join('\n'),
     numberArray(commits.map(({ epoch }) => epoch)),
     numberArray(commits.map(({ number }) => number)),
     numberArray(commits.map(({ after }) => after)),
     numberArray(commits.map(({ events }) => events.length)),
-    binaryArray(commits.map(({ events }) => events.at(-1)?.hash ?? null)),
     numberArray(commits.map(({ progress }) => (progress ? 1 : 0))),
-    binaryArray(commits.map(({ summary }) => JSON.stringify(summary))),
-    binaryArray(commits.flatMap(({ uid, events }) => events.map(() => uid))),
+    events.map(({ uid }) => uid).join('\n'),
+    events.map(({ hash }) => hash).join('\n'),
+    events.map(({ data }) => data).join('\n'),
+    JSON.stringify(events.map(({ type }) => type)),
     numberArray(events.map(({ seq }) => seq)),
-    binaryArray(events.map(({ type }) => type)),
     numberArray(events.map(({ time }) => time)),
-    binaryArray(events.map(({ hash }) => hash)),
-    binaryArray(events.map(({ data }) => data)),
   ];
-  return { text: APPEND, values };
+  const [row] = await connection.ask<{ appended: [uid: string, delivered: number][] }>({ text: APPEND, values });
+  return new Map(row?.appended);
 }

@@ -26,7 +26,7 @@ export function numberArray(values: readonly Value[]): string {
 }
 
 /** In the text form, every quote of every event would be escaped here and unescaped there. */
-export function binaryArray(values: readonly Value[], type: keyof typeof ELEMENT_OIDS = 'text'): Uint8Array {
+function binaryArray(values: readonly Value[], type: keyof typeof ELEMENT_OIDS): Uint8Array {
   const elements = values.map((value) => (typeof value === 'number' ? String(value) : value));
   let size = HEADER_BYTES;
   for (const element of elements) size += 4 + (element === null ? 0 : Buffer.byteLength(element));

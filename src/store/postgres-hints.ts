@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import pg from 'pg';
-import { backoffMs, systemClock } from '../kernel/clock.js';
+import { backoffMs, pause, systemClock } from '../kernel/clock.js';
 import type { Hint } from '../kernel/store.js';
 import { isPooled } from './postgres-plans.js';
 
@@ -8,6 +8,8 @@ export const CHANNEL = 'perdure';
 // The limit is 8,000 bytes.
 const LONGEST_PAYLOAD = 7900;
 const LEAST_GAP_MS = 5;
+// No worker waits to hear that a log has grown, so under load that news is gathered for longer.
+const GROWTH_GAP_MS = 25;
 const LISTS = ['grown', 'rested', 'mailed'] as const;
 
 /**
@@ -26,7 +28,7 @@ export class HintSender {
   }
 
   send(hint: Hint): void {
-    if (!hint.due && LISTS.every((list) => hint[list]?.length === 0)) return;
+    if (!isUrgent(hint) && hint.grown?.length === 0) return;
     this.#pending.push(hint);
     this.#sending ??= this.#drain();
   }
@@ -40,10 +42,17 @@ export class HintSender {
       const payload = `${this.id} ${encode(this.#pending.splice(0))}`;
       // The poll finds whatever a lost hint would have told.
       await this.#notify(payload).catch(() => {});
-      await new Promise((resolve) => setTimeout(resolve, LEAST_GAP_MS));
+      for (let waitedMs = LEAST_GAP_MS; waitedMs <= GROWTH_GAP_MS; waitedMs += LEAST_GAP_MS) {
+        await pause(systemClock, LEAST_GAP_MS);
+        if (this.#pending.length === 0 || this.#pending.some(isUrgent)) break;
+      }
     }
     this.#sending = undefined;
   }
+}
+
+function isUrgent({ due, rested, mailed }: Hint): boolean {
+  return due || rested?.length !== 0 || mailed?.length !== 0;
 }
 
 /** A list that does not fit is left out, which means "any". */

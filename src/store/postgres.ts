@@ -4,7 +4,7 @@ import { PerdureError } from '../kernel/errors.js';
 import type { Commit, Hint } from '../kernel/store.js';
 import type { Appended } from './append.js';
 import type { Database, Dialect, Parameter, Row, Sql } from './database.js';
-import { appendStatement } from './postgres-append.js';
+import { appendAtOnce } from './postgres-append.js';
 import { Connection } from './postgres-connection.js';
 import { explain, lacksTls, wasRolledBack } from './postgres-errors.js';
 import { CHANNEL, HintSender, listen } from './postgres-hints.js';
@@ -110,11 +110,8 @@ class PostgresDatabase implements Database {
     return this.#transact(this.#patienceMs, work);
   }
 
-  async append(commits: readonly Commit[]): Promise<Appended> {
-    const rows = await this.#use(this.#writers, this.#patienceMs, (connection) =>
-      connection.ask<{ uid: string; delivered: number }>(appendStatement(commits)),
-    );
-    return new Map(rows.map(({ uid, delivered }) => [uid, delivered]));
+  append(commits: readonly Commit[]): Promise<Appended> {
+    return this.#use(this.#writers, this.#patienceMs, (connection) => appendAtOnce(connection, commits));
   }
 
   schemaVersion(): Promise<number> {

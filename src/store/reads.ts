@@ -77,7 +77,9 @@ export class Reads {
     const ids = new Map<string, string[]>();
     for (const key of keys) {
       const tenant = key.slice(0, key.indexOf('/'));
-      ids.set(tenant, [...(ids.get(tenant) ?? []), key.slice(tenant.length + 1)]);
+      const ofTenant = ids.get(tenant) ?? [];
+      ofTenant.push(key.slice(tenant.length + 1));
+      ids.set(tenant, ofTenant);
     }
     const query = 'select * from perdure.sessions where tenant = ? and id in (?)';
     return (await Promise.all([...ids].map((parameters) => this.#sql.all<SessionColumns>(query, parameters)))).flat();

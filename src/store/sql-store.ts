@@ -90,7 +90,9 @@ export class SqlStore implements Store {
   }
 
   pulse(uids: readonly string[]): Promise<Pulse[]> {
-    return this.database.all('select uid, epoch, seq, delivered from perdure.sessions where uid in (?)', [uids]);
+    return this.database.all('select uid, epoch, seq, delivered, status from perdure.sessions where uid in (?)', [
+      uids,
+    ]);
   }
 
   find(tenant: string, id: string): Promise<SessionRow | undefined> {

@@ -19,6 +19,7 @@ export class Machine {
       now: () => timeline.now + skewMs,
       timer: (ms, callback) => this.#timer(ms, callback),
       defer: (callback) => void this.#timer(0, callback),
+      atEnd: (callback) => void this.#timer(0, callback),
       random: () => timeline.random(),
       token: timeline.token,
     };

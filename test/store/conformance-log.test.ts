@@ -40,7 +40,9 @@ onEachStore('sessions', (newDb) => {
     const store = await connect(await newDb());
     const session = await start(store);
     expect(await store.create(session, [message('start')])).toBe(true);
-    expect(await store.pulse([session.uid, 'unknown'])).toEqual([{ uid: session.uid, epoch: 0, seq: 0, delivered: 1 }]);
+    expect(await store.pulse([session.uid, 'unknown'])).toEqual([
+      { uid: session.uid, epoch: 0, seq: 0, delivered: 1, status: 'running' },
+    ]);
     expect(await store.pulse([])).toEqual([]);
   });
 

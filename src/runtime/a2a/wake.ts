@@ -15,7 +15,7 @@ export function wakeMail(id: string, at?: number): Mail {
 }
 
 /** Wakes the sender in the commit that changes a status, so no crash can come between. If there is none, it is dropped. */
-export function wakeSender({ type, seq }: Event, session: SessionRow): Send[] {
-  if (session.settings.own.face !== 'a2a' || !NEWS.has(type)) return [];
+export function wakeSender({ type, seq }: Event, session: SessionRow): Send[] | undefined {
+  if (session.settings.own.face !== 'a2a' || !NEWS.has(type)) return undefined;
   return [{ to: senderOf(session).uid, mail: wakeMail(`event:${seq}`) }];
 }
