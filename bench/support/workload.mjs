@@ -48,7 +48,7 @@ export async function runSessions({ sessions, rounds = 1, ...options }) {
   const peakMegabytes = process.resourceUsage().maxRSS / 1024;
   const mark = await opened.mark?.('s0');
   await opened.close();
-  return { ms: times[0], lastMs: times.at(-1), peakMegabytes, mark };
+  return { ms: times[0], times, peakMegabytes, mark };
 }
 
 /** Returns in the middle of the model call after the last step, so that the process is killed there. */

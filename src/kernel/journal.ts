@@ -88,14 +88,15 @@ export function isOutcome(type: string, data: Fields): boolean {
 /** `replays` keeps finished steps until the turn ends. A harness that never replays has no use for them. */
 export function applyToJournal(journal: Journal, event: Event, replays: boolean): void {
   const { open } = journal;
-  journal.usage = addUsage(journal.usage, event.data.usage);
+  const { key, usage } = event.data;
+  if (usage) journal.usage = addUsage(journal.usage, usage);
   if (open) {
-    open.usage = addUsage(open.usage, event.data.usage);
+    if (usage) open.usage = addUsage(open.usage, usage);
     if (!TurnResumed.is(event)) open.runningMs += event.time - open.lastTime;
     open.lastTime = event.time;
   }
-  if (typeof event.data.key === 'string') {
-    applyToEntry(journal, event.data.key, event, replays);
+  if (typeof key === 'string') {
+    applyToEntry(journal, key, event, replays);
   } else if (TurnStarted.is(event)) {
     const { turn, input, replyTo, child } = event.data;
     journal.turn = turn;
@@ -118,7 +119,7 @@ export function applyToJournal(journal: Journal, event: Event, replays: boolean)
 function applyToEntry(journal: Journal, key: string, event: Event, replays: boolean): void {
   const { type } = event;
   const begins = type.endsWith('.started') || type.endsWith('.opened');
-  const ends = isOutcome(type, event.data);
+  const ends = !begins && isOutcome(type, event.data);
   if (!begins && !ends && !type.endsWith('.failed')) return;
 
   let entry = journal.entries.get(key);
@@ -145,6 +146,7 @@ function applyToEntry(journal: Journal, key: string, event: Event, replays: bool
 
 function forget({ entries }: Journal, key: string): void {
   entries.delete(key);
+  if (entries.size === 0) return;
   for (const other of entries.keys()) if (other.startsWith(key + SUBKEY)) entries.delete(other);
 }
 

@@ -1,7 +1,7 @@
 import type { Event } from './events.js';
 import type { EventRow, SessionRow, Store } from './store.js';
 
-const PAGE_EVENTS = 5000;
+const PAGE_EVENTS = 1000;
 /** What an event costs to read beyond its data. */
 export const EVENT_CHARS = 64;
 

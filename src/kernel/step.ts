@@ -113,15 +113,16 @@ class Step {
       data: { key, ...labels, ...intent, effect: this.#effect, attempt },
     });
 
-    const ended = await this.#call(this.#act, (value) => this.#sendLate(attempt, this.#stored(value), 'now'));
+    const ended = await this.#call(this.#act, (value) => this.#sendLate(attempt, this.#stored(value)));
     if ('cut' in ended) {
       scope.append({ type: `${this.#kind}.failed`, data: { key, ...labels, attempt, error: ended.cut } });
       return undefined;
     }
     const fields =
       'value' in ended ? this.#stored(ended.value) : { error: storeError(ended.thrown, `${this.#kind}_failed`) };
-    this.#sendLate(attempt, fields, scope.strands.fenced ? 'now' : 'if refused');
-    return this.#finish(fields);
+    if (scope.strands.fenced) this.#sendLate(attempt, fields);
+    else scope.writer.draft.ifRefused.push(() => this.#sendLate(attempt, fields));
+    return await this.#finish(fields);
   }
 
   /** Calls the user's function under the timeout. What it returns after it was cut off goes to `onLate`. */
@@ -227,16 +228,12 @@ class Step {
   }
 
   /** Fencing protects the log, not the world. An unsafe outcome that misses the log goes to the inbox, to settle the doubt. */
-  #sendLate(attempt: number, fields: Fields, when: 'now' | 'if refused'): void {
+  #sendLate(attempt: number, fields: Fields): void {
     if (this.#effect !== 'unsafe') return;
-    const { lease, writer, turn } = this.#scope;
+    const { lease, turn } = this.#scope;
     const data = { key: this.#key, ...this.#options.labels, ...fields, attempt, settledBy: 'late outcome' };
-    const mail = {
-      id: `late:${turn}:${attempt}:${JSON.stringify(this.#key)}`,
-      body: { kind: 'event', type: `${this.#kind}.completed`, data, turn },
-    } as const;
-    if (when === 'now') void lease.salvage(mail);
-    else writer.draft.salvage.push(mail);
+    const body = { kind: 'event', type: `${this.#kind}.completed`, data, turn } as const;
+    void lease.salvage({ id: `late:${turn}:${attempt}:${JSON.stringify(this.#key)}`, body });
   }
 }
 

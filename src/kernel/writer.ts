@@ -12,12 +12,12 @@ import type { Folds } from './folds.js';
 import { chainHash } from './ids.js';
 import { isOutcome, type Journal } from './journal.js';
 import type { Lease } from './lease.js';
-import type { Commit, Mail, Receipt, Release, Summary } from './store.js';
+import type { Commit, Receipt, Release, Summary } from './store.js';
 
 /** The next commit, while it is being filled. */
 export interface Draft extends Commit {
-  /** Outcomes to send through the inbox if this commit turns out to be refused. */
-  salvage: Mail[];
+  /** These send the commit's outcomes through the inbox instead. */
+  ifRefused: (() => void)[];
   waiters: ((receipt: Receipt) => void)[];
 }
 
@@ -77,7 +77,7 @@ export class Writer<State> {
       closed: [],
       settle: [],
       reserve: [],
-      salvage: [],
+      ifRefused: [],
       waiters: [],
       snapshot: undefined,
       progress: false,
@@ -163,7 +163,7 @@ export class Writer<State> {
     this.#committing = false;
     if (this.#draft) this.#environment.clock.atEnd(() => void this.#commit());
     if (!receipt || receipt === 'fenced') {
-      for (const mail of draft.salvage) void this.#lease.salvage(mail);
+      for (const salvage of draft.ifRefused) salvage();
       return;
     }
     if (!draft.release) this.onReceipt(receipt);
