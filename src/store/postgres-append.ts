@@ -11,15 +11,17 @@ const lines = (parameter: number): string => `string_to_array($${parameter}, chr
 const APPEND = `with given as (
     select * from unnest(${lines(1)}, ${lines(2)}, ${lines(3)}, $4::bigint[], $5::bigint[], $6::bigint[], $7::int[], $8::int[])
       as given (uid, head, summary, epoch, number, after, added, progress)
-  ), free as materialized (
-    select uid from perdure.sessions where uid = any(${lines(1)}) for no key update skip locked
+  ), held as materialized (
+    select given.*, place from given, lateral (
+      select ctid as place from perdure.sessions
+      where uid = given.uid and epoch = given.epoch and owner is not null and commits + 1 = number and seq = after
+      for no key update skip locked
+    ) locked
   ), advanced as (
     update perdure.sessions s
-    set seq = after + added, head = coalesce(given.head, s.head), commits = number, crashes = crashes * (1 - progress),
-      summary = given.summary, updated_at = ${NOW_MS}
-    from given
-    where s.uid = any(array(select uid from free)) and s.uid = given.uid
-      and s.epoch = given.epoch and owner is not null and commits + 1 = number and seq = after
+    set seq = after + added, head = coalesce(held.head, s.head), commits = number, crashes = crashes * (1 - progress),
+      summary = held.summary, updated_at = (select ${NOW_MS})
+    from held where s.ctid = any(array(select place from held)) and s.ctid = place
     returning s.uid, delivered
   ), inserted as (
     insert into perdure.events (uid, hash, data, type, seq, time)
