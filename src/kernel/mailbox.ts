@@ -67,6 +67,7 @@ export class Mailbox {
 
   /** The items of these kinds, in order of delivery. */
   list<Kind extends MailBody['kind']>(...kinds: Kind[]): Item<Kind>[] {
+    if (this.#items.size === 0) return [];
     const wanted: readonly string[] = kinds;
     return [...this.#items.values()].filter((item): item is Item<Kind> => wanted.includes(item.body.kind));
   }

@@ -99,8 +99,10 @@ class Step {
   #protect(attempt: Promise<Event | undefined>): Promise<Event | undefined> {
     const { unsafe } = this.#scope;
     if (this.#effect !== 'unsafe') return attempt;
+    const done = (): boolean => unsafe.delete(attempt);
     unsafe.add(attempt);
-    return attempt.finally(() => unsafe.delete(attempt));
+    attempt.then(done, done);
+    return attempt;
   }
 
   /** Resolves to the step's outcome, or to undefined if this attempt was cut off. */
@@ -108,10 +110,8 @@ class Step {
     const scope = this.#scope;
     const { labels, intent } = this.#options;
     const key = this.#key;
-    await scope.intend({
-      type: `${this.#kind}.started`,
-      data: { key, ...labels, ...intent, effect: this.#effect, attempt },
-    });
+    const data = Object.assign({ key }, labels, intent, { effect: this.#effect, attempt });
+    await scope.intend({ type: `${this.#kind}.started`, data });
 
     const ended = await this.#call(this.#act, (value) => this.#sendLate(attempt, this.#stored(value)));
     if ('cut' in ended) {
@@ -221,10 +221,8 @@ class Step {
   }
 
   #finish(fields: Fields): Promise<Event> {
-    return this.#scope.finish({
-      type: `${this.#kind}.completed`,
-      data: { key: this.#key, ...this.#options.labels, ...fields },
-    });
+    const data = Object.assign({ key: this.#key }, this.#options.labels, fields);
+    return this.#scope.finish({ type: `${this.#kind}.completed`, data });
   }
 
   /** Fencing protects the log, not the world. An unsafe outcome that misses the log goes to the inbox, to settle the doubt. */

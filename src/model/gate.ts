@@ -74,7 +74,7 @@ class Attempt {
     }
     if (this.#call.needsPrice && model.highestCost(1, 1) === undefined)
       return { error: unpriced(model.id, '"limits.usd"'), fallback: false };
-    let request: ModelRequest = { maxOutputTokens: model.maxOutputTokens, ...this.#call.request };
+    let request: ModelRequest = Object.assign({ maxOutputTokens: model.maxOutputTokens }, this.#call.request);
     try {
       for (const hooks of this.#hooks)
         request = (await hooks.beforeModel?.(this.#hookCall(request)))?.request ?? request;

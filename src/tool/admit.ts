@@ -7,6 +7,7 @@ import type { Call, ToolPolicy } from './call.js';
 import { forkEffectsOf } from './fork-effects.js';
 import { reaching } from './guardrail.js';
 import { permission } from './policy.js';
+import type { Checked } from './schema.js';
 import { screen } from './screen.js';
 import { isSimulated, simulate } from './simulation.js';
 import { expiryOf, type Tool } from './tool.js';
@@ -33,7 +34,7 @@ export async function admit(turn: Turn, policy: ToolPolicy, call: Call, tool: To
   if (args === undefined) {
     const checked = isGuarded(call)
       ? await guardAndWeigh(turn, policy, call, tool)
-      : await turn.work(async () => weigh(turn, policy, call, tool, await check(turn, call, tool, call.args)));
+      : await turn.work(async () => await weigh(turn, policy, call, tool, await check(turn, call, tool, call.args)));
     if ('instead' in checked || checked.ask === undefined) return checked;
     args = checked.args;
     message = `${message} ${checked.ask}`.trim();
@@ -95,7 +96,12 @@ export function forbid(reason: string): Instead {
 }
 
 export async function parse(tool: Tool, args: Json, subject = 'The arguments'): Promise<Admitted | Instead> {
-  const checked = await tool.schema.check(args).catch((error) => ({ problem: messageOf(error) }));
+  let checked: Checked<unknown>;
+  try {
+    checked = await tool.schema.check(args);
+  } catch (error) {
+    checked = { problem: messageOf(error) };
+  }
   if ('value' in checked) return { args, parsed: checked.value };
   return refuse('bad_arguments', `${subject} for "${tool.name}" are invalid, so it did not run. ${checked.problem}`);
 }

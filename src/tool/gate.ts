@@ -80,7 +80,7 @@ class Passage {
     // Checked again, since an approval may have taken a week.
     const final = 'instead' in verdict ? verdict : (this.#barred() ?? this.#forbidden(verdict) ?? verdict);
 
-    if (tool && !('instead' in final)) return tool.wait ? this.#wait(tool, final) : this.#step(final, final);
+    if (tool && !('instead' in final)) return await (tool.wait ? this.#wait(tool, final) : this.#step(final, final));
     if (intent?.effect === 'unsafe')
       return this.#step('instead' in verdict ? { args, parsed: undefined } : verdict, final);
     const fields = 'instead' in final ? final.instead : {};

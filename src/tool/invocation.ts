@@ -46,7 +46,7 @@ export class Invocation {
       if (isPerdureError(error, 'outcome_unknown')) throw new PerdureError('outcome_unknown', this.#redacted(error));
       ending = { error: storeError(error, `${this.#call.kind ?? 'tool'}_failed`) };
     }
-    return new Attempt(await this.afterHooks(args, ending), memo);
+    return new Attempt(this.#call.hooks?.length ? await this.afterHooks(args, ending) : ending, memo);
   }
 
   async afterHooks(args: unknown, first: Attempt['ending']): Promise<Attempt['ending']> {
