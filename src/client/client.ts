@@ -26,6 +26,9 @@ import { RemoteSchedules } from './schedules.js';
 import { RemoteSession } from './session.js';
 import { RemoteSwitches } from './switches.js';
 
+// As long as Node's `fetch` will wait for an answer.
+const PRUNE_TIMEOUT_MS = 300_000;
+
 export interface AgentInfo {
   name: string;
   kind: string;
@@ -142,7 +145,7 @@ export class Client {
 
   /** Removes the finished sessions that have not changed for some time. */
   prune(options: PruneOptions): Promise<Removal> {
-    return this.request('POST', '/v1/prune', { body: options });
+    return this.request('POST', '/v1/prune', { body: options, leastTimeoutMs: PRUNE_TIMEOUT_MS });
   }
 
   /** What the server can start. The first is the default. */

@@ -20,6 +20,8 @@ export interface RequestOptions {
   signal?: AbortSignal;
   /** Says that sending it twice is harmless, so that it is tried again. By default only GET and PUT are. */
   idempotent?: boolean;
+  /** @internal For work that grows with the store. */
+  leastTimeoutMs?: number;
   /** @internal Hears that a try failed in a way that leaves its effect unknown. */
   onDoubt?(): void;
 }
@@ -56,7 +58,7 @@ export class Http {
       const attempt = new Attempt(signal);
       try {
         const reading = this.send(url, { method, body, signal: attempt.signal }).then((response) => response.text());
-        return JSON.parse(await attempt.within(this.timeoutMs, reading));
+        return JSON.parse(await attempt.within(Math.max(this.timeoutMs, options.leastTimeoutMs ?? 0), reading));
       } catch (error) {
         // A request over the rate limit was never acted on, so even one that is not idempotent can go again.
         const refused = error instanceof PerdureError && error.status !== undefined && error.status < 500;

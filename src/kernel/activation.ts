@@ -24,8 +24,6 @@ export class Activation<State = unknown> {
   lingering = false;
   /** It has got further since its last crash. */
   progressed = false;
-  /** It has committed since the worker's last poll, and so has heard of its mail and its lease. */
-  committed = false;
   onSlotFreed: () => void = () => {};
   readonly lease: Lease;
   readonly #environment: Environment;
@@ -84,10 +82,7 @@ export class Activation<State = unknown> {
     const writer: Writer<State> = new Writer(environment, lease, folds, this.#claimed.takeover);
     mailbox.onTake = (item) => writer.draft.consume.push(item);
     writer.onEvent = (event) => this.#onEvent(event);
-    writer.onReceipt = ({ delivered }) => {
-      this.committed = true;
-      this.noteMail(delivered);
-    };
+    writer.onReceipt = ({ delivered }) => this.noteMail(delivered);
     const lifecycle = new Lifecycle(environment, lease.session, writer, mailbox);
 
     while (!lease.lost) {

@@ -54,9 +54,7 @@ export class Worker {
     );
     this.#every('poll', pollMs, async () => {
       this.wake();
-      const quiet = [...this.#byUid.values()].filter(({ committed }) => !committed);
-      for (const activation of this.#byUid.values()) activation.committed = false;
-      await this.#checkMail(quiet);
+      await this.#checkMail();
     });
     this.#every('renew', leaseMs / 3, () => this.#renew());
     this.wake();
@@ -116,7 +114,7 @@ export class Worker {
 
   #onHint({ mailed, due }: Hint): void {
     if (due) this.wake();
-    if (!mailed) void this.#guard(() => this.#checkMail([...this.#byUid.values()]));
+    if (!mailed) void this.#guard(() => this.#checkMail());
     for (const uid of mailed ?? []) this.#byUid.get(uid)?.noteMail();
   }
 
@@ -185,12 +183,12 @@ export class Worker {
     await suspect.run();
   }
 
-  async #checkMail(asked: readonly Activation[]): Promise<void> {
-    if (asked.length === 0) return;
-    const found = await this.#options.store.pulse(asked.map(({ lease }) => lease.uid));
-    const pulses = new Map(found.map((pulse) => [pulse.uid, pulse]));
-    for (const activation of asked) {
-      const pulse = pulses.get(activation.lease.uid);
+  async #checkMail(): Promise<void> {
+    const asked = new Map(this.#byUid);
+    if (asked.size === 0) return;
+    const pulses = new Map((await this.#options.store.pulse([...asked.keys()])).map((pulse) => [pulse.uid, pulse]));
+    for (const [uid, activation] of asked) {
+      const pulse = pulses.get(uid);
       if (pulse?.epoch === activation.lease.epoch) activation.noteMail(pulse.delivered);
       else activation.lease.lose(); // Taken over, or deleted.
     }

@@ -1,5 +1,5 @@
 import type { Clock } from '../kernel/clock.js';
-import { PerdureError } from '../kernel/errors.js';
+import { isPerdureError, PerdureError } from '../kernel/errors.js';
 import type { Hint, Store } from '../kernel/store.js';
 
 /** A reader waits for a log to grow past the last event that it has. Others wait for a session, and its tree, to rest. */
@@ -99,14 +99,17 @@ export class Watcher {
     const waiters = [...this.#waiters.values()].flatMap((each) => [...each]);
     if (waiters.length === 0) return;
     this.#sweeping = 'yes';
-    const pulses = await this.#store
-      .pulse([...new Set(waiters.map(({ interest }) => interest.uid))])
-      .catch(() => undefined);
-    const byUid = new Map(pulses?.map((pulse) => [pulse.uid, pulse]));
-    for (const { interest, wake } of waiters) {
-      const pulse = byUid.get(interest.uid);
-      // Without a pulse the session was deleted or the store has failed, which the waiter finds out by looking.
-      if (!pulse || ('after' in interest ? pulse.seq > interest.after : pulse.status !== 'running')) wake();
+    try {
+      const pulses = await this.#store.pulse([...new Set(waiters.map(({ interest }) => interest.uid))]);
+      const byUid = new Map(pulses.map((pulse) => [pulse.uid, pulse]));
+      for (const { interest, wake } of waiters) {
+        const pulse = byUid.get(interest.uid);
+        // One whose session was deleted is woken too, to find that out.
+        if (!pulse || ('after' in interest ? pulse.seq > interest.after : pulse.status !== 'running')) wake();
+      }
+    } catch (error) {
+      // If the store is away, the next poll asks again. Any other failure each waiter will meet when it looks.
+      if (!isPerdureError(error, 'store_unavailable')) for (const { wake } of waiters) wake();
     }
     this.#finishSweep();
   }

@@ -7,7 +7,8 @@ import { NOW_MS } from './postgres-statements.js';
 /** Ids, hashes and JSON hold no line break, and lines are cheaper to write than an array is. A dash stands for null. */
 const lines = (parameter: number): string => `string_to_array($${parameter}, chr(10), '-')`;
 
-// It passes over rows that others have locked, so it never waits and needs no time limits, nor a transaction around it.
+// It passes over rows that others have locked, so it need not lock in any order. The lateral join and the `ctid` keep the
+// planner from scanning a table that was small when it planned.
 const APPEND = `with given as (
     select * from unnest(${lines(1)}, ${lines(2)}, ${lines(3)}, $4::bigint[], $5::bigint[], $6::bigint[], $7::int[], $8::int[])
       as given (uid, head, summary, epoch, number, after, added, progress)
@@ -21,7 +22,7 @@ const APPEND = `with given as (
     update perdure.sessions s
     set seq = after + added, head = coalesce(held.head, s.head), commits = number, crashes = crashes * (1 - progress),
       summary = held.summary, updated_at = (select ${NOW_MS})
-    from held where s.ctid = any(array(select place from held)) and s.ctid = place
+    from held where s.ctid = any(array(select place from held)) and s.ctid = place and s.uid = held.uid
     returning s.uid, delivered
   ), inserted as (
     insert into perdure.events (uid, hash, data, type, seq, time)
@@ -29,8 +30,7 @@ const APPEND = `with given as (
       as event (uid, hash, data, type, seq, time)
     where uid in (select uid from advanced)
   )
-  select coalesce(json_agg(json_build_array(uid, delivered)), '[]') as appended from advanced
-  where (select set_config('synchronous_commit', 'on', true)) = 'on'`;
+  select coalesce(json_agg(json_build_array(uid, delivered)), '[]') as appended from advanced`;
 
 /** What `append` does, as one statement and so one round trip. */
 export async function appendAtOnce(connection: Connection, commits: readonly Commit[]): Promise<Appended> {
@@ -51,6 +51,6 @@ export async function appendAtOnce(connection: Connection, commits: readonly Com
     numberArray(events.map(({ seq }) => seq)),
     numberArray(events.map(({ time }) => time)),
   ];
-  const [row] = await connection.ask<{ appended: [uid: string, delivered: number][] }>({ text: APPEND, values });
+  const [row] = await connection.askAlone<{ appended: [uid: string, delivered: number][] }>({ text: APPEND, values });
   return new Map(row?.appended);
 }

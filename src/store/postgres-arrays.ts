@@ -22,7 +22,7 @@ export function arrayOf(values: readonly Value[]): ArrayParameter | undefined {
 }
 
 export function numberArray(values: readonly Value[]): string {
-  return `{${JSON.stringify(values).slice(1, -1)}}`;
+  return `{${values.includes(null) ? values.map((value) => value ?? 'null') : values}}`;
 }
 
 /** In the text form, every quote of every event would be escaped here and unescaped there. */

@@ -1,7 +1,7 @@
 import type { PoolClient, QueryResult } from 'pg';
 import type { Parameter, Row, Sql } from './database.js';
 import { type Plans, plansOf } from './postgres-plans.js';
-import { insertRows, type Statement, translate, updateRows } from './postgres-statements.js';
+import { insertRows, NOW_MS, type Statement, translate, updateRows } from './postgres-statements.js';
 
 /**
  * A connection on loan from a pool. Statements that return nothing are sent without waiting for their answers, so a
@@ -10,13 +10,15 @@ import { insertRows, type Statement, translate, updateRows } from './postgres-st
 export class Connection implements Sql {
   readonly #client: PoolClient;
   readonly #patienceMs: number | undefined;
+  readonly #settings: readonly string[];
   /** The first error is the cause: those after it only say that the transaction has failed. */
   #failure: unknown;
   #dropped = false;
   #plans: Plans | undefined;
 
-  /** After `patienceMs` without an answer, the connection is taken for dead. */
-  constructor(client: PoolClient, patienceMs: number | undefined) {
+  /** After `patienceMs` without an answer, the connection is taken for dead. `settings` are for every write. */
+  constructor(client: PoolClient, patienceMs: number | undefined, settings: readonly string[]) {
+    this.#settings = settings;
     this.#client = client;
     this.#patienceMs = patienceMs;
     client.on('error', this.#onDrop);
@@ -53,6 +55,32 @@ export class Connection implements Sql {
     const { stream } = this.#client.connection;
     while (stream.writableCorked) stream.uncork();
     return [await this.#await(asked)].flat().at(-1)?.rows ?? [];
+  }
+
+  /** Begins a transaction, and gives the database's time. */
+  async begin(): Promise<number> {
+    const [begun] = await this.ask<{ now: number }>({ text: `${this.#beginning()} select ${NOW_MS} as now` });
+    return begun?.now ?? 0;
+  }
+
+  /** Runs one statement as a transaction of its own, in one round trip. */
+  async askAlone<Result>(statement: Statement): Promise<Result[]> {
+    const plans = this.#plans;
+    if (!plans || plans.pooled) {
+      this.#send({ text: this.#beginning() });
+      const [rows] = await Promise.all([this.ask<Result>(statement), this.ask({ text: 'commit' })]);
+      return rows;
+    }
+    if (!plans.configured) {
+      const settings = ["default_transaction_isolation = 'read committed'", ...this.#settings];
+      await this.ask({ text: settings.map((setting) => `set ${setting};`).join(' ') });
+      plans.configured = true;
+    }
+    return this.ask(statement);
+  }
+
+  #beginning(): string {
+    return `begin isolation level read committed; ${this.#settings.map((setting) => `set local ${setting};`).join(' ')}`;
   }
 
   /** Gives the connection back. After a failure it is closed instead, which also rolls back. */

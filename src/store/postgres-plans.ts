@@ -11,24 +11,26 @@ export async function isPooled(client: Client | PoolClient): Promise<boolean> {
 
 /** Planning a lookup costs the server more than running it, so a connection that is ours alone keeps its plans. */
 export class Plans {
-  readonly #pooled: boolean;
+  readonly pooled: boolean;
+  /** It has the settings of a write for good. */
+  configured = false;
   readonly #names = new Map<string, string>();
   #loans = 0;
 
   constructor(pooled: boolean) {
-    this.#pooled = pooled;
+    this.pooled = pooled;
   }
 
   /** The name to prepare a statement under, if it may have one. */
   nameOf(text: string): string | undefined {
     const names = this.#names;
-    if (!this.#pooled && !names.has(text) && names.size < MOST_NAMES) names.set(text, `perdure_${names.size}`);
+    if (!this.pooled && !names.has(text) && names.size < MOST_NAMES) names.set(text, `perdure_${names.size}`);
     return names.get(text);
   }
 
   /** Counts a loan, and says when to plan afresh: a plan made for a small table would go on scanning it as it grew. */
   expire(): boolean {
-    return !this.#pooled && ++this.#loans % LOANS_PER_PLAN === 0;
+    return !this.pooled && ++this.#loans % LOANS_PER_PLAN === 0;
   }
 }
 

@@ -8,7 +8,6 @@ import { appendAtOnce } from './postgres-append.js';
 import { Connection } from './postgres-connection.js';
 import { explain, lacksTls, wasRolledBack } from './postgres-errors.js';
 import { CHANNEL, HintSender, listen } from './postgres-hints.js';
-import { NOW_MS } from './postgres-statements.js';
 import { type Address, addressOf } from './postgres-url.js';
 import { lockVersion, readVersion, writeVersion } from './postgres-version.js';
 
@@ -41,7 +40,7 @@ export async function openPostgres(url: string, leaseMs: number): Promise<Databa
   });
 }
 
-/** Settings are made for each transaction, and nothing is left on a pooler's connections, so it works through one. */
+/** It leaves nothing on a pooler's connections, so it works through one. */
 class PostgresDatabase implements Database {
   readonly dialect: Dialect = {
     name: 'postgres',
@@ -57,7 +56,7 @@ class PostgresDatabase implements Database {
   // Two pools, so that commits and lease renewals never queue behind a crowd of readers.
   readonly #readers: pg.Pool;
   readonly #writers: pg.Pool;
-  readonly #begin: string;
+  readonly #settings: readonly string[];
   readonly #patienceMs: number;
   readonly #hints = new HintSender((payload) => this.all('select pg_notify(?, ?)', [CHANNEL, payload]));
   readonly #inFlight = new Set<Promise<unknown>>();
@@ -81,11 +80,11 @@ class PostgresDatabase implements Database {
     this.#writers = pool();
     const lockLimitMs = Math.ceil(Math.max(leaseMs, 2000));
     this.#patienceMs = 2 * lockLimitMs;
-    this.#begin = `begin isolation level read committed;
-      set local synchronous_commit = on;
-      set local idle_in_transaction_session_timeout = ${Math.ceil(leaseMs / 2)};
-      set local lock_timeout = ${lockLimitMs};
-      select ${NOW_MS} as now`;
+    this.#settings = [
+      'synchronous_commit = on',
+      `idle_in_transaction_session_timeout = ${Math.ceil(leaseMs / 2)}`,
+      `lock_timeout = ${lockLimitMs}`,
+    ];
   }
 
   all<Result>(text: string, parameters?: readonly Parameter[]): Promise<Result[]> {
@@ -148,8 +147,7 @@ class PostgresDatabase implements Database {
 
   #transact<Result>(patienceMs: number | undefined, work: (sql: Sql, now: number) => Promise<Result>): Promise<Result> {
     return this.#use(this.#writers, patienceMs, async (connection) => {
-      const [begun] = await connection.ask<{ now: number }>({ text: this.#begin });
-      const result = await work(connection, begun?.now ?? 0);
+      const result = await work(connection, await connection.begin());
       await connection.ask({ text: 'commit' });
       return result;
     });
@@ -165,7 +163,7 @@ class PostgresDatabase implements Database {
       for (let attempt = 1; ; attempt++) {
         let connection: Connection | undefined;
         try {
-          connection = new Connection(await pool.connect(), patienceMs);
+          connection = new Connection(await pool.connect(), patienceMs, this.#settings);
           if (attempt === 1) await connection.keepPlans();
           const result = await work(connection);
           connection.release(false);

@@ -32,31 +32,40 @@ test("every write waits for the disk, whatever the database's default", async ()
   ]);
 });
 
-test('a commit of events alone waits for the disk too, and for a row that another has locked', async () => {
-  const db = await postgresDb();
-  await query(db, `alter database ${new URL(db).pathname.slice(1)} set synchronous_commit = off`);
-  const store = await connect(db);
-  const { session, commit } = await running(store);
-  await query(
-    db,
-    `create function perdure.durable() returns trigger language plpgsql as
-       $$ begin assert current_setting('synchronous_commit') = 'on'; return null; end $$;
+test.for(['directly', 'through PgBouncer'])(
+  "a commit of events alone, %s, ignores the database's defaults and waits for a locked row",
+  async (way, context) => {
+    const db = await postgresDb();
+    for (const setting of ['synchronous_commit = off', "default_transaction_isolation = 'serializable'"])
+      await query(db, `alter database ${new URL(db).pathname.slice(1)} set ${setting}`);
+    const pgbouncer = findProgram('pgbouncer');
+    if (way !== 'directly') need(context, pgbouncer, 'PgBouncer is not installed: apt install pgbouncer');
+    const store = await connect(way === 'directly' ? db : await throughPgBouncer(pgbouncer, db));
+    const { session, commit } = await running(store);
+    await query(
+      db,
+      `create function perdure.durable() returns trigger language plpgsql as $$ begin
+       assert current_setting('synchronous_commit') = 'on' and current_setting('lock_timeout') <> '0';
+       assert current_setting('transaction_isolation') = 'read committed';
+       return null;
+     end $$;
      create constraint trigger durable after insert on perdure.events initially deferred
        for each row execute function perdure.durable()`,
-  );
-  const batches = vi.spyOn(store.database, 'transaction');
-  await commit(['quick']);
-  expect(batches).not.toHaveBeenCalled();
+    );
+    const batches = vi.spyOn(store.database, 'transaction');
+    await commit(['quick']);
+    expect(batches).not.toHaveBeenCalled();
 
-  let waiting: Promise<unknown> | undefined;
-  await (await connectTo(db)).transaction(async (sql) => {
-    await sql.all('select uid from perdure.sessions for update');
-    waiting = commit(['late']);
-    await vi.waitFor(() => expect(batches).toHaveBeenCalled(), PATIENTLY);
-  });
-  await waiting;
-  expect(await textsOf(store, session)).toEqual(['quick', 'late']);
-});
+    let waiting: Promise<unknown> | undefined;
+    await (await connectTo(db)).transaction(async (sql) => {
+      await sql.all('select uid from perdure.sessions for update');
+      waiting = commit(['late']);
+      await vi.waitFor(() => expect(batches).toHaveBeenCalled(), PATIENTLY);
+    });
+    await waiting;
+    expect(await textsOf(store, session)).toEqual(['quick', 'late']);
+  },
+);
 
 test('a prepared statement outlives a migration that adds a column', async () => {
   const db = await countersDb();

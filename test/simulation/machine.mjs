@@ -19,7 +19,7 @@ export class Machine {
       now: () => timeline.now + skewMs,
       timer: (ms, callback) => this.#timer(ms, callback),
       defer: (callback) => void this.#timer(0, callback),
-      atEnd: (callback) => void this.#timer(0, callback),
+      atEnd: (callback) => void this.#timer(0, callback, true),
       random: () => timeline.random(),
       token: timeline.token,
     };
@@ -58,14 +58,14 @@ export class Machine {
     });
   }
 
-  #timer(ms, callback) {
+  #timer(ms, callback, first) {
     const { timeline } = this.#world;
     const fire = () => {
       if (this.dead) return;
       if (timeline.now < this.#frozenUntil) stop = timeline.timer(this.#frozenUntil - timeline.now, fire);
       else callback();
     };
-    let stop = timeline.timer(ms, fire);
+    let stop = timeline.timer(ms, fire, first);
     return () => stop();
   }
 

@@ -18,15 +18,17 @@ function simulate(from: number, seeds: number, dist?: string) {
   );
 }
 
-/** A copy of the built package with one line changed. It lies inside the project, to find its dependencies. */
-function broken(file: string, sound: string, unsound: string) {
+/** A copy of the built package with some lines changed. It lies inside the project, to find its dependencies. */
+function broken(changes: readonly (readonly [file: string, sound: string, unsound: string])[]) {
   mkdirSync(join(root, '.cache'), { recursive: true });
   const dist = mkdtempSync(join(root, '.cache', 'broken-'));
   onTestFinished(() => rmSync(dist, { recursive: true }));
   cpSync(join(root, 'dist'), dist, { recursive: true, filter: (path) => !path.endsWith('.d.ts') });
-  const source = readFileSync(join(dist, file), 'utf8');
-  expect(source).toContain(sound);
-  writeFileSync(join(dist, file), source.replace(sound, unsound));
+  for (const [file, sound, unsound] of changes) {
+    const source = readFileSync(join(dist, file), 'utf8');
+    expect(source).toContain(sound);
+    writeFileSync(join(dist, file), source.replace(sound, unsound));
+  }
   return dist;
 }
 
@@ -50,17 +52,17 @@ test(`the seven promises hold over ${SEEDS} seeds of crashes, pauses and store e
 });
 
 test.for([
-  ['the epoch check on a commit of events alone', 'store/append.js', 'epoch = ?', '? > 0', /Promise [23]/],
-  ['the epoch check on any other', 'store/batch.js', 'session?.epoch !== commit.epoch', '!session', /Promise [23]/],
-  ['the intent record', 'kernel/scope.js', 'await this.writer.flush();', '', /Promise [25]/],
-  ['the inbox recheck', 'store/batch.js', 'session.delivered > seen', 'false', /Promise 1/],
-] as const)(
-  'without %s a seed fails, and replays exactly',
-  { timeout: 300_000 },
-  async ([, file, sound, unsound, promise]) => {
-    const dist = broken(file, sound, unsound);
-    const found = await simulate(1, 1000, dist);
-    expect(found.violations?.join()).toMatch(promise);
-    expect(await simulate(Number(found.seed), 1, dist)).toEqual(found);
-  },
-);
+  [
+    'the epoch check',
+    /Promise [23]/,
+    ['store/append.js', 'epoch = ?', '? > 0'],
+    ['store/batch.js', 'session?.epoch !== commit.epoch', '!session'],
+  ],
+  ['the intent record', /Promise [25]/, ['kernel/scope.js', 'await this.writer.flush();', '']],
+  ['the inbox recheck', /Promise 1/, ['store/batch.js', 'session.delivered > seen', 'false']],
+] as const)('without %s a seed fails, and replays exactly', { timeout: 300_000 }, async ([, promise, ...changes]) => {
+  const dist = broken(changes);
+  const found = await simulate(1, 1000, dist);
+  expect(found.violations?.join()).toMatch(promise);
+  expect(await simulate(Number(found.seed), 1, dist)).toEqual(found);
+});

@@ -30,9 +30,14 @@ export class Timeline {
       .join('');
   sleep = (ms) => new Promise((resolve) => this.timer(ms, resolve));
 
-  timer(ms, callback) {
+  /** With `first`, it goes before others of the same moment. */
+  timer(ms, callback, first = false) {
     const event = { at: this.now + Math.max(0, Math.ceil(ms)), callback };
-    this.#events.splice(this.#events.findLastIndex(({ at }) => at > event.at) + 1, 0, event);
+    this.#events.splice(
+      this.#events.findLastIndex(({ at }) => at > event.at || (first && at === event.at)) + 1,
+      0,
+      event,
+    );
     return () => {
       event.callback = undefined;
     };

@@ -56,7 +56,9 @@ export function systemView({ readOnly = [] }: LinuxOptions): SystemView {
     view.binds.push([path, path]);
   }
   const node = process.execPath;
-  if (!node.startsWith('/usr/') && (process.geteuid?.() !== 0 || isOpenToAll(node)))
+  // One that is built on shared libraries, as conda's is, would not start without them, and would hide the system's.
+  const whole = Reflect.get(process.config.variables, 'node_shared_libuv') !== true;
+  if (whole && !node.startsWith('/usr/') && (process.geteuid?.() !== 0 || isOpenToAll(node)))
     view.binds.push(['/opt/node/bin/node', node]);
   for (const name of ['passwd', 'group', 'hosts']) view.links.push([`/etc/${name}`, `${CONTROL}/${name}`]);
   return view;
