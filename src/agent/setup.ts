@@ -106,7 +106,10 @@ export async function setUp(blueprint: Blueprint, services: Services, turn: Turn
   const promptText = JSON.stringify(prompt);
   const model = overrides.model ?? options.model;
   return {
-    ...blueprint,
+    options,
+    sources,
+    output,
+    guardrails: blueprint.guardrails,
     guards,
     models: [model, ...(options.fallbacks ?? [])].map((choice) => services.model(choice)),
     role: typeof model === 'object' && 'role' in model ? model.role : undefined,

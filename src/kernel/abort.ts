@@ -3,15 +3,20 @@ export class Abort {
   aborted = false;
   /** For the one who makes the call. */
   onAbort: (() => void) | undefined;
-  readonly #controller = new AbortController();
+  #controller: AbortController | undefined;
+  #reason: Error | undefined;
 
   get signal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    if (this.aborted) this.#controller.abort(this.#reason);
     return this.#controller.signal;
   }
 
   abort(reason?: Error): void {
+    if (this.aborted) return;
     this.aborted = true;
-    this.#controller.abort(reason);
+    this.#reason = reason;
+    this.#controller?.abort(reason);
     this.onAbort?.();
   }
 }

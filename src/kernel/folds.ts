@@ -10,7 +10,7 @@ const JOURNAL_VERSION = 1;
 const SMALLEST_BYTES = 64 * 1024;
 
 interface SnapshotData<State> {
-  journal: Omit<Journal, 'entries' | 'detached'> & { entries: [string, Entry][]; detached: string[] };
+  journal?: Omit<Journal, 'entries' | 'detached'> & { entries: [string, Entry][]; detached: string[] };
   state: State;
 }
 
@@ -24,9 +24,14 @@ export class Folds<State> {
   #nextCheckBytes = SMALLEST_BYTES;
 
   private constructor(harness: Harness<State>, snapshot: string | undefined) {
-    const fresh = { journal: { ...emptyJournal(), entries: [], detached: [] }, state: harness.fold?.initial() };
-    const { journal, state }: SnapshotData<State> = JSON.parse(snapshot ?? JSON.stringify(fresh));
-    this.journal = { ...journal, entries: new Map(journal.entries), detached: new Set(journal.detached) };
+    const { journal, state }: SnapshotData<State> = JSON.parse(
+      snapshot ?? JSON.stringify({ state: harness.fold?.initial() }),
+    );
+    // Not a spread, which on Node 20 gives each journal a shape of its own, and so slows every look at one.
+    this.journal = Object.assign(emptyJournal(), journal, {
+      entries: new Map(journal?.entries),
+      detached: new Set(journal?.detached),
+    });
     this.state = state;
     this.#harness = harness;
     this.#resumeBytes = snapshot?.length ?? 0;

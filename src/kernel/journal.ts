@@ -61,7 +61,16 @@ export function noUsage(): Usage {
 }
 
 export function emptyJournal(): Journal {
-  return { turn: 0, usage: noUsage(), entries: new Map(), requests: 0, detached: new Set(), memo: {} };
+  return {
+    turn: 0,
+    open: undefined,
+    ending: undefined,
+    usage: noUsage(),
+    entries: new Map(),
+    requests: 0,
+    detached: new Set(),
+    memo: {},
+  };
 }
 
 export function addUsage(total: Usage, more: unknown): Usage {

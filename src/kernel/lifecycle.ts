@@ -42,10 +42,11 @@ export class Lifecycle {
     if (!item) return false;
     this.#mailbox.take(item);
     const { body } = item;
-    const start = { turn: writer.journal.turn + 1, input: body.input, messageId: item.id };
-    if (body.kind !== 'result') writer.append(TurnStarted({ ...start, by: body.by, replyTo: body.replyTo }));
+    const [turn, input, messageId] = [writer.journal.turn + 1, body.input, item.id];
+    if (body.kind !== 'result')
+      writer.append(TurnStarted({ turn, input, messageId, by: body.by, replyTo: body.replyTo }));
     else if (writer.journal.detached.has(body.child))
-      writer.append(TurnStarted({ ...start, child: body.child, usage: body.usage }));
+      writer.append(TurnStarted({ turn, input, messageId, child: body.child, usage: body.usage }));
     else {
       this.#appendLate('child.late', { result: body.input, usage: body.usage });
       return this.startTurn();

@@ -1,3 +1,4 @@
+import { Abort } from './abort.js';
 import { never } from './clock.js';
 import type { Environment } from './environment.js';
 import { PerdureError, type StoredError } from './errors.js';
@@ -22,7 +23,7 @@ export class Scope<State = unknown> {
   readonly unsafe = new Set<Promise<unknown>>();
   readonly #usedKeys = new Set<string>();
   readonly #abortListeners = new Set<(reason: Error) => void>();
-  readonly #controller = new AbortController();
+  readonly #abort = new Abort();
 
   constructor(environment: Environment, lease: Lease, writer: Writer<State>, mailbox: Mailbox, replays: boolean) {
     this.environment = environment;
@@ -34,7 +35,7 @@ export class Scope<State = unknown> {
   }
 
   get signal(): AbortSignal {
-    return this.#controller.signal;
+    return this.#abort.signal;
   }
 
   entry(key: string): Entry | undefined {
@@ -91,6 +92,6 @@ export class Scope<State = unknown> {
     this.strands.halt();
     for (const listener of this.#abortListeners) listener(reason);
     this.strands.fence();
-    this.#controller.abort(reason);
+    this.#abort.abort(reason);
   }
 }

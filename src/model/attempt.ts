@@ -1,5 +1,6 @@
 import type { LanguageModelV3StreamPart } from '@ai-sdk/provider';
 import { Abort } from '../kernel/abort.js';
+import { lazyFields } from '../kernel/lazy.js';
 import { describeFailure } from './failure.js';
 import { ReplyFold } from './fold.js';
 import type { Pricing } from './price.js';
@@ -19,6 +20,8 @@ export interface Target extends Connection {
 interface Streaming {
   doStream(options: CallOptions): PromiseLike<{ stream: ReadableStream<unknown> }>;
 }
+
+const withSignal = lazyFields<Abort, { abortSignal: AbortSignal }>({ abortSignal: (abort) => abort.signal });
 
 /** Makes one call. An abort or a silence ends it at once, even if the provider ignores its signal. */
 export function attempt(target: Target, call: CallOptions, { abort, onText }: StreamOptions): Promise<Outcome> {
@@ -52,8 +55,7 @@ export function attempt(target: Target, call: CallOptions, { abort, onText }: St
     }
 
     async function read(): Promise<void> {
-      call.abortSignal = hangUp.signal;
-      reader = (await model.doStream(call)).stream.getReader();
+      reader = (await model.doStream(withSignal(call, hangUp))).stream.getReader();
       for (;;) {
         if (hangUp.aborted) return reader.cancel();
         const { done, value } = await reader.read();

@@ -98,11 +98,8 @@ export class Connection implements Sql {
     this.#query(statement).catch(this.#onFailure);
   }
 
-  #query(statement: Statement): Promise<QueryResult | QueryResult[]> {
-    return this.#client.query({
-      ...statement,
-      name: statement.values?.length ? this.#plans?.nameOf(statement.text) : undefined,
-    });
+  #query({ text, values }: Statement): Promise<QueryResult | QueryResult[]> {
+    return this.#client.query({ text, values, name: values?.length ? this.#plans?.nameOf(text) : undefined });
   }
 
   async #await<Answer>(asked: Promise<Answer>): Promise<Answer> {

@@ -65,7 +65,8 @@ export function scriptedModel(script: Script | readonly (ScriptedReply | Script)
   return model;
 }
 
-function describe({ prompt, tools = [], abortSignal }: LanguageModelV3CallOptions): ScriptedRequest {
+function describe(options: LanguageModelV3CallOptions): ScriptedRequest {
+  const { prompt, tools = [] } = options;
   const [first] = prompt;
   const latest = prompt.findLast(({ role }) => role === 'tool' || role === 'assistant');
   let step = 0;
@@ -83,7 +84,9 @@ function describe({ prompt, tools = [], abortSignal }: LanguageModelV3CallOption
         : [],
     tools: tools.map(({ name }) => name),
     messages: prompt,
-    signal: abortSignal,
+    get signal() {
+      return options.abortSignal;
+    },
   };
 }
 

@@ -1,6 +1,7 @@
 import { isPerdureError, messageOf, PerdureError, storeError } from '../kernel/errors.js';
 import type { Fields } from '../kernel/events.js';
 import { toJson } from '../kernel/json.js';
+import { lazyFields } from '../kernel/lazy.js';
 import type { Reconciled, StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import type { Database } from '../store/database.js';
@@ -9,6 +10,11 @@ import { redactionsOf } from './guardrail.js';
 import { redactText } from './redact.js';
 import { Attempt } from './stored.js';
 import type { Tool, ToolCall } from './tool.js';
+
+const withStep = lazyFields<StepCall, StepCall>({
+  idempotencyKey: (step) => step.idempotencyKey,
+  signal: (step) => step.signal,
+});
 
 /** Runs a tool's own functions for a call that the gate has admitted, and then the hooks on what they gave. */
 export class Invocation {
@@ -78,19 +84,8 @@ export class Invocation {
       get: (name) => toJson([changes, turn.memo].find((values) => Object.hasOwn(values, name))?.[name]),
       set: (name, value) => void Object.assign(changes, { [name]: toJson(value) }),
     };
-    return {
-      get idempotencyKey() {
-        return step.idempotencyKey;
-      },
-      get signal() {
-        return step.signal;
-      },
-      sessionId: turn.session.id,
-      tenant: turn.session.tenant,
-      memo,
-      turn,
-      database: this.#database,
-    };
+    const { id: sessionId, tenant } = turn.session;
+    return withStep({ sessionId, tenant, memo, turn, database: this.#database }, step);
   }
 
   /** The kernel stores an error's message as it is thrown. */
