@@ -21,9 +21,12 @@ export function append(database: Database, commits: readonly Commit[]): Promise<
   return database.append?.(commits) ?? database.transaction((sql, now) => appendEach(sql, commits, now));
 }
 
+// SQLite's form. PostgreSQL's is in postgres-append.ts.
 const ADVANCE = `update perdure.sessions
   set seq = ?, head = coalesce(?, head), commits = commits + 1, crashes = crashes * ?, summary = ?, updated_at = ?
-  where uid = ? and epoch = ? and owner is not null and commits + 1 = ? and seq = ? returning delivered`;
+  where uid = ? and epoch = ? and owner is not null and commits + 1 = ? and seq = ?`;
+// `returning` would take longer than both statements do.
+const IF_ADVANCED = 'select delivered from perdure.sessions where uid = ? and changes() = 1';
 
 async function appendEach(sql: Sql, commits: readonly Commit[], now: number): Promise<Appended> {
   const appended: Appended = new Map();
@@ -42,7 +45,8 @@ async function appendEach(sql: Sql, commits: readonly Commit[], now: number): Pr
       number,
       after,
     ];
-    const row = (await sql.all<{ delivered: number }>(ADVANCE, values))[0];
+    await sql.all(ADVANCE, values);
+    const row = (await sql.all<{ delivered: number }>(IF_ADVANCED, [uid]))[0];
     if (!row) continue;
     appended.set(uid, row.delivered);
     written.push(commit);
