@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { pause } from '../kernel/clock.js';
 import { isPerdureError, PerdureError } from '../kernel/errors.js';
 import type { Answer, Event } from '../kernel/events.js';
 import { parseEvent } from '../kernel/pages.js';
@@ -27,6 +28,7 @@ import { stepsOf } from './steps.js';
 
 // A reader holds one page at a time, however far behind it is.
 const PAGE_EVENTS = 200;
+const RETRY_MS = 100;
 
 /** A session handle on a store that this process has open. */
 export class LocalSession implements Session {
@@ -55,7 +57,7 @@ export class LocalSession implements Session {
     acceptOptions('settled', options, ['signal']);
     const { signal } = options;
     const { catalog, watcher } = this.#core;
-    const { uid, root } = await this.row();
+    const { uid, root } = await this.#rowOnceBack(signal);
     this.#core.demand(root);
     const look = async (): Promise<SessionState | undefined> => {
       const row = await this.row();
@@ -129,8 +131,8 @@ export class LocalSession implements Session {
     acceptOptions('events', options, ['after', 'follow', 'signal']);
     const { after = 0, follow = false, signal } = options;
     let seq = acceptCount('after', after, 0);
-    const session = await this.row();
-    while (!signal?.aborted && (follow || seq < session.seq)) {
+    const session = await (follow ? this.#rowOnceBack(signal).catch(whenLeft(signal)) : this.row());
+    while (session && !signal?.aborted && (follow || seq < session.seq)) {
       const rows = follow
         ? await this.#nextRows(session, seq, signal)
         : await this.#core.store.read(session, seq, PAGE_EVENTS);
@@ -179,12 +181,18 @@ export class LocalSession implements Session {
       if (++looks > 1 && (await store.pulse([session.uid])).length === 0) throw this.#missing();
       return undefined;
     };
-    return watcher
-      .until({ uid: session.uid, after: seq }, signal, () => look().catch(whileAway))
-      .catch((error) => {
-        if (signal?.aborted || isPerdureError(error, 'closed')) return [];
-        throw error;
-      });
+    const interest = { uid: session.uid, after: seq };
+    return (await watcher.until(interest, signal, () => look().catch(whileAway)).catch(whenLeft(signal))) ?? [];
+  }
+
+  /** The watcher knows a session by its row, so this first look has to poll by itself while the store is away. */
+  async #rowOnceBack(signal: AbortSignal | undefined): Promise<SessionRow> {
+    for (;;) {
+      const row = await this.row().catch(whileAway);
+      if (row) return row;
+      await pause(this.#core.clock, RETRY_MS);
+      signal?.throwIfAborted();
+    }
   }
 
   /** Callers' ids are kept apart from the runtime's own, such as those of answers. */
@@ -220,4 +228,11 @@ export class LocalSession implements Session {
 function whileAway(error: unknown): undefined {
   if (isPerdureError(error, 'store_unavailable')) return undefined;
   throw error;
+}
+
+/** A follower ends quietly when its reader leaves or the runtime closes. */
+function whenLeft(signal: AbortSignal | undefined): (error: unknown) => undefined {
+  return (error) => {
+    if (!signal?.aborted && !isPerdureError(error, 'closed')) throw error;
+  };
 }

@@ -206,3 +206,35 @@ test('a call that ends while PostgreSQL is down is recorded once it is back', as
   expect(await followed).toEqual((await eventsOf(session)).at(-1));
   expect(execute).toHaveBeenCalledOnce();
 });
+
+test('a wait that begins while PostgreSQL is down outlasts it, unless it is called off', async (context) => {
+  const server = await ownPostgres(context);
+  const options = { db: server.url, agents: [clerk(() => 'filed')], onError: () => {} };
+  const [runtime, closing] = [await openRuntime(options), await openRuntime({ ...options, worker: false })];
+  const session = await runtime.start('clerk', 'Go');
+  await session.settled();
+  let waits: Promise<PromiseSettledResult<unknown>[]> | undefined;
+  await server.restart(async () => {
+    waits = Promise.allSettled([session.settled(), eventOf(session, 'turn.ended'), runtime.session('none').settled()]);
+    const leaving = new AbortController();
+    const { signal } = leaving;
+    const calledOff = Promise.allSettled([
+      session.settled({ signal }),
+      session.events({ follow: true, signal }).next(),
+      closing.session(session.id).settled(),
+    ]);
+    await expect(eventsOf(session)).rejects.toMatchObject({ code: 'store_unavailable' });
+    leaving.abort();
+    await closing.close();
+    expect(await calledOff).toMatchObject([
+      { reason: { name: 'AbortError' } },
+      { value: { done: true } },
+      { reason: { code: 'closed' } },
+    ]);
+  });
+  expect(await waits).toMatchObject([
+    { value: { output: 'filed' } },
+    { value: { type: 'turn.ended' } },
+    { reason: { code: 'not_found' } },
+  ]);
+});
