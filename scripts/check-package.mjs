@@ -1,6 +1,6 @@
 // Checks the package as users get it: from the packed tarball and from a git URL, outside the checkout.
 import assert from 'node:assert/strict';
-import { execFile } from 'node:child_process';
+import { spawnSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -26,49 +26,41 @@ await runtime.close();
 /** Gives the standard output of a command that must end with `expected`. */
 function run(cwd, [program, ...args], expected = 0) {
   const shell = process.platform === 'win32' && program === 'npm';
-  return new Promise((resolve, reject) => {
-    execFile(program, args, { cwd, env, shell }, (error, stdout, stderr) => {
-      const status = error ? (error.code ?? error.signal) : 0;
-      if (status === expected) resolve(stdout);
-      else reject(new Error(`${program} ${args.join(' ')} ended with ${status} in ${cwd}:\n${stdout}${stderr}`));
-    }).stdin.end();
-  });
+  const { status, stdout, stderr, error } = spawnSync(program, args, { cwd, env, encoding: 'utf8', shell });
+  if (status === expected) return stdout;
+  throw new Error(`${program} ${args.join(' ')} ended with ${error ?? status} in ${cwd}:\n${stdout}${stderr}`);
 }
 
-async function checkInstalled(name, source) {
+function checkInstalled(name, source) {
   const dir = join(scratch, name);
   mkdirSync(dir);
   writeFileSync(join(dir, 'package.json'), JSON.stringify({ private: true, type: 'module' }));
-  await run(dir, ['npm', 'install', '--no-package-lock', '--engine-strict', '--no-audit', '--no-fund', source]);
+  run(dir, ['npm', 'install', '--no-package-lock', '--engine-strict', '--no-audit', '--no-fund', source]);
 
   const perdure = (args, expected) => run(dir, ['npm', 'exec', '--no', '--', 'perdure', ...args, '--json'], expected);
-  await perdure(['init']);
-  const waiting = JSON.parse(await perdure(['run', 'agent.ts', 'milk'], 3));
-  await perdure(['approve', waiting.id, waiting.requests[0].id]);
-  assert.equal(JSON.parse(await perdure(['resume', 'agent.ts', waiting.id])).status, 'completed');
+  perdure(['init']);
+  const waiting = JSON.parse(perdure(['run', 'agent.ts', 'milk'], 3));
+  perdure(['approve', waiting.id, waiting.requests[0].id]);
+  assert.equal(JSON.parse(perdure(['resume', 'agent.ts', waiting.id])).status, 'completed');
   assert.equal(readFileSync(join(dir, 'notes.txt'), 'utf8'), 'milk\n');
 
   writeFileSync(join(dir, 'library.js'), LIBRARY_PROGRAM);
-  assert.equal((await run(dir, [process.execPath, 'library.js'])).trim(), '42');
+  assert.equal(run(dir, [process.execPath, 'library.js']).trim(), '42');
   console.log(`✓ Installed from the ${name}, the command and the library each run an agent.`);
 }
 
-async function checkTarball() {
+try {
   // Packing runs the build.
-  const [{ filename }] = JSON.parse(await run(root, ['npm', 'pack', '--json', '--pack-destination', scratch]));
+  const [{ filename }] = JSON.parse(run(root, ['npm', 'pack', '--json', '--pack-destination', scratch]));
   const tarball = join(scratch, filename);
-  await run(root, ['npm', 'exec', '--no', '--', 'publint', 'run', tarball, '--strict']);
+  run(root, ['npm', 'exec', '--no', '--', 'publint', 'run', tarball, '--strict']);
   console.log('✓ publint finds nothing.');
-  await checkInstalled('tarball', tarball);
-}
+  checkInstalled('tarball', tarball);
 
-/** This is the last commit, without changes that are not yet committed. */
-async function checkRepository() {
+  // This is the last commit, without changes that are not yet committed.
   const repository = join(scratch, 'perdure.git');
-  await run(scratch, ['git', 'clone', '--quiet', '--bare', root, repository]);
-  await checkInstalled('repository', `git+${pathToFileURL(repository).href}`);
+  run(scratch, ['git', 'clone', '--quiet', '--bare', root, repository]);
+  checkInstalled('repository', `git+${pathToFileURL(repository).href}`);
+} finally {
+  rmSync(scratch, { recursive: true, force: true });
 }
-
-const outcomes = await Promise.allSettled([checkTarball(), checkRepository()]);
-rmSync(scratch, { recursive: true, force: true });
-for (const { status, reason } of outcomes) if (status === 'rejected') throw reason;
