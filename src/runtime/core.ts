@@ -27,11 +27,8 @@ import { Secrets } from './secrets.js';
 import { createServices } from './services.js';
 import { slackNoticeOptionsOf, slackNotifier } from './slack-notices.js';
 import type { Telemetry } from './telemetry.js';
-import { Watcher } from './watcher.js';
+import { POLL_MS, Watcher } from './watcher.js';
 import { webhookNotifier, webhookOptionsOf } from './webhook.js';
-
-// Hints make things prompt. This is how late a timer, or a change whose hint was lost, can be noticed.
-const POLL_MS = 100;
 
 /** The running machinery behind a runtime's handles: its worker, its watcher and its copy of the controls. */
 export class Core implements Parts {
@@ -81,7 +78,7 @@ export class Core implements Parts {
     this.#demanded = settings.onDemand ? new Set() : undefined;
     this.worker =
       options.worker === false || registry.all.size === 0 ? undefined : this.#createWorker(settings.concurrency ?? 128);
-    this.watcher = new Watcher(store, clock, POLL_MS);
+    this.watcher = new Watcher(store, clock);
   }
 
   async start(): Promise<void> {

@@ -25,10 +25,10 @@ import { addCheckpoint, forkSession, listCheckpoints, withInheritedSummary } fro
 import { redactAnswer, redactionsFor } from './guards.js';
 import { stateOf } from './state.js';
 import { stepsOf } from './steps.js';
+import { POLL_MS } from './watcher.js';
 
 // A reader holds one page at a time, however far behind it is.
 const PAGE_EVENTS = 200;
-const RETRY_MS = 100;
 
 /** A session handle on a store that this process has open. */
 export class LocalSession implements Session {
@@ -190,7 +190,7 @@ export class LocalSession implements Session {
     for (;;) {
       const row = await this.row().catch(whileAway);
       if (row) return row;
-      await pause(this.#core.clock, RETRY_MS);
+      await pause(this.#core.clock, POLL_MS);
       signal?.throwIfAborted();
     }
   }

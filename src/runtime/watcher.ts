@@ -2,6 +2,9 @@ import type { Clock } from '../kernel/clock.js';
 import { isPerdureError, PerdureError } from '../kernel/errors.js';
 import type { Hint, Store } from '../kernel/store.js';
 
+// Hints make things prompt. This is how late a timer, or a change whose hint was lost, can be noticed.
+export const POLL_MS = 100;
+
 /** A reader waits for a log to grow past the last event that it has. Others wait for a session, and its tree, to rest. */
 export type Interest = { uid: string; after: number } | { uid: string; root: string };
 
@@ -19,12 +22,12 @@ export class Watcher {
   #sweeping: 'no' | 'yes' | 'again' = 'no';
   #closed = false;
 
-  constructor(store: Store, clock: Clock, pollMs: number) {
+  constructor(store: Store, clock: Clock) {
     this.#store = store;
     this.#stopHints = store.onHint((hint) => this.#onHint(hint));
     const poll = (): void => {
       this.#onHint({ due: false });
-      this.#stopPoll = clock.timer(pollMs, poll);
+      this.#stopPoll = clock.timer(POLL_MS, poll);
     };
     poll();
   }
