@@ -43,6 +43,15 @@ export function isPerdureError(error: unknown, code?: ErrorCode): error is Perdu
   return code === undefined || ('code' in error && error.code === code);
 }
 
+/** Marks a failure that waiting may mend, such as a 503 or a refused connection. */
+export function passing<Failure extends Error>(error: Failure): Failure {
+  return Object.assign(error, { passing: true });
+}
+
+export function isPassing(error: unknown): boolean {
+  return error instanceof Error && 'passing' in error && error.passing === true;
+}
+
 /** An error as the log keeps it. */
 export interface StoredError {
   code: string;

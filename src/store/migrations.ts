@@ -3,6 +3,7 @@ import { actionTables } from './actions.js';
 import { contentTables } from './contents.js';
 import type { Database, Dialect } from './database.js';
 import { finishedTasksTable } from './finished-tasks.js';
+import { fleetTables } from './fleet-schema.js';
 import { memoryTables } from './memory-schema.js';
 import { coreTables } from './schema.js';
 import { spanCursorsTable } from './span-cursors.js';
@@ -21,6 +22,7 @@ export const MIGRATIONS: readonly Migration[] = [
   actionTables,
   contentTables,
   spanCursorsTable,
+  fleetTables,
 ];
 
 /** Brings a store up to date, or refuses it untouched if a newer release wrote it. */

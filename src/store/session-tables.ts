@@ -17,6 +17,7 @@ const SESSION_TABLES: readonly SessionTable[] = [
   { table: 'holds', by: 'uid' },
   { table: 'finished_tasks', by: 'uid' },
   { table: 'span_cursors', by: 'uid' },
+  { table: 'reserved_trees', by: 'uid' },
   { table: 'inbox', by: 'key' },
   { table: 'requests', by: 'key' },
   { table: 'records', by: 'key', kind: 'checkpoint' },
