@@ -1,30 +1,33 @@
 import type { Event } from '../kernel/events.js';
 import { Attempt } from './attempt.js';
 import type { Http } from './http.js';
+import { checkSameLog, type Position } from './same-log.js';
 import { SseParser } from './sse.js';
 
 const MISSED_HEARTBEATS = 3;
 
-/** The events at `path` after `after`, each once and in order, through any number of lost connections. */
+/** The events of the session `id` at `path` after `from`, each once and in order, through any number of lost connections. */
 export async function* follow(
   http: Http,
-  path: string,
-  after: number,
+  { id, path }: { id: string; path: string },
+  from: Position,
   signal: AbortSignal | undefined,
-): AsyncGenerator<Event> {
+): AsyncGenerator<{ event: Event; position: Position }> {
   const backoff = http.backoff();
-  let seq = after;
+  let position = from;
   while (!signal?.aborted) {
     const attempt = new Attempt(signal);
     let failure: unknown = new Error('the stream ended');
     try {
-      const opening = http.send(`${path}?after=${seq}`, { signal: attempt.signal }, 'text/event-stream');
+      const opening = http.send(`${path}?after=${position.seq}`, { signal: attempt.signal }, 'text/event-stream');
       const response = await attempt.within(http.timeoutMs, opening);
+      const createdAt = Number(response.headers.get('perdure-created-at')) || undefined;
+      checkSameLog(id, position, createdAt);
       backoff.connected();
       for await (const event of eventsOf(response, attempt)) {
         if (signal?.aborted) return;
-        seq = event.seq;
-        yield event;
+        position = { seq: event.seq, createdAt };
+        yield { event, position };
       }
     } catch (error) {
       failure = error;

@@ -11,23 +11,29 @@ import type {
 import { PerdureError } from './error.js';
 import { follow } from './follow.js';
 import { type Http, randomId, segment } from './http.js';
+import { checkSameLog, type Position } from './same-log.js';
 
 // Shorter than proxies leave a silent request open.
 const LONG_POLL_SECONDS = 20;
 const OWN_ANSWER_WAIT_MS = 5000;
 
+type EventsPage = { events: Event[]; next: number | null; createdAt?: number };
+
 /** A session handle over HTTP. Each write carries an id or a position, so that sending it again changes nothing. */
 export class RemoteSession implements Session {
   readonly id: string;
   readonly #http: Http;
+  /** The last position that this handle gave in any way, and the last that it gave as an event. */
+  #lastGiven: Position | undefined;
+  #lastRead: Position | undefined;
 
   constructor(http: Http, id: string) {
     this.id = id;
     this.#http = http;
   }
 
-  state(): Promise<SessionState> {
-    return this.#get('');
+  async state(): Promise<SessionState> {
+    return this.#give(await this.#get(''));
   }
 
   async settled({ signal }: { signal?: AbortSignal } = {}): Promise<SessionState> {
@@ -43,7 +49,7 @@ export class RemoteSession implements Session {
         options,
         backoff,
       );
-      if (poll.settled) return poll.state;
+      if (poll.settled) return this.#give(poll.state);
     }
   }
 
@@ -72,12 +78,16 @@ export class RemoteSession implements Session {
     }
   }
 
-  async *events({ after = 0, follow: following = false, signal }: EventsOptions = {}): AsyncGenerator<Event> {
-    if (following) return yield* follow(this.#http, this.#path('/events'), after, signal);
-    for (let next: number | null = after; next !== null && !signal?.aborted; ) {
-      const page: { events: Event[]; next: number | null } = await this.#get('/events', { after: next });
-      yield* page.events;
-      next = page.next;
+  async *events({ after = 0, createdAt, follow: following, signal }: EventsOptions = {}): AsyncGenerator<Event> {
+    const known = [this.#lastGiven, this.#lastRead].find((position) => position?.seq === after);
+    const from = { seq: after, createdAt: createdAt ?? known?.createdAt };
+    const log = following
+      ? follow(this.#http, { id: this.id, path: this.#path('/events') }, from, signal)
+      : this.#pages(from, signal);
+    for await (const { event, position } of log) {
+      this.#lastRead = position;
+      this.#lastGiven = position;
+      yield event;
     }
   }
 
@@ -97,6 +107,21 @@ export class RemoteSession implements Session {
     const { id = `s-${randomId()}`, at = await this.#latest() } = options;
     await this.#post('/forks', { ...options, id, at });
     return new RemoteSession(this.#http, id);
+  }
+
+  async *#pages(from: Position, signal?: AbortSignal): AsyncGenerator<{ event: Event; position: Position }> {
+    for (let start = from; !signal?.aborted; ) {
+      const { events, next, createdAt }: EventsPage = await this.#get('/events', { after: start.seq });
+      checkSameLog(this.id, start, createdAt);
+      for (const event of events) yield { event, position: { seq: event.seq, createdAt } };
+      if (next === null) return;
+      start = { seq: next, createdAt };
+    }
+  }
+
+  #give(state: SessionState): SessionState {
+    this.#lastGiven = { seq: state.seq, createdAt: state.createdAt };
+    return state;
   }
 
   /** "The latest" is fixed before the first try, since it may have moved by the second. */

@@ -54,6 +54,11 @@ export interface SendOptions {
 export interface EventsOptions {
   /** The last sequence number already seen. Default 0. */
   after?: number;
+  /**
+   * The `createdAt` of the session that `after` was read from. If that session was removed and its id reused, reading
+   * fails with `conflict`. A handle knows it already for the last sequence number that it gave.
+   */
+  createdAt?: number;
   /** Keeps waiting for new events, until `signal` aborts or the loop is left. */
   follow?: boolean;
   signal?: AbortSignal;

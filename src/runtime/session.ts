@@ -5,6 +5,7 @@ import type { Answer, Event } from '../kernel/events.js';
 import { parseEvent } from '../kernel/pages.js';
 import { answerMail } from '../kernel/request.js';
 import type { DeliveryRules, EventRow, Mail, SessionRow } from '../kernel/store.js';
+import { wasRemoved } from '../store/removed-ids.js';
 import { redact } from '../tool/redact.js';
 import { forReaders } from '../tool/withheld.js';
 import {
@@ -30,11 +31,17 @@ import { POLL_MS } from './watcher.js';
 // A reader holds one page at a time, however far behind it is.
 const PAGE_EVENTS = 200;
 
+/** A place in a log. A session's id can be reused once it is removed, so the time of its creation says which log. */
+type Position = Pick<SessionRow, 'seq' | 'createdAt'>;
+
 /** A session handle on a store that this process has open. */
 export class LocalSession implements Session {
   readonly id: string;
   readonly #core: Core;
   readonly #tenant: string;
+  /** The last position that this handle gave in any way, and the last that it gave as an event. */
+  #lastGiven: Position | undefined;
+  #lastRead: Position | undefined;
 
   constructor(core: Core, tenant: string, id: string) {
     this.id = id;
@@ -50,6 +57,7 @@ export class LocalSession implements Session {
 
   async state(): Promise<SessionState> {
     const row = await withInheritedSummary(this.#core, await this.row());
+    this.#lastGiven = { seq: row.seq, createdAt: row.createdAt };
     return stateOf(this.#core.catalog, row);
   }
 
@@ -57,7 +65,7 @@ export class LocalSession implements Session {
     acceptOptions('settled', options, ['signal']);
     const { signal } = options;
     const { catalog, watcher } = this.#core;
-    const { uid, root } = await this.#rowOnceBack(signal);
+    const { uid, root } = await this.#onceBack(() => this.row(), signal);
     this.#core.demand(root);
     const look = async (): Promise<SessionState | undefined> => {
       const row = await this.row();
@@ -128,16 +136,42 @@ export class LocalSession implements Session {
   }
 
   async *events(options: EventsOptions = {}): AsyncGenerator<Event> {
-    acceptOptions('events', options, ['after', 'follow', 'signal']);
+    acceptOptions('events', options, ['after', 'createdAt', 'follow', 'signal']);
     const { after = 0, follow = false, signal } = options;
-    let seq = acceptCount('after', after, 0);
-    const session = await (follow ? this.#rowOnceBack(signal).catch(whenLeft(signal)) : this.row());
-    while (session && !signal?.aborted && (follow || seq < session.seq)) {
+    acceptCount('after', after, 0);
+    const known = [this.#lastGiven, this.#lastRead].find((position) => position?.seq === after);
+    const createdAt =
+      options.createdAt === undefined ? known?.createdAt : acceptCount('createdAt', options.createdAt, 0);
+    const find = (): Promise<SessionRow> => this.rowToRead(after, createdAt);
+    const session = await (follow ? this.#onceBack(find, signal).catch(whenLeft(signal)) : find());
+    if (session) yield* this.eventsOf(session, options);
+  }
+
+  /** The session's row, unless `after` is a position in the log of a removed session that had the same id. */
+  async rowToRead(after: number, createdAt: number | undefined): Promise<SessionRow> {
+    const { store, catalog } = this.#core;
+    const row = await this.row();
+    if (after === 0 || createdAt === row.createdAt) return row;
+    if (createdAt !== undefined) throw this.#reused(after);
+    // A bare number gives itself away only if this log has not reached it.
+    if (after > row.seq && (await wasRemoved(store.database, this.#tenant, this.id, await catalog.now())))
+      throw this.#reused(after);
+    return row;
+  }
+
+  /** The log of this very row, whichever session has its id by now. */
+  async *eventsOf(session: SessionRow, { after = 0, follow = false, signal }: EventsOptions): AsyncGenerator<Event> {
+    let seq = after;
+    while (!signal?.aborted && (follow || seq < session.seq)) {
       const rows = follow
         ? await this.#nextRows(session, seq, signal)
         : await this.#core.store.read(session, seq, PAGE_EVENTS);
-      if (rows.length === 0) return;
-      for (const row of rows) yield forReaders(parseEvent(row));
+      if (rows.length === 0) return follow ? undefined : await this.#refuseIfReused(session, seq);
+      for (const row of rows) {
+        this.#lastRead = { seq: row.seq, createdAt: session.createdAt };
+        this.#lastGiven = this.#lastRead;
+        yield forReaders(parseEvent(row));
+      }
       seq += rows.length;
     }
   }
@@ -178,17 +212,23 @@ export class LocalSession implements Session {
     const look = async (): Promise<EventRow[] | undefined> => {
       const rows = await store.read(session, seq, PAGE_EVENTS);
       if (rows.length > 0) return rows;
-      if (++looks > 1 && (await store.pulse([session.uid])).length === 0) throw this.#missing();
-      return undefined;
+      if (++looks === 1 || (await store.pulse([session.uid])).length > 0) return undefined;
+      await this.#refuseIfReused(session, seq);
+      throw this.#missing();
     };
     const interest = { uid: session.uid, after: seq };
     return (await watcher.until(interest, signal, () => look().catch(whileAway)).catch(whenLeft(signal))) ?? [];
   }
 
+  async #refuseIfReused(session: SessionRow, seq: number): Promise<void> {
+    const current = await this.#core.store.find(this.#tenant, this.id);
+    if (current && current.uid !== session.uid) throw this.#reused(seq);
+  }
+
   /** The watcher knows a session by its row, so this first look has to poll by itself while the store is away. */
-  async #rowOnceBack(signal: AbortSignal | undefined): Promise<SessionRow> {
+  async #onceBack(find: () => Promise<SessionRow>, signal: AbortSignal | undefined): Promise<SessionRow> {
     for (;;) {
-      const row = await this.row().catch(whileAway);
+      const row = await find().catch(whileAway);
       if (row) return row;
       await pause(this.#core.clock, POLL_MS);
       signal?.throwIfAborted();
@@ -217,6 +257,13 @@ export class LocalSession implements Session {
         { cause: delivery },
       );
     }
+  }
+
+  #reused(seq: number): PerdureError {
+    return new PerdureError(
+      'conflict',
+      `Session "${this.id}" was removed and its id reused, so event ${seq} belongs to a log that is gone. Read the new session's log from its start.`,
+    );
   }
 
   #missing(): PerdureError {

@@ -78,7 +78,7 @@ export function assemble(
   hono.use((context, next) => observe(server, log, context, next));
   if (!anySource) hono.use((context, next) => access.checkSource(context.req.raw, context.env.peer).then(next));
   if (options.cors?.length) {
-    const exposeHeaders = ['retry-after', 'x-request-id', 'perdure-heartbeat-ms'];
+    const exposeHeaders = ['retry-after', 'x-request-id', 'perdure-heartbeat-ms', 'perdure-created-at'];
     hono.use(cors({ origin: [...options.cors], exposeHeaders, maxAge: 600 }));
   }
   for (const route of routes) hono.on(route.method, basePath + route.path, (context) => dispatch(route, context));

@@ -1,6 +1,7 @@
 import type { SessionRow } from '../kernel/store.js';
 import { type BudgetColumns, current } from './budget-rows.js';
 import { type Database, type Dialect, pairKey, type Sql } from './database.js';
+import { noteRemoved } from './removed-ids.js';
 import { deleteSessionRows } from './session-tables.js';
 import { budgetsOf, lockHistories, lockTree } from './trees.js';
 
@@ -22,6 +23,8 @@ export function removeTree(
     const uids = tree.map(({ uid }) => uid);
     await settleHolds(sql, dialect, uids, now);
     await deleteSessionRows(sql, tenant, uids);
+    const ids = tree.map(({ id }) => id);
+    await noteRemoved(sql, tenant, ids, now);
     const ancestors = tree.flatMap(({ lineage }) => lineage.map(({ uid }) => uid));
     for (const uid of [...uids, ...ancestors]) await trimLog(sql, uid);
     for (const name of new Set(tree.flatMap(budgetsOf))) await dropOwnBudget(sql, tenant, name);

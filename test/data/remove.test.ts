@@ -9,7 +9,9 @@ import { onEachStore } from '../support/stores.js';
 async function rowsIn({ core }: Runtime) {
   const counts: Record<string, number> = {};
   for (const table of 'sessions events inherits inbox requests snapshots holds records budgets'.split(' ')) {
-    const { length } = await core.store.database.all(`select 1 as found from perdure.${table}`);
+    // The hash of a removed id is kept for a while, for readers who come back.
+    const filter = table === 'records' ? "where kind <> 'removed'" : '';
+    const { length } = await core.store.database.all(`select 1 as found from perdure.${table} ${filter}`);
     if (length > 0) counts[table] = length;
   }
   return counts;

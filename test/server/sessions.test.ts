@@ -96,12 +96,12 @@ test('the log is read in pages that end with a null next', async () => {
   const { call, runtime } = await openServer();
   const session = await runtime.start('echo', 'a', { id: 's1' });
   await session.send('b');
-  await session.settled();
+  const { createdAt } = await session.settled();
   const events = await eventsOf(session);
   const page = async (query: string) => (await call('GET', `/v1/sessions/s1/events?${query}`)).body;
-  expect(await page('limit=3')).toEqual({ events: events.slice(0, 3), next: 3 });
-  expect(await page('after=3')).toEqual({ events: events.slice(3), next: null });
-  expect(await page('after=999')).toEqual({ events: [], next: null });
+  expect(await page('limit=3')).toEqual({ events: events.slice(0, 3), next: 3, createdAt });
+  expect(await page('after=3')).toEqual({ events: events.slice(3), next: null, createdAt });
+  expect(await page('after=999')).toEqual({ events: [], next: null, createdAt });
 });
 
 test('a long poll that runs out says that the session has not settled', async () => {

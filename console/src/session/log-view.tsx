@@ -19,7 +19,7 @@ interface Props {
 
 /** The scrolling window that the chat and the timeline share. */
 export function LogView({ state, tab, at, children }: Props): ReactNode {
-  const { events, error, live, hasEarlier, loadEarlier } = useLog(state.id, state.seq, at);
+  const { events, error, live, hasEarlier, loadEarlier } = useLog(state, at);
   const earlier = useAction();
   const lastSeq = events?.at(-1)?.seq ?? 0;
   const behind = lastSeq > state.seq ? state.seq : undefined;

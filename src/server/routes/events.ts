@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Session } from '../../runtime/api.js';
+import type { Event } from '../../kernel/events.js';
 import { parseInput } from '../problem.js';
 import { type Route, route, SESSION } from '../route.js';
 import { eventStream, type Frame } from '../sse.js';
@@ -15,31 +15,44 @@ export const eventRoutes: Route[] = [
     path: `${SESSION}/events`,
     role: 'viewer',
     summary: 'Read the log: a page, or with `Accept: text/event-stream` a stream that honours `Last-Event-ID`.',
-    query: z.strictObject({ after: Seq.default(0), limit: z.coerce.number().int().min(1).max(1000).default(1000) }),
+    query: z.strictObject({
+      after: Seq.default(0),
+      createdAt: Seq.optional().describe(
+        "The session's `createdAt`. If its id has been reused since, the answer is 409.",
+      ),
+      limit: z.coerce.number().int().min(1).max(1000).default(1000),
+    }),
     response: z.object({
       events: z.array(z.object({ seq: z.int(), type: z.string(), time: z.int(), data: z.looseObject({}) })),
       next: z.int().nullable().describe('The `after` of the next page, if there is one.'),
+      createdAt: z.int().describe('The `createdAt` of the session whose log this is.'),
     }),
     produces: ['text/event-stream'],
-    handle(call) {
+    async handle(call) {
       const { session, query, request } = call;
-      if (!request.headers.get('accept')?.includes('text/event-stream')) return page(session, query.after, query.limit);
+      const streams = request.headers.get('accept')?.includes('text/event-stream');
       // A browser reconnects to the URL that it began with, so the header is the later word.
-      const after = parseInput('Last-Event-ID', Seq, request.headers.get('last-event-id') || query.after);
-      return eventStream(call, (signal) => frames(session, after, signal));
+      const after = parseInput('Last-Event-ID', Seq, (streams && request.headers.get('last-event-id')) || query.after);
+      const row = await session.rowToRead(after, query.createdAt);
+      if (!streams) return page(session.eventsOf(row, { after }), query.limit, row.createdAt);
+      const response = await eventStream(call, (signal) =>
+        frames(session.eventsOf(row, { after, follow: true, signal })),
+      );
+      response.headers.set('perdure-created-at', String(row.createdAt));
+      return response;
     },
   }),
 ];
 
-async function* frames(session: Session, after: number, signal: AbortSignal): AsyncGenerator<Frame> {
-  for await (const event of session.events({ after, follow: true, signal })) yield { id: event.seq, data: event };
+async function* frames(log: AsyncIterable<Event>): AsyncGenerator<Frame> {
+  for await (const event of log) yield { id: event.seq, data: event };
 }
 
-async function page(session: Session, after: number, limit: number): Promise<Response> {
+async function page(log: AsyncIterable<Event>, limit: number, createdAt: number): Promise<Response> {
   const events: string[] = [];
   let chars = 0;
   let next: number | null = null;
-  for await (const event of session.events({ after })) {
+  for await (const event of log) {
     if (events.length === limit || chars > PAGE_CHARS) {
       next = event.seq - 1;
       break;
@@ -48,7 +61,7 @@ async function page(session: Session, after: number, limit: number): Promise<Res
     events.push(text);
     chars += text.length;
   }
-  return new Response(`{"events":[${events.join(',')}],"next":${next}}`, {
+  return new Response(`{"events":[${events.join(',')}],"next":${next},"createdAt":${createdAt}}`, {
     headers: { 'content-type': 'application/json' },
   });
 }
