@@ -69,9 +69,12 @@ export async function guardedRequest(guard: NetworkGuard, request: HttpRequest):
     }
   } catch (error) {
     if (isPerdureError(error)) throw error;
-    const reason = reasonOf(signal.aborted ? signal.reason : error);
-    if (!connected) throw new Error(`Nothing was sent to ${url.host}: ${reason}.`);
-    throw new PerdureError('outcome_unknown', `${url.host} got a ${method} but gave no whole reply: ${reason}.`);
+    const cause: unknown = signal.aborted ? signal.reason : error;
+    const reason = reasonOf(cause);
+    if (!connected) throw new Error(`Nothing was sent to ${url.host}: ${reason}.`, { cause });
+    throw new PerdureError('outcome_unknown', `${url.host} got a ${method} but gave no whole reply: ${reason}.`, {
+      cause,
+    });
   }
 }
 

@@ -59,7 +59,10 @@ export function browserTools(options: BrowserToolsOptions): Toolkit {
   return {
     kind: 'toolkit',
     async tools() {
-      loading ??= load(options, guard);
+      loading ??= load(options, guard).catch((error: unknown) => {
+        loading = undefined;
+        throw error;
+      });
       return (await loading).tools;
     },
     close: () =>

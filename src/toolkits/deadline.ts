@@ -8,7 +8,11 @@ export async function withDeadline<Value>(
   work: (signal: AbortSignal) => Promise<Value>,
 ): Promise<Value> {
   const deadline = new AbortController();
-  const timer = setTimeout(() => deadline.abort(new Error(`the limit of ${seconds} s was reached`)), seconds * 1000);
+  const expire = (): void => {
+    const cause = new DOMException('Timed out', 'TimeoutError');
+    deadline.abort(new Error(`the limit of ${seconds} s was reached`, { cause }));
+  };
+  const timer = setTimeout(expire, seconds * 1000);
   try {
     return await work(outer ? AbortSignal.any([outer, deadline.signal]) : deadline.signal);
   } finally {

@@ -68,7 +68,9 @@ export async function exchange(channel: Channel, request: Exchange): Promise<Ans
   const answered = await withDeadline(channel.timeoutSeconds, request.signal, (signal) =>
     follow(channel, request, signal),
   ).catch((error: unknown) => {
-    throw !changes && isPerdureError(error, 'outcome_unknown') ? new Error(error.message) : error;
+    throw !changes && isPerdureError(error, 'outcome_unknown')
+      ? new Error(error.message, { cause: error.cause })
+      : error;
   });
   const { status, url, headers } = answered;
   if (status < 400) return answered;
@@ -79,7 +81,7 @@ export async function exchange(channel: Channel, request: Exchange): Promise<Ans
   const message = `${url.host} answered ${statusLine(status)}.${moved}${retry} ${detail}`.trim();
   // A server that broke, or a gateway that gave up, does not say that nothing was done. 501 and 503 do.
   const unknown = changes && status >= 500 && status !== 501 && status !== 503;
-  throw unknown ? new PerdureError('outcome_unknown', message) : new Error(message);
+  throw unknown ? new PerdureError('outcome_unknown', message) : new Error(message, { cause: { status } });
 }
 
 /** The reply in words: its status, and its body as text. */

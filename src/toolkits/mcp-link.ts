@@ -9,9 +9,10 @@ import {
   SdkHttpError,
   type Transport,
 } from '@modelcontextprotocol/client';
-import { messageOf, PerdureError } from '../kernel/errors.js';
+import { messageOf, PerdureError, passing } from '../kernel/errors.js';
 import { misconfigured } from '../kernel/options.js';
 import type { StepCall } from '../kernel/step.js';
+import { isOutage } from '../net/outage.js';
 
 /** A way to reach a server. */
 export interface Channel {
@@ -138,7 +139,17 @@ export class Link {
 
   #giveUp(error: unknown): never {
     this.#lose();
-    throw misconfigured(`${this.#subject} cannot be used`, this.#channel.explain(error));
+    const failure = misconfigured(`${this.#subject} cannot be used`, this.#channel.explain(error));
+    throw this.#mayPass(error) ? passing(failure) : failure;
+  }
+
+  #mayPass(error: unknown): boolean {
+    if (error instanceof ProtocolError) return error.code === STREAM_ENDED;
+    if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout) return true;
+    // A command that exits before its greeting is set up wrongly, while one that exits later has crashed.
+    if (error instanceof SdkError && error.code === SdkErrorCode.ConnectionClosed)
+      return this.#client.getServerCapabilities() !== undefined;
+    return isOutage(error);
   }
 }
 

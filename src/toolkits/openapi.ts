@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { z } from 'zod';
-import { isPerdureError, messageOf } from '../kernel/errors.js';
+import { isPerdureError, messageOf, passing } from '../kernel/errors.js';
 import { misconfigured } from '../kernel/options.js';
 import { credentialHeaders, credentialsSchema, secretsOf } from '../net/credentials.js';
+import { isOutage } from '../net/outage.js';
 import { EFFECTS, type Tool, type Toolkit, tool } from '../tool/tool.js';
 import { channelTo, effectOfMethod, exchange, httpUrl, REQUEST_OPTIONS, replyText } from './exchange.js';
 import { checkListed, governed, KIT_OPTIONS, MEGABYTE, parseOptions } from './kit.js';
@@ -55,7 +56,8 @@ async function download(url: URL, options: Options): Promise<Tool[]> {
   const credentials = url.origin === (options.baseUrl ?? url).origin ? options.credentials : undefined;
   const channel = channelTo(SUBJECT, url, { ...options, maxBytes: DOCUMENT_BYTES });
   const { body, cut } = await exchange(channel, { method: 'GET', effect: 'read', url, credentials }).catch((error) => {
-    throw misconfigured(SUBJECT, `${shown} cannot be fetched. ${messageOf(error)}`);
+    const failure = misconfigured(SUBJECT, `${shown} cannot be fetched. ${messageOf(error)}`);
+    throw isOutage(error) ? passing(failure) : failure;
   });
   if (cut) throw misconfigured(SUBJECT, `${shown} is over 32 MB.`);
   return explained(shown, () => toolsOf(parseDocument(body), options, url));
