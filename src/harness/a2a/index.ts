@@ -1,4 +1,5 @@
 import { type Definition, harness, type Json, type StepCall } from '../adapter.js';
+import { connectBefore, fold } from './contact.js';
 import { type A2AAgentOptions, checkOptions, secretsOf } from './options.js';
 import type { Remote } from './remote.js';
 import { REQUEST_SECONDS, runTask } from './run.js';
@@ -31,6 +32,7 @@ export function fromA2A(url: string | URL, options: A2AAgentOptions): Definition
     input,
     secrets: secretsOf(options),
     uses: [canceller],
+    fold,
     run: (turn) => runTask(turn, { name, pollSeconds, connect, canceller: canceller.name }),
   });
 }
@@ -39,11 +41,14 @@ export function fromA2A(url: string | URL, options: A2AAgentOptions): Definition
 function cancellerOf(name: string, connect: () => Promise<Remote>): Definition {
   const definition = harness({
     name,
+    fold,
     async run(turn) {
-      const cancel = async ({ signal }: StepCall): Promise<void> =>
-        (await connect()).cancel(String(turn.input), signal);
       for (let attempt = 0; ; attempt++) {
-        const { error } = await turn.step(turn.key('cancel'), cancel, {
+        const key = turn.key('cancel');
+        const connected = await connectBefore(turn, key, connect);
+        const cancel = async ({ signal }: StepCall): Promise<void> =>
+          (await connected()).cancel(String(turn.input), signal);
+        const { error } = await turn.step(key, cancel, {
           effect: 'idempotent',
           timeoutSeconds: REQUEST_SECONDS,
         });

@@ -12,9 +12,10 @@ import { type Client, ClientFactory, JsonRpcTransportFactory, RestTransportFacto
 import { isLegacyAgentCard, parseLegacyAgentCard } from '@a2a-js/sdk/compat/v0_3/client';
 import { A2AError, TaskNotCancelableError, TaskNotFoundError } from '@a2a-js/sdk/errors';
 import { fromParts, REPEATS_ARE_SAFE, toParts } from '../../net/a2a-parts.js';
-import { isRecord, type Json, messageOf, misconfigured, PerdureError } from '../adapter.js';
+import { isOutage, isOutageStatus } from '../../net/outage.js';
+import { isRecord, type Json, messageOf, misconfigured, PerdureError, passing } from '../adapter.js';
 import type { A2AAgentOptions } from './options.js';
-import type { Report } from './report.js';
+import { type Report, TURNED_AWAY } from './report.js';
 
 /** A message to send. Without a task it starts one. */
 export interface Outgoing {
@@ -81,6 +82,7 @@ export class Remote {
       if (!('messageId' in reply)) return reportOf(reply);
       return { state: 'completed', contextId: reply.contextId || ids.contextId, output: fromParts(reply.parts) };
     } catch (error) {
+      if (error instanceof Refused && isOutage(error)) throw Object.assign(error, { code: TURNED_AWAY });
       if (error instanceof Refused || (error instanceof A2AError && !/INTERNAL|INVALID_AGENT/.test(error.reason)))
         throw error;
       throw new PerdureError('outcome_unknown', `The agent gave no clear reply: ${messageOf(error)}`);
@@ -93,7 +95,8 @@ export class Remote {
     } catch (error) {
       if (error instanceof TaskNotFoundError)
         return { state: 'lost', taskId, said: 'The agent no longer knows the task.' };
-      throw error;
+      const away = isOutage(error) || (error instanceof A2AError && /INTERNAL/.test(error.reason));
+      throw away && error instanceof Error ? passing(error) : error;
     }
   }
 
@@ -135,15 +138,26 @@ async function readCard(url: URL, { headers }: A2AAgentOptions): Promise<AgentCa
   try {
     const init = { headers: { 'a2a-version': '1.0' }, signal: AbortSignal.timeout(CARD_MS) };
     const response = await fetchWith(headers)(address, init);
-    if (!response.ok) throw new Error(`it answered ${response.status}.`);
+    if (!response.ok) throw answered(response);
     const card: unknown = await response.json();
     return isLegacyAgentCard(card) ? parseLegacyAgentCard(card) : AgentCard.fromJSON(card);
   } catch (error) {
-    throw new PerdureError(
+    const failure = new PerdureError(
       'not_found',
       `No A2A card could be read at ${address.origin}${address.pathname}: ${messageOf(error)}`,
     );
+    throw isOutage(error) ? passing(failure) : failure;
   }
+}
+
+function answered({ status }: Response): Error {
+  return new Error(`it answered ${status}.`, { cause: { status } });
+}
+
+/** The SDK's errors drop the status. A 500 or 501 in JSON is left to it, since that may hold one of A2A's own errors. */
+function isDown({ status, headers }: Response): boolean {
+  const mayBeA2A = (status === 500 || status === 501) && /json/.test(headers.get('content-type') ?? '');
+  return isOutageStatus(status) && !mayBeA2A;
 }
 
 /** It follows no redirect, which could carry the headers to another host. */
@@ -158,12 +172,15 @@ function fetchWith(given: A2AAgentOptions['headers']): typeof fetch {
     }
     const response = await fetch(address, { ...init, headers, redirect: 'manual' }).catch((error) => {
       const code = error instanceof Error && isRecord(error.cause) ? String(error.cause.code) : '';
-      throw NEVER_CONNECTED.test(code) ? new Refused(`The agent was not reached (${code}).`) : error;
+      throw NEVER_CONNECTED.test(code) ? new Refused(`The agent was not reached (${code}).`, { cause: error }) : error;
     });
-    if (![401, 403, 413, 429].includes(response.status)) return response;
+    const refused = [401, 403, 413, 429].includes(response.status);
+    if (!refused && !isDown(response)) return response;
     await response.body?.cancel();
+    if (!refused) throw answered(response);
     throw new Refused(
       `The agent refused the request with ${response.status}.${response.status < 404 ? ' Check "headers".' : ''}`,
+      { cause: { status: response.status } },
     );
   };
 }

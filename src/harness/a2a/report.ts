@@ -1,5 +1,8 @@
 import { z } from 'zod';
 
+/** The code of a send that certainly was not taken, because the agent was down or busy. */
+export const TURNED_AWAY = 'remote_unreachable';
+
 /** What the log keeps of a remote task, each time that it is looked at. */
 export const Report = z.object({
   /** A2A's state in lower case, such as `input_required`, or `lost`. */

@@ -1,20 +1,33 @@
-import { type HarnessTurn, isRecord, type Json, type Outcome, type StepCall, toJson } from '../adapter.js';
-import type { Outgoing, Remote } from './remote.js';
-import { parseReport, type Report } from './report.js';
+import {
+  type HarnessTurn,
+  isPassing,
+  isRecord,
+  type Json,
+  messageOf,
+  type Outcome,
+  passing,
+  type StepCall,
+  toJson,
+} from '../adapter.js';
+import { type Connect, connectBefore, type Finished, isFinished } from './contact.js';
+import type { Outgoing } from './remote.js';
+import { parseReport, type Report, TURNED_AWAY } from './report.js';
 
 export interface Setup {
   name: string;
   pollSeconds: number;
   /** The harness that cancels a remote task. */
   canceller: string;
-  connect(): Promise<Remote>;
+  connect: Connect;
 }
+
+type Turn = HarnessTurn<Finished>;
 
 export const REQUEST_SECONDS = 60;
 // An agent that ignores `returnImmediately` answers only when its task is done.
 const SEND_SECONDS = 300;
 const FIRST_POLL_SECONDS = 0.1;
-/** How many looks in a row may fail. At the default pace that is about a quarter of an hour. */
+/** How many looks in a row may fail before the agent counts as down. At the default pace that is about a quarter of an hour. */
 const MOST_FAILURES = 40;
 /** How many looks may show the question that was just answered before it counts as asked again. */
 const STALE_POLLS = 10;
@@ -26,8 +39,8 @@ const FAILED = new Map([
   ['lost', 'remote_lost'],
 ]);
 
-/** One turn is one remote task. Every contact is a step, so a resume goes on from the last that was recorded. */
-export async function runTask(turn: HarnessTurn, setup: Setup): Promise<Json> {
+/** One turn is one remote task. What is learnt of it is recorded as steps, so a resume goes on from the last that was recorded. */
+export async function runTask(turn: Turn, setup: Setup): Promise<Json> {
   let report = await send(turn, setup, { value: turn.input, contextId: contextOf(turn) });
   const answered = new Set<string | undefined>();
   for (let polls = 0, failures = 0; report.state !== 'completed'; ) {
@@ -45,15 +58,9 @@ export async function runTask(turn: HarnessTurn, setup: Setup): Promise<Json> {
       continue;
     }
     await turn.sleep(turn.key('pause'), { seconds: Math.min(FIRST_POLL_SECONDS * 1.5 ** polls++, setup.pollSeconds) });
-    const { result, error } = await poll(turn, setup, taskId);
+    const { result, error } = await poll(turn, setup, taskId, failures >= MOST_FAILURES);
     failures = error ? failures + 1 : 0;
     if (!error) report = parseReport(result);
-    else if (failures >= MOST_FAILURES)
-      return fail(
-        turn,
-        'remote_unreachable',
-        `Task ${taskId} of "${setup.name}" could not be read, and may still be running. ${error.message}`,
-      );
   }
   keepContext(turn, report);
   return report.output ?? null;
@@ -61,7 +68,7 @@ export async function runTask(turn: HarnessTurn, setup: Setup): Promise<Json> {
 
 /** Asks a person until the agent takes their answer, since a refused one leaves its task waiting. */
 async function reply(
-  turn: HarnessTurn,
+  turn: Turn,
   setup: Setup,
   question: { message: string; args: Json },
   task: { taskId: string; contextId?: string },
@@ -69,7 +76,7 @@ async function reply(
   for (let problem = ''; ; ) {
     const asked = { ...question, kind: 'question', tool: setup.name, message: problem + question.message } as const;
     const { value } = await turn.ask(turn.key('question'), asked);
-    const { result, error } = await sendOnce(turn, setup, { ...task, value });
+    const { result, error } = await deliver(turn, setup, { ...task, value });
     if (!error) return result === undefined || result === null ? { ...task, state: 'working' } : parseReport(result);
     const now = await poll(turn, setup, task.taskId);
     if (!now.error && !parseReport(now.result).state.endsWith('_required')) return parseReport(now.result);
@@ -77,20 +84,44 @@ async function reply(
   }
 }
 
-function poll(turn: HarnessTurn, setup: Setup, taskId: string): Promise<Outcome> {
-  const look = async ({ signal }: StepCall): Promise<Report> => (await setup.connect()).get(taskId, signal);
-  return turn.step(turn.key('poll'), look, { effect: 'read', timeoutSeconds: REQUEST_SECONDS });
+/** An agent that is `down` must first answer outside any step, so that a long outage adds nothing to the log. */
+async function poll(turn: Turn, setup: Setup, taskId: string, down = false): Promise<Outcome> {
+  const key = turn.key('poll');
+  const connect = await connectBefore(turn, key, setup.connect);
+  const look = async ({ signal }: Pick<StepCall, 'signal'>): Promise<Report> => (await connect()).get(taskId, signal);
+  if (down && !isFinished(turn, key)) {
+    try {
+      await turn.work(() => look({ signal: AbortSignal.timeout(REQUEST_SECONDS * 1000) }));
+    } catch (error) {
+      const message = `Task ${taskId} of "${setup.name}" could not be read, and may still be running. ${messageOf(error)}`;
+      if (isPassing(error)) throw unreachable(message);
+      return fail(turn, 'remote_unreachable', message);
+    }
+  }
+  return turn.step(key, look, { effect: 'read', timeoutSeconds: REQUEST_SECONDS });
 }
 
-async function send(turn: HarnessTurn, setup: Setup, message: Omit<Outgoing, 'messageId'>): Promise<Report> {
-  const { result, error } = await sendOnce(turn, setup, message);
+async function send(turn: Turn, setup: Setup, message: Omit<Outgoing, 'messageId'>): Promise<Report> {
+  const { result, error } = await deliver(turn, setup, message);
   return error
     ? fail(turn, error.code, `"${setup.name}" did not take the message. ${error.message}`)
     : parseReport(result);
 }
 
+/** A message that is turned away ends this run with a passing error. The replay then sends it under the next key. */
+async function deliver(turn: Turn, setup: Setup, message: Omit<Outgoing, 'messageId'>): Promise<Outcome> {
+  for (;;) {
+    const key = turn.key('send');
+    const replayed = isFinished(turn, key);
+    const connect = await connectBefore(turn, key, setup.connect);
+    const outcome = await sendOnce(turn, { ...setup, connect }, key, message);
+    if (outcome.error?.code !== TURNED_AWAY) return outcome;
+    if (!replayed) throw unreachable(`"${setup.name}" did not take the message. ${outcome.error.message}`);
+  }
+}
+
 /** The message's id is the step's idempotency key, by which a send that was cut off is looked for before anything else. */
-function sendOnce(turn: HarnessTurn, setup: Setup, message: Omit<Outgoing, 'messageId'>): Promise<Outcome> {
+function sendOnce(turn: Turn, setup: Setup, key: string, message: Omit<Outgoing, 'messageId'>): Promise<Outcome> {
   async function act({ idempotencyKey }: StepCall): Promise<Report> {
     const remote = await setup.connect();
     // The turn's signal would cut off the reply, and with it the only word of the task's id.
@@ -104,7 +135,7 @@ function sendOnce(turn: HarnessTurn, setup: Setup, message: Omit<Outgoing, 'mess
     return report;
   }
 
-  return turn.step(turn.key('send'), act, {
+  return turn.step(key, act, {
     effect: 'unsafe',
     intent: { tool: setup.name, args: message.value },
     timeoutSeconds: SEND_SECONDS,
@@ -124,16 +155,20 @@ function sendOnce(turn: HarnessTurn, setup: Setup, message: Omit<Outgoing, 'mess
   });
 }
 
-function keepContext(turn: HarnessTurn, { contextId }: Report): void {
+function keepContext(turn: Turn, { contextId }: Report): void {
   if (contextId) turn.keep({ sessionId: turn.sessionId, contextId });
 }
 
 /** The context of this session's last task. A fork starts its own, since the agent's side of one cannot be branched. */
-function contextOf({ history, sessionId }: HarnessTurn): string | undefined {
+function contextOf({ history, sessionId }: Turn): string | undefined {
   const kept = history.findLast((turn) => turn.kept !== undefined)?.kept;
   return isRecord(kept) && kept.sessionId === sessionId ? String(kept.contextId) : undefined;
 }
 
-function fail(turn: HarnessTurn, code: string, message: string): Promise<never> {
+function unreachable(message: string): Error {
+  return passing(Object.assign(new Error(message), { code: 'remote_unreachable' }));
+}
+
+function fail(turn: Turn, code: string, message: string): Promise<never> {
   return turn.end({ status: 'failed', stopReason: 'error', error: { code, message: message.trim() } });
 }
