@@ -1,6 +1,7 @@
 import { isRecord } from '../kernel/json.js';
 import { ArchiveImport } from '../store/archive-import.js';
-import { archiveLine } from '../store/archive-lines.js';
+import { archiveLine, isRetry } from '../store/archive-lines.js';
+import { requireUpgrade } from '../store/format.js';
 import { lockHistories } from '../store/trees.js';
 import { acceptId, invalid } from './accept.js';
 import { conversationsIn, parseWith } from './chat-format.js';
@@ -30,6 +31,9 @@ export async function importSessions(
   options: ImportOptions,
 ): Promise<Imported> {
   const { database } = parts.store;
+  // Asked now, since on SQLite the transaction has the only connection. The answer counts only if the file has a retry.
+  const upgraded = requireUpgrade(database, 'Importing a retried turn');
+  await Promise.allSettled([upgraded]);
   const imported = await withValues(source, (read) =>
     database.transaction(async (sql, now) => {
       await lockHistories(sql, database.dialect, tenant);
@@ -44,7 +48,7 @@ export async function importSessions(
       if (isRecord(first.value) && 'record' in first.value && !('messages' in first.value)) {
         if (options.agent !== undefined || options.id !== undefined)
           throw invalid('An export keeps its own agents and ids: "agent" and "id" are for transcripts.');
-        await addExport(parts, archive, read());
+        await addExport(parts, archive, read(), upgraded);
       } else await addTranscripts(parts, archive, read(), { ...options, now });
       return archive.ids;
     }),
@@ -54,14 +58,21 @@ export async function importSessions(
 }
 
 /** Several exports may follow one another. */
-async function addExport(parts: Parts, archive: ArchiveImport, values: AsyncIterable<Located>): Promise<void> {
+async function addExport(
+  parts: Parts,
+  archive: ArchiveImport,
+  values: AsyncIterable<Located>,
+  upgraded: Promise<void>,
+): Promise<void> {
   let count = 0;
   let last = 0;
   for await (const { line: number, value } of values) {
     last = number;
     try {
       const line = parseWith(archiveLine, value);
-      if ((line.record === 'header') !== (count === 0)) throw invalid('An export has one header, on its first line.');
+      const misplaced = line.record === 'header' ? count > 0 && line.version === 1 : count === 0;
+      if (misplaced) throw invalid('An export starts with its header, and only one of a later version may follow.');
+      if (isRetry(line)) await upgraded;
       if (line.record === 'session') acceptId(parts, 'session id', line.id);
       if (line.record === 'end') {
         await archive.close();

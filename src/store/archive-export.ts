@@ -2,7 +2,7 @@ import { PerdureError } from '../kernel/errors.js';
 import { parseEvent, readRows } from '../kernel/pages.js';
 import type { SessionRow } from '../kernel/store.js';
 import { ExportedContents } from './archive-contents.js';
-import type { ArchiveLine, LineOf } from './archive-lines.js';
+import { type ArchiveLine, isRetry, type LineOf } from './archive-lines.js';
 import type { BudgetColumns } from './budget-rows.js';
 import { pairKey, type Sql } from './database.js';
 import { Records } from './records.js';
@@ -21,12 +21,13 @@ export async function* exportTrees(
   const budgets = new Set<string>();
   const contents = new ExportedContents(database);
   let lines = 0;
+  let version: LineOf<'header'>['version'] = 1;
   const text = (line: ArchiveLine): string => {
     lines += 1;
     return `${JSON.stringify(line)}\n`;
   };
 
-  yield text({ record: 'header', format: 'perdure', version: 1 });
+  yield text({ record: 'header', format: 'perdure', version });
   for await (const root of roots) {
     // Only what can change is read under the locks. Events never do, so they are read at the reader's pace.
     const tree = await database.transaction(async (sql) => {
@@ -39,6 +40,10 @@ export async function* exportTrees(
       yield text(sessionLine(session));
       for (const source of [eventLines(store, session, written), rest]) {
         for await (const line of source) {
+          if (version === 1 && isRetry(line)) {
+            version = 2;
+            yield text({ record: 'header', format: 'perdure', version });
+          }
           for await (const piece of contents.before(line, session.tenant)) yield text(piece);
           yield text(line);
         }

@@ -23,7 +23,7 @@ const mailBody = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('signal'), topic: z.string() }),
   z.object({ kind: z.literal('result'), child: uid, usage }),
   z.object({ kind: z.literal('event'), type: key, data: fields }),
-  z.object({ kind: z.literal('cancel') }),
+  z.object({ kind: z.enum(['cancel', 'retry']) }),
   z.object({ kind: z.literal('fork'), sessionId: z.string(), at: count }),
 ]);
 
@@ -39,12 +39,15 @@ const request = z.object({
 /**
  * One line of an export. After `header`, each `session` is followed by its own lines, and parents come before their
  * children. Events that an earlier session has given are left out. `end` shows that nothing was cut off.
+ *
+ * An export is streamed, so it starts at version 1. A second `header`, of version 2, comes before the first line that
+ * Perdure 0.1.0 would misread, and makes that release refuse the file.
  */
 export const archiveLine = z.discriminatedUnion('record', [
   z.object({
     record: z.literal('header'),
     format: z.literal('perdure'),
-    version: z.literal(1, 'upgrade Perdure to read this version'),
+    version: z.literal([1, 2], 'upgrade Perdure to read this version'),
   }),
   z.object({
     record: z.literal('session'),
@@ -84,3 +87,11 @@ export const archiveLine = z.discriminatedUnion('record', [
 
 export type ArchiveLine = z.infer<typeof archiveLine>;
 export type LineOf<Record extends ArchiveLine['record']> = Extract<ArchiveLine, { record: Record }>;
+
+/** Whether a line is part of a retry, which needs an export of version 2 and an upgraded store. */
+export function isRetry(line: ArchiveLine): boolean {
+  if (line.record === 'event') return line.type === 'turn.retried';
+  if (line.record !== 'mail') return false;
+  const { kind, body } = line;
+  return kind === 'retry' || body?.kind === 'retry' || (body?.kind === 'event' && body.type === 'turn.retried');
+}

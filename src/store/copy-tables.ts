@@ -1,4 +1,5 @@
 import type { Dialect, Row, Sql, Value } from './database.js';
+import { COUNT_TABLE } from './migration-count.js';
 import { VERSION_TABLE } from './postgres-version.js';
 
 export interface Table {
@@ -8,18 +9,21 @@ export interface Table {
 
 const MOST_ROWS = 1000;
 const BATCH_CHARS = 4_000_000;
+/** These describe one database and the processes that are connected to it, so a copy keeps its own. */
+const LOCAL_TABLES = [VERSION_TABLE, COUNT_TABLE, 'workers'];
 
-/** The store's tables, read from the database itself, so that a table added later is not left behind. */
+/** The tables to copy, read from the database itself, so that a table added later is not left behind. */
 export async function tablesOf(sql: Sql, dialect: Dialect): Promise<Table[]> {
   const found = await sql.all<{ name: string; field: string }>(
     dialect.name === 'sqlite'
       ? `select t.name, c.name as field from pragma_table_list t, pragma_table_info(t.name) c
          where t.schema = 'main' and t.type = 'table' and t.name not like 'sqlite!_%' escape '!' order by t.name, c.cid`
       : `select table_name as name, column_name as field from information_schema.columns join information_schema.tables using (table_schema, table_name)
-         where table_schema = 'perdure' and table_type = 'BASE TABLE' and is_generated = 'NEVER' and table_name <> '${VERSION_TABLE}'
+         where table_schema = 'perdure' and table_type = 'BASE TABLE' and is_generated = 'NEVER'
          order by table_name, ordinal_position`,
   );
-  return [...new Set(found.map(({ name }) => name))].map((name) => ({
+  const names = [...new Set(found.map(({ name }) => name))].filter((name) => !LOCAL_TABLES.includes(name));
+  return names.map((name) => ({
     name,
     columns: found.filter((column) => column.name === name).map(({ field }) => field),
   }));

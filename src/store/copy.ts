@@ -3,7 +3,9 @@ import { systemClock } from '../kernel/clock.js';
 import { PerdureError } from '../kernel/errors.js';
 import { batchesOf, type Table, tablesOf } from './copy-tables.js';
 import type { Database, Row, Sql } from './database.js';
-import { migrate } from './migrations.js';
+import { refuseNewer } from './format.js';
+import { readCount } from './migration-count.js';
+import { MIGRATIONS, migrate } from './migrations.js';
 import { openDatabase } from './open.js';
 
 // One side sits idle in its transaction while the other works through its largest table.
@@ -23,7 +25,10 @@ interface Side extends Pick<Database, 'dialect' | 'location'> {
   tables: Table[];
 }
 
-/** Copies a whole store into an empty one, and reads it back to check it. The target gets all of it or nothing. */
+/**
+ * Copies a whole store into an empty one, and reads it back to check it. The target gets all of it, with its format, or
+ * nothing.
+ */
 export async function copyStore(
   from: string,
   to: string,
@@ -39,7 +44,7 @@ export async function copyStore(
     const source = await open(from);
     if ((await source.schemaVersion()) === 0)
       throw new PerdureError('not_found', `There is no store in ${source.location}. Check --from.`);
-    await migrate(source);
+    await refuseUnknownMigrations(source, (await migrate(source)).format);
     await refuseLeases(source, source.location);
     const target = await open(to);
     if (target.location === source.location)
@@ -47,7 +52,17 @@ export async function copyStore(
     await migrate(target);
     // Looked at first without locks: were both the same store under two names, the second lock would wait on the first.
     await refuseRows({ ...sideOf(target, target), tables: await tablesOf(target, target.dialect) });
-    const rows = await alone(source, (reader) => alone(target, (writer) => copyTables(reader, writer, onTable)));
+    let rows: Copied['rows'] = {};
+    await source.migrate(async (reader, format) => {
+      refuseNewer(source, format);
+      const locked = await lock(source, reader);
+      await target.migrate(async (writer, own) => {
+        refuseNewer(target, own);
+        rows = await copyTables(locked, await lock(target, writer), onTable);
+        return format;
+      });
+      return format;
+    });
     return { from: source.location, to: target.location, rows };
   } finally {
     await Promise.all(opened.map((database) => database.close()));
@@ -58,14 +73,13 @@ function sideOf({ dialect, location }: Database, sql: Sql): Omit<Side, 'tables'>
   return { dialect, location, sql };
 }
 
-function alone<Result>(database: Database, work: (side: Side) => Promise<Result>): Promise<Result> {
-  return database.transaction(async (sql) => {
-    const tables = await tablesOf(sql, database.dialect);
-    // A SQLite transaction has the whole file already.
-    if (database.dialect.name === 'postgres')
-      await sql.script(`lock table ${tables.map(({ name }) => `perdure.${name}`)} in exclusive mode`);
-    return work({ ...sideOf(database, sql), tables });
-  });
+/** `sql` is a transaction on `database`. */
+async function lock(database: Database, sql: Sql): Promise<Side> {
+  const tables = await tablesOf(sql, database.dialect);
+  // A SQLite transaction has the whole file already.
+  if (database.dialect.name === 'postgres')
+    await sql.script(`lock table ${tables.map(({ name }) => `perdure.${name}`)} in exclusive mode`);
+  return { ...sideOf(database, sql), tables };
 }
 
 async function copyTables(
@@ -101,6 +115,13 @@ async function copyTables(
   if (target.dialect.name === 'postgres')
     await target.sql.script(`analyze ${target.tables.map(({ name }) => `perdure.${name}`)}`);
   return counts;
+}
+
+/** This release can use such a store, but cannot make its tables in another. */
+async function refuseUnknownMigrations(source: Database, format: number): Promise<void> {
+  if ((await readCount(source, source.dialect, format)) <= MIGRATIONS.length) return;
+  const message = `A newer Perdure has added to the tables of ${source.location}, so nothing was copied. Copy it with that release: npm install perdure@latest`;
+  throw new PerdureError('store_newer', message);
 }
 
 async function refuseLeases(sql: Sql, location: string): Promise<void> {

@@ -44,12 +44,12 @@ export interface Database extends Sql {
   transaction<Result>(work: (sql: Sql, now: number) => Promise<Result>): Promise<Result>;
   /** Does what `append` in append.ts does, if the database has a quicker way. */
   append?(commits: readonly Commit[]): Promise<Map<string, number>>;
-  /** The number of migrations applied. */
+  /** The store's format (see format.ts), or 0 if there is no store yet. */
   schemaVersion(): Promise<number>;
-  /** Called once the version has been accepted, and the store may be changed. */
+  /** Called once the format has been accepted, and the store may be changed. */
   adopt?(): Promise<void>;
-  /** In one transaction that excludes other migrations, gives `work` the version and stores the one that it returns. */
-  migrate(work: (sql: Sql, version: number) => Promise<number>): Promise<void>;
+  /** In one transaction that excludes other migrations, gives `work` the format and stores the one that it returns. */
+  migrate(work: (sql: Sql, format: number) => Promise<number>): Promise<void>;
   /** Loads a SQLite extension from its file. */
   loadExtension?(path: string): void;
   /** Tells other processes of a change, if the database has a way to. */

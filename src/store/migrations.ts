@@ -1,19 +1,20 @@
-import { PerdureError } from '../kernel/errors.js';
 import { actionTables } from './actions.js';
 import { contentTables } from './contents.js';
 import type { Database, Dialect } from './database.js';
 import { finishedTasksTable } from './finished-tasks.js';
 import { fleetTables } from './fleet-schema.js';
+import { FIRST_RELEASED_FORMAT, FORMAT, refuseNewer } from './format.js';
 import { memoryTables } from './memory-schema.js';
+import { readCount, writeCount } from './migration-count.js';
 import { coreTables } from './schema.js';
 import { spanCursorsTable } from './span-cursors.js';
 
-/** The statements that take a store from one version to the next. */
+/** Statements that add tables, columns or indexes to a store. */
 export type Migration = (dialect: Dialect) => string;
 
 /**
- * A store's version is how many of these it has had. A released migration is never changed, and a new one only adds,
- * so that workers of the release before it keep running through a deploy.
+ * A released migration is never changed, and a new one only adds. So it leaves the store's format as it is, and the
+ * release before keeps running through a deploy, and opens the store again after a roll-back.
  */
 export const MIGRATIONS: readonly Migration[] = [
   coreTables,
@@ -25,23 +26,32 @@ export const MIGRATIONS: readonly Migration[] = [
   fleetTables,
 ];
 
-/** Brings a store up to date, or refuses it untouched if a newer release wrote it. */
-export async function migrate(database: Database, migrations: readonly Migration[] = MIGRATIONS): Promise<void> {
-  const check = (version: number): void => {
-    if (version <= migrations.length) return;
-    throw new PerdureError(
-      'store_newer',
-      `The store ${database.location} has format ${version}, from a newer Perdure; this one reads up to ${migrations.length}. It was not changed. Upgrade with: npm install perdure@latest`,
-    );
-  };
+export interface Migrated {
+  /** The store's format before, which is 0 if there was no store, and after. */
+  before: number;
+  format: number;
+  /** How many migrations this call applied. */
+  applied: number;
+}
+
+/** Applies the migrations that a store lacks, or refuses it untouched if its format is too new. */
+export async function migrate(database: Database, migrations: readonly Migration[] = MIGRATIONS): Promise<Migrated> {
+  const { dialect } = database;
   const found = await database.schemaVersion();
-  check(found);
+  refuseNewer(database, found);
   await database.adopt?.();
-  if (found === migrations.length) return;
-  await database.migrate(async (sql, version) => {
+  let migrated: Migrated = { before: found, format: found, applied: 0 };
+  if (found > 0 && (await readCount(database, dialect, found)) >= migrations.length) return migrated;
+  await database.migrate(async (sql, before) => {
     // Another process may have migrated since the first look.
-    check(version);
-    for (const migration of migrations.slice(version)) await sql.script(migration(database.dialect));
-    return migrations.length;
+    refuseNewer(database, before);
+    const due = migrations.slice(await readCount(sql, dialect, before));
+    for (const migration of due) await sql.script(migration(dialect));
+    if (due.length > 0) await writeCount(sql, dialect, migrations.length);
+    // Only `upgradeStore` takes an existing store out of the reach of a release.
+    const least = Math.min(before === 0 ? FORMAT : FIRST_RELEASED_FORMAT, migrations.length);
+    migrated = { before, format: Math.max(before, least), applied: due.length };
+    return migrated.format;
   });
+  return migrated;
 }

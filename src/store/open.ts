@@ -1,12 +1,16 @@
+import { statSync } from 'node:fs';
 import { type Clock, systemClock } from '../kernel/clock.js';
 import { PerdureError } from '../kernel/errors.js';
 import type { Database } from './database.js';
+import { FIRST_RELEASED_FORMAT, refuseNewer } from './format.js';
 import { migrate } from './migrations.js';
+import { readOnly } from './read-only.js';
 import { SqlStore } from './sql-store.js';
 import { SqliteDatabase } from './sqlite.js';
 
 export const DEFAULT_DB = '.perdure/perdure.db';
 const DEFAULT_LEASE_MS = 10_000;
+const SCHEME = /^\s*([a-z][a-z\d+:-]+):\/\//i;
 
 /** Connects to a SQLite file or a `postgres://` URL, without reading or changing anything. */
 export async function openDatabase(
@@ -14,7 +18,7 @@ export async function openDatabase(
   clock: Clock = systemClock,
   leaseMs = DEFAULT_LEASE_MS,
 ): Promise<Database> {
-  const scheme = /^\s*([a-z][a-z\d+:-]+):\/\//i.exec(db)?.[1]?.toLowerCase();
+  const scheme = SCHEME.exec(db)?.[1]?.toLowerCase();
   if (scheme === undefined) return new SqliteDatabase(db, clock);
   if (scheme === 'postgres' || scheme === 'postgresql')
     return (await import('./postgres.js')).openPostgres(db, leaseMs);
@@ -35,4 +39,46 @@ export async function openStore(db: string, clock: Clock = systemClock, leaseMs?
     throw error;
   }
   return new SqlStore(database, clock);
+}
+
+/** Whether `db` is the path of a SQLite file that is absent or empty. SQLite takes a single byte for empty too. */
+export function isBlankFile(db: string): boolean {
+  return !SCHEME.test(db) && (statSync(db, { throwIfNoEntry: false })?.size ?? 0) <= 1;
+}
+
+/** As `openDatabase`, but it makes no file, and refuses every write. */
+export async function openDatabaseToRead(db: string, clock: Clock = systemClock, leaseMs?: number): Promise<Database> {
+  // SQLite would make the file, or delete the write-ahead log that lies beside an empty one.
+  if (isBlankFile(db)) throw noStore(db);
+  return readOnly(
+    SCHEME.test(db) ? await openDatabase(db, clock, leaseMs) : new SqliteDatabase(db, clock, { toRead: true }),
+  );
+}
+
+/**
+ * Opens the store at `db` as it is, and refuses every write. It may lack the tables and columns of any migration that
+ * came after the first release.
+ */
+export async function openStoreToRead(db: string, clock: Clock = systemClock, leaseMs?: number): Promise<SqlStore> {
+  const database = await openDatabaseToRead(db, clock, leaseMs);
+  try {
+    const format = await database.schemaVersion();
+    refuseNewer(database, format);
+    if (format === 0) throw noStore(database.location);
+    if (format < FIRST_RELEASED_FORMAT) {
+      const message = `The store ${database.location} has format ${format}, which is too old to read as it is. Run "perdure migrate" first.`;
+      throw new PerdureError('conflict', message);
+    }
+  } catch (error) {
+    await database.close();
+    throw error;
+  }
+  return new SqlStore(database, clock);
+}
+
+function noStore(location: string): PerdureError {
+  return new PerdureError(
+    'not_found',
+    `There is no store at ${location}: it is absent or empty. Name yours with --db or PERDURE_DB.`,
+  );
 }

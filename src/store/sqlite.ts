@@ -1,4 +1,4 @@
-import { closeSync, mkdirSync, openSync } from 'node:fs';
+import { closeSync, existsSync, mkdirSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { type Clock, pause } from '../kernel/clock.js';
 import { PerdureError } from '../kernel/errors.js';
@@ -34,15 +34,17 @@ export class SqliteDatabase implements Database {
   #adopted = false;
   #closed = false;
 
-  constructor(path: string, clock: Clock) {
+  constructor(path: string, clock: Clock, { toRead = false }: { toRead?: boolean } = {}) {
     this.location = path;
     this.#clock = clock;
     try {
-      if (path !== IN_MEMORY) {
+      if (path !== IN_MEMORY && !toRead) {
         mkdirSync(dirname(path), { recursive: true });
         createPrivately(path);
       }
-      this.#connection = connect(path);
+      // On closing, a connection that may write moves a write-ahead log into the file, while one that may not leaves
+      // behind the empty log that it made. So a reader takes the kind that leaves things as it found them.
+      this.#connection = connect(path, { readOnly: toRead && existsSync(`${path}-wal`) });
       this.#connection.function('now_ms', () => Math.floor(clock.now()));
     } catch (error) {
       throw explain(error, path);

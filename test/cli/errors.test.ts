@@ -1,7 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { MIGRATIONS, migrate } from '../../src/store/migrations.js';
+import { FORMAT } from '../../src/store/format.js';
+import { migrate } from '../../src/store/migrations.js';
 import { openDatabase } from '../../src/store/open.js';
 import { CLI, project, startProcess } from '../support/cli.js';
 import { AGENTS, HOSTED, STACK_FRAME } from './fixtures.js';
@@ -40,7 +41,7 @@ test('commands that only read do not make a store', async () => {
 test('a command that needs a store refuses --url, and makes no store', async () => {
   const { dir, perdure } = project();
   for (const result of await Promise.all(
-    ['migrate', 'doctor'].map((name) => perdure(name, '--url', 'http://127.0.0.1:1')),
+    ['migrate', 'upgrade', 'doctor'].map((name) => perdure(name, '--url', 'http://127.0.0.1:1')),
   ))
     expectRefusal(result, 2, /Use --db instead/);
   expect(readdirSync(dir)).toEqual([]);
@@ -63,7 +64,8 @@ test('with --json, a wrong flag is reported as JSON too', async () => {
 test('a corrupt store and a newer one are refused untouched', async () => {
   const { dir, perdure } = project({ 'a.ts': AGENTS, 'corrupt.db': 'not a database\n'.repeat(500) });
   const newer = await openDatabase(join(dir, 'newer.db'));
-  await migrate(newer, [...MIGRATIONS, () => 'create table perdure.later (id integer)']);
+  await migrate(newer);
+  await newer.migrate(async () => FORMAT + 1);
   await newer.close();
   for (const [db, message] of [
     ['corrupt.db', /damaged.*backup/],

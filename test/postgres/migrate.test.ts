@@ -1,8 +1,10 @@
 import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { copyStore } from '../../src/store/copy.js';
-import { MIGRATIONS } from '../../src/store/migrations.js';
+import { FORMAT } from '../../src/store/format.js';
+import { MIGRATIONS, migrate } from '../../src/store/migrations.js';
 import { openStore } from '../../src/store/open.js';
+import { olderStore } from '../store/fixtures.js';
 import { runCli } from '../support/cli.js';
 import { connectTo, needPostgres, postgresDb } from '../support/postgres.js';
 import { PASSWORD, query } from '../support/postgres-server.js';
@@ -63,9 +65,46 @@ onEachStore('migrate', (newDb) => {
     const db = await newDb();
     expect((await runCli(['migrate', '--db', db, '--json'])).json()).toMatchObject({
       before: 0,
-      version: MIGRATIONS.length,
+      version: FORMAT,
+      applied: MIGRATIONS.length,
     });
     expect((await runCli(['migrate', '--db', db])).stdout).toMatch(/is up to date/);
+  });
+
+  test('alone adds to an older store, leaves its format, and names the upgrade', async () => {
+    const db = await olderStore(await newDb());
+    const migrated = await runCli(['migrate', '--db', db, '--json']);
+    expect(migrated.json()).toMatchObject({ before: 6, version: 6, applied: MIGRATIONS.length - 6 });
+    expect((await runCli(['migrate', '--db', db])).stdout).toMatch(/up to date, at format 6.*perdure upgrade/s);
+  });
+
+  test("gives the copy its source's format, whatever the empty target had", async () => {
+    const [older, upgraded] = [await olderStore(await newDb()), await newDb()];
+    const [made, madeByOlder] = [await newDb(), await olderStore(await newDb())];
+    for (const db of [upgraded, made]) await (await openStore(db)).close();
+    await copyStore(older, made);
+    await copyStore(upgraded, madeByOlder);
+    const formats = [older, made, madeByOlder].map(async (db) => (await connectTo(db)).schemaVersion());
+    expect(await Promise.all(formats)).toEqual([6, 6, FORMAT]);
+    expect(await migrate(await connectTo(made))).toMatchObject({ applied: 0 });
+  });
+
+  test('leaves each store its own list of workers', async () => {
+    const [from, to] = [sqliteDb(), await newDb()];
+    const [source, target] = [await connectTo(from), await connectTo(to)];
+    for (const [id, database] of Object.entries({ source, target })) {
+      await migrate(database);
+      await database.insert('workers', [{ id, agents: '[]', on_demand: 0, alive_until: 4e12 }]);
+    }
+    await copyStore(from, to);
+    expect(await target.all('select id from perdure.workers')).toEqual([{ id: 'target' }]);
+  });
+
+  test('refuses a source that a newer release has migrated', async () => {
+    const [from, to] = [await newDb(), sqliteDb()];
+    await migrate(await connectTo(from), [...MIGRATIONS, () => 'alter table perdure.tenants add column later integer']);
+    await expect(copyStore(from, to)).rejects.toMatchObject({ code: 'store_newer' });
+    expect(existsSync(to)).toBe(false);
   });
 
   test('copies tables that it has never heard of, bytes included', async () => {

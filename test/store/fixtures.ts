@@ -2,7 +2,8 @@ import { onTestFinished } from 'vitest';
 import { mintUid } from '../../src/kernel/ids.js';
 import { noUsage } from '../../src/kernel/journal.js';
 import type { ClaimQuery, Commit, Mail, NewSession, Store } from '../../src/kernel/store.js';
-import { openStore } from '../../src/store/open.js';
+import { MIGRATIONS, migrate } from '../../src/store/migrations.js';
+import { openDatabase, openStore } from '../../src/store/open.js';
 
 export const HOUR_MS = 3_600_000;
 
@@ -11,6 +12,14 @@ export async function connect(db: string) {
   const store = await openStore(db);
   onTestFinished(() => store.close());
   return store;
+}
+
+/** Makes `db` an empty store as Perdure 0.1.0 would: at format 6, without the later migrations. */
+export async function olderStore(db: string) {
+  const database = await openDatabase(db);
+  await migrate(database, MIGRATIONS.slice(0, 6));
+  await database.close();
+  return db;
 }
 
 export function newSession(fields: Partial<NewSession> = {}): NewSession {

@@ -1,12 +1,13 @@
 import { readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { FORMAT } from '../../src/store/format.js';
 import { MIGRATIONS, migrate } from '../../src/store/migrations.js';
 import { openDatabase, openStore } from '../../src/store/open.js';
 import { startProcess } from '../support/cli.js';
 import { openRuntime } from '../support/runtime.js';
 import { onEachStore, sqliteDb } from '../support/stores.js';
-import { connect, start } from './fixtures.js';
+import { connect, olderStore, start } from './fixtures.js';
 
 const future = () => 'create table perdure.future (n integer)';
 
@@ -17,20 +18,36 @@ async function databaseAt(db: string) {
 }
 
 onEachStore('migrations', (newDb) => {
-  test('a store is upgraded one version at a time, and keeps its rows', async () => {
+  test('a store is migrated one step at a time, keeps its rows, and stays at format 6', async () => {
     const db = await newDb();
     const database = await databaseAt(db);
     const steps = [...MIGRATIONS, future, () => 'insert into perdure.future values (1)'];
     for (let version = 1; version <= steps.length; version++) {
       await migrate(database, steps.slice(0, version));
-      expect(await database.schemaVersion()).toBe(version);
+      expect(await database.schemaVersion()).toBe(Math.min(version, 6));
       if (version === 1) await database.insert('tenants', [{ name: 'kept' }]);
     }
     await migrate(database, steps);
     expect(await database.all('select name, n from perdure.tenants cross join perdure.future')).toEqual([
       { name: 'kept', n: 1 },
     ]);
-    await expect(openStore(db)).rejects.toMatchObject({ code: 'store_newer' });
+  });
+
+  test('a store with migrations that this release lacks opens, and keeps its count of them', async () => {
+    const db = await newDb();
+    const database = await databaseAt(db);
+    await migrate(database, [...MIGRATIONS, future]);
+    const store = await connect(db);
+    const session = await start(store);
+    expect(await store.find('t', session.id)).toMatchObject({ uid: session.uid });
+    expect(await migrate(database, [...MIGRATIONS, future])).toEqual({ before: FORMAT, format: FORMAT, applied: 0 });
+  });
+
+  test('stores that open an older one at once apply its migrations once', async () => {
+    const db = await olderStore(await newDb());
+    const databases = await Promise.all([db, db, db, db].map(databaseAt));
+    const results = await Promise.all(databases.map((database) => migrate(database)));
+    expect(results.map(({ applied }) => applied).sort()).toEqual([0, 0, 0, MIGRATIONS.length - 6]);
   });
 
   test('a migration that fails leaves the store as it was', async () => {
@@ -38,7 +55,7 @@ onEachStore('migrations', (newDb) => {
     await expect(migrate(database, [...MIGRATIONS, future, () => 'not sql'])).rejects.toMatchObject({
       code: 'store_failed',
     });
-    expect(await database.schemaVersion()).toBe(MIGRATIONS.length);
+    expect(await database.schemaVersion()).toBe(FORMAT);
     await migrate(database, [...MIGRATIONS, future]);
   });
 
@@ -85,7 +102,8 @@ describe('a SQLite file', () => {
   test('from a newer release is refused untouched', async () => {
     const path = sqliteDb();
     const database = await openDatabase(path);
-    await migrate(database, [...MIGRATIONS, future]);
+    await migrate(database);
+    await database.migrate(async () => FORMAT + 1);
     await database.close();
     await expectRefusedUntouched(path, 'store_newer');
   });

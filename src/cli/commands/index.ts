@@ -33,6 +33,7 @@ import { switches } from './switches.js';
 import { tenants } from './tenants.js';
 import { trace } from './trace.js';
 import { tree } from './tree.js';
+import { upgrade } from './upgrade.js';
 import { worker } from './worker.js';
 
 /** By heading, in the order of the help. */
@@ -44,6 +45,6 @@ export const commands: Readonly<Record<string, readonly AddCommand[]>> = {
   'Teams, memory, prompts and evaluation': [board, schedule, memory, prompt, evalCommand],
   Serving: [serve, worker, mcp, keys, tenants],
   Control: [budget, switches, audit],
-  'Keeping data': [exportCommand, importCommand, backup, rm, prune, migrate],
+  'Keeping data': [exportCommand, importCommand, backup, rm, prune, migrate, upgrade],
   Help: [doctor],
 };

@@ -2,7 +2,7 @@ import { PerdureError } from '../../kernel/errors.js';
 import type { AddCommand, Globals } from '../flags.js';
 import { isMissingStore, refuseUrl, storeOf } from '../open.js';
 import { note, print, printJson } from '../output.js';
-import { oneLine } from '../text.js';
+import { count, oneLine } from '../text.js';
 
 export const migrate: AddCommand = (program, globals) => {
   program
@@ -13,7 +13,7 @@ export const migrate: AddCommand = (program, globals) => {
     .action(({ from, to }: { from?: string; to?: string }) => {
       refuseUrl(globals);
       if (from && to) return copy(globals, from, to);
-      if (from === undefined && to === undefined) return upgrade(globals);
+      if (from === undefined && to === undefined) return bringUpToDate(globals);
       throw new PerdureError(
         'invalid_input',
         'To copy a store, give both: perdure migrate --from .perdure/perdure.db --to postgres://…',
@@ -21,18 +21,20 @@ export const migrate: AddCommand = (program, globals) => {
     });
 };
 
-async function upgrade(globals: Globals): Promise<void> {
+async function bringUpToDate(globals: Globals): Promise<void> {
   const { openDatabase } = await import('../../store/open.js');
   const migrations = await import('../../store/migrations.js');
+  const { FORMAT } = await import('../../store/format.js');
   const database = await openDatabase(await storeOf(globals));
   try {
-    const before = await database.schemaVersion();
-    await migrations.migrate(database);
-    const version = migrations.MIGRATIONS.length;
+    const { before, format, applied } = await migrations.migrate(database);
+    if (globals.json) return printJson({ store: database.location, before, version: format, applied });
     const store = oneLine(database.location);
-    if (globals.json) printJson({ store: database.location, before, version });
-    else if (before === version) print(`${store} is up to date, at format ${version}.`);
-    else print(before === 0 ? `Made a store in ${store}.` : `Brought ${store} from format ${before} to ${version}.`);
+    if (before === 0) print(`Made a store in ${store}.`);
+    else if (applied === 0) print(`${store} is up to date, at format ${format}.`);
+    else print(`Applied ${count(applied, 'migration')} to ${store}, which has format ${format}.`);
+    if (format < FORMAT)
+      print('Older releases can still open it. To retry failed turns, stop them and run "perdure upgrade".');
   } finally {
     await database.close();
   }
