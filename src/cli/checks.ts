@@ -7,26 +7,18 @@ import { bubblewrap } from '../sandbox/bubblewrap.js';
 import { gvisor } from '../sandbox/gvisor.js';
 import { quickjs } from '../sandbox/quickjs.js';
 import { problemWith } from '../sandbox/survey.js';
-import { MIGRATIONS, migrate } from '../store/migrations.js';
-import { openDatabase } from '../store/open.js';
 import { IN_MEMORY } from '../store/sqlite.js';
 import { loadAgentFile } from './agent-file.js';
-import { withoutPassword } from './command-line.js';
+import { type Finding, fail, ok } from './finding.js';
 import type { Globals } from './flags.js';
-import { isMissingStore, storeOf } from './open.js';
+import { storeOf } from './open.js';
+import { checkStore } from './store-check.js';
 import { version } from './version.js';
-
-interface Finding {
-  status: 'ok' | 'warn' | 'fail';
-  message: string;
-}
 
 /** A check changes nothing. It fails by throwing too, and gives undefined if it does not apply. */
 type Check = (subject: { globals: Globals; path: string | undefined }) => Promise<Finding | undefined>;
 
 const LOW_DISK_MB = 100;
-const ok = (message: string): Finding => ({ status: 'ok', message });
-const fail = (message: string): Finding => ({ status: 'fail', message });
 
 const node: Check = async () => {
   const [major = 0, minor = 0] = process.versions.node.split('.').map(Number);
@@ -35,24 +27,7 @@ const node: Check = async () => {
   return ok(`Node ${process.version}, Perdure ${version}`);
 };
 
-const store: Check = async ({ globals }) => {
-  const db = await storeOf(globals);
-  const name = withoutPassword(db);
-  if (isMissingStore(db)) return ok(`${name} will be made by the first run`);
-  const database = await openDatabase(db);
-  try {
-    const format = await database.schemaVersion();
-    // On a newer store this changes nothing, and throws the error that says what to do.
-    if (format > MIGRATIONS.length) await migrate(database);
-    const [scan] =
-      database.dialect.name === 'sqlite' ? await database.all<{ quick_check: string }>('pragma quick_check(1)') : [];
-    if (scan && scan.quick_check !== 'ok')
-      return fail(`${name} is damaged (${scan.quick_check}). Restore it from a backup, or name another with --db.`);
-    return ok(`${name}, format ${format}${format < MIGRATIONS.length ? ', to be upgraded when next opened' : ''}`);
-  } finally {
-    await database.close();
-  }
-};
+const store: Check = async ({ globals }) => checkStore(await storeOf(globals));
 
 const disk: Check = async ({ globals }) => {
   const db = await storeOf(globals);
