@@ -85,7 +85,8 @@ export async function searchIndex(
   { memories, words }: Totals,
   limit: number,
 ): Promise<{ best: number[]; scoreOf(number: number): number }> {
-  const query = 'select term, block, postings from perdure.memory_terms where scope = ? and term in (?)';
+  // A sum of floats depends on the order of its terms.
+  const query = 'select term, block, postings from perdure.memory_terms where scope = ? and term in (?) order by term';
   const rows = await sql.all<Postings>(query, [scope, terms]);
   const holders = new Map<string, number>();
   for (const { term, postings } of rows) holders.set(term, (holders.get(term) ?? 0) + postings.length / POSTING_BYTES);

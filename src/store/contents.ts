@@ -60,10 +60,10 @@ export function splitRefs(refs: string): string[] {
   return refs === '' ? [] : refs.split(',');
 }
 
-/** The pieces with these hashes, each checked against its own. */
+/** The pieces with these hashes, each checked against its own. They come in one order, which an export keeps. */
 export async function readContents(sql: Sql, tenant: string, hashes: readonly string[]): Promise<Map<string, Content>> {
   const rows = await sql.all<{ refs: string; data: Uint8Array }>(
-    'select refs, data from perdure.contents where tenant = ? and hash in (?)',
+    'select refs, data from perdure.contents where tenant = ? and hash in (?) order by hash',
     [tenant, hashes],
   );
   const found = new Map<string, Content>();
