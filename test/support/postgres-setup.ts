@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { TestProject } from 'vitest/node';
-import { findProgram, startPostgres } from './postgres-server.js';
+import { findProgram, query, startPostgres } from './postgres-server.js';
 
 declare module 'vitest' {
   interface ProvidedContext {
@@ -20,6 +20,14 @@ export default async function setup(project: TestProject) {
     server ??= startPostgres({ fsync: 'off', full_page_writes: 'off' });
     return (await server).url;
   };
+  const major = process.env.PERDURE_TEST_PG_MAJOR;
+  const stop = async () => (await server?.catch(() => undefined))?.stop();
+  try {
+    if (major) await requireMajor(await url(), major);
+  } catch (error) {
+    await stop();
+    throw error;
+  }
   const desk = createServer((_, response) => {
     url().then(
       (text) => response.end(text),
@@ -32,6 +40,13 @@ export default async function setup(project: TestProject) {
   project.provide('postgresDesk', available ? `http://127.0.0.1:${address?.port}` : '');
   return async () => {
     desk.close().closeAllConnections();
-    await (await server?.catch(() => undefined))?.stop();
+    await stop();
   };
+}
+
+/** A run that is meant for one version of PostgreSQL must not pass on another. */
+async function requireMajor(url: string, major: string) {
+  const [{ server_version: version }] = await query(url, 'show server_version');
+  if (Number.parseInt(version, 10) === Number(major)) return;
+  throw new Error(`PERDURE_TEST_PG_MAJOR is ${major}, but the server is ${version}. Put its initdb first on the PATH.`);
 }
