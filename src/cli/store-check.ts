@@ -34,11 +34,12 @@ export async function checkStore(db: string): Promise<Finding> {
 
 /** SQLite takes each of these losses for a new or a sound store, and clears away the signs when it opens the file. */
 function checkFiles(path: string): Finding | undefined {
+  const blank = isBlankFile(path);
   const size = statSync(path, { throwIfNoEntry: false })?.size;
   // The files beside a store are beside what a link leads to.
   const real = size === undefined ? path : realpathSync(path);
   const [wal, shm] = [`${real}-wal`, `${real}-shm`];
-  if (!isBlankFile(path)) {
+  if (!blank) {
     if (existsSync(wal) || !existsSync(shm)) return undefined;
     return warning(
       `${wal} is missing, though ${shm} shows that the store was not closed, so its newest commits may be lost. Put that file back before the next run, or restore a backup.`,

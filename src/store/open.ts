@@ -7,6 +7,7 @@ import { migrate } from './migrations.js';
 import { readOnly } from './read-only.js';
 import { SqlStore } from './sql-store.js';
 import { SqliteDatabase } from './sqlite.js';
+import { explain } from './sqlite-errors.js';
 
 export const DEFAULT_DB = '.perdure/perdure.db';
 const DEFAULT_LEASE_MS = 10_000;
@@ -43,7 +44,11 @@ export async function openStore(db: string, clock: Clock = systemClock, leaseMs?
 
 /** Whether `db` is the path of a SQLite file that is absent or empty. SQLite takes a single byte for empty too. */
 export function isBlankFile(db: string): boolean {
-  return !SCHEME.test(db) && (statSync(db, { throwIfNoEntry: false })?.size ?? 0) <= 1;
+  try {
+    return !SCHEME.test(db) && (statSync(db, { throwIfNoEntry: false })?.size ?? 0) <= 1;
+  } catch (error) {
+    throw explain(error, db);
+  }
 }
 
 /** As `openDatabase`, but it makes no file, and refuses every write. */

@@ -81,3 +81,12 @@ test('reading leaves the files of a SQLite store as they were, whether it was cl
     expect(files()).toEqual(before);
   }
 });
+
+test('a path that cannot be looked at is refused with advice', async () => {
+  const file = sqliteDb();
+  writeFileSync(file, '');
+  await expect(openStoreToRead(join(file, 'below.db'))).rejects.toMatchObject({
+    code: 'store_failed',
+    message: expect.stringMatching(/below\.db.*Check the path/),
+  });
+});
