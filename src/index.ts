@@ -7,7 +7,17 @@ export type { InputPart } from './agent/input.js';
 export type { AgentOptions, Hooks, InstructionContext, Limits, ToolSource } from './agent/options.js';
 export type { MemoryOptions } from './agent/recall.js';
 export { type ErrorCode, PerdureError, type StoredError } from './kernel/errors.js';
-export type { Answer, Decision, Event, Request, RequestKind, Status, StopReason, Usage } from './kernel/events.js';
+export type {
+  Answer,
+  Decision,
+  Event,
+  Held,
+  Request,
+  RequestKind,
+  Status,
+  StopReason,
+  Usage,
+} from './kernel/events.js';
 export type { Json, Stored } from './kernel/json.js';
 export type { Effect, Reconciled, StepCall } from './kernel/step.js';
 export type * from './memory/api.js';
@@ -65,7 +75,8 @@ export type { Cost } from './trace/cost.js';
 export type { TelemetryOptions } from './trace/otel-settings.js';
 export type { ExactRequest } from './trace/request-change.js';
 export type { Span, SpanKind, Trace, TraceOptions } from './trace/span.js';
-export type { RunOptions as WorkflowRunOptions, WorkflowContext, WorkflowStepOptions } from './workflow/context.js';
+export type { RunOptions as WorkflowRunOptions, WorkflowContext } from './workflow/context.js';
 export type { Definition, ModelChoice } from './workflow/definition.js';
 export type { Duration } from './workflow/duration.js';
+export type { WorkflowStepOptions } from './workflow/step.js';
 export { type WorkflowOptions, workflow } from './workflow/workflow.js';

@@ -18,7 +18,7 @@ from ._load import load
 from ._run import Run
 from ._turn import Turn, running
 
-PROTOCOL = 1
+PROTOCOL = 2
 # A blocking call holds its thread while it waits at a gate, so the usual handful would run out.
 _THREADS = 1024
 _PR_SET_PDEATHSIG = 1
@@ -111,5 +111,5 @@ def main() -> None:
     except BaseException as error:
         link.send("failed", error=_failure(error))
     else:
-        link.send("ready", protocol=PROTOCOL)
+        link.send("ready", protocol=PROTOCOL, plain="perdure.adapters" not in sys.modules)
     server.loop.run_forever()

@@ -1,7 +1,7 @@
 """The verbs and the two gates. Each is written once, and a subclass decides whether it blocks or is awaited."""
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeAlias, TypeVar
 
@@ -59,9 +59,27 @@ class _Verbs(Generic[Result]):
         """A sub-agent is no step, so that it can wait and resume in the middle. The gate only lets it in."""
         raise NotImplementedError
 
-    def step(self, key: str, act: Act, *, effect: Effect = "unsafe") -> Result:
-        """Records the intent, acts, and records the outcome. A recorded outcome is returned without acting."""
-        return self._call(key, {"verb": "step", "effect": effect}, act)
+    def step(
+        self,
+        key: str,
+        act: Act,
+        *,
+        effect: Effect = "unsafe",
+        was: str | Sequence[str] | None = None,
+        output: dict[str, Json] | type | None = None,
+        retry: int | None = None,
+    ) -> Result:
+        """Records the intent, acts, and records the outcome. A recorded outcome is returned without acting.
+
+        `was` is its key in earlier code. `output` is the JSON Schema of its result, or a Pydantic model that gives one.
+        `retry` is how often it is tried in all if it raises.
+        """
+        schema = getattr(output, "model_json_schema", lambda: output)()
+        return self._call(key, present(verb="step", effect=effect, was=was, output=schema, attempts=retry), act)
+
+    def patched(self, id: str) -> Result:
+        """False if this turn was already past this point when the code first had the patch, and otherwise true."""
+        return self._call(self._run.key("patched", id), {"verb": "patched", "id": id})
 
     def send(
         self, key: str, session: str, value: Json, *, topic: str | None = None, after_seconds: float | None = None

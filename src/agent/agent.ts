@@ -3,7 +3,7 @@ import type { Stored } from '../kernel/json.js';
 import { resolveModel } from '../model/resolve.js';
 import { redactionsOf } from '../tool/guardrail.js';
 import { compileSchema } from '../tool/schema.js';
-import { type Definition, isDefinition } from '../workflow/definition.js';
+import { type Definition, isDefinition, type Services } from '../workflow/definition.js';
 import { compileGuardrails } from './guardrail-kinds.js';
 import { inputProblem } from './input.js';
 import { runAgent } from './loop.js';
@@ -12,10 +12,13 @@ import { type Blueprint, flattenTools, toolsByName } from './setup.js';
 import type { Transcript } from './state.js';
 import { transcriptFold } from './transcript.js';
 
+/** A board replies to an agent's board tools on topics that start with this. An agent waits for no other signal. */
+export const BOARD_TOPIC = 'board';
+
 /** Defines an agent: a model that calls tools in a loop until it has an answer. */
 export function agent<Output = string>(options: AgentOptions<Output>): Definition<Stored<Output>> {
   checkAgentOptions(options);
-  const { name, description, model, fallbacks = [], handoffs = [] } = options;
+  const { name, aliases, description, model, fallbacks = [], handoffs = [] } = options;
   const subject = `Agent "${name}"`;
   const sources = flattenTools(subject, options.tools ?? []);
   const guardrails = compileGuardrails(subject, options.guardrails, model);
@@ -37,6 +40,7 @@ export function agent<Output = string>(options: AgentOptions<Output>): Definitio
   const definition: Definition<Stored<Output>> & { blueprint: Blueprint } = {
     kind: 'agent',
     name,
+    aliases,
     description,
     blueprint,
     redactions: redactionsOf(guardrails),
@@ -44,12 +48,7 @@ export function agent<Output = string>(options: AgentOptions<Output>): Definitio
       isDefinition,
     ),
     secrets: sources.flatMap((source) => (source.kind === 'toolkit' && source.secrets) || []),
-    harness: (services): Harness<Transcript> => ({
-      name,
-      replays: false,
-      fold: transcriptFold(options.resultChars),
-      run: (turn) => runAgent(turn, blueprint, services),
-    }),
+    harness: (services) => agentHarness(blueprint, services),
     checkInput: inputProblem,
     ready: (services) => services.model(model).prepare(),
     async close() {
@@ -57,4 +56,14 @@ export function agent<Output = string>(options: AgentOptions<Output>): Definitio
     },
   };
   return definition;
+}
+
+export function agentHarness(blueprint: Blueprint, services: Services): Harness<Transcript> {
+  return {
+    name: blueprint.options.name,
+    replays: false,
+    takesSignal: (topic) => topic.startsWith(`${BOARD_TOPIC}:`),
+    fold: transcriptFold(blueprint.options.resultChars),
+    run: (turn) => runAgent(turn, blueprint, services),
+  };
 }

@@ -1,9 +1,9 @@
-import { storeError } from '../kernel/errors.js';
 import { isRecord, toJson } from '../kernel/json.js';
 import { checkChoice, checkKeys, misconfigured } from '../kernel/options.js';
 import { redactedForChild } from '../tool/redact.js';
+import { childOutcome } from '../tool/results.js';
 import { type Tool, tool, waitingTool } from '../tool/tool.js';
-import { outputOf, withBudget } from '../workflow/context.js';
+import { withBudget } from '../workflow/context.js';
 import { type Definition, isDefinition, type Services } from '../workflow/definition.js';
 import { lendMemory } from './recall.js';
 
@@ -67,9 +67,9 @@ function childTool(child: Definition, agent: string, options: DelegateOptions): 
   const bare = shape?.type === 'object';
   const field = shape ?? { type: 'string', description: 'The task, with all that is needed to do it.' };
   const input = bare ? { ...shape } : { type: 'object', properties: { input: field }, required: ['input'] };
-  return waitingTool<unknown>({ name, description, input, ...rest }, async (args, turn, key, bounds) => {
+  const made = waitingTool<unknown>({ name, description, input, ...rest }, async (args, turn, key, bounds) => {
     const given = toJson(bare || !isRecord(args) ? args : args.input) ?? null;
-    const problem = await turn.work(() => child.checkInput?.(given));
+    const problem = !turn.entry(key) && (await turn.work(() => child.checkInput?.(given)));
     if (problem) return { error: { code: 'bad_arguments', message: `The input for "${name}" is invalid. ${problem}` } };
     const clean = redactedForChild(turn.session, child.redactions, given);
     const result = await turn.child(key, {
@@ -78,12 +78,9 @@ function childTool(child: Definition, agent: string, options: DelegateOptions): 
       settings: memory && lendMemory(turn.session, memory),
       inherited: { ...bounds, ...clean.inherited, ...withBudget(turn, budget) },
     });
-    try {
-      return { result: outputOf(result, child.name) };
-    } catch (error) {
-      return { error: storeError(error, 'child_failed') };
-    }
+    return childOutcome(result, child.name);
   });
+  return { ...made, aliases: options.name === undefined ? child.aliases : undefined };
 }
 
 /** A tool that gives the conversation, with its whole transcript, to another agent. */

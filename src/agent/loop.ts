@@ -37,17 +37,21 @@ function lastCall(limit: StopReason): Aside {
 export async function runAgent(turn: AgentTurn, blueprint: Blueprint, services: Services): Promise<Ending> {
   const setups = new Map<unknown, Setup>();
   const setUpFor = async (name: unknown): Promise<Setup> => {
-    const chosen = typeof name === 'string' ? blueprintOf(services.definition(name)) : blueprint;
+    const chosen = typeof name === 'string' ? blueprintOf(await services.agentFor(turn, name)) : blueprint;
     const setup = await turn.work(() => setUp(chosen, services, turn));
     setups.set(name, setup);
     return setup;
   };
+  const setupOf = (name: unknown): Setup | Promise<Setup> => {
+    // An agent that was handed the conversation may have been switched off since the last round.
+    const held = typeof name === 'string' && services.agentFor(turn, name);
+    return held instanceof Promise ? held : (setups.get(name) ?? setUpFor(name));
+  };
 
   for (;;) {
     const { calls, caller } = turn.state.turn;
-    if (calls.length > 0) await settleCalls(turn, setups.get(caller) ?? (await setUpFor(caller)), services);
-    const active = turn.memo[ACTIVE_AGENT];
-    const setup = setups.get(active) ?? (await setUpFor(active));
+    if (calls.length > 0) await settleCalls(turn, await setupOf(caller), services);
+    const setup = await setupOf(turn.memo[ACTIVE_AGENT]);
     const ending = await guarded(turn, setup.guards, () => advance(turn, setup, services));
     if (ending) return ending;
   }
@@ -123,7 +127,7 @@ async function callModel(turn: AgentTurn, setup: Setup, services: Services, asid
       prompt: setup.promptLabels?.prompt,
       promptVersion: setup.promptLabels?.promptVersion,
       withheld: guards.withheld,
-      agent: isOwnAgent(options.name, turn.session) ? undefined : options.name,
+      agent: isOwnAgent(options, turn.session) ? undefined : options.name,
     },
     intent: recipe,
     retry: options.retry,

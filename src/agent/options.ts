@@ -1,4 +1,4 @@
-import { checkChoice, checkKeys, checkName, checkPositive, misconfigured } from '../kernel/options.js';
+import { checkAliases, checkChoice, checkKeys, checkName, checkPositive, misconfigured } from '../kernel/options.js';
 import type { RetryOptions } from '../model/call.js';
 import type { ModelHooks } from '../model/hooks.js';
 import type { ToolChoice } from '../model/types.js';
@@ -36,6 +36,8 @@ export type ToolSource = Tool | Toolkit | Definition | readonly ToolSource[];
 
 export interface AgentOptions<Output = string> {
   name: string;
+  /** Its earlier names, so that the sessions started under them, or handed to them, go on. */
+  aliases?: readonly string[];
   /** What a model is told when this agent is one of its tools. */
   description?: string;
   model: ModelChoice;
@@ -55,6 +57,7 @@ export interface AgentOptions<Output = string> {
   /** At a limit, `stop` at once (the default), or make one last call for a best `answer`. */
   atLimit?: 'stop' | 'answer';
   drift?: DriftOptions | false;
+  /** For a model that fails in a passing way. With it, the turn fails when the attempts are used up, whatever `outageSeconds` is. */
   retry?: RetryOptions;
   /** How often in a row a malformed reply is sent back with feedback. Default 2. */
   repairs?: number;
@@ -79,6 +82,7 @@ export interface AgentOptions<Output = string> {
 
 const OPTIONS: readonly (keyof AgentOptions)[] = [
   'name',
+  'aliases',
   'description',
   'model',
   'fallbacks',
@@ -114,6 +118,7 @@ export function checkAgentOptions(options: AgentOptions<unknown>): void {
   checkKeys(subject, options, OPTIONS);
   const { name, model, limits = {}, retry = {}, drift, hooks = {}, atLimit, toolChoice, resultChars } = options;
   checkName('agent', name);
+  checkAliases(subject, options.aliases);
   if (!model) throw misconfigured(subject, 'it needs a "model", such as "openai/gpt-5".');
   checkKeys(`${subject}, in "limits"`, limits, ['steps', 'seconds', 'tokens', 'usd']);
   checkKeys(`${subject}, in "retry"`, retry, ['attempts', 'firstSeconds', 'longestSeconds']);

@@ -1,3 +1,4 @@
+import { passing, reviveError, storeError } from '../kernel/errors.js';
 import { digest } from '../kernel/ids.js';
 import { isRecord } from '../kernel/json.js';
 import { misconfigured } from '../kernel/options.js';
@@ -63,8 +64,8 @@ export function toolsByName(subject: string, tools: readonly Tool[]): Map<string
 }
 
 /** Whether this is the agent that the session was started with. One named like its parent is registered with a prefix. */
-export function isOwnAgent(name: string, { harness }: Turn['session']): boolean {
-  return harness === name || harness.endsWith(`.${name}`);
+export function isOwnAgent({ name, aliases }: AgentOptions<unknown>, { harness }: Turn['session']): boolean {
+  return harness === name || harness.endsWith(`.${name}`) || aliases?.includes(harness) === true;
 }
 
 export function blueprintOf(definition: Definition & { blueprint?: Blueprint }): Blueprint {
@@ -78,21 +79,13 @@ export function blueprintOf(definition: Definition & { blueprint?: Blueprint }):
 export async function setUp(blueprint: Blueprint, services: Services, turn: Turn<Transcript>): Promise<Setup> {
   const { session } = turn;
   const { options, sources, output } = blueprint;
-  const { tenant } = session;
   const own = overridesOf(session.settings.own);
   // A fork's model goes for whoever has the conversation, but its instructions and tools were meant for its own agent.
-  const overrides = isOwnAgent(options.name, session) ? own : { model: own.model };
+  const overrides = isOwnAgent(options, session) ? own : { model: own.model };
 
-  const loaded = await Promise.all(
-    sources.map((source) =>
-      source.kind === 'tool' ? bound(source, services) : source.tools({ tenant, database: services.database }),
-    ),
-  );
-  const handoffs = (options.handoffs ?? []).map((to) => handoff(typeof to === 'string' ? services.definition(to) : to));
-  const memory = options.memory ? sessionMemory(options, session, services) : undefined;
-  const all = [...loaded.flat(), ...handoffs, ...(options.notes ? notesTools(options) : []), ...(memory?.tools ?? [])];
+  const { tools: all, memory } = await toolsOf(blueprint, services, session, turn.parts.woken);
   checkForcedTool(options, all);
-  const owner = isOwnAgent(options.name, session) ? blueprint : blueprintIfAny(services.definition(session.harness));
+  const owner = isOwnAgent(options, session) ? blueprint : blueprintIfAny(services.definition(session.harness));
   // A handoff does not lift the guardrails of the session's own agent.
   const first = owner === blueprint ? [] : (owner?.guardrails ?? []);
   const guards = guardsOf(options, [...first, ...blueprint.guardrails], services, turn);
@@ -121,6 +114,36 @@ export async function setUp(blueprint: Blueprint, services: Services, turn: Turn
     recipe: { notesChars: options.notes ? mostChars(options) : undefined, resultChars: owner?.options.resultChars },
     memory,
   };
+}
+
+/** All of an agent's tools, before any policy. For a turn that has `woken`, a toolkit that fails counts as being down. */
+export async function toolsOf(
+  { options, sources }: Blueprint,
+  services: Services,
+  session: Turn['session'],
+  woken: boolean,
+): Promise<{ tools: Tool[]; memory: SessionMemory | undefined }> {
+  const load = async (toolkit: Toolkit): Promise<readonly Tool[]> => {
+    try {
+      return await toolkit.tools({ tenant: session.tenant, database: services.database });
+    } catch (error) {
+      // It worked when the turn began. The mark goes on a copy, since the toolkit may give others the same error.
+      throw woken ? passing(reviveError(storeError(error, 'error'))) : error;
+    }
+  };
+  const loaded = await Promise.all(
+    sources.map((source) => (source.kind === 'tool' ? bound(source, services) : load(source))),
+  );
+  const handoffs = (options.handoffs ?? []).map((to) => handoff(typeof to === 'string' ? services.definition(to) : to));
+  const memory = options.memory ? sessionMemory(options, session, services) : undefined;
+  const tools = [
+    ...loaded.flat(),
+    ...handoffs,
+    ...(options.notes ? notesTools(options) : []),
+    ...(memory?.tools ?? []),
+  ];
+  for (const { name } of tools) services.notSecret(name);
+  return { tools, memory };
 }
 
 async function instructionsOf(

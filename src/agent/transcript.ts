@@ -1,4 +1,4 @@
-import { type Event, MessageSteered, type StopReason, TurnEnded, TurnStarted } from '../kernel/events.js';
+import { type Event, MessageSteered, type StopReason, TurnEnded, TurnRetried, TurnStarted } from '../kernel/events.js';
 import type { Fold } from '../kernel/harness.js';
 import { type Json, toJson } from '../kernel/json.js';
 import { ModelCompleted, type ModelCompletion, ModelDelta, ModelFailed, ModelStarted } from '../model/events.js';
@@ -70,6 +70,7 @@ function apply(transcript: Transcript, event: Event, resultChars: number): void 
   else if (MemoryRecalled.is(event)) foldRecall(transcript, event.data.memories);
   else if (ContextTrimmed.is(event)) applyTrim(transcript, event.data);
   else if (TurnEnded.is(event)) closeTurn(transcript);
+  else if (TurnRetried.is(event)) turn.repairs = 0;
 }
 
 function add(transcript: Transcript, message: Message, chars: number = JSON.stringify(message.content).length): void {

@@ -7,6 +7,7 @@ const ANSWERS: Record<RequestKind, [command: string, ...flags: string[]][]> = {
   in_doubt: ['done', 'failed', 'retry'].map((decision) => ['answer', '--decision', decision]),
   question: [['answer', '--value', 'YOUR ANSWER']],
   budget: [['answer', '--decision', 'retry'], ['deny']],
+  code_changed: [['answer', '--decision', 'retry'], ['approve'], ['deny']],
 };
 
 /** A command to paste into a shell, for the same store and tenant as this one. */

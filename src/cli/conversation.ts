@@ -51,7 +51,10 @@ export class Conversation {
     const { tenant } = this.#runner;
     const input = inputFor(this.definition, text, attachments);
     const id = this.state?.id ?? (await this.#start(input));
-    if (this.state) await tenant.session(id).send(input, { by: this.#flags.by });
+    if (this.state) {
+      await this.#runner.reserve([id]);
+      await tenant.session(id).send(input, { by: this.#flags.by });
+    }
     this.state = await this.#runner.attend(tenant.session(id), this.state ?? UNSTARTED);
     return this.state;
   }
@@ -59,8 +62,10 @@ export class Conversation {
   /** If another process has started the session meanwhile, this sets `state`, and the message is still to be sent. */
   async #start(input: unknown): Promise<string> {
     const { session: id, budget, bind, by, user = by } = this.#flags;
-    const creation = await this.#runner.tenant
-      .create(this.definition, input, { id, budget, bind, by, user })
+    const { tenant } = this.#runner;
+    const before = (uid: string): Promise<void> => tenant.core.reserve([uid]);
+    const creation = await tenant
+      .create(this.definition, input, { id, budget, bind, by, user }, { before })
       .catch((error) => {
         if (!isPerdureError(error, 'conflict')) throw error;
       });
@@ -86,7 +91,7 @@ async function storedState(
   if (!row) return undefined;
   const refused = (why: string): PerdureError =>
     new PerdureError('conflict', `Session "${id}" ${why}. Leave the flag out, or name a new session.`);
-  if (agent !== undefined && agent !== row.harness)
+  if (agent !== undefined && agent !== row.harness && tenant.core.registry.find(row.harness)?.name !== agent)
     throw refused(`belongs to "${row.harness}", not to --agent ${agent}`);
   if (budget !== undefined && ![row.settings.inherited.budgets].flat().includes(budget))
     throw refused(`was not started with --budget ${budget}`);

@@ -47,6 +47,14 @@ export function isMissingStore(db: string): boolean {
   return !db.includes('://') && !existsSync(db);
 }
 
+export function requireStore(db: string): string {
+  if (!isMissingStore(db)) return db;
+  throw new PerdureError(
+    'not_found',
+    `There is no store at ${db}. Name yours with --db or PERDURE_DB, or start one with: perdure run FILE INPUT`,
+  );
+}
+
 /** Runs `use` with the chosen tenant of an open runtime, and then closes it. Without `agents` it runs nothing. */
 export async function withRuntime<Result>(
   globals: Globals,
@@ -54,12 +62,7 @@ export async function withRuntime<Result>(
   use: (tenant: Tenant, runtime: Runtime) => Promise<Result>,
 ): Promise<Result> {
   const db = await storeOf(globals, options.db);
-  if (!create && isMissingStore(db)) {
-    throw new PerdureError(
-      'not_found',
-      `There is no store at ${db}. Name yours with --db or PERDURE_DB, or start one with: perdure run FILE INPUT`,
-    );
-  }
+  if (!create) requireStore(db);
   const { createRuntime } = await import('../runtime/create-runtime.js');
   const runtime = await createRuntime({ onError: warnOfError, ...options, db });
   try {

@@ -1,4 +1,4 @@
-import { isPerdureError, messageOf, PerdureError } from '../kernel/errors.js';
+import { isLasting, isPerdureError, messageOf, PerdureError } from '../kernel/errors.js';
 import type { Session, SessionState } from '../runtime/api.js';
 import type { Tenant } from '../runtime/tenant.js';
 import { leasedForMs } from '../store/leases.js';
@@ -7,8 +7,8 @@ import type { AgentFile } from './agent-file.js';
 import { commandLine } from './command-line.js';
 import { EXIT, exitStatusOf } from './exit.js';
 import type { Globals } from './flags.js';
+import { rejectWhenStuck } from './hold-watch.js';
 import { watchInterrupts } from './interrupt.js';
-import { rejectWhenOff } from './off-watch.js';
 import { withRuntime } from './open.js';
 import { note, print, printJson, warn } from './output.js';
 import { Asker } from './terminal/ask.js';
@@ -56,6 +56,7 @@ export class Runner {
   readonly interrupt = watchInterrupts();
   readonly #globals: Globals;
   readonly #options: RunnerOptions;
+  readonly #reserved = new Set<string>();
   readonly #attended = new Map<string, Session>();
 
   constructor(globals: Globals, options: RunnerOptions, tenant: Tenant) {
@@ -67,7 +68,7 @@ export class Runner {
 
   /** The agent that a stored session needs. */
   definitionOf({ id, agent }: SessionState): Definition {
-    const definition = this.tenant.core.registry.all.get(agent);
+    const definition = this.tenant.core.registry.find(agent);
     if (definition) return definition;
     throw new PerdureError(
       'not_found',
@@ -84,13 +85,25 @@ export class Runner {
     }
   }
 
+  /** Keeps sessions from other workers while the command runs, so that it is this file's code that runs them. */
+  async reserve(ids: readonly string[]): Promise<void> {
+    const { core, name } = this.tenant;
+    const fresh = ids.filter((id) => !this.#reserved.has(id));
+    for (const id of fresh) this.#reserved.add(id);
+    const rows = await Promise.all(fresh.map((id) => core.store.find(name, id)));
+    if (fresh.length > 0) await core.reserve(rows.flatMap((row) => row?.root ?? []));
+  }
+
   /** Waits for a session to settle, and shows nothing of it. */
   async settle(session: Session): Promise<SessionState> {
-    if (!this.#attended.has(session.id)) await this.#mentionLease(session.id);
+    if (!this.#attended.has(session.id)) {
+      await this.reserve([session.id]);
+      await this.#mentionLease(session.id);
+    }
     this.#attended.set(session.id, session);
     const over = new AbortController();
     const signal = AbortSignal.any([this.interrupt.signal, over.signal]);
-    const waits = [session.settled({ signal }), rejectWhenOff(this.tenant, session.id, signal)];
+    const waits = [session.settled({ signal }), rejectWhenStuck(session, signal)];
     return Promise.race(waits).finally(() => over.abort());
   }
 
@@ -125,6 +138,8 @@ export class Runner {
     const lines = openRequestLines(this.#globals, state, screen.paint);
     if (state.status === 'waiting')
       lines.push('', `Then carry on with: ${screen.paint.cyan(this.#resumeCommand(state.id))}`);
+    if (state.status === 'failed' && state.error?.code === 'transient')
+      lines.push(`Once it is back: ${screen.paint.cyan(commandLine(this.#globals, 'retry', [state.id]))}`);
     for (const line of [...lines, ...endingLines(state, screen.paint)]) screen.line(line);
   }
 
@@ -193,6 +208,5 @@ export function isInteractive({ json }: Globals): boolean {
 
 /** An error that ends the command is printed then, and once is enough. */
 function warnUnlessFatal(error: unknown): void {
-  const fatal = isPerdureError(error) && error.code.startsWith('store_') && error.code !== 'store_unavailable';
-  if (!fatal) warn(messageOf(error));
+  if (!isLasting(error)) warn(messageOf(error));
 }

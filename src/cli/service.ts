@@ -8,6 +8,7 @@ import { EXIT } from './exit.js';
 import { type Globals, wholeNumber } from './flags.js';
 import { withRuntime } from './open.js';
 import { print, printJson } from './output.js';
+import { logSessions } from './service-log.js';
 
 export interface ServiceFlags {
   port?: number;
@@ -15,11 +16,13 @@ export interface ServiceFlags {
   worker?: boolean;
   concurrency?: number;
   graceSeconds: number;
+  outageSeconds?: number;
   logLevel: LogLevel;
 }
 
 // Kubernetes kills a Pod 30 seconds after SIGTERM.
 const DEFAULT_GRACE_SECONDS = 25;
+const DEFAULT_OUTAGE_SECONDS = 3600;
 const LOG_LEVELS: LogLevel[] = ['debug', 'info', 'warn', 'error', 'silent'];
 
 /** Adds a command that runs until it is told to stop, with the flags that all such commands share. */
@@ -30,6 +33,11 @@ export function serviceCommand(program: Command, name: string): Command {
     .option('--host <host>', 'the address to listen on (default: 127.0.0.1)')
     .option('--concurrency <n>', 'the most sessions that run here at once (default: 128)', wholeNumber)
     .option('--grace-seconds <n>', 'how long calls get to finish at a stop', wholeNumber, DEFAULT_GRACE_SECONDS)
+    .option(
+      '--outage-seconds <n>',
+      `how long an outage holds a session before it fails (default: ${DEFAULT_OUTAGE_SECONDS})`,
+      wholeNumber,
+    )
     .addOption(
       new Option('--log-level <level>', 'the least that is logged')
         .choices(LOG_LEVELS)
@@ -62,26 +70,33 @@ export async function runService(
   };
   const settings = typeof config.worker === 'object' ? config.worker : {};
   const worker = flags.worker !== false && { concurrency: flags.concurrency ?? settings.concurrency };
+  const outageSeconds = flags.outageSeconds ?? config.outageSeconds ?? DEFAULT_OUTAGE_SECONDS;
   const stopping = stopSignal();
 
-  await withRuntime(globals, { ...config, agents, worker, onError, create: true }, async (_tenant, runtime) => {
-    // The runtime's own list also grows with the keys that models are given.
-    log = createLogger(runtime.core.secrets, { level: flags.logLevel });
-    // One tool's stray promise must not cut every other session's calls.
-    process.on('unhandledRejection', (err) => log.error({ err }, 'unhandled rejection'));
-    const server = await listen(http, runtime);
-    const started = { url: server?.url, agents: agents.map(({ name }) => name), worker: worker !== false };
-    if (globals.json) printJson(started);
-    else print(server ? `Listening on ${server.url}` : `Running ${started.agents.join(', ')}.`);
-    log.info(started, 'started');
-    // The rest still serve, and an old session of this one may need no model, so this is no reason to stop.
-    for (const agent of worker ? agents : [])
-      agent.ready?.(runtime.core.services).catch((err) => log.warn({ err, agent: agent.name }, 'agent cannot run'));
+  await withRuntime(
+    globals,
+    { ...config, agents, worker, outageSeconds, onError, create: true },
+    async (_tenant, runtime) => {
+      // The runtime's own list also grows with the keys that models are given.
+      log = createLogger(runtime.core.secrets, { level: flags.logLevel });
+      const stopLogging = logSessions(runtime.core, log);
+      // One tool's stray promise must not cut every other session's calls.
+      process.on('unhandledRejection', (err) => log.error({ err }, 'unhandled rejection'));
+      const server = await listen(http, runtime);
+      const started = { url: server?.url, agents: agents.map(({ name }) => name), worker: worker !== false };
+      if (globals.json) printJson(started);
+      else print(server ? `Listening on ${server.url}` : `Running ${started.agents.join(', ')}.`);
+      log.info(started, 'started');
+      // The rest still serve, and an old session of this one may need no model, so this is no reason to stop.
+      for (const agent of worker ? agents : [])
+        agent.ready?.(runtime.core.services).catch((err) => log.warn({ err, agent: agent.name }, 'agent cannot run'));
 
-    log.info({ signal: await stopping, graceSeconds: flags.graceSeconds }, 'draining');
-    await (server ?? runtime).close({ graceSeconds: flags.graceSeconds });
-    log.info('stopped');
-  });
+      log.info({ signal: await stopping, graceSeconds: flags.graceSeconds }, 'draining');
+      stopLogging();
+      await (server ?? runtime).close({ graceSeconds: flags.graceSeconds });
+      log.info('stopped');
+    },
+  );
 }
 
 /** Resolves at the first signal. A second Ctrl-C ends the process at once, which is as safe as any crash. */

@@ -2,8 +2,10 @@ import { InvalidArgumentError, Option } from 'commander';
 
 const UNIT_SECONDS: Record<string, number> = { s: 1, m: 60, h: 3600, d: 86_400, w: 604_800 };
 
-export function sinceFlag(): Option {
-  return new Option('--since <time>', 'a date, a time with its zone, or an age such as 90m or 7d').argParser(moment);
+export function sinceFlag(lead = ''): Option {
+  return new Option('--since <time>', `${lead}a date, a time with its zone, or an age such as 90m or 7d`).argParser(
+    moment,
+  );
 }
 
 export function untilFlag(): Option {

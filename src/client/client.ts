@@ -1,7 +1,15 @@
 import type { Request } from '../kernel/events.js';
 import type { Memory } from '../memory/api.js';
 import type { Prompts } from '../prompts/api.js';
-import type { ListOptions, Page, PageOptions, Session, SessionState, StartOptions } from '../runtime/api.js';
+import type {
+  CheckReport,
+  ListOptions,
+  Page,
+  PageOptions,
+  Session,
+  SessionState,
+  StartOptions,
+} from '../runtime/api.js';
 import type { Evals } from '../runtime/evals/api.js';
 import type { SessionDiff, SessionTree } from '../runtime/family.js';
 import type { Imported, ImportOptions } from '../runtime/import.js';
@@ -96,6 +104,11 @@ export class Client {
   /** All that people have yet to answer, oldest first. */
   requests(options: PageOptions = {}): Promise<Page<Request>> {
     return this.#page('requests', options);
+  }
+
+  /** Replays every unfinished session against the server's code, and names those that it would hold. Nothing runs. */
+  check(): Promise<CheckReport> {
+    return this.request('GET', '/v1/check');
   }
 
   /** A session's whole family: its ancestors, and all of their forks and children. */

@@ -1,5 +1,15 @@
 export type { StoredError } from '../kernel/errors.js';
-export type { Answer, Decision, Event, Request, RequestKind, Status, StopReason, Usage } from '../kernel/events.js';
+export type {
+  Answer,
+  Decision,
+  Event,
+  Held,
+  Request,
+  RequestKind,
+  Status,
+  StopReason,
+  Usage,
+} from '../kernel/events.js';
 export type { Json } from '../kernel/json.js';
 export type { Memory, NewMemory, Recalled, RecallOptions, StoredMemory } from '../memory/api.js';
 export type * from '../prompts/api.js';

@@ -65,6 +65,19 @@ export class RemoteSession implements Session {
     await this.#post('/cancel', { id, by });
   }
 
+  async retry({ by }: { by?: string } = {}): Promise<void> {
+    let inDoubt = false;
+    try {
+      await this.#post('/retry', { by }, () => {
+        inDoubt = true;
+      });
+    } catch (error) {
+      // This one's own earlier try may be why the turn is no longer failed.
+      const taken = error instanceof PerdureError && error.code === 'conflict';
+      if (!(taken && inDoubt && (await this.state()).status !== 'failed')) throw error;
+    }
+  }
+
   async answer(requestId: string, answer: Answer): Promise<void> {
     let inDoubt = false;
     try {

@@ -50,11 +50,14 @@ export async function replay(tenant: Tenant, ids: readonly string[], options: Re
     const [first, ...later] = (await logOf(tenant.session(parent.id))).filter(TurnStarted.is);
     if (!first) throw invalid(`Session "${parent.id}" has had no input yet, so there is nothing to replay.`);
     const changes = { at: first.seq, effects: 'recorded', model, instructions, by: 'eval' } as const;
-    const { session } = await forkSession(core, parent, changes, { simulation, ...budgets });
+    // Kept for this process, or a server on the same store would replay it with its own code.
+    const before = (uid: string): Promise<void> => core.reserve([uid], { lasting: true });
+    const { session } = await forkSession(core, parent, changes, { inherited: { simulation, ...budgets }, before });
     await retell(
       new Dialogue(tenant.session(session.id), options),
       later.map(({ data }) => data.input),
     );
+    await core.unreserve([session.uid]);
     const diff = await tenant.diff(parent.id, session.id);
     replays[index] = { sessionId: parent.id, forkId: session.id, parting: partingOf(diff), diff };
   });

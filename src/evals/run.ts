@@ -63,6 +63,8 @@ export class Run {
   readonly #scorers: readonly Scorer[];
   readonly #runs: EvalRuns;
   readonly #concurrency: number;
+  /** By id, the `uid` of each session of the trials under way. */
+  readonly #reserved = new Map<string, string>();
   #budget: string | undefined;
 
   constructor(tenant: Tenant, options: EvalRunOptions) {
@@ -102,6 +104,7 @@ export class Run {
         const trial = await attempt(slot);
         await this.#runs.addTrial(head, slot.index, trial);
         await after?.(trial);
+        await this.#unreserve(slot);
         progress.done += 1;
         progress.passed += Number(trial.passed);
         onProgress?.({ ...progress });
@@ -123,8 +126,13 @@ export class Run {
     const tenant = this.#tenant;
     // Its own user, so that no trial recalls what another remembered.
     const options = { id, user: id, budget: this.#budget, by: 'eval' };
-    if (!(await tenant.core.store.find(tenant.name, id)))
-      await tenant.create(agent, input, options, undefined, inherited);
+    // No other worker may run it, even if this process dies: it would be that worker's code that is judged.
+    const before = (uid: string): Promise<void> => {
+      this.#reserved.set(id, uid);
+      return tenant.core.reserve([uid], { lasting: true });
+    };
+    const found = await tenant.core.store.find(tenant.name, id);
+    await (found ? before(found.uid) : tenant.create(agent, input, options, { inherited, before }));
     return new Dialogue(tenant.session(id), this.#options);
   }
 
@@ -146,6 +154,12 @@ export class Run {
     const passed = scores.size > 0 ? [...scores.values()].every((score) => score.passed) : status === 'completed';
     const figures = { toolCallAccuracy: toolCallAccuracy(row.tools, calls), latencyMs, usage };
     return { trial, sessionId, status, output, passed, scores: Object.fromEntries(scores), error, ...figures };
+  }
+
+  async #unreserve({ label }: Slot): Promise<void> {
+    const own = [...this.#reserved].filter(([id]) => id === label || id.startsWith(`${label}-`));
+    for (const [id] of own) this.#reserved.delete(id);
+    await this.#tenant.core.unreserve(own.map(([, uid]) => uid));
   }
 
   async #begin({ agent, dataset, cases, trials, settings }: Plan): Promise<RunHead> {

@@ -25,7 +25,8 @@ export interface LoadOptions {
 }
 
 /** Options for `createRuntime`. */
-export interface LoadedAgents extends Pick<RuntimeOptions, 'models' | 'policies' | 'embedding' | 'expiry' | 'secrets'> {
+export interface LoadedAgents
+  extends Pick<RuntimeOptions, 'models' | 'policies' | 'embedding' | 'expiry' | 'outageSeconds' | 'secrets'> {
   /** The file's own agent, then the schedules. Sub-agents are registered with their parents. */
   agents: [Definition, ...Definition[]];
 }
@@ -73,7 +74,17 @@ class Loader {
     if (filled.problems.length > 0) throw source.error(filled.problems);
     const parsed = agentFile.safeParse(filled.data, { reportInput: true });
     if (!parsed.success) throw source.error(problemsOf(parsed.error.issues));
-    const { $schema: _, schedules = [], models, policies, embedding, expiry, secrets: _listed, ...data } = parsed.data;
+    const {
+      $schema: _,
+      schedules = [],
+      models,
+      policies,
+      embedding,
+      expiry,
+      outageSeconds,
+      secrets: _listed,
+      ...data
+    } = parsed.data;
     const { name = basename(path, extname(path)).replace(/[^\w-]/g, '_') } = data;
 
     for (const [role, spec] of Object.entries(models ?? {})) checkModel(source, ['models', role], spec);
@@ -87,6 +98,7 @@ class Loader {
       policies: { ...policies, ...outer.policies },
       embedding: outer.embedding ?? embedding,
       expiry: { ...expiry, ...outer.expiry },
+      outageSeconds: outer.outageSeconds ?? outageSeconds,
       secrets: [...new Set([...(outer.secrets ?? []), ...filled.secrets])],
     };
 

@@ -7,6 +7,7 @@ import { mcpServer, toolkits } from './toolkits.js';
 
 /** What `agent()` takes as it is. */
 const settings = {
+  aliases: z.array(name).describe('Its earlier names, so that the sessions started under them go on.'),
   description: text.describe('What a model is told when this agent is one of its tools.'),
   instructions: z.string().describe('In a Markdown file, the text below the front matter.'),
   prompt: keys(
@@ -94,6 +95,7 @@ export const agentFile = keys(
     policies: z.record(z.string(), policy).describe('The policy of each name in "roles".'),
     embedding: text.describe('The embedding model for long-term memory.'),
     expiry: keys({ approval: expiry, in_doubt: expiry, question: expiry, budget: expiry }),
+    outageSeconds: z.number().min(0).describe('How long an outage holds a session before it fails.'),
     secrets: names.describe('More values to keep out of the log.'),
   },
   { model },

@@ -2,11 +2,12 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Ending } from '../kernel/events.js';
 import type { Fold, Harness } from '../kernel/harness.js';
 import { type Stored, toJson } from '../kernel/json.js';
-import { checkKeys, checkName, checkPositive, misconfigured } from '../kernel/options.js';
+import { checkAliases, checkKeys, checkName, checkPositive, misconfigured } from '../kernel/options.js';
 import { parseSpec } from '../model/spec.js';
 import { checkPolicy, type Policy } from '../tool/policy.js';
 import { compileSchema, type SchemaLike } from '../tool/schema.js';
 import { type Definition, isDefinition, type Services } from '../workflow/definition.js';
+import { checkRetry } from '../workflow/step.js';
 import { type Folded, withHistory } from './history.js';
 import type { ModelRules } from './model-call.js';
 import { checkRules, type ToolRule } from './tool-call.js';
@@ -15,6 +16,8 @@ import { HarnessTurn } from './turn.js';
 /** The options that an adapter takes from its user and passes on. */
 export interface AdapterOptions extends ModelRules {
   name: string;
+  /** Its earlier names, so that the sessions started under them go on. */
+  aliases?: readonly string[];
   /** What a model is told when this is one of its tools. */
   description?: string;
   /** Checks an input before it is stored. */
@@ -29,6 +32,7 @@ export interface AdapterOptions extends ModelRules {
 
 export const ADAPTER_OPTIONS: readonly string[] = [
   'name',
+  'aliases',
   'description',
   'input',
   'tools',
@@ -55,6 +59,15 @@ export interface HarnessOptions<State, Output> extends AdapterOptions {
   uses?: readonly Definition[];
   /** Its own view of the log, which `turn.state` holds. */
   fold?: Fold<State>;
+  /**
+   * Set it if each run of a turn asks again for all that the turn has done, as a workflow does. Code that leaves out a
+   * recorded effect then holds the session. Leave it unset for a framework that resumes from a checkpoint.
+   */
+  strictReplay?: boolean;
+  /** @internal It may be replayed by `check`. By default, unless it adapts a framework, whose own code could act. */
+  rehearses?: boolean;
+  /** @internal False if it never calls `receive`. */
+  takesSignals?: boolean;
   /** Runs one turn and gives its output. It is called again after each crash or wait. If it throws, the turn fails. */
   run(turn: HarnessTurn<State>): Output | PromiseLike<Output>;
   /** Rejects if it could not run now, so that a command can say so before it starts. */
@@ -72,15 +85,29 @@ const NO_FOLD: Fold<undefined> = { version: 0, initial: () => undefined, apply()
 export function harness<Output, State = undefined>(options: HarnessOptions<State, Output>): Definition<Stored<Output>>;
 export function harness(options: HarnessOptions<unknown, unknown>): Definition {
   const subject = subjectOf('Harness', options);
-  checkKeys(subject, options, [...ADAPTER_OPTIONS, 'kind', 'toolNames', 'uses', 'fold', 'run', 'ready', 'close']);
-  const { name, kind = 'harness', description, uses, secrets, ready, close } = options;
+  checkKeys(subject, options, [
+    ...ADAPTER_OPTIONS,
+    'kind',
+    'toolNames',
+    'uses',
+    'fold',
+    'strictReplay',
+    'rehearses',
+    'takesSignals',
+    'run',
+    'ready',
+    'close',
+  ]);
+  const { name, aliases, kind = 'harness', description, uses, secrets, toolNames, ready, close } = options;
+  const { strictReplay = false, rehearses = strictReplay || options.kind === undefined, takesSignals } = options;
   checkName('harness', name);
+  checkAliases(subject, aliases);
   if (typeof options.run !== 'function') throw misconfigured(subject, '"run" must be a function.');
   checkRules(subject, options.tools ?? {}, options.toolNames);
   if (options.policy) checkPolicy(subject, options.policy);
-  const { retry = {}, fold = NO_FOLD } = options;
-  checkKeys(`${subject}, in "retry"`, retry, ['attempts', 'firstSeconds', 'longestSeconds']);
-  checkPositive(subject, { ...retry, maxOutputTokens: options.maxOutputTokens });
+  const { fold = NO_FOLD } = options;
+  checkRetry(subject, options.retry);
+  checkPositive(subject, { maxOutputTokens: options.maxOutputTokens });
   if (fold?.version === undefined || typeof fold.initial !== 'function' || typeof fold.apply !== 'function')
     throw misconfigured(subject, '"fold" must have a "version", and the functions "initial" and "apply".');
   if (uses !== undefined && !(Array.isArray(uses) && uses.every(isDefinition)))
@@ -90,9 +117,11 @@ export function harness(options: HarnessOptions<unknown, unknown>): Definition {
 
   const lent = (services: Services): Harness<Folded<unknown>> => ({
     name,
+    takesSignal: takesSignals === false ? () => false : undefined,
     fold: withHistory<unknown>(fold),
     run: (turn) =>
       new Promise<Ending>((end, fail) => {
+        turn.parts.replay.strict = strictReplay;
         const complete = async (): Promise<void> => {
           const output = await options.run(new HarnessTurn(turn, { ...options, services, end }));
           end({ status: 'completed', stopReason: 'final_answer', output: toJson(output) });
@@ -104,6 +133,9 @@ export function harness(options: HarnessOptions<unknown, unknown>): Definition {
   return {
     kind,
     name,
+    aliases,
+    rehearses,
+    toolNames,
     description,
     input,
     members: uses,

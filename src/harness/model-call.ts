@@ -91,12 +91,12 @@ export function gatedCall(call: ForeignModelCall, rules: ModelRules): ModelCall 
   const afterModel = ({ reply }: { reply: Reply }): undefined => {
     if (JSON.stringify(reply.content) !== given) throw new Error(UNCHANGEABLE);
   };
-  const retry = { attempts: 3, ...rules.retry };
   return {
     key: call.key,
     models: [model],
     request: { messages },
-    retry,
+    retry: rules.retry,
+    defaultAttempts: 3,
     hooks: [{ afterModel }],
     labels: { agent: call.agent },
   };

@@ -4,17 +4,21 @@ import { reviveError, storeError } from '../kernel/errors.js';
 import type { Answer, ChildResult, Ending, NewEvent } from '../kernel/events.js';
 import { digest } from '../kernel/ids.js';
 import { canonical, isRecord, type Json, toJson } from '../kernel/json.js';
-import { checkChoice, checkKeys, checkPositive } from '../kernel/options.js';
+import { checkChoice, checkKeys, checkPositive, earlierKeys } from '../kernel/options.js';
 import type { Received } from '../kernel/receive.js';
 import type { Question } from '../kernel/request.js';
 import type { Effect, Outcome, Reconciled, StepCall, StepOptions } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
-import type { ModelOutcome } from '../model/call.js';
+import type { ModelOutcome, RetryOptions } from '../model/call.js';
 import { handDown, type Layers, type Policy } from '../tool/policy.js';
 import { redactedForChild } from '../tool/redact.js';
+import type { SchemaLike } from '../tool/schema.js';
 import { EFFECTS } from '../tool/tool.js';
 import type { Definition, Services } from '../workflow/definition.js';
 import { type Duration, toMs } from '../workflow/duration.js';
+import { sendOnce } from '../workflow/send.js';
+import { checkRetry, retryOf } from '../workflow/step.js';
+import { StepOutput } from '../workflow/step-output.js';
 import { type Folded, type PastTurn, TurnKept } from './history.js';
 import { type ForeignModelCall, foreignReply, gatedCall, type ModelRules } from './model-call.js';
 import { type ForeignToolCall, gatedTool, ruleFor, type ToolRule } from './tool-call.js';
@@ -36,6 +40,14 @@ export interface HarnessStepOptions {
   timeoutSeconds?: number;
   /** Finds out whether an unsafe step that was cut off took effect. */
   reconcile?(call: StepCall): Reconciled | PromiseLike<Reconciled>;
+  /** Its key in earlier code. */
+  was?: string | readonly string[];
+  /** The shape of its result. A new result that does not fit gives an `error`; one recorded by other code holds the session. */
+  output?: SchemaLike;
+  /** Runs it again after it throws, under the same idempotency key. By default it is not. */
+  retry?: RetryOptions;
+  /** @internal The adapter has put it through the tool gate in another way. */
+  permitted?: boolean;
   /** @internal */
   kind?: StepOptions['kind'];
   /** @internal */
@@ -119,7 +131,9 @@ export class HarnessTurn<State = undefined> {
   /** Runs a framework's model call through the model gate. Resolves to its `reply`, or throws what it failed with. */
   async model(call: ForeignModelCall): Promise<Json> {
     const outcome = await this.#pass(this.#models, call.key, () =>
-      this.#setup.services.callModel(this.#turn, gatedCall(call, this.#setup)),
+      this.#enter(call.key, 'model', true, (key) =>
+        this.#setup.services.callModel(this.#turn, gatedCall({ ...call, key }, this.#setup)),
+      ),
     );
     if ('reply' in outcome) return foreignReply(outcome.reply.content);
     const { error } = outcome;
@@ -139,8 +153,17 @@ export class HarnessTurn<State = undefined> {
       ? gatedTool(name, { ...rule, effect: 'read' }, (admitted) => ({ admitted }))
       : gatedTool(name, rule, run);
     const policies = this.#policies;
+    this.#setup.services.notSecret(name);
     const gate = (): Promise<Outcome> =>
-      this.#setup.services.callTool(this.#turn, { key, name, args, policies, tools: new Map([[name, tool]]) });
+      this.#enter(key, 'tool', tool.effect === 'read', (stored) =>
+        this.#setup.services.callTool(this.#turn, {
+          key: stored,
+          name,
+          args,
+          policies,
+          tools: new Map([[name, tool]]),
+        }),
+      );
     const outcome = structuredClone(await this.#pass(this.#tools, key, gate));
     const admitted = rule.subAgent && isRecord(outcome.result) ? outcome.result.admitted : undefined;
     return admitted === undefined ? outcome : this.#runSubAgent(key, (step) => run(admitted, step));
@@ -149,12 +172,29 @@ export class HarnessTurn<State = undefined> {
   /** Records the intent, acts, and records the outcome. A recorded outcome is returned without acting. */
   step(key: string, act: (call: StepCall) => unknown, options: HarnessStepOptions = {}): Promise<Outcome> {
     const subject = `Step "${key}"`;
-    const { timeoutSeconds, kind, intent, store, ...given } = options;
-    checkKeys(subject, given, ['effect', 'timeoutSeconds', 'reconcile']);
+    const { timeoutSeconds, kind, intent, store, permitted, was, output: shape, retry, ...given } = options;
+    checkKeys(subject, given, ['effect', 'timeoutSeconds', 'reconcile', 'was', 'output', 'retry']);
+    checkRetry(subject, retry);
     checkChoice(subject, 'effect', given.effect, EFFECTS);
     checkPositive(subject, { timeoutSeconds });
     const timeoutMs = timeoutSeconds && timeoutSeconds * 1000;
-    return this.#turn.step(key, act, { ...given, timeoutMs, kind, intent, store });
+    const { effect = 'unsafe' } = given;
+    const run = async (stored: string): Promise<Outcome> => {
+      const step = { key: stored, kind: kind ?? 'step', effect, args: toJson(intent?.args) ?? {} };
+      const deciding = !permitted && this.#setup.services.permitStep(this.#turn, step);
+      if (deciding) await deciding;
+      const whole = { ...given, timeoutMs, kind, intent, store, retry: retryOf(retry) };
+      if (!shape) return this.#turn.step(stored, act, whole);
+      const output = new StepOutput(this.#turn, stored, shape);
+      whole.store = (value) => ({ result: toJson(value), ...output.marks() });
+      return output.verify(await this.#turn.step(stored, (call) => output.note(act(call)), whole));
+    };
+    return this.#enter(key, kind ?? 'step', effect === 'read', run, earlierKeys(subject, was));
+  }
+
+  /** Whether this turn takes the new path of a change: false if it was already past this point when the code first had the patch. */
+  patched(id: string): boolean {
+    return this.#turn.parts.replay.patched(id);
   }
 
   /** Sends a message to a session of the same tenant, once, or a signal if it has a `topic`. */
@@ -166,28 +206,29 @@ export class HarnessTurn<State = undefined> {
   ): Promise<void> {
     checkKeys(`turn.send("${key}")`, options, ['topic', 'after']);
     const { topic, after } = options;
-    const value = toJson(input) ?? null;
-    const at = after && this.#turn.now() + toMs(after);
-    if (topic === undefined)
-      return this.#turn.send(key, sessionId, { kind: 'message', input: value, by: this.sessionId }, { at });
-    return this.#turn.send(key, sessionId, { kind: 'signal', topic, value }, { at });
+    const afterMs = after && toMs(after);
+    return this.#enter(key, 'send', false, (stored) =>
+      sendOnce(this.#turn, this.#setup.services, stored, { sessionId, input, topic, afterMs }),
+    );
   }
 
   /** Takes the next signal on `topic`, or releases the worker until one comes or the time is up. The topic is the key unless given. */
   receive(key: string, options: { topic?: string; timeout?: Duration } = {}): Promise<Received> {
     checkKeys(`turn.receive("${key}")`, options, ['topic', 'timeout']);
     const { topic = key, timeout } = options;
-    return this.#turn.receive(key, topic, { timeoutMs: timeout === undefined ? undefined : toMs(timeout) });
+    const timeoutMs = timeout === undefined ? undefined : toMs(timeout);
+    return this.#enter(key, 'receive', false, (stored) => this.#turn.receive(stored, topic, { timeoutMs }));
   }
 
   /** Waits, holding no worker. */
   sleep(key: string, duration: Duration): Promise<void> {
-    return this.#turn.sleep(key, toMs(duration));
+    const ms = toMs(duration);
+    return this.#enter(key, 'sleep', true, (stored) => this.#turn.sleep(stored, ms));
   }
 
   /** Opens a request, and releases the worker until a person answers. */
   ask(key: string, question: Question): Promise<Answer> {
-    return this.#turn.ask(key, question);
+    return this.#enter(key, question.kind, false, (stored) => this.#turn.ask(stored, question));
   }
 
   /** Runs one of the harness's `uses` as a child session, to the end of its turn. The harness's policy binds it too. */
@@ -196,7 +237,9 @@ export class HarnessTurn<State = undefined> {
     const agent = services.nameOf(child);
     const clean = redactedForChild(this.#turn.session, services.definition(agent).redactions, toJson(input) ?? null);
     const inherited = { ...handDown(this.#turn, this.#policies), ...clean.inherited };
-    return this.#turn.child(key, { agent, input: clean.input, inherited });
+    return this.#enter(key, 'child', false, (stored) =>
+      this.#turn.child(stored, { agent, input: clean.input, inherited }),
+    );
   }
 
   /** Appends an event for the fold. A replay would append it again, so look at `state` first. */
@@ -224,6 +267,26 @@ export class HarnessTurn<State = undefined> {
   end(ending: Ending): Promise<never> {
     this.#setup.end(ending);
     return never();
+  }
+
+  /** @internal For an adapter that learns only as it runs that its code claims all that it did before. */
+  checkReplay(): void {
+    this.#turn.parts.replay.strict = true;
+  }
+
+  /** @internal Nothing starts and nothing is written: the turn is only replayed, to check the code. */
+  get rehearsing(): boolean {
+    return this.#turn.parts.rehearsing;
+  }
+
+  #enter<Result>(
+    key: string,
+    kind: string,
+    harmless: boolean,
+    run: (stored: string) => Promise<Result>,
+    was?: readonly string[],
+  ): Promise<Result> {
+    return this.#turn.parts.replay.enter({ key, kind, harmless, was }, run);
   }
 
   get #policies(): Layers | undefined {

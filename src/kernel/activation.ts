@@ -1,12 +1,16 @@
+import { within } from './clock.js';
+import { compensate, tookEffect } from './compensation.js';
 import type { Environment } from './environment.js';
-import { storeError } from './errors.js';
-import type { Ending, Event } from './events.js';
+import { type Ending, type Event, RequestAnswered } from './events.js';
 import { Folds } from './folds.js';
 import type { Harness } from './harness.js';
+import { askAboutCode, closeLeftOut, endsOutage, isCodeRequest, lift, logHold, refusedCode } from './holds.js';
 import { isOutcome } from './journal.js';
 import type { Lease } from './lease.js';
 import { CANCELLED, INTERRUPTED, Lifecycle } from './lifecycle.js';
 import { Mailbox } from './mailbox.js';
+import { lastTurnOf, planRetry } from './retry.js';
+import { runToEnd } from './run.js';
 import { Scope } from './scope.js';
 import type { Claimed } from './store.js';
 import { Turn } from './turn.js';
@@ -17,6 +21,8 @@ const FATAL_CRASHES = 5;
 // children's results would cost a replay of all those before it, and the work would grow with their square.
 const LINGER_STEPS = 64;
 const LINGER_MS = 1000;
+// How long a step that must be undone gets to say what it did, once a cancel has aborted it.
+const LAST_WORD_MS = 5000;
 
 /** One session's stay on one worker, from its claim to its release. */
 export class Activation<State = unknown> {
@@ -35,6 +41,10 @@ export class Activation<State = unknown> {
   /** How the harness's run ended, until the loop takes note. */
   #ending: Ending | undefined;
   #idle = false;
+  /** The open turn began on another worker. */
+  #woken = false;
+  /** A person decided about the code after this run of it began, so what the run finds is out of date. */
+  #decided = false;
   #wake: () => void = () => {};
 
   constructor(environment: Environment, lease: Lease, harness: Harness<State>, claimed: Claimed) {
@@ -69,6 +79,7 @@ export class Activation<State = unknown> {
   /** Hands the session back: `soon` lets calls under way finish, and `now` cuts them off. */
   leave(when: 'soon' | 'now'): void {
     if (this.#leaving !== 'now') this.#leaving = when;
+    this.lease.hurried ||= when === 'now';
     this.#scope?.strands.halt();
     this.#wake();
   }
@@ -81,19 +92,24 @@ export class Activation<State = unknown> {
     if (!folds) return;
     const writer: Writer<State> = new Writer(environment, lease, folds, this.#claimed.takeover);
     mailbox.onTake = (item) => writer.draft.consume.push(item);
-    writer.onEvent = (event) => this.#onEvent(event);
+    writer.onEvent = (event) => this.#onEvent(writer, event);
     writer.onReceipt = ({ delivered }) => this.noteMail(delivered);
     const lifecycle = new Lifecycle(environment, lease.session, writer, mailbox);
+    this.#woken = writer.journal.open !== undefined;
 
     while (!lease.lost) {
       await this.#handleMail(lifecycle, mailbox, writer);
-      if (this.#ending) this.#endTurn(lifecycle, this.#ending);
+      if (mailbox.list('retry').length > 0 && (await this.#retry(lifecycle, mailbox, writer))) return;
+      if (this.#ending) await this.#endTurn(lifecycle, writer, this.#ending);
       else if (this.#leaving === 'now' || (this.#leaving && !this.#scope)) break;
       else if (this.#scope) {
-        if (this.#idle && !(await this.#linger(this.#scope, mailbox))) break;
-        if (!this.#idle) await this.#rest(mailbox);
-      } else if (writer.journal.open || lifecycle.startTurn()) this.#runHarness(writer, mailbox);
-      else if (mailbox.more) await writer.flush().then(() => mailbox.refresh());
+        if (this.#idle && this.#decided && this.#scope.replay.mismatch()) this.#endRun('A person decided.');
+        else if (this.#idle && !(await this.#linger(this.#scope, mailbox))) break;
+        else if (!this.#idle) await this.#rest(mailbox);
+      } else if (writer.journal.open) this.#runHarness(writer, mailbox);
+      else if (lifecycle.startTurn()) {
+        if (mailbox.list('interrupt').length === 0) this.#runHarness(writer, mailbox);
+      } else if (mailbox.more) await writer.flush().then(() => mailbox.refresh());
       else break;
     }
     if (!lease.lost) await this.#release(writer, mailbox);
@@ -117,10 +133,15 @@ export class Activation<State = unknown> {
     }
     for (;;) {
       lifecycle.appendMailedEvents();
+      if (this.#harness.takesSignal) lifecycle.dropSignals(this.#harness.takesSignal);
       const [cancel] = mailbox.list('cancel');
       if (!cancel || this.lease.lost) break;
-      let stopped = this.#ending === undefined && writer.journal.open !== undefined;
-      this.#endTurn(lifecycle, this.#ending ?? CANCELLED);
+      const { open } = writer.journal;
+      // The cancel stays in the inbox while the turn's steps are undone.
+      if (open?.compensating && !this.#ending) break;
+      let stopped = open !== undefined && (!this.#ending || open.compensating?.status === 'cancelled');
+      await this.#endTurn(lifecycle, writer, this.#ending ?? CANCELLED);
+      if (writer.journal.open) continue;
       for (let dropped = 1; dropped > 0 && !this.lease.lost; stopped ||= dropped > 0) {
         if (mailbox.more) await writer.flush();
         await mailbox.refresh({ all: true });
@@ -132,8 +153,36 @@ export class Activation<State = unknown> {
       await writer.flush();
       await mailbox.refresh();
     }
-    if (writer.journal.open && mailbox.list('interrupt').length > 0)
-      this.#endTurn(lifecycle, this.#ending ?? INTERRUPTED);
+    const { open } = writer.journal;
+    if (!open || open.compensating || mailbox.list('interrupt').length === 0) return;
+    await this.#endTurn(lifecycle, writer, this.#ending ?? INTERRUPTED);
+    lifecycle.appendMailedEvents();
+  }
+
+  /** True if a turn was reopened. The session has then been released, to be restored without its failure. */
+  async #retry(lifecycle: Lifecycle, mailbox: Mailbox, writer: Writer<State>): Promise<boolean> {
+    const { lease } = this;
+    for (const item of mailbox.list('retry')) {
+      const { open } = writer.journal;
+      // A child that is still undoing its steps answers its parent afterwards.
+      if (open && item.body.replyTo) return false;
+      if (open || !lifecycle.mayRetry(item.body)) {
+        mailbox.take(item);
+        lifecycle.answerRetry(item.body, item.id);
+        continue;
+      }
+      await writer.flush();
+      const turn = await lease.persist(() =>
+        lastTurnOf(this.#environment.store, { ...lease.session, seq: writer.seq }),
+      );
+      if (!turn) return true;
+      mailbox.take(item);
+      const inheritedSeq = lease.session.lineage.at(-1)?.seq ?? 0;
+      lifecycle.retryTurn(item.body, planRetry(turn, this.#harness.replays ?? true, inheritedSeq));
+      await writer.release({ status: 'running', wakeAt: lease.now(), seen: mailbox.seen }, false);
+      return true;
+    }
+    return false;
   }
 
   #runHarness(writer: Writer<State>, mailbox: Mailbox): void {
@@ -144,11 +193,17 @@ export class Activation<State = unknown> {
       this.#leaving = 'soon';
       return;
     }
-    const scope = new Scope(this.#environment, this.lease, writer, mailbox, this.#harness.replays ?? true);
-    const turn = new Turn(scope, writer.journal.open?.input ?? null);
+    this.#ending = refusedCode(writer.journal);
+    if (this.#ending) return;
+    const harness = this.#harness;
+    const { input = null, compensating } = writer.journal.open ?? {};
+    const options = { replays: harness.replays ?? true, woken: this.#woken };
+    const scope = new Scope(this.#environment, this.lease, writer, mailbox, options);
     this.#scope = scope;
     this.#idle = false;
+    this.#decided = false;
     scope.strands.onIdle = () => {
+      if (scope.replay.givesGrace()) return;
       this.#idle = true;
       this.#wake();
     };
@@ -160,23 +215,54 @@ export class Activation<State = unknown> {
       this.#ending = ending;
       this.#wake();
     };
-    new Promise<Ending>((resolve) => resolve(this.#harness.run(turn))).then(finish, (error) =>
-      finish({ status: 'failed', stopReason: 'error', error: storeError(error, 'error') }),
+    const run = (): Promise<Ending> =>
+      compensating ? compensate(scope, harness, compensating) : harness.run(new Turn(scope, input));
+    void runToEnd(scope, run).then(finish);
+  }
+
+  #endRun(why: string): void {
+    this.#scope?.end(why);
+    this.#scope = undefined;
+  }
+
+  /** Ends the turn, unless it has steps to undo first. */
+  async #endTurn(lifecycle: Lifecycle, writer: Writer<State>, ending: Ending): Promise<void> {
+    const scope = this.#scope;
+    this.#endRun(`The turn was ${ending.status}.`);
+    this.#ending = undefined;
+    if (!this.#mustCompensate(writer, scope, ending)) {
+      this.#woken = false;
+      return lifecycle.endTurn(ending);
+    }
+    lifecycle.beginCompensation(ending);
+    await within(this.#environment.clock, LAST_WORD_MS, Promise.all(scope?.undoableCalls ?? []));
+    await this.#mailbox.refresh();
+  }
+
+  /** Code that crashes its worker, or that a person has refused, cannot be replayed to learn how. */
+  #mustCompensate({ journal }: Writer<State>, scope: Scope<State> | undefined, { status }: Ending): boolean {
+    const { open, entries } = journal;
+    if (!open || open.compensating || (status !== 'failed' && status !== 'cancelled')) return false;
+    if (open.refusal !== undefined || this.#claimed.crashes >= FATAL_CRASHES) return false;
+    return [...entries].some(
+      ([key, entry]) =>
+        (entry.intent?.data.compensates || scope?.undos.has(key)) && tookEffect(this.lease.session, entry),
     );
   }
 
-  #endTurn(lifecycle: Lifecycle, ending: Ending): void {
-    this.#scope?.end(`The turn was ${ending.status}.`);
-    this.#scope = undefined;
-    this.#ending = undefined;
-    lifecycle.endTurn(ending);
-  }
-
-  #onEvent(event: Event): void {
+  #onEvent(writer: Writer<State>, event: Event): void {
+    const { held } = writer.journal;
+    if (held?.reason === 'unavailable' && endsOutage(event)) {
+      writer.draft.recovered = held.cause;
+      lift(writer);
+    } else if (held?.reason === 'code_changed' && event.type.endsWith('.started') && this.#scope?.replay.agrees)
+      lift(writer);
     if (!isOutcome(event.type, event.data)) return;
     this.progressed = true;
     this.#idle = false;
+    this.#decided ||= RequestAnswered.is(event) && isCodeRequest(event.data.key);
     this.#scope?.strands.settle(String(event.data.key), event);
+    if (isCodeRequest(event.data.key)) this.#scope?.strands.poke();
   }
 
   /** New mail may end a wait, so the strands must say again that they are idle. */
@@ -211,21 +297,29 @@ export class Activation<State = unknown> {
   }
 
   async #release(writer: Writer<State>, mailbox: Mailbox): Promise<void> {
+    const { lease } = this;
     const { open, ending } = writer.journal;
     const waiting = this.#scope?.strands.waiting();
+    const mismatch = this.#scope?.replay.mismatch();
     this.#scope?.end('The session left this worker.');
     const unfinished =
-      open !== undefined || mailbox.more || mailbox.list('message', 'steer', 'interrupt', 'result').length > 0;
+      open !== undefined || mailbox.more || mailbox.list('message', 'steer', 'interrupt', 'result', 'retry').length > 0;
     const { seen } = mailbox;
     if (this.#leaving && unfinished) {
-      await writer.release({ status: 'running', wakeAt: this.lease.now(), seen }, false);
+      await writer.release({ status: 'running', wakeAt: lease.now(), seen }, false);
       return;
     }
-    const times = [waiting?.until, mailbox.nextAt].filter((time) => typeof time === 'number');
+    const hold = mismatch ? askAboutCode(this.#environment, lease, writer, mismatch) : waiting?.hold;
+    const held = hold && logHold(this.#environment, lease, writer, hold);
+    if (!hold) lift(writer);
+    if (!hold && this.#scope) closeLeftOut(writer);
+    // Code that disagrees with the log may do nothing when its timers come due.
+    const until = mismatch ? null : waiting?.until;
+    const times = [until, mailbox.nextAt, held?.wakeAt].filter((time) => typeof time === 'number');
     const wakeAt = times.length > 0 ? Math.min(...times) : null;
-    const status = open ? 'waiting' : (ending?.status ?? 'completed');
+    const status = held?.status ?? (open ? 'waiting' : (ending?.status ?? 'completed'));
     // A child that needs an outsider says so itself.
-    const outside = waiting?.on.has('outside') === true && !waiting.on.has('child');
-    await writer.release({ status, wakeAt, seen }, outside);
+    const outside = !hold && waiting?.on.has('outside') === true && !waiting.on.has('child');
+    await writer.release({ status, wakeAt, seen, held: held?.held }, outside);
   }
 }

@@ -55,7 +55,8 @@ export function startChild(scope: Scope, key: string, child: Child, detached: bo
       `"${child.agent}" cannot start: child sessions may be nested ${maxDepth} deep at most.`,
     );
   }
-  const create = childSession(session, scope.turn, key, child);
+  const approved = scope.writer.journal.open?.approved && { afterApproval: true };
+  const create = childSession(session, scope.turn, key, { ...child, settings: { ...child.settings, ...approved } });
   const { uid, id } = create;
   const started = scope.append(
     ChildStarted({ key, uid, sessionId: id, agent: child.agent, input: child.input, detached: detached || undefined }),
@@ -82,12 +83,22 @@ export async function runChild(scope: Scope, key: string, child: Child): Promise
 /** The mail that tells a parent how its child's turn ended. */
 export function replyToParent(session: SessionRow, to: ReplyTo, ending: Ending, usage: Usage): Send {
   const result: ChildResult = { key: to.key, sessionId: session.id, ...ending, usage };
+  const { attempt } = to;
   const body = to.detached
     ? ({ kind: 'result', child: session.uid, input: toJson(result) ?? null, usage } as const)
-    : ({ kind: 'event', turn: to.turn, ...ChildCompleted(result) } as const);
-  return { to: to.uid, mail: { id: `reply:${session.uid}`, body } };
+    : ({ kind: 'event', turn: to.turn, ...ChildCompleted({ ...result, ...(attempt && { attempt }) }) } as const);
+  return { to: to.uid, mail: { id: numbered(`reply:${session.uid}`, attempt), body } };
 }
 
-export function cancelChild(uid: string): Send {
-  return { to: uid, mail: { id: 'cancel:parent', body: { kind: 'cancel', by: 'its parent' } } };
+export function cancelChild(uid: string, attempt?: number): Send {
+  return { to: uid, mail: { id: numbered('cancel:parent', attempt), body: { kind: 'cancel', by: 'its parent' } } };
+}
+
+export function retryChild(uid: string, input: Json, replyTo: ReplyTo): Send {
+  const body = { kind: 'retry', by: 'its parent', input, replyTo } as const;
+  return { to: uid, mail: { id: numbered('retry:parent', replyTo.attempt), body } };
+}
+
+function numbered(id: string, attempt: number | undefined): string {
+  return attempt === undefined ? id : `${id}:${attempt}`;
 }

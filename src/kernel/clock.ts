@@ -2,8 +2,10 @@ import { randomBytes } from 'node:crypto';
 
 /** All that the kernel knows of time and chance, so that a simulation can supply its own. */
 export interface Clock {
-  /** Milliseconds since 1970. Used for intervals only: the time of record comes from the store. */
+  /** Milliseconds since 1970, which may be set forward or back. The time of record comes from the store. */
   now(): number;
+  /** Milliseconds that are never set, but stand still while the machine sleeps. Without it, `now` is taken for them. */
+  monotonic?(): number;
   /** Runs `callback` after `ms`, unless the returned function is called first. */
   timer(ms: number, callback: () => void): () => void;
   /** Runs `callback` in the next tick, after every promise that is ready has run. */
@@ -27,6 +29,7 @@ function endTick(): void {
 
 export const systemClock: Clock = {
   now: () => Date.now(),
+  monotonic: () => performance.now(),
   timer(ms, callback) {
     let handle: NodeJS.Timeout;
     const wait = (leftMs: number): void => {
@@ -46,6 +49,17 @@ export const systemClock: Clock = {
   random: () => Math.random(),
   token: () => randomBytes(8).toString('hex'),
 };
+
+export function monotonicMs(clock: Clock): number {
+  return clock.monotonic?.() ?? clock.now();
+}
+
+/** Tells whether `ms` have passed from now on either clock, so that neither a sleep nor a step back can hide it. */
+export function deadlineIn(clock: Clock, ms: number): () => boolean {
+  const wall = clock.now() + ms;
+  const steady = monotonicMs(clock) + ms;
+  return () => clock.now() >= wall || monotonicMs(clock) >= steady;
+}
 
 export function pause(clock: Clock, ms: number): Promise<void> {
   return new Promise((resolve) => clock.timer(ms, resolve));

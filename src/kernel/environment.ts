@@ -13,6 +13,8 @@ export interface Environment {
   leaseMs: number;
   maxDepth: number;
   maxUnread: number;
+  /** How long a failure that may pass holds a session before it fails the turn. */
+  outageMs?: number;
   /** Removes secrets from JSON text before it is stored. */
   scrub?(json: string): string;
   /**

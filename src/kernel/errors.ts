@@ -52,6 +52,16 @@ export function isPassing(error: unknown): boolean {
   return error instanceof Error && 'passing' in error && error.passing === true;
 }
 
+/** The store cannot be written now, but may be later. An error that a step revived from the log is not one of these. */
+export function isStoreAway(error: unknown): boolean {
+  return error instanceof PerdureError && (error.code === 'store_unavailable' || error.code === 'store_full');
+}
+
+/** A store that is full or damaged will not mend by itself. */
+export function isLasting(error: unknown): boolean {
+  return isPerdureError(error) && error.code.startsWith('store_') && error.code !== 'store_unavailable';
+}
+
 /** An error as the log keeps it. */
 export interface StoredError {
   code: string;

@@ -51,13 +51,18 @@ export type StopReason =
 /** How a turn ended. */
 export type Ending = { status: EndStatus; stopReason: StopReason; output?: Json; error?: StoredError };
 
+export type HoldReason = 'code_changed' | 'unknown_agent' | 'unavailable' | 'switched_off';
+
+/** Why a session cannot go on for now. It takes no worker meanwhile, and goes on by itself when the cause has gone. */
+export type Held = { reason: HoldReason; message: string; since: number };
+
 /** What a parent learns when its child's turn ends. */
 export type ChildResult = Ending & { key: string; sessionId: string; usage: Usage };
 
 /** Where a child sends its result. A detached child outlives the turn that started it. */
-export type ReplyTo = { uid: string; turn: number; key: string; detached?: boolean };
+export type ReplyTo = { uid: string; turn: number; key: string; detached?: boolean; attempt?: number };
 
-export type RequestKind = 'approval' | 'in_doubt' | 'question' | 'budget';
+export type RequestKind = 'approval' | 'in_doubt' | 'question' | 'budget' | 'code_changed';
 
 /** Something that only a person can decide. */
 export type Request = {
@@ -106,9 +111,21 @@ export const TurnStarted = eventType<{
 }>('turn.started');
 /** The turn goes on after a wait, or after a crash if `recovered` is set. */
 export const TurnResumed = eventType<{ recovered?: boolean }>('turn.resumed');
-export const TurnEnded = eventType<Ending & { turn: number }>('turn.ended');
+export const TurnEnded = eventType<Ending & { turn: number; compensated?: boolean }>('turn.ended');
+/** The turn has failed or been cancelled, and ends as `ending` says once its steps have been undone. */
+export const TurnCompensating = eventType<{ ending: Ending }>('turn.compensating');
+/** The turn goes on after its end. Folds pass over the events in `voids`, by sequence number. */
+export const TurnRetried = eventType<{
+  turn: number;
+  voids: number[];
+  exempt: string[];
+  by?: string;
+  replyTo?: ReplyTo;
+}>('turn.retried');
+export const SessionHeld = eventType<{ reason: HoldReason; message: string; cause: string }>('session.held');
+export const SessionFreed = eventType<{ reason: HoldReason }>('session.freed');
 export const MessageSteered = eventType<{ input: Json; messageId: string; by?: string }>('message.steered');
-export const MessageDropped = eventType<{ input: Json; messageId: string }>('message.dropped');
+export const MessageDropped = eventType<{ input: Json; messageId: string; reason?: string }>('message.dropped');
 export const SessionCancelled = eventType<{ by?: string }>('session.cancelled');
 export const SessionForked = eventType<ForkOrigin>('session.forked');
 
@@ -127,5 +144,7 @@ export const ChildStarted = eventType<{
   agent: string;
   input: Json;
   detached?: boolean;
+  /** Set from the second on, when the parent's turn is retried. */
+  attempt?: number;
 }>('child.started');
 export const ChildCompleted = eventType<ChildResult>('child.completed');

@@ -1,11 +1,11 @@
 import { hash } from 'node:crypto';
-import type { Event } from './events.js';
+import { type Event, TurnRetried } from './events.js';
 import type { Harness } from './harness.js';
-import { applyToJournal, type Entry, emptyJournal, type Journal } from './journal.js';
+import { applyToJournal, applyVoid, type Entry, emptyJournal, type Journal } from './journal.js';
 import { EVENT_CHARS, inPages } from './pages.js';
 import type { SessionRow, Snapshot, Store } from './store.js';
 
-const JOURNAL_VERSION = 1;
+const JOURNAL_VERSION = 2;
 // Below this, reading the log is as quick as reading a snapshot.
 const SMALLEST_BYTES = 64 * 1024;
 
@@ -22,6 +22,8 @@ export class Folds<State> {
   /** What a resume would have to read now. */
   #resumeBytes: number;
   #nextCheckBytes = SMALLEST_BYTES;
+  /** A retry has made events void that were folded, so these folds are out of date. */
+  #stale = false;
 
   private constructor(harness: Harness<State>, snapshot: string | undefined) {
     const { journal, state }: SnapshotData<State> = JSON.parse(
@@ -41,22 +43,39 @@ export class Folds<State> {
     // A short log is not worth the look-up.
     const snapshot = session.seq > 16 ? await store.snapshot(session) : undefined;
     const usable = snapshot?.version === versionOf(harness) && snapshot.seq <= session.seq && unseal(snapshot);
-    const folds = new Folds(harness, usable || undefined);
+    const voids = new Set<number>();
+    let folds = await new Folds(harness, usable || undefined).#read(store, session, usable ? snapshot.seq : 0, voids);
+    // No fold can take an event back, so a log with a retry in it is folded again, without what that made void.
+    while (folds.#stale) folds = await new Folds(harness, undefined).#read(store, session, 0, voids);
+    return folds;
+  }
+
+  /** Adds to `voids` what the retries that it meets have made void. */
+  async #read(store: Store, session: SessionRow, from: number, voids: Set<number>): Promise<this> {
     const read = async (after: number, limit: number): Promise<Event[]> => {
       const { events, chars } = await store.readParsed(session, after, limit);
-      folds.#resumeBytes += chars;
+      this.#resumeBytes += chars;
       return events;
     };
-    for await (const events of inPages(session, usable ? snapshot.seq : 0, read))
-      for (const event of events) folds.#fold(event);
-    folds.#nextCheckBytes = Math.max(SMALLEST_BYTES, folds.#resumeBytes * 1.5);
-    return folds;
+    for await (const events of inPages(session, from, read))
+      for (const event of events) {
+        if (TurnRetried.is(event) && event.data.voids.some((seq) => !voids.has(seq))) {
+          for (const seq of event.data.voids) voids.add(seq);
+          this.#stale = true;
+        }
+        if (this.#stale) continue;
+        if (voids.size > 0 && voids.has(event.seq)) applyVoid(this.journal, event);
+        else this.#fold(event);
+      }
+    this.#nextCheckBytes = Math.max(SMALLEST_BYTES, this.#resumeBytes * 1.5);
+    return this;
   }
 
   /** `chars` is the length of its data as it is stored. */
   apply(event: Event, chars: number): void {
     this.#fold(event);
     this.#resumeBytes += chars + EVENT_CHARS;
+    this.#stale ||= TurnRetried.is(event);
   }
 
   #fold(event: Event): void {
@@ -69,7 +88,7 @@ export class Folds<State> {
    * it is done only when the session is `leaving` its worker or the log has grown by half, which keeps the cost linear.
    */
   snapshot(seq: number, leaving: boolean): Snapshot | undefined {
-    if (this.#resumeBytes < (leaving ? SMALLEST_BYTES : this.#nextCheckBytes)) return undefined;
+    if (this.#stale || this.#resumeBytes < (leaving ? SMALLEST_BYTES : this.#nextCheckBytes)) return undefined;
     const { journal, state } = this;
     const content: SnapshotData<State> = {
       journal: { ...journal, entries: [...journal.entries], detached: [...journal.detached] },

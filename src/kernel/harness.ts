@@ -19,6 +19,8 @@ export interface Harness<State = unknown> {
    * A harness that finds its place from its fold sets this to false, and finished steps are then forgotten.
    */
   readonly replays?: boolean;
+  /** Whether it may ever take a signal on a topic; by default, on any. Others are dropped, or they would fill its inbox. */
+  takesSignal?(topic: string): boolean;
   /** Runs one turn. It may be called again for the same turn, on any worker. If it throws, the turn fails. */
   run(turn: Turn<State>): Promise<Ending>;
 }

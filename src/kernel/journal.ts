@@ -3,12 +3,18 @@ import {
   type Ending,
   type Event,
   type Fields,
+  type Held,
   type ReplyTo,
+  RequestAnswered,
   RequestOpened,
   SessionCancelled,
   SessionForked,
+  SessionFreed,
+  SessionHeld,
+  TurnCompensating,
   TurnEnded,
   TurnResumed,
+  TurnRetried,
   TurnStarted,
   type Usage,
 } from './events.js';
@@ -36,13 +42,24 @@ export interface OpenTurn {
   /** Time spent on a worker up to `lastTime`, so not parked and not crashed. */
   runningMs: number;
   lastTime: number;
+  /** The part of `usage` that the parent was told of before a retry. */
+  reported?: Usage;
+  /** Keys that the replay check passes over: a person approved new code, or a retry or a fork took the turn back. */
+  exempt?: string[];
+  /** A person has approved something in this turn. */
+  approved?: boolean;
+  /** Set, to the reason, once a person has refused new code. */
+  refusal?: string;
+  /** How the turn ends once its steps have been undone. */
+  compensating?: Ending;
 }
 
 /** The kernel's own fold of a log. */
 export interface Journal {
   turn: number;
   open?: OpenTurn;
-  ending?: Ending;
+  ending?: Ending & { compensated?: boolean };
+  held?: Held & { cause: string };
   usage: Usage;
   entries: Map<string, Entry>;
   /** How many requests the session has opened. */
@@ -56,6 +73,12 @@ export interface Journal {
 /** Joins a step's key to the keys of the waits that belong to it, as in `c3.0#approval`. */
 export const SUBKEY = '#';
 
+/** The key of the step that `key` belongs to, which may be `key` itself. Empty for the kernel's own keys. */
+export function rootKey(key: string): string {
+  const end = key.indexOf(SUBKEY);
+  return end < 0 ? key : key.slice(0, end);
+}
+
 export function noUsage(): Usage {
   return { steps: 0, inputTokens: 0, outputTokens: 0, usd: 0 };
 }
@@ -65,6 +88,7 @@ export function emptyJournal(): Journal {
     turn: 0,
     open: undefined,
     ending: undefined,
+    held: undefined,
     usage: noUsage(),
     entries: new Map(),
     requests: 0,
@@ -101,7 +125,7 @@ export function applyToJournal(journal: Journal, event: Event, replays: boolean)
   if (usage) journal.usage = addUsage(journal.usage, usage);
   if (open) {
     if (usage) open.usage = addUsage(open.usage, usage);
-    if (!TurnResumed.is(event)) open.runningMs += event.time - open.lastTime;
+    if (!TurnResumed.is(event) && !TurnRetried.is(event)) open.runningMs += event.time - open.lastTime;
     open.lastTime = event.time;
   }
   if (typeof key === 'string') {
@@ -116,13 +140,48 @@ export function applyToJournal(journal: Journal, event: Event, replays: boolean)
     const { turn: _turn, ...ending } = event.data;
     journal.open = undefined;
     journal.ending = ending;
+    journal.held = undefined;
     journal.entries.clear();
   } else if (SessionCancelled.is(event)) {
     journal.ending = { status: 'cancelled', stopReason: 'cancelled' };
     journal.detached.clear();
   } else if (SessionForked.is(event)) {
     leaveParent(journal);
+  } else if (SessionHeld.is(event)) {
+    const { held } = journal;
+    journal.held = { ...event.data, since: held?.reason === event.data.reason ? held.since : event.time };
+  } else if (SessionFreed.is(event)) journal.held = undefined;
+  else if (open) applyToOpenTurn(open, event);
+}
+
+/** An event that a retry made void. What it cost still counts, and a request's id stays used. */
+export function applyVoid(journal: Journal, event: Event): void {
+  if (RequestOpened.is(event)) journal.requests += 1;
+  applyToJournal(journal, { ...event, type: 'void', data: { usage: event.data.usage } }, true);
+}
+
+function applyToOpenTurn(open: OpenTurn, event: Event): void {
+  if (TurnCompensating.is(event)) open.compensating = event.data.ending;
+  else if (event.type === 'replay.claimed') open.exempt = open.exempt?.filter((key) => key !== event.data.step);
+  else if (TurnRetried.is(event)) {
+    exempt(open, event.data.exempt);
+    open.replyTo = event.data.replyTo;
+    open.reported = open.usage;
   }
+}
+
+function applyAnswer(open: OpenTurn, opened: Event, { decision, by = 'a person', reason }: Fields): void {
+  if (!RequestOpened.is(opened)) return;
+  const { kind, args, message } = opened.data;
+  if (kind === 'approval' && decision === 'approve') open.approved = true;
+  if (kind !== 'code_changed') return;
+  if (decision === 'approve') exempt(open, isRecord(args) && Array.isArray(args.keys) ? args.keys.map(String) : []);
+  if (decision === 'deny')
+    open.refusal = `The code changed, and ${by} declined to go on with it.${reason ? ` Reason: ${reason}.` : ''} ${message}`;
+}
+
+function exempt(open: OpenTurn, keys: readonly string[]): void {
+  open.exempt = [...new Set([...(open.exempt ?? []), ...keys])];
 }
 
 function applyToEntry(journal: Journal, key: string, event: Event, replays: boolean): void {
@@ -145,6 +204,8 @@ function applyToEntry(journal: Journal, key: string, event: Event, replays: bool
 
   if (ends && isRecord(event.data.memo)) journal.memo = { ...journal.memo, ...event.data.memo };
   if (RequestOpened.is(event)) journal.requests += 1;
+  else if (RequestAnswered.is(event) && journal.open && entry.intent)
+    applyAnswer(journal.open, entry.intent, event.data);
   else if (ChildStarted.is(event) && event.data.detached) {
     journal.detached.add(event.data.uid);
     entry.running = false;
@@ -161,10 +222,23 @@ function forget({ entries }: Journal, key: string): void {
 
 /** A fork copies history, not the world: what was unfinished starts afresh, and no permission carries over. */
 function leaveParent(journal: Journal): void {
-  for (const [key, { intent, outcome }] of journal.entries) {
+  const { entries, open } = journal;
+  let askedAgainAt = Number.POSITIVE_INFINITY;
+  for (const [key, { intent, outcome }] of entries) {
     const permission = intent !== undefined && RequestOpened.is(intent) && intent.data.kind !== 'question';
-    if (!outcome || permission) journal.entries.delete(key);
+    if (!outcome || permission) entries.delete(key);
+    if (outcome && permission && !key.includes(SUBKEY)) askedAgainAt = Math.min(askedAgainAt, outcome.seq);
   }
   journal.detached.clear();
-  if (journal.open) journal.open.replyTo = undefined;
+  journal.held = undefined;
+  if (!open) return;
+  open.replyTo = undefined;
+  open.refusal = undefined;
+  // What followed from an approval is reached only if it is given again.
+  const later = [...entries].filter(([, { outcome }]) => outcome !== undefined && outcome.seq > askedAgainAt);
+  if (Number.isFinite(askedAgainAt))
+    exempt(
+      open,
+      later.map(([key]) => rootKey(key)),
+    );
 }

@@ -1,4 +1,5 @@
-import { cancelChild, replyToParent } from './children.js';
+import { cancelChild, replyToParent, retryChild } from './children.js';
+import { tookEffect } from './compensation.js';
 import type { Environment } from './environment.js';
 import type { StoredError } from './errors.js';
 import {
@@ -10,16 +11,23 @@ import {
   RequestOpened,
   SessionCancelled,
   SessionForked,
+  TurnCompensating,
   TurnEnded,
+  TurnRetried,
   TurnStarted,
+  type Usage,
 } from './events.js';
-import { type Entry, noUsage, SUBKEY } from './journal.js';
+import { addUsage, type Entry, noUsage, rootKey, SUBKEY } from './journal.js';
+import { scrubText } from './keys.js';
 import type { Mailbox } from './mailbox.js';
+import type { RetryPlan } from './retry.js';
 import type { InboxItem, MailBody, SessionRow } from './store.js';
 import type { Writer } from './writer.js';
 
 export const CANCELLED: Ending = { status: 'cancelled', stopReason: 'cancelled' };
 export const INTERRUPTED: Ending = { status: 'cancelled', stopReason: 'interrupted' };
+
+type Retry = MailBody & { kind: 'retry' };
 
 /** What the kernel writes to a log by itself: the starts and ends of turns, and what its inbox tells it to. */
 export class Lifecycle {
@@ -38,7 +46,11 @@ export class Lifecycle {
   /** Starts a turn with the next input, if one is in view. */
   startTurn(): boolean {
     const writer = this.#writer;
-    const [item] = [...this.#mailbox.list('interrupt'), ...this.#mailbox.list('message', 'steer', 'result')];
+    // A message that steered before an interrupt belongs to what that ends, and must not be read after it.
+    const interrupted = this.#mailbox.list('interrupt').length > 0;
+    const [item] = interrupted
+      ? this.#mailbox.list('steer', 'interrupt')
+      : this.#mailbox.list('message', 'steer', 'result');
     if (!item) return false;
     this.#mailbox.take(item);
     const { body } = item;
@@ -62,11 +74,67 @@ export class Lifecycle {
     // Requests go first: closing a step makes the journal forget the requests that belong to it.
     for (const [key, entry] of [...entries]) this.#closeRequest(key, entry, `The turn was ${ending.status}.`);
     for (const [key, entry] of [...entries]) if (!entry.outcome) this.#closeStep(key, entry);
-    const { replyTo, usage } = open;
-    writer.append(TurnEnded({ turn, ...ending }));
+    const { replyTo, usage, reported, compensating } = open;
+    writer.append(TurnEnded({ turn, ...ending, compensated: compensating && true }));
     writer.draft.reserve = [];
     writer.draft.dropHolds = true;
-    if (replyTo) writer.draft.sends.push(replyToParent(this.#session, replyTo, writer.journal.ending ?? ending, usage));
+    if (replyTo)
+      writer.draft.sends.push(
+        replyToParent(this.#session, replyTo, writer.journal.ending ?? ending, since(usage, reported)),
+      );
+  }
+
+  /** Stops what the turn waits for. A doubt about a step that must be undone stays open, since its answer is needed. */
+  beginCompensation(ending: Ending): void {
+    const { entries } = this.#writer.journal;
+    for (const [key, entry] of [...entries]) {
+      const { intent, outcome } = entry;
+      const owner = entries.get(rootKey(key));
+      if (owner?.intent?.data.compensates && tookEffect(this.#session, owner)) continue;
+      this.#closeRequest(key, entry, `The turn was ${ending.status}.`);
+      if (!outcome && intent && ChildStarted.is(intent)) this.#closeStep(key, entry);
+    }
+    this.#writer.append(TurnCompensating({ ending }));
+  }
+
+  /** Whether a retry may reopen the last turn. A parent also retries the child that it cancelled. */
+  mayRetry({ replyTo }: Retry): boolean {
+    const { ending, turn } = this.#writer.journal;
+    if (!ending || ending.compensated) return false;
+    return replyTo ? turn === 1 && ['failed', 'cancelled'].includes(ending.status) : ending.status === 'failed';
+  }
+
+  /** The folds are out of date after this, so the session must be restored before it runs. */
+  retryTurn({ by, replyTo }: Retry, { voids, exempt, children }: RetryPlan): void {
+    const writer = this.#writer;
+    const { turn } = writer.journal;
+    writer.append(TurnRetried({ turn, voids, exempt, by, replyTo }));
+    for (const child of children) {
+      const attempt = (child.attempt ?? 1) + 1;
+      writer.append(ChildStarted({ ...child, attempt }));
+      writer.draft.sends.push(
+        retryChild(child.uid, child.input, { uid: this.#session.uid, turn, key: child.key, attempt }),
+      );
+    }
+  }
+
+  /** A parent waits for the child that it retries. One that never began starts now, and any other repeats its report. */
+  answerRetry({ replyTo, input = null }: Retry, messageId: string): void {
+    const writer = this.#writer;
+    const { turn, ending = CANCELLED } = writer.journal;
+    if (!replyTo) return;
+    if (turn === 0) return void writer.append(TurnStarted({ turn: 1, input, messageId, replyTo }));
+    const message = 'It has had other turns since, so it cannot be retried.';
+    const moved: Ending = { status: 'failed', stopReason: 'error', error: { code: 'conflict', message } };
+    writer.draft.sends.push(replyToParent(this.#session, replyTo, turn === 1 ? ending : moved, noUsage()));
+  }
+
+  dropSignals(takes: (topic: string) => boolean): void {
+    for (const item of this.#mailbox.list('signal').filter(({ body }) => !takes(body.topic))) {
+      this.#mailbox.take(item);
+      const reason = `"${this.#session.harness}" takes no signals, so the one on "${item.body.topic}" was dropped. Send it a message instead.`;
+      this.#writer.append(MessageDropped({ input: item.body.value, messageId: item.id, reason }));
+    }
   }
 
   /** Appends the events that came by mail: answers, children's results, late outcomes and mirrored requests. */
@@ -81,6 +149,11 @@ export class Lifecycle {
 
   /** Logs as not handled the input that came before `cancel`, and returns how many messages there were. */
   dropInputBefore(cancel: InboxItem): number {
+    for (const retry of this.#mailbox.list('retry').filter(({ number }) => number < cancel.number)) {
+      this.#mailbox.take(retry);
+      const { replyTo } = retry.body;
+      if (replyTo) this.#writer.draft.sends.push(replyToParent(this.#session, replyTo, CANCELLED, noUsage()));
+    }
     const items = this.#mailbox
       .list('message', 'steer', 'interrupt', 'signal')
       .filter(({ number }) => number < cancel.number);
@@ -107,11 +180,12 @@ export class Lifecycle {
 
   #appendMailed({ type, data, turn }: MailBody & { kind: 'event' }): void {
     const writer = this.#writer;
-    const { key, ...rest } = data;
+    const { key: mailed, ...rest } = data;
     if (type.endsWith('.late')) return void this.#appendLate(type, data);
-    if (typeof key !== 'string') return void writer.append({ type, data });
+    if (typeof mailed !== 'string') return void writer.append({ type, data });
+    const key = this.#storedKey(mailed);
     const entry = turn === writer.journal.turn ? writer.journal.entries.get(key) : undefined;
-    if (!entry || entry.outcome || (data.attempt ?? entry.attempts) !== entry.attempts) {
+    if (!entry || entry.outcome || !isOfLatestAttempt(data, entry)) {
       // Nothing waits for it any more, but it happened, and may have cost something.
       return void this.#appendLate(`${type.slice(0, type.lastIndexOf('.'))}.late`, { ...rest, step: key, turn });
     }
@@ -120,7 +194,14 @@ export class Lifecycle {
         if (other.startsWith(key + SUBKEY)) this.#closeRequest(other, doubt, 'The outcome arrived.');
       }
     }
-    writer.append({ type, data });
+    writer.append({ type, data: { ...data, key } });
+  }
+
+  /** Mail has had secrets removed that the journal's key, being older than they are, may still hold. */
+  #storedKey(key: string): string {
+    const { entries } = this.#writer.journal;
+    if (entries.has(key) || !key.includes('[redacted]')) return key;
+    return [...entries.keys()].find((stored) => scrubText(this.#environment, stored) === key) ?? key;
   }
 
   /** A cost that comes after this session has reported to its parent is passed up, so that the root's total has it. */
@@ -142,7 +223,7 @@ export class Lifecycle {
     const writer = this.#writer;
     const { intent, kind } = entry;
     if (!intent) return;
-    if (ChildStarted.is(intent)) return void writer.draft.sends.push(cancelChild(intent.data.uid));
+    if (ChildStarted.is(intent)) return void writer.draft.sends.push(cancelChild(intent.data.uid, intent.data.attempt));
     const doubt = intent.data.effect === 'unsafe' ? ' It may have taken effect.' : '';
     const error: StoredError = { code: 'interrupted', message: `Interrupted before it finished.${doubt}` };
     const cost = this.#environment.cutAttempt?.(entry);
@@ -151,4 +232,13 @@ export class Lifecycle {
     writer.draft.settle.push({ key });
     writer.append({ type: `${kind}.failed`, data: { key, attempt: entry.attempts, error, final: true, ...cost } });
   }
+}
+
+function isOfLatestAttempt({ attempt }: Fields, { kind, intent, attempts }: Entry): boolean {
+  return kind === 'child' ? attempt === intent?.data.attempt : (attempt ?? attempts) === attempts;
+}
+
+function since(usage: Usage, reported: Usage | undefined): Usage {
+  if (!reported) return usage;
+  return addUsage(usage, Object.fromEntries(Object.entries(reported).map(([name, amount]) => [name, -amount])));
 }

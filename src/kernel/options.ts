@@ -32,6 +32,21 @@ export function checkName(kind: string, name: unknown): void {
   );
 }
 
+export function checkAliases(subject: string, aliases: unknown): void {
+  if (aliases === undefined) return;
+  if (!Array.isArray(aliases))
+    throw misconfigured(subject, `"aliases" must be a list of earlier names, as in ['refund'].`);
+  for (const alias of aliases) checkName('alias', alias);
+}
+
+/** The keys that a verb had in earlier code. */
+export function earlierKeys(subject: string, was: unknown): string[] | undefined {
+  if (was === undefined) return undefined;
+  const keys = [was].flat();
+  if (keys.every((key): key is string => typeof key === 'string' && key !== '')) return keys;
+  throw misconfigured(subject, '"was" must be its earlier key, or a list of them.');
+}
+
 export function checkChoice(subject: string, option: string, value: unknown, choices: readonly string[]): void {
   if (value === undefined || choices.some((choice) => choice === value)) return;
   throw misconfigured(subject, `"${option}" is ${JSON.stringify(value)}, but must be one of ${choices.join(', ')}.`);

@@ -9,19 +9,23 @@ export type Received = { value: Json } | { timedOut: true };
 export async function receive(
   scope: Scope,
   key: string,
-  topic: string | undefined,
+  given: string | undefined,
   timeoutMs: number | undefined,
 ): Promise<Received> {
   scope.useKey(key);
   const { mailbox, strands, lease } = scope;
   const entry = scope.entry(key);
   const deadline = timeoutMs === undefined ? undefined : lease.now() + Math.ceil(timeoutMs);
-  const started = entry?.intent ?? scope.append(WaitStarted({ key, topic, until: deadline }));
+  const started = entry?.intent ?? scope.append(WaitStarted({ key, topic: given, until: deadline }));
   if (!started || !WaitStarted.is(started)) return never();
   const { until } = started.data;
+  const topic = scope.recordedOr(started.data.topic, given);
+  // Mail from another session has had its secrets removed too.
+  const topics = [topic, started.data.topic];
 
   // A signal that came in time wins, however late the worker is to look.
-  const signal = () => mailbox.list('signal').find(({ body, at }) => body.topic === topic && at <= (until ?? at));
+  const signal = () =>
+    mailbox.list('signal').find(({ body, at }) => topics.includes(body.topic) && at <= (until ?? at));
   const fire = (): void => {
     const item = signal();
     if (item) mailbox.take(item);
@@ -31,7 +35,7 @@ export async function receive(
     ? strands.deliver(entry.outcome)
     : strands.wait(key, {
         on: topic === undefined ? 'time' : 'outside',
-        trigger: { at: () => signal()?.at ?? until, fire },
+        trigger: scope.passive ? undefined : { at: () => signal()?.at ?? until, fire },
       }));
   const value = WaitCompleted.is(outcome) ? outcome.data.value : undefined;
   return value === undefined ? { timedOut: true } : { value };

@@ -1,13 +1,17 @@
 import { never } from './clock.js';
+import type { Environment } from './environment.js';
 import {
   type Answer,
   type Event,
+  type NewEvent,
   RequestAnswered,
   type RequestExpiry,
   type RequestKind,
   RequestOpened,
 } from './events.js';
+import type { Journal } from './journal.js';
 import type { Json } from './json.js';
+import type { Lease } from './lease.js';
 import type { Scope } from './scope.js';
 import type { Mail } from './store.js';
 import type { Trigger } from './strands.js';
@@ -30,7 +34,8 @@ export function answerMail(request: { id: string; key: string; turn: number }, a
 export async function request(scope: Scope, key: string, question: Question): Promise<Answer | undefined> {
   scope.useKey(key);
   const entry = scope.entry(key);
-  const opened = entry?.intent ?? open(scope, key, question);
+  const { environment, lease, writer } = scope;
+  const opened = entry?.intent ?? scope.append(requestOpened(environment, lease, writer.journal, key, question));
   if (!opened) return never();
   const outcome = await (entry?.outcome
     ? scope.strands.deliver(entry.outcome)
@@ -47,19 +52,23 @@ export function answerOwn(scope: Scope, key: string, answer: Answer): void {
   scope.writer.draft.sends.push({ to: scope.lease.uid, mail });
 }
 
-function open(scope: Scope, key: string, question: Question): Event | undefined {
-  const { kind, tool, args, message, expiry = scope.environment.expiry?.(kind) } = question;
-  const { session } = scope.lease;
+export function requestOpened(
+  environment: Environment,
+  lease: Lease,
+  journal: Journal,
+  key: string,
+  question: Question,
+): NewEvent {
+  const { kind, tool, args, message, expiry = environment.expiry?.(kind) } = question;
+  const { session } = lease;
   // A root shows its children's requests beside its own, so a child's ids carry its mark.
-  const id = `r${scope.writer.journal.requests + 1}${session.root === session.uid ? '' : `-${session.uid.slice(-10)}`}`;
-  const ending = expiry && { expiresAt: scope.lease.now() + expiry.ms, onExpiry: expiry.answer };
-  return scope.append(
-    RequestOpened({ key, id, sessionId: session.id, kind, tool: tool ?? null, args, message, ...ending }),
-  );
+  const id = `r${journal.requests + 1}${session.root === session.uid ? '' : `-${session.uid.slice(-10)}`}`;
+  const ending = expiry && { expiresAt: lease.now() + expiry.ms, onExpiry: expiry.answer };
+  return RequestOpened({ key, id, sessionId: session.id, kind, tool: tool ?? null, args, message, ...ending });
 }
 
 function expiryTrigger(scope: Scope, key: string, opened: Event): Trigger | undefined {
-  if (!RequestOpened.is(opened)) return undefined;
+  if (!RequestOpened.is(opened) || scope.passive) return undefined;
   const { expiresAt, onExpiry } = opened.data;
   if (!onExpiry) return undefined;
   return {

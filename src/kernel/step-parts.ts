@@ -1,5 +1,9 @@
 import { type Clock, never } from './clock.js';
+import type { Undo } from './compensation.js';
 import type { Event, NewEvent } from './events.js';
+import { type Hold, hold, holdOnce, lift, waitOut } from './holds.js';
+import type { Json } from './json.js';
+import type { Replay } from './replay.js';
 import type { Scope } from './scope.js';
 import { type Outcome, runStep, type StepCall, type StepOptions } from './step.js';
 import type { Amount, Refusal, Reservation } from './store.js';
@@ -12,12 +16,13 @@ export class StepParts {
     this.#scope = scope;
   }
 
-  /** Takes `key` for a step, and returns its outcome if the log has one. */
+  /** Takes `key` for a step, and returns its outcome if the log has one. In a rehearsal, a step without one never ends. */
   take(key: string): Promise<Event> | undefined {
     const scope = this.#scope;
     scope.useKey(key);
     const outcome = scope.entry(key)?.outcome;
-    return outcome && scope.strands.deliver(outcome);
+    if (outcome) return scope.strands.deliver(outcome);
+    return scope.mayRun(key) ? undefined : never();
   }
 
   /** Runs the step of a key that is taken and has no outcome. */
@@ -56,7 +61,7 @@ export class StepParts {
 
   /** Resolves once all that was recorded so far is on disk. */
   async flush(): Promise<void> {
-    await this.#scope.strands.work(() => this.#scope.writer.flush());
+    if (!this.#scope.passive) await this.#scope.strands.work(() => this.#scope.writer.flush());
   }
 
   /** Makes a call to the store, waiting for it if it is away. An outage must not fail the turn. */
@@ -66,6 +71,55 @@ export class StepParts {
       const answer = await lease.persist(async () => ({ result: await call() }));
       return answer ? answer.result : never();
     });
+  }
+
+  get replay(): Replay {
+    return this.#scope.replay;
+  }
+
+  /** Nothing starts and nothing is written: the turn is only replayed, to check the code or to undo its steps. */
+  get rehearsing(): boolean {
+    return this.#scope.passive;
+  }
+
+  /** The turn was under way when this worker took the session. */
+  get woken(): boolean {
+    return this.#scope.woken;
+  }
+
+  recordedOr<Value extends Json | undefined>(recorded: Value, today: Value): Value {
+    return this.#scope.recordedOr(recorded, today);
+  }
+
+  /** Says how the step under `key` is undone, should the turn fail or be cancelled after it. */
+  undoWith(key: string, undo: Undo): void {
+    this.#scope.undos.set(key, undo);
+  }
+
+  /** Releases the session for a reason that is no one's answer. On its next worker the turn runs again. */
+  hold(held: Hold): Promise<never> {
+    return hold(this.#scope, held);
+  }
+
+  /** As `hold`, but when the turn runs again this resolves. */
+  holdOnce(key: string, held: Hold): Promise<void> {
+    return holdOnce(this.#scope, key, held);
+  }
+
+  /** Holds the session if waiting may mend `error`, and otherwise throws it. */
+  waitOut(error: unknown): Promise<never> {
+    return waitOut(this.#scope, error);
+  }
+
+  /** Says that the agent which this session was held for can run. */
+  found(cause: string): void {
+    const { writer, strands, passive } = this.#scope;
+    if (writer.journal.held?.cause === cause && !strands.fenced && !passive) lift(writer);
+  }
+
+  /** Says that a service is back, which wakes some of the sessions that its outage holds. */
+  recovered(cause: string): void {
+    if (!this.#scope.strands.fenced) this.#scope.writer.draft.recovered = cause;
   }
 
   get clock(): Clock {

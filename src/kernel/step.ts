@@ -5,6 +5,7 @@ import type { Event, Fields } from './events.js';
 import { digest } from './ids.js';
 import { type Entry, SUBKEY } from './journal.js';
 import { type Json, toJson } from './json.js';
+import { receive } from './receive.js';
 import { type Question, request } from './request.js';
 import type { Scope } from './scope.js';
 
@@ -32,6 +33,10 @@ export interface StepOptions {
   timeoutMs?: number;
   /** How often a step that times out is started in all. Default 3. */
   maxAttempts?: number;
+  /** Runs it again after it throws, with a wait that doubles. */
+  retry?: { attempts: number; firstMs: number; longestMs: number };
+  /** Only finds out what became of an attempt that was cut off. It never runs again. */
+  settleOnly?: boolean;
   reconcile?(call: StepCall): Reconciled | PromiseLike<Reconciled>;
   /** Turns what the step returned into the fields of its outcome. By default `{ result }`. */
   store?(value: unknown): Fields;
@@ -40,6 +45,10 @@ export interface StepOptions {
 }
 
 export type Outcome = Fields & { result?: Json; error?: StoredError };
+
+const NOT_RUN: StoredError = { code: 'interrupted', message: 'Interrupted before it took effect.' };
+// These tell of a call that did its work, or that an operator stopped.
+const NOT_RETRIED = ['not_serializable', 'tool_off'];
 
 type Act = (call: StepCall) => unknown;
 type Ended = { value: unknown } | { thrown: unknown } | { cut: StoredError };
@@ -61,7 +70,7 @@ class LazyCall extends Abort implements StepCall {
   }
 
   get idempotencyKey(): string {
-    return digest(this.#scope.lease.uid, this.#scope.turn, this.#key);
+    return digest(this.#scope.lease.uid, this.#scope.turn, this.#scope.replay.keys.givenAs(this.#key));
   }
 }
 
@@ -72,6 +81,8 @@ class Step {
   readonly #options: StepOptions;
   readonly #kind: string;
   readonly #effect: Effect;
+  /** What became of it matters even when its turn is over, since it must be undone or must not be repeated. */
+  readonly #matters: boolean;
 
   constructor(scope: Scope, key: string, act: Act, options: StepOptions) {
     this.#scope = scope;
@@ -80,6 +91,7 @@ class Step {
     this.#options = options;
     this.#kind = options.kind ?? 'step';
     this.#effect = options.effect ?? 'unsafe';
+    this.#matters = this.#effect === 'unsafe' || options.intent?.compensates === true;
   }
 
   async run(): Promise<Event> {
@@ -91,6 +103,7 @@ class Step {
       if (settled) return settled;
       // The late outcome of the attempt that was cut may have come while the doubt was being looked into.
       if (entry?.outcome) return scope.strands.deliver(entry.outcome);
+      if (this.#options.settleOnly) return this.#finish({ error: NOT_RUN });
       const outcome = await scope.strands.work(() => this.#protect(this.#attempt((entry?.attempts ?? 0) + 1)));
       if (outcome) return outcome;
     }
@@ -98,7 +111,7 @@ class Step {
 
   #protect(attempt: Promise<Event | undefined>): Promise<Event | undefined> {
     const { unsafe } = this.#scope;
-    if (this.#effect !== 'unsafe') return attempt;
+    if (!this.#matters) return attempt;
     const done = (): boolean => unsafe.delete(attempt);
     unsafe.add(attempt);
     attempt.then(done, done);
@@ -122,11 +135,23 @@ class Step {
       'value' in ended ? this.#stored(ended.value) : { error: storeError(ended.thrown, `${this.#kind}_failed`) };
     if (scope.strands.fenced) this.#sendLate(attempt, fields);
     else scope.writer.draft.ifRefused.push(() => this.#sendLate(attempt, fields));
-    return await this.#finish(fields);
+    const retryInMs = this.#retryInMs(fields);
+    if (retryInMs === undefined) return await this.#finish(fields);
+    scope.append({ type: `${this.#kind}.failed`, data: { key, ...labels, attempt, error: fields.error, retryInMs } });
+    return undefined;
+  }
+
+  /** The wait before the next attempt, if this one threw and another is allowed. */
+  #retryInMs({ error }: Fields): number | undefined {
+    const { retry } = this.#options;
+    if (!retry || !error || NOT_RETRIED.includes(Object(error).code)) return undefined;
+    const throws = 1 + (this.#scope.entry(this.#key)?.failures.filter(threw).length ?? 0);
+    const { clock } = this.#scope.environment;
+    return throws < retry.attempts ? backoffMs(clock, throws, retry.firstMs, retry.longestMs) : undefined;
   }
 
   /** Calls the user's function under the timeout. What it returns after it was cut off goes to `onLate`. */
-  #call(act: Act, onLate?: (value: unknown) => void): Promise<Ended> {
+  #call(act: Act, onLate?: (value: unknown) => unknown): Promise<Ended> {
     const { environment } = this.#scope;
     const { timeoutMs } = this.#options;
     const call = new LazyCall(this.#scope, this.#key);
@@ -146,17 +171,22 @@ class Step {
       const stopListening = this.#scope.onAbort((reason) => cut('cut', reason));
 
       // An error that comes after the abort tells nothing about the effect, so only a late success is passed on.
-      new Promise((settle) => settle(act(call))).then(
+      const calling = new Promise((settle) => settle(act(call))).then(
         (value) => (call.aborted ? onLate?.(value) : end({ value })),
         (thrown) => end(isPerdureError(thrown, 'outcome_unknown') ? { cut: storeError(thrown, 'cut') } : { thrown }),
       );
+      if (this.#options.intent?.compensates) this.#scope.undoableCalls.add(calling);
     });
   }
 
-  /** Decides about a step whose last attempt was cut off. Undefined means that it is to run again. */
+  /** Decides about a step whose last attempt threw or was cut off. Undefined means that it is to run again. */
   async #recover(entry: Entry): Promise<Event | undefined> {
-    const last = entry.failures.at(-1)?.data.error;
-    const timeouts = entry.failures.filter(({ data }) => !isCrash(data.error)).length;
+    const { error: last, retryInMs } = entry.failures.at(-1)?.data ?? {};
+    if (typeof retryInMs === 'number') {
+      await receive(this.#scope, `${this.#key}${SUBKEY}backoff${entry.attempts}`, undefined, retryInMs);
+      return undefined;
+    }
+    const timeouts = entry.failures.filter((failure) => !threw(failure) && !isCrash(failure.data.error)).length;
     const exhausted = timeouts >= (this.#options.maxAttempts ?? 3);
     // The stricter effect counts, should the declaration have changed since the attempt.
     if (this.#effect !== 'unsafe' && entry.intent?.data.effect !== 'unsafe') {
@@ -226,13 +256,27 @@ class Step {
   }
 
   /** Fencing protects the log, not the world. An unsafe outcome that misses the log goes to the inbox, to settle the doubt. */
-  #sendLate(attempt: number, fields: Fields): void {
-    if (this.#effect !== 'unsafe') return;
+  async #sendLate(attempt: number, fields: Fields): Promise<void> {
+    if (!this.#matters) return;
     const { lease, turn } = this.#scope;
-    const data = { key: this.#key, ...this.#options.labels, ...fields, attempt, settledBy: 'late outcome' };
-    const body = { kind: 'event', type: `${this.#kind}.completed`, data, turn } as const;
-    void lease.salvage({ id: `late:${turn}:${attempt}:${JSON.stringify(this.#key)}`, body });
+    const retryInMs = this.#retryInMs(fields);
+    const data = { key: this.#key, ...this.#options.labels, ...fields, attempt, retryInMs, settledBy: 'late outcome' };
+    const type = `${this.#kind}.${retryInMs === undefined ? 'completed' : 'failed'}`;
+    await lease.salvage({
+      id: `late:${turn}:${attempt}:${JSON.stringify(this.#key)}`,
+      body: { kind: 'event', type, data, turn },
+    });
   }
+}
+
+function threw({ data }: Event): boolean {
+  return data.retryInMs !== undefined;
+}
+
+/** Whether a step without an outcome may have taken effect: its last attempt is not known to have thrown. */
+export function mayHaveRun({ intent, running, failures }: Entry): boolean {
+  const last = failures.at(-1);
+  return intent?.data.effect !== 'read' && (running || !last || !threw(last));
 }
 
 /** Whether an attempt failed because its worker went away, which is no fault of the call. */

@@ -1,5 +1,5 @@
 import type { StoredError } from './errors.js';
-import type { Event, Fields, ReplyTo, Request, Status, StopReason, Usage } from './events.js';
+import type { Event, Fields, Held, ReplyTo, Request, Status, StopReason, Usage } from './events.js';
 import type { Json } from './json.js';
 
 /** A stretch of log: the events that `uid` wrote, up to `seq`. */
@@ -35,6 +35,10 @@ export interface Summary {
   output?: Json;
   stopReason?: StopReason;
   error?: StoredError;
+  /** A hold that a worker found. Those that follow from switches and workers are derived on reading. */
+  held?: Held;
+  /** The last turn's steps were undone, so it cannot be retried. */
+  compensated?: boolean;
   /** Parked until something happens outside the session's tree, which may be never. */
   outside?: boolean;
 }
@@ -66,6 +70,8 @@ export type MailBody =
   // An event to append. With a `turn`, it is the outcome of a step that was opened in that turn.
   | { kind: 'event'; type: string; data: Fields; turn?: number }
   | { kind: 'cancel'; by?: string }
+  // Reopens the last turn. A parent that retries its child sends `replyTo`, and the `input` in case it never began.
+  | { kind: 'retry'; by?: string; replyTo?: ReplyTo; input?: Json }
   | { kind: 'fork'; sessionId: string; at: number };
 
 export interface Mail {
@@ -174,7 +180,14 @@ export interface Release {
   wakeAt: number | null;
   /** The deliveries that the worker has seen. If there are more, the session is due at once. */
   seen: number;
+  /** With `look`, sessions that share the cause wake one after another, each between those two times. */
+  held?: { cause: string; look?: { from: number; until: number } };
 }
+
+/** The causes of holds. An agent's name follows the first, as in the key of its off switch, and a digest the second. */
+export const AGENT_CAUSE = 'agent:';
+export const OUTAGE_CAUSE = 'down:';
+export const CODE_CAUSE = 'code';
 
 export interface LeaseId {
   uid: string;
@@ -202,6 +215,8 @@ export interface Commit extends LeaseId {
   /** The session got further, so its crashes are forgiven. */
   progress?: boolean;
   release?: Release;
+  /** The cause of an outage that is over. Some of the sessions that it holds are woken, and each of them wakes more. */
+  recovered?: string;
 }
 
 export interface Receipt {
@@ -218,8 +233,10 @@ export interface ClaimQuery {
   leaseMs: number;
   /** How many sessions this worker is running for each tenant. Those with fewest go first. */
   load?: ReadonlyMap<string, number>;
-  /** Take only sessions that keep crashing their workers. Otherwise they are left alone. */
+  /** Take only sessions that may have crashed their workers, as one group. Otherwise they are left alone. */
   suspects?: boolean;
+  /** Leave the sessions whose leases have run out. */
+  noTakeovers?: boolean;
 }
 
 export interface Claimed extends LeaseId {
@@ -257,7 +274,7 @@ export interface Hint {
   due: boolean;
 }
 
-/** After this many crashes without progress a session runs alone. */
+/** After this many crashes without progress a session is a suspect. Further ones count only if it ran alone. */
 export const SUSPECT_CRASHES = 2;
 
 /** What the kernel needs of a database. Every write is atomic, and on disk before its promise resolves. */
@@ -270,6 +287,9 @@ export interface Store {
   claim(query: ClaimQuery): Promise<Claims>;
   /** Extends the leases that are still held, and returns their `uid`s. */
   renew(leases: readonly LeaseId[], leaseMs: number): Promise<string[]>;
+  /** Gives up leases that were lost because the store was away, so that they count as no crash. */
+  handBack(leases: readonly LeaseId[]): Promise<void>;
+  now(): Promise<number>;
   pulse(uids: readonly string[]): Promise<Pulse[]>;
   find(tenant: string, id: string): Promise<SessionRow | undefined>;
   /** With `all`, hidden items are listed too. */

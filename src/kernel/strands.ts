@@ -1,5 +1,6 @@
 import { type Clock, never } from './clock.js';
 import type { Event } from './events.js';
+import type { Hold } from './holds.js';
 
 /** A way for a wait to end other than by mail that names its key. */
 export interface Trigger {
@@ -10,8 +11,9 @@ export interface Trigger {
 
 export interface Wait {
   /** Who can end it: a child, the clock, or someone outside the session's tree. */
-  on: 'child' | 'time' | 'outside' | 'person';
+  on: 'child' | 'time' | 'outside' | 'person' | 'hold';
   trigger?: Trigger;
+  hold?: Hold;
 }
 
 interface Ready {
@@ -28,6 +30,8 @@ export class Strands {
   halted = false;
   /** Nothing that the harness does has any effect now. */
   fenced = false;
+  /** The sequence number of the last outcome that was delivered. */
+  position = 0;
   onIdle: () => void = () => {};
   readonly #clock: Clock;
   readonly #now: () => number;
@@ -37,6 +41,7 @@ export class Strands {
   /** Latest first. */
   readonly #ready: Ready[] = [];
   #working = 0;
+  #stalled = 0;
   #resumedThisTick = false;
   #tickDue = false;
   #stopTimer: (() => void) | undefined;
@@ -59,9 +64,18 @@ export class Strands {
       return await task();
     } finally {
       this.#working -= 1;
-      if (this.#waits.size > 0 || this.halted) this.poke();
+      if (this.#mayIdle) this.poke();
       if (this.fenced) await never();
     }
+  }
+
+  /** Counts a strand as waiting, for another strand, until the returned function is called. */
+  stall(): () => void {
+    this.#stalled += 1;
+    this.poke();
+    return () => {
+      this.#stalled -= 1;
+    };
   }
 
   /** Resolves to the outcome of `key`, once it is appended. */
@@ -90,13 +104,16 @@ export class Strands {
     if (!this.#ordered) return outcome;
     if (this.#resumedThisTick || this.#ready.length > 0) return this.deliver(outcome);
     this.#resumedThisTick = true;
+    this.position = outcome.seq;
     this.poke();
     return outcome;
   }
 
   /** What the strands are waiting for. */
-  waiting(): { on: Set<Wait['on']>; until: number | null } {
-    return { on: new Set([...this.#waits.values()].map((wait) => wait.on)), until: this.#earliest()?.at ?? null };
+  waiting(): { on: Set<Wait['on']>; until: number | null; hold: Hold | undefined } {
+    const waits = [...this.#waits.values()];
+    const hold = waits.find((wait) => wait.hold)?.hold;
+    return { on: new Set(waits.map((wait) => wait.on)), until: this.#earliest()?.at ?? null, hold };
   }
 
   halt(): void {
@@ -135,6 +152,7 @@ export class Strands {
     const earliest = next ? undefined : this.#earliest();
     this.#resumedThisTick = next !== undefined;
     if (next) {
+      this.position = next.seq;
       next.resume();
       this.poke();
     } else if (earliest && earliest.at <= this.#now()) {
@@ -143,8 +161,12 @@ export class Strands {
       this.poke();
     } else {
       if (earliest) this.#stopTimer = this.#clock.timer(earliest.at - this.#now(), () => this.poke());
-      if (this.#working === 0 && (this.#waits.size > 0 || this.halted)) this.onIdle();
+      if (this.#working === 0 && this.#mayIdle) this.onIdle();
     }
+  }
+
+  get #mayIdle(): boolean {
+    return this.#waits.size > 0 || this.#stalled > 0 || this.halted;
   }
 
   #earliest(): { key: string; trigger: Trigger; at: number } | undefined {

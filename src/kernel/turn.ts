@@ -1,10 +1,9 @@
 import { type Child, runChild, startChild } from './children.js';
-import { never } from './clock.js';
 import { scrubbed } from './environment.js';
-import { PerdureError } from './errors.js';
+import { PerdureError, reviveError } from './errors.js';
 import { type Answer, type ChildResult, type Fields, MessageSteered, type NewEvent, type Usage } from './events.js';
 import { digest } from './ids.js';
-import { type Entry, noUsage } from './journal.js';
+import { type Entry, noUsage, SUBKEY } from './journal.js';
 import type { Json } from './json.js';
 import { type Received, receive } from './receive.js';
 import { answerOwn, type Question, request } from './request.js';
@@ -70,22 +69,30 @@ export class Turn<State = unknown> {
   }
 
   /** Delivers mail to a session of the same tenant, once, now or `at` a later time. */
-  async send(key: string, sessionId: string, body: MailBody, options: { at?: number } = {}): Promise<void> {
-    const { environment, lease } = this.#scope;
+  async send(key: string, recipient: string, body: MailBody, options: { at?: number } = {}): Promise<void> {
+    const { environment, lease, replay } = this.#scope;
+    // A send that was cut off may have arrived, so it goes to the same session again.
+    const begun = this.entry(key)?.intent?.data.to;
+    const sessionId = typeof begun === 'string' ? this.#scope.recordedOr(begun, recipient) : recipient;
     const { store, maxUnread } = environment;
     const deliver = async (): Promise<string | undefined> => {
       const to = sessionId === this.session.id ? this.session : await store.find(this.session.tenant, sessionId);
-      const mail = { id: `send:${digest(this.session.uid, this.number, key)}`, body, at: options.at };
+      const mail = {
+        id: `send:${digest(this.session.uid, this.number, replay.keys.givenAs(key))}`,
+        body,
+        at: options.at,
+      };
       return to
         ? store.deliver(to.uid, scrubbed(environment, mail), to === this.session ? {} : { maxUnread })
         : 'missing';
     };
     const intent = { to: sessionId, at: options.at };
-    const { result } = await this.step(key, () => lease.persist(deliver), {
+    const { result, error } = await this.step(key, () => lease.persist(deliver), {
       kind: 'send',
       effect: 'idempotent',
       intent,
     });
+    if (error) throw reviveError(error);
     if (result === 'missing') throw new PerdureError('not_found', `There is no session "${sessionId}" to send to.`);
     if (result === 'full') {
       throw new PerdureError(
@@ -106,7 +113,8 @@ export class Turn<State = unknown> {
 
   /** Opens a request, and releases the worker until a person answers. */
   async ask(key: string, question: Question): Promise<Answer> {
-    return (await request(this.#scope, key, question)) ?? never();
+    // A fork can begin between the closing of a request and the end of its turn.
+    return (await request(this.#scope, key, question)) ?? this.ask(`${key}${SUBKEY}again`, question);
   }
 
   /** Answers one of this turn's own requests, unless a person already has. */

@@ -1,10 +1,11 @@
 import { AsyncResource } from 'node:async_hooks';
 import { Activation } from './activation.js';
-import { within } from './clock.js';
+import { deadlineIn, monotonicMs, within } from './clock.js';
 import type { Environment } from './environment.js';
+import { isPerdureError } from './errors.js';
 import type { Harness } from './harness.js';
-import { Lease } from './lease.js';
-import { type Claimed, type Hint, type SessionRow, SUSPECT_CRASHES } from './store.js';
+import { CLOCK_STEP_MS, Lease } from './lease.js';
+import type { Claimed, Hint, SessionRow } from './store.js';
 
 export interface WorkerOptions extends Environment {
   /** Names this worker in the leases that it holds. */
@@ -19,7 +20,12 @@ export interface WorkerOptions extends Environment {
   roots?: ReadonlySet<string>;
   /** Hears of each claim, with how long the session had been due. */
   onClaim?(claimed: Claimed, delayMs: number): void;
+  /** Hears of each group of suspects before it runs. */
+  onSuspects?(suspects: readonly Claimed[]): void;
 }
+
+// After an outage, how long live workers get to hand back their sessions before those count as crashed.
+const HAND_BACK_MS = 3000;
 
 /** Claims sessions that are due, runs them until they rest, and keeps their leases alive meanwhile. */
 export class Worker {
@@ -32,13 +38,20 @@ export class Worker {
   #draining = false;
   #claiming: Promise<void> | undefined;
   #claimAgain = false;
-  /** The last claim passed over a session that must run alone. */
+  /** The last claim passed over sessions that may have crashed their worker. */
   #suspectsDue = false;
-  #suspect: Activation | undefined;
-  #failing = false;
+  #suspects: Activation[] = [];
+  /** Leases that were lost while the store was away. */
+  readonly #lapsed = new Set<Lease>();
+  /** Set while the store is failing. It tells whether that has lasted long enough for leases to run out. */
+  #failingLong: (() => boolean) | undefined;
+  #mayTakeOver: () => boolean = () => true;
+  /** This machine's clock less its monotonic one, which changes only when the clock is set or the machine sleeps. */
+  #clockOffsetMs: number;
 
   constructor(options: WorkerOptions) {
     this.#options = options;
+    this.#clockOffsetMs = options.clock.now() - monotonicMs(options.clock);
   }
 
   /** How many sessions are on this worker. */
@@ -54,7 +67,7 @@ export class Worker {
     );
     this.#every('poll', pollMs, async () => {
       this.wake();
-      await this.#checkMail();
+      await Promise.all([this.#checkMail(), this.#checkClock()]);
     });
     this.#every('renew', leaseMs / 3, () => this.#renew());
     this.wake();
@@ -107,8 +120,10 @@ export class Worker {
     try {
       await task();
     } catch (error) {
-      if (!this.#failing) this.#options.onError(error);
-      this.#failing = true;
+      const { clock, leaseMs, onError } = this.#options;
+      if (!this.#failingLong) onError(error);
+      this.#failingLong ??= deadlineIn(clock, leaseMs / 2);
+      if (this.#failingLong()) this.#mayTakeOver = deadlineIn(clock, HAND_BACK_MS);
     }
   }
 
@@ -127,17 +142,19 @@ export class Worker {
 
   async #claim(): Promise<void> {
     const { store, clock, id, harnesses, roots, concurrency, leaseMs } = this.#options;
-    if (this.#suspect && !this.#suspect.progressed && this.#running.has(this.#suspect)) return;
+    await this.#handBack();
+    this.#suspects = this.#suspects.filter((suspect) => !suspect.progressed && this.#running.has(suspect));
+    if (this.#suspects.length > 0) return;
     const busy = [...this.#running.keys()].filter(({ lingering }) => !lingering);
     const suspects = this.#suspectsDue;
-    const limit = suspects ? 1 : concurrency - busy.length;
+    const limit = suspects ? concurrency : concurrency - busy.length;
     if (limit <= 0 || roots?.size === 0 || harnesses.size === 0) return;
     // After a pause, this worker's own leases would look as if they were free.
     if ([...this.#running.keys()].some(({ lease }) => lease.expired)) await this.#renew();
 
     const load = new Map<string, number>();
     for (const { lease } of busy) load.set(lease.session.tenant, (load.get(lease.session.tenant) ?? 0) + 1);
-    const askedAt = clock.now();
+    const expired = deadlineIn(clock, leaseMs);
     const query = {
       owner: id,
       harnesses: [...harnesses.keys()],
@@ -146,41 +163,62 @@ export class Worker {
       leaseMs,
       load,
       suspects,
+      noTakeovers: this.#failingLong?.() === true || !this.#mayTakeOver(),
     };
     const { claimed, suspectsDue, now } = await store.claim(query);
-    this.#failing = false;
+    if (this.#failingLong?.()) this.#mayTakeOver = deadlineIn(clock, HAND_BACK_MS);
+    this.#failingLong = undefined;
     if (!this.#stops.has('poll')) return; // Killed meanwhile.
-    for (const each of claimed) this.#context.runInAsyncScope(() => this.#activate(each, askedAt, now));
+    const alone = suspects && claimed.length > 0 ? this.#makeRoomFor(claimed) : undefined;
+    for (const each of claimed) this.#context.runInAsyncScope(() => this.#activate(each, expired, now, alone));
 
     this.#suspectsDue = suspectsDue;
     if (suspects || suspectsDue) this.#claimAgain = true;
   }
 
-  #activate(claimed: Claimed, askedAt: number, storeNow: number): void {
+  #activate(claimed: Claimed, expired: () => boolean, storeNow: number, alone: Promise<void> | undefined): void {
     const options = this.#options;
     const harness = options.harnesses.get(claimed.session.harness);
     if (!harness) return;
     this.#byUid.get(claimed.uid)?.lease.lose();
-    const activation = new Activation(options, new Lease(options, claimed, askedAt, storeNow), harness, claimed);
-    const started = claimed.crashes >= SUSPECT_CRASHES ? this.#runAlone(activation) : activation.run();
+    const activation = new Activation(options, new Lease(options, claimed, expired, storeNow), harness, claimed);
+    if (alone) this.#suspects.push(activation);
+    const started = alone ? alone.then(() => activation.run()) : activation.run();
     activation.onSlotFreed = () => this.wake();
     this.#byUid.set(claimed.uid, activation);
     options.onClaim?.(claimed, storeNow - claimed.dueAt);
     const done = started.then(() => {
       this.#running.delete(activation);
       if (this.#byUid.get(claimed.uid) === activation) this.#byUid.delete(claimed.uid);
-      if (this.#suspect === activation) this.#suspect = undefined;
+      if (activation.lease.lapsed) this.#lapsed.add(activation.lease);
       this.wake();
     });
     this.#running.set(activation, done);
   }
 
-  /** Its neighbours get one lease's time to leave first, so that its next crash is not put down to them. */
-  async #runAlone(suspect: Activation): Promise<void> {
-    this.#suspect = suspect;
+  /** The sessions that run here get one lease's time to leave first, so that the next crash is not put down to them. */
+  #makeRoomFor(suspects: readonly Claimed[]): Promise<void> {
+    const { clock, leaseMs, onSuspects } = this.#options;
+    onSuspects?.(suspects);
     this.evict(() => true);
-    await within(this.#options.clock, this.#options.leaseMs, Promise.all(this.#running.values()));
-    await suspect.run();
+    return within(clock, leaseMs, Promise.all(this.#running.values()));
+  }
+
+  /** A session goes back after its late outcomes, so that its next worker finds no call in doubt. */
+  async #handBack(): Promise<void> {
+    const leases = [...this.#lapsed].filter(({ quiet }) => quiet);
+    if (leases.length === 0) return;
+    await this.#options.store.handBack(leases);
+    for (const lease of leases) this.#lapsed.delete(lease);
+  }
+
+  async #checkClock(): Promise<void> {
+    const { clock, store } = this.#options;
+    const offsetMs = clock.now() - monotonicMs(clock);
+    if (Math.abs(offsetMs - this.#clockOffsetMs) < CLOCK_STEP_MS) return;
+    const storeNow = await store.now();
+    this.#clockOffsetMs = offsetMs;
+    for (const { lease } of this.#running.keys()) lease.syncClock(storeNow);
   }
 
   async #checkMail(): Promise<void> {
@@ -198,20 +236,24 @@ export class Worker {
     const { store, clock, leaseMs } = this.#options;
     const leases = [...this.#byUid.values()].map(({ lease }) => lease);
     if (leases.length === 0) return;
-    const askedAt = clock.now();
+    const expired = deadlineIn(clock, leaseMs);
     // A store that does not answer must not leave calls running under leases that others may by now have taken.
     const giveUp = (): void => {
-      for (const lease of leases) if (lease.expired) lease.lose();
+      for (const lease of leases) {
+        lease.noteStoreTrouble();
+        if (lease.expired) lease.lose();
+      }
     };
     const stopTimer = clock.timer(leaseMs, giveUp);
     try {
       const held = new Set(await store.renew(leases, leaseMs));
       for (const lease of leases) {
-        if (held.has(lease.uid)) lease.renewed(askedAt);
+        if (held.has(lease.uid)) lease.renewed(expired);
         else lease.lose();
       }
     } catch (error) {
-      giveUp();
+      if (isPerdureError(error, 'store_full')) for (const lease of leases) lease.noteStoreTrouble();
+      else giveUp();
       throw error;
     } finally {
       stopTimer();

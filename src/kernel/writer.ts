@@ -10,7 +10,7 @@ import {
 } from './events.js';
 import type { Folds } from './folds.js';
 import { chainHash } from './ids.js';
-import { isOutcome, type Journal } from './journal.js';
+import { isOutcome, type Journal, rootKey } from './journal.js';
 import type { Lease } from './lease.js';
 import type { Commit, Receipt, Release, Summary } from './store.js';
 
@@ -48,17 +48,25 @@ export class Writer<State> {
     this.#seq = lease.session.seq;
     this.#head = lease.session.head;
     if (folds.journal.open) this.#resumed = TurnResumed(takeover ? { recovered: true } : {});
+    // The time that a clock skips was not spent running.
+    lease.onClockStep = () => {
+      if (this.journal.open) this.#resumed ??= TurnResumed({});
+    };
   }
 
   get journal(): Journal {
     return this.folds.journal;
   }
 
+  get seq(): number {
+    return this.#seq;
+  }
+
   /** Milliseconds that the open turn has spent on a worker. */
   get runningMs(): number {
     const { open } = this.journal;
     if (!open) return 0;
-    return open.runningMs + (this.#resumed ? 0 : this.#lease.now() - open.lastTime);
+    return open.runningMs + (this.#resumed ? 0 : Math.max(0, this.#lease.now() - open.lastTime));
   }
 
   get draft(): Draft {
@@ -81,6 +89,7 @@ export class Writer<State> {
       waiters: [],
       snapshot: undefined,
       progress: false,
+      recovered: undefined,
     };
     return this.#draft;
   }
@@ -92,7 +101,8 @@ export class Writer<State> {
     if (resumed) this.append(resumed);
 
     const raw = JSON.stringify(data);
-    const text = this.#environment.scrub?.(raw) ?? raw;
+    const clean = this.#environment.scrub?.(raw) ?? raw;
+    const text = clean === raw ? raw : this.#withStoredKey(clean, data.key);
     this.#time = Math.max(this.#time, this.#lease.now());
     const event: Event = { seq: this.#seq + 1, type, time: this.#time, data: text === raw ? data : JSON.parse(text) };
     // Folded first: an event that its own fold throws on must not reach the log, or the session could never resume.
@@ -123,6 +133,12 @@ export class Writer<State> {
     return this.flush();
   }
 
+  /** A key that was stored before its text became a secret must stay as it is, or its step would never end. */
+  #withStoredKey(json: string, key: unknown): string {
+    const stored = typeof key === 'string' && (this.journal.entries.has(key) || this.journal.entries.has(rootKey(key)));
+    return stored ? JSON.stringify({ ...JSON.parse(json), key }) : json;
+  }
+
   /** Keeps the list of open requests in step with the log, and mirrors a child's requests to its root. */
   #trackRequest(event: Event): void {
     const { session } = this.#lease;
@@ -140,12 +156,15 @@ export class Writer<State> {
   }
 
   #summary(): Summary {
-    const { usage, ending } = this.journal;
+    const { usage, ending, held } = this.journal;
     return {
       usage,
       output: ending?.output,
       stopReason: ending?.stopReason,
       error: ending?.error,
+      held: held && { reason: held.reason, message: held.message, since: held.since },
+      compensated: ending?.compensated,
+      // The catalog looks for this at the end of the text.
       outside: this.#outside,
     };
   }

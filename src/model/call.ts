@@ -3,10 +3,11 @@ import type { Fields } from '../kernel/events.js';
 import type { BudgetPolicy } from './budget.js';
 import type { CallLabels, ModelCompletion } from './events.js';
 import type { ModelHooks } from './hooks.js';
+import type { Outages } from './outages.js';
 import type { Model, ModelRequest } from './types.js';
 
 export interface RetryOptions {
-  /** How often each model is tried when it fails in a passing way. Default 5. */
+  /** How often it is tried in all: each model when it fails in a passing way, or a step when it throws. Default 5. */
   attempts?: number;
   /** The first wait, which doubles each time. Default 0.5. A provider's `Retry-After` overrides it. */
   firstSeconds?: number;
@@ -25,7 +26,9 @@ export interface ModelCall {
   labels?: CallLabels;
   /** Added to the intent. */
   intent?: Fields;
+  /** If it is given, the call fails when its attempts are used up, and no outage is waited out. */
   retry?: RetryOptions;
+  defaultAttempts?: number;
   hooks?: readonly ModelHooks[];
   /** Keeps the text out of the log until the reply is whole. */
   silent?: boolean;
@@ -41,6 +44,7 @@ export interface ModelCall {
 export interface ModelPolicy extends BudgetPolicy {
   /** Run before a call's own. */
   hooks: readonly ModelHooks[];
+  outages: Outages;
   /** How much of the end of some streamed text could be the start of a secret. */
   holdBack(text: string): number;
 }

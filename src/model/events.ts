@@ -38,6 +38,8 @@ export const ModelFailed = eventType<
     estimated?: boolean;
     next?: 'retry' | 'fallback';
     retryInMs?: number;
+    /** Every model of the call is down, so the session is held, until this time at the latest. */
+    heldUntil?: number;
     final?: boolean;
   }
 >('model.failed');

@@ -8,7 +8,7 @@ import type { ModelCall, ModelOutcome, ModelPolicy } from './call.js';
 import { Deltas } from './deltas.js';
 import { type AttemptFields, ModelCompleted, ModelFailed, ModelStarted } from './events.js';
 import type { ModelHooks } from './hooks.js';
-import { type Place, placeOf, type Recovery, recoveryFrom } from './recovery.js';
+import { causeOf, type Place, placeOf, type Recovery, recoveryFrom } from './recovery.js';
 import type { Model, ModelRequest, Reply } from './types.js';
 
 // Under a budget every call needs a limit on its output.
@@ -51,7 +51,8 @@ class Attempt {
   async run(): Promise<Event | undefined> {
     const turn = this.#turn;
     const { backoff } = this.#place;
-    if (backoff) await turn.sleep(backoff.key, backoff.ms);
+    if (backoff)
+      await (backoff.hold ? turn.parts.holdOnce(backoff.key, backoff.hold) : turn.sleep(backoff.key, backoff.ms));
     const prepared = await turn.work(() => this.#prepare());
     if ('error' in prepared)
       return this.#fail(prepared.error, prepared.fallback && this.#place.hasFallback ? { next: 'fallback' } : {});
@@ -121,13 +122,16 @@ class Attempt {
     stopListening();
     deltas.flush('reply' in result);
 
-    if ('reply' in result) return await this.#accept(request, result.reply);
+    if ('reply' in result) {
+      if (this.#policy.outages.answered(this.#model.id)) turn.parts.recovered(causeOf(this.#call));
+      return await this.#accept(request, result.reply);
+    }
     const cost = this.#charge(result.failure.billable ? this.#estimate(request, deltas.length) : undefined, true);
     if (abort.aborted)
       return this.#fail({ code: 'max_seconds', message: 'The turn ran out of time during a model call.' }, cost);
     return this.#fail(
       { code: result.failure.kind, message: result.failure.message },
-      { ...cost, ...recoveryFrom(result.failure, this.#call, this.#place, turn.parts.clock) },
+      { ...cost, ...recoveryFrom(result.failure, this.#call, this.#place, turn, this.#policy.outages) },
     );
   }
 

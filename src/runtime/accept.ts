@@ -18,6 +18,7 @@ export const DECISIONS: Record<RequestKind, readonly Decision[]> = {
   in_doubt: ['done', 'failed', 'retry'],
   question: ['reply'],
   budget: ['retry', 'deny'],
+  code_changed: ['retry', 'approve', 'deny'],
 };
 
 /** A misspelt option would be ignored in silence, and it may be the id that makes a retry safe. */
@@ -42,7 +43,7 @@ export function acceptValue({ limits, secrets }: Parts, value: unknown): Json {
 /** An input for `agent`, redacted, and checked against its definition if this process has it. */
 export async function acceptInput(parts: Parts, agent: string, value: unknown, session?: NewSession): Promise<Json> {
   const input = redact(redactionsFor(parts, session ?? { harness: agent }), acceptValue(parts, value), 'input');
-  const problem = await parts.registry.all.get(agent)?.checkInput?.(input);
+  const problem = await parts.registry.find(agent)?.checkInput?.(input);
   if (problem) throw invalid(`The input for "${agent}" is invalid. ${problem}`);
   return input;
 }
@@ -120,7 +121,7 @@ export function acceptAnswer(parts: Parts, { id, kind }: Request, answer: unknow
   if (!decision || !isRecord(given))
     throw invalid(`Request ${id} is of kind ${kind}, so its decision must be one of ${allowed.join(', ')}.`);
   const extra = {
-    approve: 'args',
+    approve: kind === 'approval' ? 'args' : undefined,
     done: 'result',
     reply: 'value',
     deny: undefined,

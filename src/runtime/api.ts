@@ -1,5 +1,5 @@
 import type { StoredError } from '../kernel/errors.js';
-import type { Answer, Event, Request, Status, StopReason, Usage } from '../kernel/events.js';
+import type { Answer, Event, Held, Request, Status, StopReason, Usage } from '../kernel/events.js';
 import type { Json } from '../kernel/json.js';
 import type { ForkEffects } from '../tool/fork-effects.js';
 
@@ -14,6 +14,8 @@ export interface SessionState {
   error: StoredError | null;
   /** What a person has yet to answer, children's requests included. */
   requests: Request[];
+  /** Present while it, or a child of it, cannot go on for a reason that will pass or that an operator must mend. */
+  held?: Held;
   /** When the session next wakes by itself. */
   wakeAt: number | null;
   /** Of all turns and their children: for a root, those under way too. A fork's includes the history that it inherits. */
@@ -111,6 +113,11 @@ export interface Session {
   answer(requestId: string, answer: Answer): Promise<void>;
   /** Ends the turn under way, with its requests, timers and children, and drops queued messages. The session can be sent new ones. */
   cancel(options?: { id?: string; by?: string }): Promise<void>;
+  /**
+   * Carries a failed turn on from where it failed: no finished call runs again. Resolves once the request is on disk.
+   * Rejects with `conflict` unless the last turn failed, and for a child or a turn whose steps were undone.
+   */
+  retry(options?: { by?: string }): Promise<void>;
   events(options?: EventsOptions): AsyncIterable<Event>;
   steps(): Promise<Step[]>;
   /** Names a sequence number, by default the latest, to fork from later. */
@@ -118,6 +125,31 @@ export interface Session {
   checkpoints(): Promise<Checkpoint[]>;
   /** A new session with this one's history up to a point. Nothing is copied, and this session is not changed. */
   fork(options?: ForkOptions): Promise<Session>;
+}
+
+/** What would go wrong for one unfinished session under the code that was checked. */
+export interface CheckProblem {
+  session: string;
+  /** Absent for the default tenant. */
+  tenant?: string;
+  /**
+   * The first two are holds. `unknown_tool` and `invalid_arguments` are about an approval, and `invalid_input` about a
+   * queued message. `undecided` means that the answer depends on something that a check does not run.
+   */
+  reason: 'code_changed' | 'unknown_agent' | 'unknown_tool' | 'invalid_arguments' | 'invalid_input' | 'undecided';
+  message: string;
+}
+
+export interface CheckReport {
+  ok: boolean;
+  /** How many unfinished sessions there were, children included. */
+  checked: number;
+  problems: CheckProblem[];
+}
+
+export interface CheckOptions {
+  signal?: AbortSignal;
+  onProgress?(progress: { checked: number; total: number }): void;
 }
 
 export interface Page<Item> {

@@ -1,6 +1,7 @@
 import { hostname } from 'node:os';
 import type { Clock } from '../kernel/clock.js';
-import { isPerdureError, messageOf } from '../kernel/errors.js';
+import { isLasting, isPerdureError, messageOf } from '../kernel/errors.js';
+import type { Event } from '../kernel/events.js';
 import { mintUid } from '../kernel/ids.js';
 import type { Claimed, SessionRow } from '../kernel/store.js';
 import { Worker } from '../kernel/worker.js';
@@ -9,23 +10,27 @@ import { costOfCutAttempt } from '../model/events.js';
 import { Budgets } from '../store/budgets.js';
 import { Catalog } from '../store/catalog.js';
 import { Controls } from '../store/controls.js';
+import { offerAgain } from '../store/held.js';
 import type { SqlStore } from '../store/sql-store.js';
 import { redactionsOf } from '../tool/guardrail.js';
 import type { Redaction } from '../tool/redact.js';
-import { reportingTaint } from '../tool/taint.js';
 import { expiryOf } from '../tool/tool.js';
 import { telemetrySettings } from '../trace/otel-settings.js';
 import type { Services } from '../workflow/definition.js';
 import { senderHarness } from './a2a/sender.js';
 import { wakeSender } from './a2a/wake.js';
+import { harnessesOf } from './harnesses.js';
+import { Holds } from './holds.js';
 import { announcements, type Notifier, notifierHarness } from './notify.js';
 import { startOnCancel } from './on-cancel.js';
-import { type InputLimits, leaseMsOf, limitsOf, type RuntimeOptions } from './options.js';
+import { type InputLimits, leaseMsOf, limitsOf, outageMsOf, type RuntimeOptions } from './options.js';
 import type { Parts } from './parts.js';
+import { Presence } from './presence.js';
 import type { Registry } from './registry.js';
 import { Secrets } from './secrets.js';
 import { createServices } from './services.js';
 import { slackNoticeOptionsOf, slackNotifier } from './slack-notices.js';
+import { whyOff } from './switches.js';
 import type { Telemetry } from './telemetry.js';
 import { POLL_MS, Watcher } from './watcher.js';
 import { webhookNotifier, webhookOptionsOf } from './webhook.js';
@@ -45,11 +50,15 @@ export class Core implements Parts {
   readonly redactions: readonly Redaction[];
   readonly services: Services;
   readonly watcher: Watcher;
+  readonly holds: Holds;
   readonly worker: Worker | undefined;
+  /** Each hears of the events that this worker appends, just before they are committed. */
+  readonly eventListeners = new Set<(event: Event, session: SessionRow) => void>();
   /** Each hears of this worker's claims, with how long the session had been due. */
   readonly claimListeners = new Set<(claimed: Claimed, delayMs: number) => void>();
   /** The trees that an on-demand worker runs. */
   readonly #demanded: Set<string> | undefined;
+  #presence: Presence | undefined;
   readonly #notifiers: readonly Notifier[];
   #stopControls: (() => void) | undefined;
   #telemetry: Telemetry | undefined;
@@ -73,6 +82,8 @@ export class Core implements Parts {
     this.#notifiers = [webhookNotifier(webhook), slackNotifier(slack)];
     this.secrets.add(slack?.token);
     for (const secret of webhook?.secret.split(/\s+/) ?? []) this.secrets.add(secret);
+    for (const name of registry.all.keys()) for (const each of registry.namesOf(name)) this.secrets.spare(each);
+    this.holds = new Holds(this);
     this.services = createServices(this);
     this.redactions = redactionsOf(this.services.guards.guardrails);
     this.#demanded = settings.onDemand ? new Set() : undefined;
@@ -85,6 +96,7 @@ export class Core implements Parts {
     if (!this.worker) return;
     await this.controls.refresh();
     await this.#startTelemetry();
+    await this.#presence?.start();
     this.#followControls();
     this.worker.start();
   }
@@ -97,17 +109,30 @@ export class Core implements Parts {
     this.claimListeners.add(({ session }) => this.#telemetry?.watch(session.uid));
   }
 
-  /** Lets an on-demand worker run this tree. */
-  demand(root: string): void {
+  /** Lets an on-demand worker run this tree. If other code held it, this worker's code is tried before it settles. */
+  async demand(root: string): Promise<void> {
     if (!this.#demanded || this.#demanded.has(root)) return;
+    await offerAgain(this.store.database, { root });
     this.#demanded.add(root);
     this.worker?.wake();
   }
 
+  /** Keeps trees for this process's worker, if it has one, so that it is this process's code that runs them. */
+  async reserve(roots: readonly string[], { lasting = false } = {}): Promise<void> {
+    await this.#presence?.reserve(roots, lasting);
+  }
+
+  async unreserve(roots: readonly string[]): Promise<void> {
+    await this.#presence?.unreserve(roots);
+  }
+
+  /** Whether an error means that no one should go on waiting for the store. A full disk may be waited out as an outage. */
+  isFatal(error: unknown): boolean {
+    return isLasting(error) && !(isPerdureError(error, 'store_full') && outageMsOf(this.options) > 0);
+  }
+
   report(error: unknown, session?: SessionRow): void {
-    // A store that is full or damaged will not mend by itself, so no one should go on waiting for it.
-    const lasting = isPerdureError(error) && error.code.startsWith('store_') && error.code !== 'store_unavailable';
-    if (lasting) this.watcher.fail(error, session?.root);
+    if (this.isFatal(error)) this.watcher.fail(error, session?.root);
     if (isPerdureError(error, 'closed')) return;
     if (this.options.onError) this.options.onError(error, { sessionId: session?.id });
     else
@@ -125,6 +150,7 @@ export class Core implements Parts {
   async #close(graceMs: number | undefined): Promise<void> {
     if (graceMs === undefined) this.worker?.kill();
     else await this.worker?.stop(graceMs);
+    await this.#presence?.stop(graceMs !== undefined);
     this.#stopControls?.();
     this.#stopControls = undefined;
     this.watcher.close();
@@ -137,15 +163,20 @@ export class Core implements Parts {
   }
 
   #createWorker(concurrency: number): Worker {
-    const harnesses = new Map(
-      [...this.registry.all].map(([name, definition]) => [name, reportingTaint(definition.harness(this.services))]),
-    );
+    const harnesses = harnessesOf(this.registry, this.services);
     for (const harness of this.#notifiers.map((notifier) => notifierHarness(notifier, this.catalog)))
       harnesses.set(harness.name, harness);
     const sender = senderHarness(this);
     harnesses.set(sender.name, sender);
+    const id = `${hostname()}:${process.pid}:${mintUid(this.clock).slice(-6)}`;
+    const self = { id, agents: [...harnesses.keys()], onDemand: this.#demanded !== undefined };
+    this.#presence = new Presence(this.store, this.clock, self, leaseMsOf(this.options));
+    const tell = (event: Event, session: SessionRow): undefined => {
+      for (const listener of this.eventListeners) listener(event, session);
+    };
     return new Worker({
-      id: `${hostname()}:${process.pid}:${mintUid().slice(-6)}`,
+      id,
+      outageMs: outageMsOf(this.options),
       store: this.store,
       clock: this.clock,
       harnesses,
@@ -156,10 +187,12 @@ export class Core implements Parts {
       maxDepth: this.limits.childDepth,
       maxUnread: this.limits.unread,
       scrub: (json) => this.secrets.scrubJson(json),
-      relays: [(event, session) => announcements(this.#notifiers, event, session), wakeSender, startOnCancel],
-      expiry: (kind) => expiryOf(this.options.expiry?.[kind]),
+      relays: [(event, session) => announcements(this.#notifiers, event, session), wakeSender, startOnCancel, tell],
+      expiry: (kind) => (kind === 'code_changed' ? undefined : expiryOf(this.options.expiry?.[kind])),
       cutAttempt: costOfCutAttempt,
       onError: (error, session) => this.report(error, session),
+      onSuspects: (suspects) =>
+        this.report(suspicion(suspects), suspects.length === 1 ? suspects[0]?.session : undefined),
       onClaim: (claimed, delayMs) => {
         for (const listener of this.claimListeners) listener(claimed, delayMs);
       },
@@ -173,10 +206,22 @@ export class Core implements Parts {
       // If the store is away, the worker's own poll says so.
       const set = await controls.refresh().catch(() => []);
       if (set.length > 0)
-        this.worker?.evict(({ tenant, harness }) =>
-          Boolean(controls.get(tenant, 'tenant') ?? controls.get(tenant, `agent:${harness}`)),
+        this.worker?.evict(
+          ({ tenant, harness }) =>
+            whyOff(this, tenant, harness) !== undefined ||
+            whyOff(this, tenant, this.registry.find(harness)?.name ?? harness) !== undefined,
         );
       if (this.#stopControls) this.#followControls();
     });
   }
+}
+
+/** Told before the suspects run, since the process may not live to say more. */
+function suspicion(suspects: readonly Claimed[]): Error {
+  const ids = suspects.map(({ session }) => `"${session.id}"`).join(', ');
+  const message =
+    suspects.length === 1
+      ? `Workers have died ${suspects[0]?.crashes} times while running session ${ids}. It now runs alone, to see whether it is the cause.`
+      : `Workers have died while running these sessions. They now run apart from the rest, to find the cause: ${ids}.`;
+  return Object.assign(new Error(message), { code: 'suspects' });
 }

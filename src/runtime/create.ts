@@ -13,6 +13,15 @@ export interface Creation {
   created: boolean;
 }
 
+/** What only the runtime's own callers may add to a new session. */
+export interface Extras {
+  /** The protocol that owns the session. */
+  face?: { name: string; mailId: string };
+  inherited?: Fields;
+  /** Given the session's `uid` before it is stored, and so before any worker can take it. */
+  before?(uid: string): Promise<void>;
+}
+
 /** A session with no parent and no history. `request` is all that was asked for, by which a repeat is recognised. */
 export function newRoot(
   parts: Parts,
@@ -37,13 +46,19 @@ export function newRoot(
 }
 
 /** Stores a session with its first mail. Asking again for the same thing under the same id finds the first. */
-export async function createOnce(parts: Parts, session: NewSession, mail: readonly Mail[]): Promise<Creation> {
+export async function createOnce(
+  parts: Parts,
+  session: NewSession,
+  mail: readonly Mail[],
+  before?: Extras['before'],
+): Promise<Creation> {
   const { store, controls, options, registry } = parts;
   const { tenant, id, harness } = session;
   // Only a worker keeps its copy of the switches fresh.
   if (options.worker === false || registry.all.size === 0) await controls.refresh();
   const off = whyOff(parts, tenant, harness);
   if (off) throw off;
+  if (before) await before(session.uid);
   if (await store.create(session, mail)) return { session, created: true };
   const existing = await store.find(tenant, id);
   if (existing && existing.settings.own.request === session.settings.own.request)

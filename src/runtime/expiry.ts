@@ -4,11 +4,13 @@ import type { Expiry } from '../tool/tool.js';
 import { DECISIONS } from './accept.js';
 
 /** For each kind of request, the answer that stands when no one gives one in time. */
-export type DefaultExpiries = Partial<Record<RequestKind, Expiry>>;
+export type DefaultExpiries = Partial<Record<Exclude<RequestKind, 'code_changed'>, Expiry>>;
 
 export function checkExpiries(subject: string, expiries: DefaultExpiries): void {
-  checkKeys(`${subject}, in "expiry"`, expiries, Object.keys(DECISIONS));
-  for (const [kind, decisions] of Object.entries(DECISIONS)) {
+  // A change of code waits for a roll-back or a person, however long that takes.
+  const { code_changed: _never, ...expiring } = DECISIONS;
+  checkKeys(`${subject}, in "expiry"`, expiries, Object.keys(expiring));
+  for (const [kind, decisions] of Object.entries(expiring)) {
     const expiry = Object.entries(expiries).find(([name]) => name === kind)?.[1];
     if (expiry === undefined) continue;
     const where = `${subject}, in "expiry.${kind}"`;

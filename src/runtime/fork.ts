@@ -1,8 +1,9 @@
 import { blueprintOf, type Overrides } from '../agent/setup.js';
+import { never } from '../kernel/clock.js';
 import { PerdureError } from '../kernel/errors.js';
-import { type Fields, TurnEnded } from '../kernel/events.js';
-import { applyToJournal, emptyJournal } from '../kernel/journal.js';
-import { parseEvent, readEvents } from '../kernel/pages.js';
+import { TurnEnded } from '../kernel/events.js';
+import { Folds } from '../kernel/folds.js';
+import { parseEvent } from '../kernel/pages.js';
 import type { EventRow, Mail, Segment, SessionRow } from '../kernel/store.js';
 import { didYouMean } from '../kernel/suggest.js';
 import { resolveModel } from '../model/resolve.js';
@@ -13,7 +14,7 @@ import { Records } from '../store/records.js';
 import type { ForkRule } from '../tool/fork-effects.js';
 import { acceptChoice, acceptCount, acceptInput, acceptName, acceptText, invalid } from './accept.js';
 import type { Checkpoint, ForkOptions } from './api.js';
-import { type Creation, createOnce, newRoot } from './create.js';
+import { type Creation, createOnce, type Extras, newRoot } from './create.js';
 import { isNotifier } from './notify.js';
 import type { Parts } from './parts.js';
 
@@ -22,7 +23,7 @@ export async function forkSession(
   parts: Parts,
   parent: SessionRow,
   options: ForkOptions,
-  inherited: Fields = {},
+  { inherited = {}, before }: Extras = {},
 ): Promise<Creation> {
   if (isNotifier(parent.harness)) throw invalid(`Session "${parent.id}" only sends a notice, so it cannot be forked.`);
   const at = await forkPoint(parts, parent, options.at);
@@ -52,10 +53,10 @@ export async function forkSession(
   const by = acceptText(parts, 'by', options.by);
   const mail: Mail[] = [{ id: 'fork', body: { kind: 'fork', sessionId: parent.id, at } }];
   if (input !== undefined) mail.push({ id: 'start', body: { kind: 'interrupt', input, by } });
-  const creation = await createOnce(parts, session, mail);
+  const creation = await createOnce(parts, session, mail, before);
   const action = { type: 'session.forked', by, session: session.id, args: { from: parent.id, at, effects } };
   if (creation.created) await recordAction(parts.store.database, parent.tenant, action);
-  const workerHere = parts.options.worker !== false && parts.registry.all.has(parent.harness);
+  const workerHere = parts.options.worker !== false && parts.registry.find(parent.harness) !== undefined;
   if (creation.created && last && input === undefined && !workerHere) await restIfEnded(parts, session.uid, last);
   return creation;
 }
@@ -76,11 +77,9 @@ async function restIfEnded({ store }: Parts, uid: string, last: EventRow): Promi
  */
 export async function withInheritedSummary({ store }: Parts, session: SessionRow): Promise<SessionRow> {
   if (session.seq !== session.lineage.at(-1)?.seq) return session;
-  const journal = emptyJournal();
-  for await (const events of readEvents(store, session, 0))
-    for (const event of events) applyToJournal(journal, event, false);
-  const { output, stopReason, error } = journal.ending ?? {};
-  return { ...session, summary: { usage: journal.usage, output, stopReason, error } };
+  const { journal } = await Folds.restore(store, session, { name: session.harness, replays: false, run: never });
+  const { output, stopReason, error, compensated } = journal.ending ?? {};
+  return { ...session, summary: { usage: journal.usage, output, stopReason, error, compensated } };
 }
 
 /** Every ancestor stays in the list, even one whose own events all lie past `at`, so that the last is always the parent. */
@@ -127,7 +126,7 @@ function acceptOverrides(parts: Parts, options: ForkOptions): Overrides {
 
 /** An override that matches nothing would be ignored in silence. Only a process that has the agent can tell. */
 function checkOverrides({ registry }: Parts, name: string, overrides: Overrides): void {
-  const definition = registry.all.get(name);
+  const definition = registry.find(name);
   const [first] = Object.keys(overrides);
   if (!definition || first === undefined) return;
   if (definition.kind !== 'agent')
@@ -143,7 +142,7 @@ function checkOverrides({ registry }: Parts, name: string, overrides: Overrides)
 }
 
 async function checkPromptVersion({ registry, store }: Parts, parent: SessionRow, version: number): Promise<void> {
-  const definition = registry.all.get(parent.harness);
+  const definition = registry.find(parent.harness);
   if (!definition) return;
   const given = definition.kind === 'agent' ? blueprintOf(definition).options.instructions : undefined;
   if (!isPrompt(given)) throw invalid(`"${parent.harness}" has no prompt(), so there is no version for a fork to pin.`);

@@ -39,7 +39,7 @@ export function redactionsFor(
 ): Redaction[] {
   const rules = [
     ...redactions,
-    ...(registry.all.get(harness)?.redactions ?? []),
+    ...(registry.find(harness)?.redactions ?? []),
     ...storedRedactions(settings?.inherited.redactions),
   ];
   return [...new Map(rules.map((rule) => [canonical(rule), rule])).values()];

@@ -44,6 +44,11 @@ export interface RuntimeOptions {
   worker?: boolean | WorkerOptions;
   /** How long a silent worker keeps its sessions. By default `PERDURE_LEASE_MS`, or 10,000. */
   leaseMs?: number;
+  /**
+   * How long a failure that may pass, such as a provider's 503, holds a session before it fails the turn. Default 0, and
+   * 3,600 under `perdure serve` and `perdure worker`.
+   */
+  outageSeconds?: number;
   /** The model for each role, such as `planning`, `execution` and `bulk`. An agent names one as `{ role: 'bulk' }`. */
   models?: Readonly<Record<string, ModelSpec>>;
   /** Lets long-term memory search by meaning as well as by words. By default `PERDURE_EMBEDDING`, or none. */
@@ -73,6 +78,8 @@ export interface RuntimeOptions {
   onError?(error: unknown, context: { sessionId?: string }): void;
 }
 
+// Infinity is as good as this, which keeps the end of an outage a time that a store can hold.
+const LONGEST_OUTAGE_SECONDS = 1e10;
 const MEGABYTE = 1024 * 1024;
 const DEFAULT_LIMITS: InputLimits = {
   messageBytes: 10 * MEGABYTE,
@@ -87,6 +94,7 @@ const OPTIONS: readonly (keyof RuntimeOptions)[] = [
   'agents',
   'worker',
   'leaseMs',
+  'outageSeconds',
   'models',
   'embedding',
   'hooks',
@@ -114,6 +122,9 @@ export function checkRuntimeOptions(options: RuntimeOptions): void {
   if (options.a2a !== undefined) checkA2AOptions(options.a2a);
   checkExpiries(SUBJECT, options.expiry ?? {});
   checkPositive(SUBJECT, { ...limits, leaseMs: leaseMsOf(options) });
+  const { outageSeconds = 0 } = options;
+  if (!(typeof outageSeconds === 'number' && outageSeconds >= 0))
+    throw misconfigured(SUBJECT, `"outageSeconds" is ${String(outageSeconds)}, but must be a number, 0 or more.`);
   if (typeof worker !== 'object') return;
   checkKeys(`${SUBJECT}, in "worker"`, worker, ['concurrency', 'onDemand']);
   checkPositive(SUBJECT, { concurrency: worker.concurrency });
@@ -124,6 +135,10 @@ export function limitsOf({ limits = {} }: RuntimeOptions): InputLimits {
     ...DEFAULT_LIMITS,
     ...Object.fromEntries(Object.entries(limits).filter(([, value]) => value !== undefined)),
   };
+}
+
+export function outageMsOf({ outageSeconds = 0 }: RuntimeOptions): number {
+  return Math.ceil(Math.min(outageSeconds, LONGEST_OUTAGE_SECONDS) * 1000);
 }
 
 export function leaseMsOf({ leaseMs }: RuntimeOptions): number {

@@ -95,12 +95,12 @@ class CallReader {
       this.finished.push(child);
     } else if (ChildCompleted.is(event)) Object.assign(this.#children.get(event.data.sessionId) ?? {}, { seq });
     else if (type === 'tool.started') this.#args.set(key, args);
-    else if ((type === 'tool.completed' || type === 'step.completed') && !error) {
+    else if (/^(tool|step|send)\.completed$/.test(type) && !error) {
       // A workflow's step has no arguments of its own: what it does follows from the turn's input.
-      const given = type === 'step.completed' ? { input: this.#input } : this.#args.get(key);
+      const given = type === 'tool.completed' ? this.#args.get(key) : { input: this.#input };
       const reused = settledBy === 'recording';
       if (given !== undefined)
-        this.finished.push({ seq, call: canonical([tool, given]), result: toJson(result), reused });
+        this.finished.push({ seq, call: canonical([tool ?? key, given]), result: toJson(result), reused });
     }
   }
 }

@@ -6,14 +6,29 @@ import { type Definition, isDefinition } from '../workflow/definition.js';
 /** The definitions that a runtime knows, by name: those that it was given, and all that they run as children. */
 export class Registry {
   readonly all = new Map<string, Definition>();
+  /** The registered name of each definition, and of each alias. */
   readonly #names = new Map<Definition | string, string>();
 
   constructor(definitions: readonly Definition[]) {
     for (const definition of definitions) this.#add(definition, []);
+    for (const [name, { aliases = [] }] of this.all) for (const alias of aliases) this.#addAlias(alias, name);
+  }
+
+  /** By its name or an alias. */
+  find(name: string): Definition | undefined {
+    return this.all.get(this.#names.get(name) ?? name);
+  }
+
+  /** A registered name with its aliases. */
+  namesOf(name: string): string[] {
+    return [
+      name,
+      ...[...this.#names].flatMap(([alias, each]) => (typeof alias === 'string' && each === name ? alias : [])),
+    ];
   }
 
   get(name: string): Definition {
-    const definition = this.all.get(name);
+    const definition = this.find(name);
     if (definition) return definition;
     const names = [...this.all.keys()].filter(isUsersName);
     const known = names.length > 0 ? ` There is: ${names.join(', ')}.` : ' None is registered.';
@@ -27,6 +42,19 @@ export class Registry {
     const name = this.#names.get(given) ?? (typeof given === 'object' ? given?.name : given);
     this.get(name);
     return name;
+  }
+
+  #addAlias(alias: string, name: string): void {
+    const taken = this.all.has(alias) ? alias : this.#names.get(alias);
+    if (taken !== undefined && taken !== name)
+      throw misconfigured(
+        'createRuntime',
+        `"${alias}" is an alias of "${name}", but also stands for "${taken}". Remove one.`,
+      );
+    if (alias !== name) this.#names.set(alias, name);
+    // Its parts, such as the child that cancels a remote task, were renamed with it.
+    for (const part of this.all.keys())
+      if (part.startsWith(`${name}.`)) this.#names.set(alias + part.slice(name.length), part);
   }
 
   /** `ancestors` are the names of those that it is a member of, nearest first. */

@@ -17,6 +17,9 @@ export class Secrets {
   /** Longest first, so that a secret which holds another goes whole. `escaped` is how it looks inside JSON text. */
   #known: { value: string; escaped: string }[] = [];
 
+  /** Names from the code, as JSON text. Changing one would lose the agent or the tool that it stands for. */
+  readonly #names = new Set<string>();
+
   constructor(declared: readonly (string | undefined)[] = []) {
     for (const value of [...declared, ...KEY_VARIABLES.map((name) => process.env[name])]) this.add(value);
   }
@@ -26,6 +29,11 @@ export class Secrets {
     this.#known = [...this.#known, { value, escaped: JSON.stringify(value).slice(1, -1) }].sort(
       (a, b) => b.value.length - a.value.length,
     );
+  }
+
+  /** Leaves a string that is just this name as it is, though a secret such as "postgres" is a part of it. */
+  spare(name: string): void {
+    if (!this.#known.some(({ value }) => value === name)) this.#names.add(JSON.stringify(name));
   }
 
   scrubText(text: string): string {
@@ -49,6 +57,8 @@ export class Secrets {
   /** Changes strings only, so the text stays valid JSON of the same shape. */
   scrubJson(json: string): string {
     if (!this.#known.some(({ escaped }) => json.includes(escaped))) return json;
-    return json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"/g, (literal) => JSON.stringify(this.scrubText(JSON.parse(literal))));
+    return json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"/g, (literal) =>
+      this.#names.has(literal) ? literal : JSON.stringify(this.scrubText(JSON.parse(literal))),
+    );
   }
 }

@@ -1,17 +1,23 @@
 import { misconfigured } from '../kernel/options.js';
+import { AGENT_CAUSE } from '../kernel/store.js';
 import { didYouMean } from '../kernel/suggest.js';
 import type { ModelPolicy } from '../model/call.js';
 import { callModel } from '../model/gate.js';
+import { Outages } from '../model/outages.js';
 import { resolveModel } from '../model/resolve.js';
 import type { Model } from '../model/types.js';
 import type { ToolPolicy } from '../tool/call.js';
 import { callTool } from '../tool/gate.js';
+import { permitStep } from '../tool/step-permission.js';
 import { witnessed } from '../trace/request-change.js';
 import type { ModelChoice, Services } from '../workflow/definition.js';
 import { runtimeGuards } from './guards.js';
+import { unknownAgent } from './holds.js';
 import { LocalMemory } from './memory.js';
+import { outageMsOf } from './options.js';
 import type { Parts } from './parts.js';
 import { Recordings } from './recorded.js';
+import { whyOff } from './switches.js';
 
 /** The budget that every session of a tenant draws on, once it has been set. */
 export const TENANT_BUDGET = '@tenant';
@@ -35,6 +41,7 @@ export function createServices(parts: Parts): Services {
   };
   const modelPolicy: ModelPolicy = {
     hooks,
+    outages: new Outages(outageMsOf(options)),
     holdBack: (text) => secrets.unfinished(text),
     budgetsOf({ tenant, settings }) {
       const named = Array.isArray(settings.inherited.budgets) ? settings.inherited.budgets.map(String) : [];
@@ -59,7 +66,21 @@ export function createServices(parts: Parts): Services {
     return resolved;
   }
 
+  const agentFor: Services['agentFor'] = (turn, given) => {
+    const definition = registry.find(given);
+    if (!definition)
+      return turn.parts.hold({ reason: 'unknown_agent', message: unknownAgent(given), cause: AGENT_CAUSE + given });
+    const name = registry.nameOf(given);
+    const off = !turn.parts.rehearsing && whyOff(parts, turn.session.tenant, name);
+    if (off) return turn.parts.hold({ reason: 'switched_off', message: off.message, cause: AGENT_CAUSE + name });
+    for (const each of new Set([given, name])) turn.parts.found(AGENT_CAUSE + each);
+    return definition;
+  };
+
   const services: Services = {
+    agentFor,
+    permitStep: (turn, step) => permitStep(turn, toolPolicy, step),
+    notSecret: (name) => secrets.spare(name),
     guards,
     callModel: (turn, call) => callModel(turn, modelPolicy, witnessed(call, hooks)),
     budgeted: (turn) => modelPolicy.budgetsOf(turn.session).length > 0,

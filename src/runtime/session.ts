@@ -24,6 +24,7 @@ import type { Checkpoint, EventsOptions, ForkOptions, SendOptions, Session, Sess
 import type { Core } from './core.js';
 import { addCheckpoint, forkSession, listCheckpoints, withInheritedSummary } from './fork.js';
 import { redactAnswer, redactionsFor } from './guards.js';
+import { retryTurn } from './retry.js';
 import { stateOf } from './state.js';
 import { stepsOf } from './steps.js';
 import { POLL_MS } from './watcher.js';
@@ -58,7 +59,7 @@ export class LocalSession implements Session {
   async state(): Promise<SessionState> {
     const row = await withInheritedSummary(this.#core, await this.row());
     this.#lastGiven = { seq: row.seq, createdAt: row.createdAt };
-    return stateOf(this.#core.catalog, row);
+    return stateOf(this.#core, row);
   }
 
   async settled(options: { signal?: AbortSignal } = {}): Promise<SessionState> {
@@ -66,7 +67,7 @@ export class LocalSession implements Session {
     const { signal } = options;
     const { catalog, watcher } = this.#core;
     const { uid, root } = await this.#onceBack(() => this.row(), signal);
-    this.#core.demand(root);
+    await this.#onceBack(() => this.#core.demand(root).then(() => true), signal);
     const look = async (): Promise<SessionState | undefined> => {
       const row = await this.row();
       if (row.status === 'running') return undefined;
@@ -108,6 +109,11 @@ export class LocalSession implements Session {
       id: `cancel:${this.#mailId(options.id)}`,
       body: { kind: 'cancel', by: acceptText(this.#core, 'by', options.by) },
     }));
+  }
+
+  async retry(options: { by?: string } = {}): Promise<void> {
+    acceptOptions('retry', options, ['by']);
+    await retryTurn(this.#core, await this.row(), acceptText(this.#core, 'by', options.by));
   }
 
   async answer(requestId: string, answer: Answer): Promise<void> {
@@ -226,7 +232,7 @@ export class LocalSession implements Session {
   }
 
   /** The watcher knows a session by its row, so this first look has to poll by itself while the store is away. */
-  async #onceBack(find: () => Promise<SessionRow>, signal: AbortSignal | undefined): Promise<SessionRow> {
+  async #onceBack<Found>(find: () => Promise<Found>, signal: AbortSignal | undefined): Promise<Found> {
     for (;;) {
       const row = await find().catch(whileAway);
       if (row) return row;

@@ -1,8 +1,9 @@
 import type { Usage } from '../kernel/events.js';
 import { addUsage } from '../kernel/journal.js';
 import type { SessionRow } from '../kernel/store.js';
-import type { Catalog, RequestRow } from '../store/catalog.js';
+import type { RequestRow } from '../store/catalog.js';
 import type { SessionState } from './api.js';
+import type { Core } from './core.js';
 
 export function toState(row: SessionRow, requestsOfTree: readonly RequestRow[], unreported?: Usage): SessionState {
   const { id, harness: agent, status, seq, wakeAt, createdAt, updatedAt, summary } = row;
@@ -31,10 +32,15 @@ export function toState(row: SessionRow, requestsOfTree: readonly RequestRow[], 
   };
 }
 
-export async function stateOf(catalog: Catalog, row: SessionRow): Promise<SessionState> {
-  const [requests, unreported] = await Promise.all([
+export async function stateOf(
+  { catalog, holds }: Pick<Core, 'catalog' | 'holds'>,
+  row: SessionRow,
+): Promise<SessionState> {
+  const [requests, unreported, held] = await Promise.all([
     catalog.requestsOfTree(row.root),
     catalog.unreportedUsage(row.uid),
+    holds.of(row),
   ]);
-  return toState(row, requests, unreported);
+  const state = toState(row, requests, unreported);
+  return held ? { ...state, held } : state;
 }

@@ -101,7 +101,7 @@ export class Switches {
 }
 
 /** The error for a session that no worker will run, by this process's copy of the switches. */
-export function whyOff({ controls }: Parts, tenant: string, agent: string): PerdureError | undefined {
+export function whyOff({ controls }: Pick<Parts, 'controls'>, tenant: string, agent: string): PerdureError | undefined {
   const kind = controls.get(tenant, 'tenant') ? 'tenant' : 'agent';
   const key = kind === 'tenant' ? kind : (`agent:${agent}` as const);
   const off = controls.get(tenant, key);

@@ -142,7 +142,7 @@ export class Telemetry {
       seq = events.at(-1)?.seq ?? seq;
     }
     const sent = Math.max(cursor.seq, session.lineage.at(-1)?.seq ?? 0);
-    const workflow = this.#parts.registry.all.get(harness)?.kind === 'workflow';
+    const workflow = this.#parts.registry.find(harness)?.kind === 'workflow';
     for (const [span, above] of walk(fold.turns)) {
       const { id: spanId, start, end, endSeq, error } = span;
       // Of what a fork inherits, only the turn that it carries on is its own.

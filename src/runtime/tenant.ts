@@ -1,4 +1,4 @@
-import type { Fields, Request } from '../kernel/events.js';
+import type { Request } from '../kernel/events.js';
 import type { SessionRow } from '../kernel/store.js';
 import type { Memory } from '../memory/api.js';
 import type { Prompts } from '../prompts/api.js';
@@ -23,13 +23,22 @@ import {
   acceptUser,
   invalid,
 } from './accept.js';
-import type { ListOptions, Page, PageOptions, Session, SessionState, StartOptions } from './api.js';
+import type {
+  CheckOptions,
+  CheckReport,
+  ListOptions,
+  Page,
+  PageOptions,
+  Session,
+  SessionState,
+  StartOptions,
+} from './api.js';
 import { Audit } from './audit.js';
 import { boardNames, LocalBoard } from './board.js';
 import { acceptCaps, TenantBudgets } from './budgets.js';
 import type { Core } from './core.js';
 import { costOf } from './cost.js';
-import { type Creation, createOnce, newRoot } from './create.js';
+import { type Creation, createOnce, type Extras, newRoot } from './create.js';
 import type { Evals } from './evals/api.js';
 import { EvalRuns } from './evals/runs.js';
 import { diffSessions, familyOf, type SessionDiff, type SessionTree } from './family.js';
@@ -118,7 +127,7 @@ export class Tenant {
       (row) => [row.createdAt, row.uid],
     );
     const rows = await Promise.all(page.items.map((row) => withInheritedSummary(core, row)));
-    return { items: await Promise.all(rows.map((row) => stateOf(core.catalog, row))), next: page.next };
+    return { items: await Promise.all(rows.map((row) => stateOf(core, row))), next: page.next };
   }
 
   /** All that people have yet to answer, oldest first. */
@@ -130,6 +139,13 @@ export class Tenant {
       (row) => row.position,
     );
     return { items: page.items.map(({ request }) => request), next: page.next };
+  }
+
+  /** Replays every unfinished session against this runtime's agents, and names those that would be held. Nothing runs or is written. */
+  async check(options: CheckOptions = {}): Promise<CheckReport> {
+    acceptOptions('check', options, ['signal', 'onProgress']);
+    const { checkSessions } = await import('./check.js');
+    return checkSessions(this.core, this.name, options);
   }
 
   /** A session's whole family: its ancestors, and all of their forks and children. */
@@ -208,13 +224,12 @@ export class Tenant {
     return new LocalSession(this.core, this.name, id).row();
   }
 
-  /** @internal As `start`, but it also tells whether the session is new. `face` is a protocol that owns the session. */
+  /** @internal As `start`, but it also tells whether the session is new. */
   async create(
     agent: string | Definition,
     given: unknown,
     { id, budget, user, by, bind }: StartOptions,
-    face?: { name: string; mailId: string },
-    inherited: Fields = {},
+    { face, inherited = {}, before }: Extras = {},
   ): Promise<Creation> {
     const { core } = this;
     const name = core.registry.nameOf(agent);
@@ -235,6 +250,6 @@ export class Tenant {
       if (!(await core.store.find(this.name, session.id))) await core.budgets.set(this.name, own, acceptCaps(budget));
       session.settings.inherited.budgets = [own];
     }
-    return createOnce(core, session, [mail]);
+    return createOnce(core, session, [mail], before);
   }
 }

@@ -1,3 +1,4 @@
+import type { HoldReason } from '../kernel/events.js';
 import type { Claimed } from '../kernel/store.js';
 import type { Core } from '../runtime/core.js';
 import { type Backlog, backlogOf } from '../store/backlog.js';
@@ -5,6 +6,8 @@ import { type Backlog, backlogOf } from '../store/backlog.js';
 const BUCKET_SECONDS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60];
 // The route needs no key, so it must not be a way to load the store.
 const BACKLOG_FRESH_MS = 1000;
+
+type Reading = Backlog & { held: Record<HoldReason, number> };
 
 /** What follows a metric's name on its line, and the value. */
 type Sample = readonly [suffix: string, value: number];
@@ -35,7 +38,7 @@ export class Metrics {
   readonly #responseTime = new Histogram();
   readonly #requests = new Map<string, number>();
   #takeovers = 0;
-  #backlog: { reading: Promise<Backlog | undefined>; readAt: number } | undefined;
+  #backlog: { reading: Promise<Reading | undefined>; readAt: number } | undefined;
 
   constructor(core: Core) {
     this.#core = core;
@@ -54,11 +57,13 @@ export class Metrics {
 
   async render(openStreams: number): Promise<string> {
     const backlog = await this.#readBacklog();
+    const held = Object.entries(backlog?.held ?? {}).map(([reason, count]): Sample => [`{reason="${reason}"}`, count]);
     const active = this.#core.worker?.active ?? 0;
     return [
-      gauge('perdure_store_up', 'Whether the store answered.', backlog ? 1 : 0),
+      gauge('perdure_store_up', 'Whether the store answered, and has room.', backlog && !this.#core.store.full ? 1 : 0),
       gauge('perdure_queue_depth', 'Sessions that are due and unclaimed, in the whole store.', backlog?.depth),
       gauge('perdure_queue_oldest_seconds', 'How long the oldest has been due.', backlog && backlog.oldestMs / 1000),
+      family('perdure_held_sessions', 'gauge', 'Sessions that are held, in the whole store.', held),
       gauge('perdure_active_sessions', "Sessions on this process's worker.", active),
       gauge('perdure_open_streams', 'Event streams and long polls.', openStreams),
       gauge('process_resident_memory_bytes', 'Resident memory.', process.memoryUsage.rss()),
@@ -71,10 +76,12 @@ export class Metrics {
     ].join('');
   }
 
-  #readBacklog(): Promise<Backlog | undefined> {
+  #readBacklog(): Promise<Reading | undefined> {
+    const { store, holds } = this.#core;
+    const read = async (): Promise<Reading> => ({ ...(await backlogOf(store.database)), held: await holds.counts() });
     const now = performance.now();
     if (!this.#backlog || now - this.#backlog.readAt > BACKLOG_FRESH_MS)
-      this.#backlog = { reading: backlogOf(this.#core.store.database).catch(() => undefined), readAt: now };
+      this.#backlog = { reading: read().catch(() => undefined), readAt: now };
     return this.#backlog.reading;
   }
 }

@@ -30,7 +30,7 @@ export const StoredError = z.object({ code: z.string(), message: z.string(), nam
 export const OpenRequest = z.object({
   id: z.string(),
   sessionId: z.string(),
-  kind: z.enum(['approval', 'in_doubt', 'question', 'budget']),
+  kind: z.enum(['approval', 'in_doubt', 'question', 'budget', 'code_changed']),
   tool: z.string().nullable(),
   args: z.unknown(),
   message: z.string(),
@@ -46,6 +46,13 @@ export const State = z.object({
   stopReason: z.string().nullable(),
   error: StoredError.nullable(),
   requests: z.array(OpenRequest),
+  held: z
+    .object({
+      reason: z.enum(['code_changed', 'unknown_agent', 'unavailable', 'switched_off']),
+      message: z.string(),
+      since: z.int(),
+    })
+    .optional(),
   wakeAt: z.int().nullable(),
   usage: Usage,
   createdAt: z.int(),

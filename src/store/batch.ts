@@ -1,4 +1,5 @@
 import {
+  AGENT_CAUSE,
   type Commit,
   countsAsUnread,
   type Delivery,
@@ -11,6 +12,7 @@ import {
 import { eventRows } from './append.js';
 import { BatchBudgets } from './batch-budgets.js';
 import { type Dialect, pairKey, type Row, type Sql } from './database.js';
+import { ProbeQueues, wakeAfterOutage } from './held.js';
 import { newColumns, type SessionColumns } from './session-rows.js';
 
 /** What a batch must lock and look up before it can decide about a write. */
@@ -20,7 +22,8 @@ export interface Needs {
   mail: readonly { to: string; mail: Mail }[];
 }
 
-const LOCKED = 'uid, tenant, root, seq, head, status, due_at, owner, epoch, commits, crashes, delivered, unread, holds';
+const LOCKED =
+  'uid, tenant, root, seq, head, status, due_at, owner, epoch, commits, crashes, delivered, unread, holds, held';
 type Locked = Omit<
   SessionColumns,
   'id' | 'harness' | 'parent' | 'depth' | 'lineage' | 'settings' | 'summary' | 'created_at' | 'updated_at'
@@ -35,6 +38,9 @@ export class Batch {
   readonly #dialect: Dialect;
   readonly #now: number;
   readonly #budgets = new BatchBudgets();
+  readonly #probes = new ProbeQueues();
+  /** By cause, how many sessions have found its outage over. */
+  readonly #recoveries = new Map<string, number>();
   readonly #sessions = new Map<string, Locked>();
   readonly #usedMailKeys = new Set<string>();
   readonly #openRequests = new Set<string>();
@@ -83,11 +89,14 @@ export class Batch {
     );
     await this.#find(this.#openRequests, 'select key from perdure.requests where key in (?) and open = 1', requestKeys);
 
-    const held = commits.flatMap((commit) => {
+    const outages = commits.flatMap(({ release }) => (release?.held?.look ? release.held.cause : []));
+    if (outages.length > 0) await this.#probes.load(sql, outages);
+
+    const reserving = commits.flatMap((commit) => {
       const session = this.#sessions.get(commit.uid);
       return session && (session.holds > 0 || commit.reserve.length > 0) ? { commit, session } : [];
     });
-    if (held.length > 0) await this.#budgets.load(sql, this.#dialect, this.#now, held);
+    if (reserving.length > 0) await this.#budgets.load(sql, this.#dialect, this.#now, reserving);
   }
 
   create(session: NewSession, mail: readonly Mail[]): boolean | 'orphan' {
@@ -163,11 +172,14 @@ export class Batch {
     }
     const refused = this.#budgets.apply(commit, session);
     if (commit.release) {
-      const { status, wakeAt, seen } = commit.release;
-      Object.assign(session, { owner: null, status, due_at: wakeAt });
+      const { status, wakeAt, seen, held } = commit.release;
+      const probeAt = held?.look && this.#probes.join(held.cause, held.look);
+      const dueAt = probeAt === undefined ? wakeAt : Math.min(probeAt, wakeAt ?? probeAt);
+      Object.assign(session, { owner: null, status, due_at: dueAt, held: held?.cause ?? null });
       // Recheck the inbox in this transaction, or a send could slip in unseen.
       if (session.delivered > seen) this.#wake(session, this.#now);
     }
+    if (commit.recovered) this.#recoveries.set(commit.recovered, (this.#recoveries.get(commit.recovered) ?? 0) + 1);
     if (commit.release || commit.consume.length > 0 || session.holds !== holds) this.#moved.add(session);
     return { delivered: session.delivered, refused };
   }
@@ -193,7 +205,7 @@ export class Batch {
       await sql.update('sessions', 'uid', committed.map(logOf));
     }
     if (moved.length > 0) {
-      const placeOf = ({ uid, status, due_at, owner, delivered, unread, holds }: Locked): Row => ({
+      const placeOf = ({ uid, status, due_at, owner, delivered, unread, holds, held }: Locked): Row => ({
         uid,
         status,
         due_at,
@@ -201,6 +213,7 @@ export class Batch {
         delivered,
         unread,
         holds,
+        held,
       });
       await sql.update('sessions', 'uid', moved.map(placeOf));
     }
@@ -214,11 +227,14 @@ export class Batch {
     if (this.#closed.length > 0) await sql.all('update perdure.requests set open = 0 where key in (?)', [this.#closed]);
     if (this.#orphans.length > 0) await sql.all('delete from perdure.sessions where uid in (?)', [this.#orphans]);
     await this.#budgets.save(sql);
+    let woken = 0;
+    for (const [cause, count] of this.#recoveries)
+      woken += await wakeAfterOutage(sql, this.#dialect, cause, count, now);
     return {
       grown: committed.map(({ uid }) => uid),
       rested: [...new Set(committed.filter(({ owner }) => owner === null).map(({ root }) => root))],
       mailed: [...this.#mailed],
-      due: moved.some(({ owner, due_at }) => owner === null && due_at !== null && due_at <= now),
+      due: woken > 0 || moved.some(({ owner, due_at }) => owner === null && due_at !== null && due_at <= now),
     };
   }
 
@@ -268,7 +284,10 @@ export class Batch {
 
   #wake(session: Locked, at: number): void {
     session.due_at = Math.min(session.due_at ?? at, at);
-    if (at <= this.#now) session.status = 'running';
+    if (at > this.#now) return;
+    session.status = 'running';
+    // Any worker can act on mail such as a cancel, and holds the session again if it must.
+    if (session.held?.startsWith(AGENT_CAUSE)) session.held = null;
   }
 
   async #find(found: Set<string>, query: string, keys: readonly string[]): Promise<void> {

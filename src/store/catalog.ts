@@ -2,7 +2,7 @@ import { type Clock, systemClock } from '../kernel/clock.js';
 import type { Request, Status, Usage } from '../kernel/events.js';
 import { addUsage, noUsage } from '../kernel/journal.js';
 import type { SessionRow, Summary } from '../kernel/store.js';
-import { type Parameter, pairKey, type Sql } from './database.js';
+import { type Parameter, pairKey, type Sql, storeTime } from './database.js';
 import { Gather } from './gather.js';
 import { type SessionColumns, toSessionRow } from './session-rows.js';
 
@@ -74,9 +74,8 @@ export class Catalog {
     );
   }
 
-  async now(): Promise<number> {
-    const [row] = await this.#sql.all<{ now: number }>('select NOW_MS as now');
-    return row?.now ?? 0;
+  now(): Promise<number> {
+    return storeTime(this.#sql);
   }
 
   async byUid(uid: string): Promise<SessionRow | undefined> {

@@ -1,7 +1,9 @@
-import { type Claimed, type ClaimQuery, type Claims, SUSPECT_CRASHES } from '../kernel/store.js';
+import { AGENT_CAUSE, type Claimed, type ClaimQuery, type Claims, SUSPECT_CRASHES } from '../kernel/store.js';
 import { switchedOff } from './controls.js';
 import type { Database, Dialect, Parameter, Sql } from './database.js';
+import { RESERVED_FOR_OTHER } from './fleet.js';
 import { type SessionColumns, toSessionRow } from './session-rows.js';
+import { bisect, crashesOf } from './suspects.js';
 
 type DueTenant = { name: string; max_running: number | null; oldest: number };
 
@@ -38,7 +40,10 @@ export async function claim(database: Database, query: ClaimQuery): Promise<Clai
       if (due.length > 0) queues.set(name, due);
     }
     const chosen = shareOut([...queues], loadOf, query.limit);
-    const taken = query.suspects ? chosen : chosen.filter((session) => crashesOf(session) < SUSPECT_CRASHES);
+    const blamed = chosen.map((session) => ({ ...session, crashes: crashesOf(session) }));
+    const taken = query.suspects
+      ? await bisect(sql, await groupOf(sql, database.dialect, chosen[0], filter, now), query.limit)
+      : blamed.filter(({ crashes }) => crashes < SUSPECT_CRASHES);
     const claimed = taken.map((session) => leaseOf(session, now));
     const lease = { owner: query.owner, due_at: now + query.leaseMs, status: 'running', commits: 0 };
     await sql.update(
@@ -46,15 +51,40 @@ export async function claim(database: Database, query: ClaimQuery): Promise<Clai
       'uid',
       claimed.map(({ uid, epoch, crashes }) => ({ uid, epoch, crashes, ...lease })),
     );
-    return { claimed, suspectsDue: taken.length < chosen.length, now };
+    return { claimed, suspectsDue: !query.suspects && taken.length < chosen.length, now };
   });
 }
 
-function filterOf({ harnesses, roots, suspects }: ClaimQuery): Filter {
-  const conditions = ['harness in (?)', `not ${switchedOff('sessions.tenant', "'agent:' || sessions.harness")}`];
+function filterOf({ owner, harnesses, roots, suspects, noTakeovers }: ClaimQuery): Filter {
+  const conditions = [
+    'harness in (?)',
+    `not ${switchedOff('sessions.tenant', "'agent:' || sessions.harness")}`,
+    // One that was handed off needs that agent as well.
+    `(held is null or held not like '${AGENT_CAUSE}%' or (held in (?) and not ${switchedOff('sessions.tenant', 'sessions.held')}))`,
+    `not ${RESERVED_FOR_OTHER}`,
+  ];
+  const parameters: Parameter[] = [harnesses, harnesses.map((name) => AGENT_CAUSE + name), owner];
   if (roots) conditions.push('root in (?)');
   if (suspects) conditions.push(`crashes + (case when owner is null then 0 else 1 end) >= ${SUSPECT_CRASHES}`);
-  return { text: conditions.join(' and '), parameters: roots ? [harnesses, roots] : [harnesses] };
+  if (noTakeovers) conditions.push('owner is null');
+  return { text: conditions.join(' and '), parameters: roots ? [...parameters, roots] : parameters };
+}
+
+/** The suspects that were on the same worker as `first` when it died. */
+async function groupOf(
+  sql: Sql,
+  dialect: Dialect,
+  first: SessionColumns | undefined,
+  filter: Filter,
+  now: number,
+): Promise<SessionColumns[]> {
+  if (!first) return [];
+  return sql.all<SessionColumns>(
+    `select * from perdure.sessions
+     where tenant in (select name from perdure.tenants where not ${switchedOff('tenants.name', "'tenant'")})
+       and due_at <= ? and coalesce(owner, '') = ? and ${filter.text} order by uid ${dialect.lockOrSkip}`,
+    [now, first.owner ?? '', ...filter.parameters],
+  );
 }
 
 /** How many more sessions each limited tenant may run. Its row is locked, so that two workers cannot both take the last place. */
@@ -88,17 +118,12 @@ function shareOut(
     .map(({ session }) => session);
 }
 
-/** A session that is due while it still has an owner was not let go: that is one more crash. */
-function crashesOf({ crashes, owner }: SessionColumns): number {
-  return crashes + (owner === null ? 0 : 1);
-}
-
 function leaseOf(columns: SessionColumns, now: number): Claimed {
   return {
     uid: columns.uid,
     epoch: columns.epoch + 1,
     session: toSessionRow({ ...columns, status: 'running' }),
-    crashes: crashesOf(columns),
+    crashes: columns.crashes,
     takeover: columns.owner !== null,
     dueAt: columns.due_at ?? now,
   };

@@ -63,3 +63,8 @@ export interface Database extends Sql {
 export function pairKey(first: string, second: string): string {
   return `${first}/${second}`;
 }
+
+export async function storeTime(sql: Sql): Promise<number> {
+  const [row] = await sql.all<{ now: number }>('select NOW_MS as now');
+  return row?.now ?? 0;
+}

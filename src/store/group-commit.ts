@@ -19,13 +19,15 @@ export class GroupCommit {
   readonly #database: Database;
   readonly #clock: Clock;
   readonly #onCommit: (hint: Hint) => void;
+  readonly #onFailure: (error: unknown) => void;
   readonly #queue: Write[] = [];
   #draining: Promise<void> | undefined;
 
-  constructor(database: Database, clock: Clock, onCommit: (hint: Hint) => void) {
+  constructor(database: Database, clock: Clock, onCommit: (hint: Hint) => void, onFailure: (error: unknown) => void) {
     this.#database = database;
     this.#clock = clock;
     this.#onCommit = onCommit;
+    this.#onFailure = onFailure;
   }
 
   write<Result>(needs: Needs, decide: (batch: Batch) => Result): Promise<Result> {
@@ -84,6 +86,7 @@ export class GroupCommit {
         return { results: writes.map((write) => write.decide(batch)), hint: await batch.save() };
       });
     } catch (error) {
+      this.#onFailure(error);
       // Unless the whole store is away, one write may be to blame, and it must fail alone.
       if (writes.length === 1 || isPerdureError(error, 'store_unavailable'))
         for (const write of writes) write.reject(error);

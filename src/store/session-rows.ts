@@ -25,6 +25,7 @@ export type SessionColumns = {
   delivered: number;
   unread: number;
   holds: number;
+  held: string | null;
   created_at: number;
   updated_at: number;
 };
@@ -54,6 +55,7 @@ export function newColumns(session: NewSession, now: number): SessionColumns {
     delivered: 0,
     unread: 0,
     holds: 0,
+    held: null,
     created_at: now,
     updated_at: now,
   };

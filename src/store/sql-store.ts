@@ -1,5 +1,5 @@
-import type { Clock } from '../kernel/clock.js';
-import { PerdureError } from '../kernel/errors.js';
+import { type Clock, deadlineIn } from '../kernel/clock.js';
+import { isPerdureError, PerdureError } from '../kernel/errors.js';
 import type {
   ClaimQuery,
   Claims,
@@ -22,10 +22,13 @@ import type {
 } from '../kernel/store.js';
 import { onlyAppends } from './append.js';
 import { claim } from './claim.js';
-import type { Database } from './database.js';
+import { type Database, storeTime } from './database.js';
 import { GroupCommit } from './group-commit.js';
 import { LogReads } from './log-reads.js';
 import { Reads } from './reads.js';
+
+// Sessions that wait for the disk try again more often than this.
+const FULL_FOR_MS = 3000;
 
 type Lanes = readonly [GroupCommit, GroupCommit];
 
@@ -38,11 +41,20 @@ export class SqlStore implements Store {
   /** For commits that only append. */
   readonly #quickLanes: Lanes;
   readonly #listeners = new Set<(hint: Hint) => void>();
+  readonly #clock: Clock;
   #unsubscribe: (() => void) | undefined;
+  #full: { message: string; since: number; isOver(): boolean } | undefined;
 
   constructor(database: Database, clock: Clock) {
     this.database = database;
-    const lane = (): GroupCommit => new GroupCommit(database, clock, (hint) => this.announce(hint));
+    this.#clock = clock;
+    const lane = (): GroupCommit =>
+      new GroupCommit(
+        database,
+        clock,
+        (hint) => this.announce(hint),
+        (error) => this.noteFailure(error),
+      );
     const first = lane();
     // With two, a server works on one transaction while this process prepares the other. SQLite has one writer.
     const alone = database.dialect.name === 'sqlite';
@@ -50,6 +62,18 @@ export class SqlStore implements Store {
     this.#quickLanes = alone ? this.#lanes : [lane(), lane()];
     this.#reads = new Reads(database, clock);
     this.#logs = new LogReads(database, clock);
+  }
+
+  /** Set while writes fail for want of space. Reads still work then, so nothing else would show it. */
+  get full(): { message: string; since: number } | undefined {
+    const full = this.#full;
+    return full && !full.isOver() ? { message: full.message, since: full.since } : undefined;
+  }
+
+  noteFailure(error: unknown): void {
+    if (!isPerdureError(error, 'store_full')) return;
+    const since = this.full?.since ?? Math.floor(this.#clock.now());
+    this.#full = { message: error.message, since, isOver: deadlineIn(this.#clock, FULL_FOR_MS) };
   }
 
   async create(session: NewSession, mail: readonly Mail[]): Promise<boolean> {
@@ -70,7 +94,10 @@ export class SqlStore implements Store {
   }
 
   claim(query: ClaimQuery): Promise<Claims> {
-    return claim(this.database, query);
+    return claim(this.database, query).catch((error) => {
+      this.noteFailure(error);
+      throw error;
+    });
   }
 
   renew(leases: readonly LeaseId[], leaseMs: number): Promise<string[]> {
@@ -87,6 +114,34 @@ export class SqlStore implements Store {
       );
       return held.map(({ uid }) => uid);
     });
+  }
+
+  async handBack(leases: readonly LeaseId[]): Promise<void> {
+    await this.database.transaction(async (sql, now) => {
+      const query = `select uid, epoch, owner, crashes from perdure.sessions where uid in (?) order by uid ${this.database.dialect.lock}`;
+      const rows = await sql.all<LeaseId & { owner: string | null; crashes: number }>(query, [
+        leases.map(({ uid }) => uid),
+      ]);
+      const epochs = new Map(leases.map(({ uid, epoch }) => [uid, epoch]));
+      const held = rows.filter(({ uid, epoch, owner }) => owner !== null && epochs.get(uid) === epoch);
+      // Whoever took one of them over has counted a crash that was none.
+      const blamed = rows.filter(({ uid, epoch, crashes }) => crashes > 0 && epochs.get(uid) !== epoch);
+      await sql.update(
+        'sessions',
+        'uid',
+        held.map(({ uid }) => ({ uid, owner: null, due_at: now })),
+      );
+      await sql.update(
+        'sessions',
+        'uid',
+        blamed.map(({ uid, crashes }) => ({ uid, crashes: crashes - 1 })),
+      );
+    });
+    this.announce({ due: true });
+  }
+
+  now(): Promise<number> {
+    return storeTime(this.database);
   }
 
   pulse(uids: readonly string[]): Promise<Pulse[]> {

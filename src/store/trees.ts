@@ -39,6 +39,26 @@ export async function* rootsOf(
   }
 }
 
+// One that is between turns counts if it has a message on its way, as a schedule does.
+const UNFINISHED = `(status in ('running', 'waiting') or due_at is not null) and (? = '' or tenant = ?)`;
+
+/** Of one tenant, or of all, children included. */
+export async function countUnfinished(sql: Sql, tenant = ''): Promise<number> {
+  const query = `select count(*) as count from perdure.sessions where ${UNFINISHED} and harness not like 'perdure.%'`;
+  return (await sql.all<{ count: number }>(query, [tenant, tenant]))[0]?.count ?? 0;
+}
+
+/** A page of those sessions, in order of `uid`. */
+export async function unfinishedAfter(
+  sql: Sql,
+  tenant: string | undefined,
+  uid: string,
+  limit: number,
+): Promise<SessionRow[]> {
+  const query = `select * from perdure.sessions where uid > ? and ${UNFINISHED} order by uid limit ?`;
+  return (await sql.all<SessionColumns>(query, [uid, tenant ?? '', tenant ?? '', limit])).map(toSessionRow);
+}
+
 /** The names of the budgets that a session draws on. */
 export function budgetsOf({ settings }: Pick<SessionRow, 'settings'>): string[] {
   const { budgets } = settings.inherited;

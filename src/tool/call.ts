@@ -1,4 +1,6 @@
+import type { Fields } from '../kernel/events.js';
 import type { Json } from '../kernel/json.js';
+import type { StepOptions } from '../kernel/step.js';
 import type { SessionRow } from '../kernel/store.js';
 import type { Database } from '../store/database.js';
 import type { Guardrail } from './guardrail.js';
@@ -22,6 +24,8 @@ export interface Call {
   policies?: Layers;
   /** Names the events. Default `tool`. */
   kind?: 'tool' | 'step';
+  /** For a workflow's step. The `marks` are added to its outcome. */
+  step?: { retry: StepOptions['retry']; compensates: boolean; output: { marks(): Fields } | undefined };
   /** The running time that the turn has left. A call that is safe to cut is cut then. */
   remainingMs?: number;
 }

@@ -1,7 +1,7 @@
-import { reviveError, storeError } from '../kernel/errors.js';
-import type { Fields } from '../kernel/events.js';
+import { storeError } from '../kernel/errors.js';
+import { ChildStarted, type Fields } from '../kernel/events.js';
 import { SUBKEY } from '../kernel/journal.js';
-import { toJson } from '../kernel/json.js';
+import { type Json, toJson } from '../kernel/json.js';
 import type { Outcome, StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import { type Admitted, admit, forbid, type Instead, parse, refuse } from './admit.js';
@@ -11,23 +11,30 @@ import { Invocation } from './invocation.js';
 import { inLane } from './lanes.js';
 import { handDown, inheritedLayers, type Layers, mayCall, permission } from './policy.js';
 import { HELD, heldKey, release } from './release.js';
+import { childOutcome } from './results.js';
 import { Attempt, storedOutcome } from './stored.js';
 import { whileReading } from './taint.js';
 import type { Tool } from './tool.js';
 
 /** Every tool call passes through here, whichever harness makes it. A call that fails resolves to its `error`. */
 export function callTool(turn: Turn, policy: ToolPolicy, call: Call): Promise<Outcome> {
-  const { key, name, args, tools, problem, kind, remainingMs, policies: own = [] } = call;
+  const name = call.tools.has(call.name) ? call.name : renamed(call);
+  const { key, args, tools, problem, kind, step, remainingMs, policies: own = [] } = call;
   // A workflow's steps are its author's own code, and no model's choice.
   const isStep = kind === 'step';
   const hooks = isStep ? [] : [...policy.hooks, ...(call.hooks ?? [])];
   const guardrails = isStep ? [] : [...policy.guardrails, ...(call.guardrails ?? [])];
   const policies = isStep ? [] : [...policy.policies, ...inheritedLayers(turn), ...own];
-  const whole = { key, name, args, tools, problem, kind, remainingMs, hooks, guardrails, policies };
+  const whole = { key, name, args, tools, problem, kind, step, remainingMs, hooks, guardrails, policies };
   const passage = new Passage(turn, policy, whole, own);
   const tool = tools.get(name);
   const run = (): Promise<Outcome> => inLane(turn, tool?.lane, (earlier) => passage.run(earlier));
   return tool?.untrusted ? whileReading(turn, key, run) : run();
+}
+
+/** A call may have been made before the agent that it delegates to was renamed. */
+function renamed({ name, tools }: Call): string {
+  return [...tools.values()].find(({ aliases }) => aliases?.includes(name))?.name ?? name;
 }
 
 class Passage {
@@ -71,9 +78,11 @@ class Passage {
     const intent = entry?.intent?.data;
     const step = this.#holds ? turn.entry(heldKey(key)) : entry;
     const args = toJson(intent ? intent.args : this.#call.args) ?? null;
-    const decide = (known: Tool): Promise<Admitted | Instead> =>
-      intent ? turn.work(() => parse(known, args)) : admit(turn, this.#policy, this.#call, known);
-    const verdict = !tool ? this.#unknown() : ((intent ? undefined : this.#barred()) ?? (await decide(tool)));
+    const verdict = await this.#decide(intent ? args : undefined);
+    const child = intent && 'instead' in verdict && turn.entry(this.#waitKey)?.intent;
+    // The code has changed since, but the child is at work, and the model must hear what it did.
+    if (child && ChildStarted.is(child))
+      return this.#conclude(args, childOutcome(await turn.child(this.#waitKey, child.data), child.data.agent));
     if (earlier) await earlier;
     // A late outcome came meanwhile.
     if (step?.outcome) return this.#holds ? this.#release(step.outcome.data) : step.outcome.data;
@@ -85,6 +94,18 @@ class Passage {
       return this.#step('instead' in verdict ? { args, parsed: undefined } : verdict, final);
     const fields = 'instead' in final ? final.instead : {};
     return 'result' in fields ? this.#supply({ ...fields, ...this.#store(fields.result) }) : this.#finish(fields);
+  }
+
+  /** `begun` is the arguments of a call that has an intent, and so has been admitted before. */
+  #decide(begun: Json | undefined): Instead | Promise<Admitted | Instead> {
+    const tool = this.#tool;
+    if (!tool) return this.#unknown();
+    if (begun !== undefined) return this.#turn.work(() => parse(tool, begun));
+    return this.#barred() ?? admit(this.#turn, this.#policy, this.#call, tool);
+  }
+
+  get #waitKey(): string {
+    return `${this.#call.key}${SUBKEY}wait`;
   }
 
   #unknown(): Instead {
@@ -112,7 +133,7 @@ class Passage {
   /** If `verdict` refuses the call, an earlier attempt is still in doubt. That gets settled, but nothing runs again. */
   #step({ args, parsed, edited }: Admitted, verdict: Admitted | Instead): Promise<Outcome> {
     const tool = this.#tool;
-    const { key, name, remainingMs = Number.POSITIVE_INFINITY } = this.#call;
+    const { key, name, step: own, remainingMs = Number.POSITIVE_INFINITY } = this.#call;
     const ownMs = (tool?.timeoutSeconds ?? Number.POSITIVE_INFINITY) * 1000;
     // Cutting an unsafe call short would only put it in doubt.
     const outOfTime = tool?.effect !== 'unsafe' && remainingMs < ownMs;
@@ -129,14 +150,15 @@ class Passage {
       kind: holds ? HELD : this.#kind,
       effect: tool?.effect,
       labels: holds ? { tool: name, withheld: true } : { tool: name },
-      intent: { args, edited },
+      intent: { args, edited, compensates: own?.compensates || undefined },
+      retry: own?.retry,
       timeoutMs: Number.isFinite(timeoutMs) ? timeoutMs : undefined,
       maxAttempts: outOfTime ? 1 : undefined,
       reconcile:
         tool?.reconcile && parsed !== undefined
           ? (step) => this.#invocation.reconcile(tool, args, parsed, step)
           : undefined,
-      store: (value) => this.#store(value),
+      store: (value) => Object.assign(this.#store(value), own?.output?.marks()),
     });
     return holds ? outcome.then((held) => this.#release(held)) : outcome;
   }
@@ -162,9 +184,13 @@ class Passage {
     const { key } = this.#call;
     this.#begin(args, edited);
     const outcome = await tool
-      .wait?.(parsed, turn, `${key}${SUBKEY}wait`, handDown(turn, this.#ownPolicies, key))
+      .wait?.(parsed, turn, this.#waitKey, handDown(turn, this.#ownPolicies, key))
       .catch((error): Outcome => ({ error: storeError(error, 'tool_failed') }));
-    const ending = await turn.work(() =>
+    return this.#conclude(args, outcome);
+  }
+
+  async #conclude(args: Json, outcome: Outcome | undefined): Promise<Outcome> {
+    const ending = await this.#turn.work(() =>
       this.#invocation.afterHooks(args, outcome?.error ? { error: outcome.error } : { result: outcome?.result }),
     );
     return this.#supply(this.#store(new Attempt(ending)));
@@ -196,10 +222,4 @@ class Passage {
       redactions: redactionsOf(this.#call.guardrails ?? []),
     });
   }
-}
-
-/** A call's result, or its error thrown. Either is a copy of what the log holds, so it is the same live and replayed. */
-export function resultOf<Result>({ result, error }: Outcome): Result {
-  if (error) throw reviveError(error);
-  return JSON.parse(JSON.stringify({ result })).result;
 }

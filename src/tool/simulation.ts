@@ -27,6 +27,11 @@ export function isSimulated({ settings }: Pick<NewSession, 'settings'>): boolean
   return settings.inherited.simulation !== undefined;
 }
 
+export function runsLive({ settings }: Pick<NewSession, 'settings'>, name: string): boolean {
+  const { simulation } = settings.inherited;
+  return isRecord(simulation) && Array.isArray(simulation.live) && simulation.live.includes(name);
+}
+
 /** The outcome of a call in a simulated session. If there is none, the call is harmless or allowed, and runs. */
 export async function simulate(
   turn: Turn,
@@ -37,7 +42,7 @@ export async function simulate(
 ): Promise<StandIn | undefined> {
   // An imported session's settings may be anything. What cannot be read allows nothing.
   const { simulation } = turn.session.settings.inherited;
-  const { stubs, faults, live, recorded } = isRecord(simulation) ? simulation : {};
+  const { stubs, faults, recorded } = isRecord(simulation) ? simulation : {};
   if (isRecord(faults) && isFault(faults, turn, call))
     return { error: { code: 'injected_fault', message: `"${tool.name}" is unavailable just now, and did not run.` } };
 
@@ -53,7 +58,7 @@ export async function simulate(
   const found = reusable && (await turn.parts.persist(() => policy.recorded(turn.session, tool.name, args)));
   if (found) return { result: found.result, settledBy: 'recording' };
 
-  if (tool.effect === 'read' || (Array.isArray(live) && live.includes(tool.name))) return undefined;
+  if (tool.effect === 'read' || runsLive(turn.session, tool.name)) return undefined;
   const message = `"${tool.name}" did not run: the simulation has no result for these arguments.`;
   return { error: { code: 'not_simulated', message } };
 }

@@ -35,6 +35,5 @@ export function reportingTaint(harness: Harness): Harness {
     }
     return { ...ending, ...(isTainted(turn) && { memo: TAINT }) };
   };
-  const { name, fold, replays } = harness;
-  return { name, fold, replays, run: (turn) => (turn.session.depth > 0 ? asChild(turn) : harness.run(turn)) };
+  return { ...harness, run: (turn) => (turn.session.depth > 0 ? asChild(turn) : harness.run(turn)) };
 }

@@ -66,6 +66,8 @@ export interface Tool<Args = unknown, Result = unknown> {
   reconcile?(args: Args, call: ToolCall): Reconciled | PromiseLike<Reconciled>;
   /** @internal A turn's calls in one lane run one after another, and a fork never reuses their results. */
   readonly lane?: string;
+  /** @internal The names that it had while the agent which it stands for had other names. */
+  readonly aliases?: readonly string[];
   /** @internal Called when the runtime closes. */
   close?(): Promise<void>;
   /** @internal Replaces `execute` in a tool that waits, which a step cannot do. It may use any key that starts with `key`, and must hand `inherited` to a child. */

@@ -1,36 +1,28 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import { PerdureError } from '../kernel/errors.js';
-import type { Answer, ChildResult } from '../kernel/events.js';
+import { type Answer, ChildStarted, RequestOpened } from '../kernel/events.js';
 import { SUBKEY } from '../kernel/journal.js';
 import { type Stored, toJson } from '../kernel/json.js';
-import { checkChoice, checkKeys, checkPositive, misconfigured } from '../kernel/options.js';
-import type { Effect, Reconciled, StepCall } from '../kernel/step.js';
+import { checkChoice, checkKeys, checkPositive, earlierKeys, misconfigured } from '../kernel/options.js';
+import type { StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
-import { resultOf } from '../tool/gate.js';
 import { handDown } from '../tool/policy.js';
 import { redactedForChild } from '../tool/redact.js';
-import type { Schema } from '../tool/schema.js';
-import { checkExpiry, EFFECTS, type Expiry, expiryOf, type Tool } from '../tool/tool.js';
+import { outputOf } from '../tool/results.js';
+import { checkExpiry, type Expiry, expiryOf } from '../tool/tool.js';
 import type { Definition, Services } from './definition.js';
 import { type Duration, toMs } from './duration.js';
+import { sendOnce } from './send.js';
+import { checkStep, insideStep, runWorkflowStep, type WorkflowStepOptions } from './step.js';
 
-export interface WorkflowStepOptions<Result> {
-  /** Default `unsafe`: if it is cut off, it never runs again by itself. */
-  effect?: Effect;
-  timeoutSeconds?: number;
-  /** Finds out whether an unsafe step that was cut off took effect. */
-  reconcile?(call: StepCall): Reconciled<Result> | PromiseLike<Reconciled<Result>>;
-}
+/** The key, or keys, that a verb had in earlier code. */
+type Was = string | readonly string[];
 
 export interface RunOptions {
   /** A named budget that the child draws on, besides those of its parent. */
   budget?: string;
+  /** Its key in earlier code. */
+  was?: Was;
 }
-
-/** The step whose function is running. Replay skips that function, so whatever it did with the context would be lost. */
-const insideStep = new AsyncLocalStorage<{ key: string; turn: Turn }>();
-
-const ANYTHING: Schema = { json: {}, check: async (value) => ({ value }) };
 
 /**
  * What a workflow can do. After a crash or a wait the workflow runs again from its top, and each of these is answered
@@ -41,15 +33,16 @@ export class WorkflowContext {
   readonly tenant: string;
   readonly #turn: Turn;
   readonly #services: Services;
-  readonly #prefix: string;
+  /** What its keys start with, and then what they started with in earlier code. */
+  readonly #prefixes: readonly string[];
 
   /** @internal */
-  constructor(turn: Turn, services: Services, prefix = '') {
+  constructor(turn: Turn, services: Services, prefixes: readonly string[] = ['']) {
     this.sessionId = turn.session.id;
     this.tenant = turn.session.tenant;
     this.#turn = turn;
     this.#services = services;
-    this.#prefix = prefix;
+    this.#prefixes = prefixes;
   }
 
   /** Runs `act` once and records what it returns or throws. */
@@ -58,104 +51,89 @@ export class WorkflowContext {
     act: (call: StepCall) => Result | PromiseLike<Result>,
     options: WorkflowStepOptions<Result> = {},
   ): Promise<Stored<Result>> {
-    const name = this.#key(key, 'step');
-    const subject = `Step "${name}"`;
-    checkKeys(subject, options, ['effect', 'timeoutSeconds', 'reconcile']);
-    const { effect = 'unsafe', timeoutSeconds, reconcile } = options;
-    checkChoice(subject, 'effect', effect, EFFECTS);
-    checkPositive(subject, { timeoutSeconds });
-    if (typeof act !== 'function')
-      throw misconfigured(subject, 'give a function after the key, as in () => load(). A promise has already started.');
-    if (reconcile !== undefined && typeof reconcile !== 'function')
-      throw misconfigured(subject, '"reconcile" must be a function.');
-    const inside =
-      <Value>(run: (call: StepCall) => Value) =>
-      (_args: unknown, { idempotencyKey, signal }: StepCall): Value =>
-        insideStep.run({ key: name, turn: this.#turn }, run, { idempotencyKey, signal });
-    const tool: Tool = {
-      kind: 'tool',
-      name,
-      description: '',
-      schema: ANYTHING,
-      effect,
-      untrusted: false,
-      outward: effect !== 'read',
-      returnDirect: false,
-      timeoutSeconds,
-      needsApproval: () => false,
-      execute: inside(act),
-      reconcile: reconcile && inside(reconcile),
-    };
-    return resultOf(
-      await this.#services.callTool(this.#turn, {
-        key: name,
-        name,
-        args: {},
-        tools: new Map([[name, tool]]),
-        kind: 'step',
-      }),
+    checkStep(`Step "${this.#key(key, 'step')}"`, act, options);
+    return this.#enter(key, 'step', options.was, options.effect === 'read', (stored) =>
+      runWorkflowStep(this.#turn, this.#services, stored, act, options),
     );
   }
 
+  /**
+   * Whether this turn takes the new path of a change: false if it was already past this point when the code first had
+   * the patch, and true otherwise. The answer is the same throughout a turn.
+   */
+  async patched(id: string): Promise<boolean> {
+    this.#key(id, 'patched');
+    return this.#turn.parts.replay.patched(id);
+  }
+
   /** Waits, holding no worker. */
-  async sleep(key: string, duration: Duration): Promise<void> {
-    await this.#turn.sleep(this.#key(key, 'sleep'), toMs(duration));
+  async sleep(key: string, duration: Duration, options: { was?: Was } = {}): Promise<void> {
+    this.#key(key, 'sleep');
+    checkKeys(`ctx.sleep("${key}")`, options, ['was']);
+    const ms = toMs(duration);
+    await this.#enter(key, 'sleep', options.was, true, (stored) => this.#turn.sleep(stored, ms));
   }
 
   /** Asks a person a question, and resolves to the reply. */
   async ask(
     key: string,
     question: string,
-    options: { choices?: string[]; expiry?: Omit<Expiry, 'decision'> } = {},
+    options: { choices?: string[]; expiry?: Omit<Expiry, 'decision'>; was?: Was } = {},
   ): Promise<unknown> {
     const subject = `ctx.ask("${key}")`;
-    checkKeys(subject, options, ['choices', 'expiry']);
+    checkKeys(subject, options, ['choices', 'expiry', 'was']);
     if (typeof question !== 'string') throw misconfigured(subject, 'give the question after the key.');
     const { choices } = options;
     if (choices !== undefined && !Array.isArray(choices)) throw misconfigured(subject, '"choices" must be an array.');
     checkExpiry(subject, options.expiry, 'value');
     const args = toJson({ question, choices }) ?? null;
     const expiry = expiryOf(options.expiry && { ...options.expiry, decision: 'reply' });
-    const answer = await this.#turn.ask(this.#key(key, 'ask'), { kind: 'question', args, message: question, expiry });
+    this.#key(key, 'ask');
+    const answer = await this.#enter(key, 'question', options.was, false, (stored) =>
+      this.#turn.ask(stored, { kind: 'question', args, message: question, expiry }),
+    );
     return toJson(answer.value);
   }
 
-  /** Asks a person to approve `args`, and resolves to the answer, whose `args` are the edited ones if there are any. */
+  /** Asks a person to approve `args`, and resolves to the answer, whose `args` are the ones that they were shown, or their edits. */
   async approve(
     key: string,
     args: unknown,
-    options: { message?: string; expiry?: { seconds: number; decision?: 'approve' | 'deny'; reason?: string } } = {},
+    options: {
+      message?: string;
+      expiry?: { seconds: number; decision?: 'approve' | 'deny'; reason?: string };
+      was?: Was;
+    } = {},
   ): Promise<Answer> {
     const tool = this.#key(key, 'approve');
     const subject = `ctx.approve("${key}")`;
-    checkKeys(subject, options, ['message', 'expiry']);
+    checkKeys(subject, options, ['message', 'expiry', 'was']);
     const { message = `"${tool}" needs approval.`, expiry } = options;
     checkText(subject, { message });
     checkExpiry(subject, expiry, 'decision');
     checkChoice(subject, 'expiry.decision', expiry?.decision, ['approve', 'deny']);
-    const {
-      decision,
-      by,
-      reason,
-      args: edited,
-    } = await this.#turn.ask(tool, {
-      kind: 'approval',
-      tool,
-      args: toJson(args) ?? null,
-      message,
-      expiry: expiryOf(expiry && { ...expiry, decision: expiry.decision ?? 'deny' }),
+    const today = toJson(args) ?? null;
+    const ending = expiryOf(expiry && { ...expiry, decision: expiry.decision ?? 'deny' });
+    return this.#enter(key, 'approval', options.was, false, async (stored) => {
+      const turn = this.#turn;
+      const answer = await turn.ask(stored, { kind: 'approval', tool, args: today, message, expiry: ending });
+      const opened = turn.entry(stored)?.intent;
+      const shown = opened && RequestOpened.is(opened) ? turn.parts.recordedOr(opened.data.args, today) : today;
+      const { decision, by, reason } = answer;
+      return { decision, by, reason, args: toJson(answer.args ?? (shown === today ? args : shown)) };
     });
-    return { decision, by, reason, args: toJson(edited ?? args) };
   }
 
   /** Waits for `session.signal(topic, value)`, and resolves to the value, or to undefined after `timeout`. The topic is the key unless given. */
-  async receive(key: string, options: { topic?: string; timeout?: Duration } = {}): Promise<unknown> {
-    checkKeys(`ctx.receive("${key}")`, options, ['topic', 'timeout']);
+  async receive(key: string, options: { topic?: string; timeout?: Duration; was?: Was } = {}): Promise<unknown> {
+    checkKeys(`ctx.receive("${key}")`, options, ['topic', 'timeout', 'was']);
     const { topic = key, timeout } = options;
     checkText(`ctx.receive("${key}")`, { topic: options.topic });
-    const received = await this.#turn.receive(this.#key(key, 'receive'), topic, {
-      timeoutMs: timeout === undefined ? undefined : toMs(timeout),
-    });
+    this.#key(key, 'receive');
+    const timeoutMs = timeout === undefined ? undefined : toMs(timeout);
+    const received = await this.#enter(key, 'receive', options.was, false, (stored) =>
+      this.#turn.receive(stored, topic, { timeoutMs }),
+    );
     return 'value' in received ? toJson(received.value) : undefined;
   }
 
@@ -164,18 +142,16 @@ export class WorkflowContext {
     key: string,
     sessionId: string,
     input: unknown,
-    options: { topic?: string; after?: Duration } = {},
+    options: { topic?: string; after?: Duration; was?: Was } = {},
   ): Promise<void> {
-    checkKeys(`ctx.send("${key}")`, options, ['topic', 'after']);
+    checkKeys(`ctx.send("${key}")`, options, ['topic', 'after', 'was']);
     const { topic, after } = options;
     checkText(`ctx.send("${key}")`, { sessionId: sessionId ?? null, topic });
-    const at = after === undefined ? undefined : this.#turn.now() + toMs(after);
-    const value = toJson(input) ?? null;
-    const body =
-      topic === undefined
-        ? ({ kind: 'message', input: value, by: this.sessionId } as const)
-        : ({ kind: 'signal', topic, value } as const);
-    await this.#turn.send(this.#key(key, 'send'), sessionId, body, { at });
+    this.#key(key, 'send');
+    const afterMs = after === undefined ? undefined : toMs(after);
+    await this.#enter(key, 'send', options.was, false, (stored) =>
+      sendOnce(this.#turn, this.#services, stored, { sessionId, input, topic, afterMs }),
+    );
   }
 
   /** Runs a registered agent or workflow as a child session, and resolves to its output. Rejects unless it completes. */
@@ -185,13 +161,20 @@ export class WorkflowContext {
     input?: unknown,
     options: RunOptions = {},
   ): Promise<Output> {
-    const name = this.#key(key, 'run');
-    checkKeys(`ctx.run("${key}")`, options, ['budget']);
-    const agent = this.#services.nameOf(child);
-    const { redactions } = this.#services.definition(agent);
-    const clean = redactedForChild(this.#turn.session, redactions, toJson(input) ?? null);
-    const inherited = { ...handDown(this.#turn), ...clean.inherited, ...withBudget(this.#turn, options.budget) };
-    return outputOf(await this.#turn.child(name, { agent, input: clean.input, inherited }), agent);
+    this.#key(key, 'run');
+    checkKeys(`ctx.run("${key}")`, options, ['budget', 'was']);
+    return this.#enter(key, 'child', options.was, false, async (stored) => {
+      const turn = this.#turn;
+      const started = turn.entry(stored)?.intent;
+      // The child that has been started is the one that counts, whatever this code would start.
+      if (started && ChildStarted.is(started))
+        return outputOf(await turn.child(stored, started.data), started.data.agent);
+      const agent = this.#services.nameOf(child);
+      const { redactions } = this.#services.definition(agent);
+      const clean = redactedForChild(turn.session, redactions, toJson(input) ?? null);
+      const inherited = { ...handDown(turn), ...clean.inherited, ...withBudget(turn, options.budget) };
+      return outputOf(await turn.child(stored, { agent, input: clean.input, inherited }), agent);
+    });
   }
 
   /** Calls `each` for every item, `concurrency` at a time, and keeps their order. Each call gets a context with keys of its own. */
@@ -199,10 +182,11 @@ export class WorkflowContext {
     key: string,
     items: Iterable<Item>,
     each: (ctx: WorkflowContext, item: Item, index: number) => Result | PromiseLike<Result>,
-    options: { concurrency?: number } = {},
+    options: { concurrency?: number; was?: Was } = {},
   ): Promise<Result[]> {
-    const scope = this.#key(key, 'map');
-    checkKeys(`ctx.map("${key}")`, options, ['concurrency']);
+    this.#key(key, 'map');
+    checkKeys(`ctx.map("${key}")`, options, ['concurrency', 'was']);
+    const scopes = this.#keysOf(key, earlierKeys(`ctx.map("${key}")`, options.was));
     const { concurrency = 16 } = options;
     checkPositive(`ctx.map("${key}")`, { concurrency });
     if (!(Symbol.iterator in Object(items)) || typeof each !== 'function')
@@ -213,7 +197,8 @@ export class WorkflowContext {
     const errors: unknown[] = [];
     const lane = async (): Promise<void> => {
       for (const [index, item] of queue) {
-        results[index] = await each(new WorkflowContext(this.#turn, this.#services, `${scope}/${index}/`), item, index);
+        const prefixes = scopes.map((scope) => `${scope}/${index}/`);
+        results[index] = await each(new WorkflowContext(this.#turn, this.#services, prefixes), item, index);
         if (errors.length > 0) return;
       }
     };
@@ -227,6 +212,24 @@ export class WorkflowContext {
     return results;
   }
 
+  /** Checks a verb against the log, and runs it under the key by which the log knows it. */
+  #enter<Result>(
+    given: string,
+    kind: string,
+    earlier: Was | undefined,
+    harmless: boolean,
+    run: (stored: string) => Promise<Result>,
+  ): Promise<Result> {
+    const [key = given, ...was] = this.#keysOf(given, earlierKeys(`The ${kind} "${given}"`, earlier));
+    return this.#turn.parts.replay.enter({ key, kind, harmless, was }, run);
+  }
+
+  /** A verb's whole key, and then each that it may have had in earlier code. */
+  #keysOf(key: string, was: readonly string[] = []): string[] {
+    return this.#prefixes.flatMap((prefix) => [key, ...was].map((each) => prefix + each));
+  }
+
+  /** Checks a key, and gives it whole. */
   #key(key: string, verb: string): string {
     const step = insideStep.getStore();
     if (step?.turn === this.#turn) {
@@ -241,7 +244,7 @@ export class WorkflowContext {
         `The first argument of ctx.${verb} is its key: text that is not empty and holds no "${SUBKEY}". It got ${typeof key === 'string' ? JSON.stringify(key) : `a value of the type ${typeof key}`}.`,
       );
     }
-    return this.#prefix + key;
+    return this.#prefixes[0] + key;
   }
 }
 
@@ -250,21 +253,10 @@ function checkText(subject: string, values: object): void {
     if (value !== undefined && typeof value !== 'string') throw misconfigured(subject, `"${name}" must be text.`);
 }
 
-/** One that is written like a duration, as `{ days: 1 }`, would never come due. */
 /** The inherited settings that put a child under one more budget. */
 export function withBudget({ session }: Turn, budget: string | undefined): { budgets: unknown[] } | undefined {
   if (budget !== undefined && typeof budget !== 'string')
     throw misconfigured('A child', 'its "budget" must be the name of one, as set by: perdure budget set NAME --usd 10');
   const { budgets } = session.settings.inherited;
   return budget === undefined ? undefined : { budgets: [...(Array.isArray(budgets) ? budgets : []), budget] };
-}
-
-/** A child's output. Throws unless the child completed. */
-export function outputOf<Output>({ status, stopReason, output, error, sessionId }: ChildResult, agent: string): Output {
-  if (status === 'completed') return resultOf({ result: output });
-  const ending = { stopped: `stopped (${stopReason})`, failed: 'failed', cancelled: 'was cancelled' }[status];
-  throw new PerdureError(
-    'child_failed',
-    `"${agent}" (session ${sessionId}) ${ending}${error ? `: ${error.message}` : '.'}`,
-  );
 }

@@ -11,6 +11,7 @@ import type { Guardrail } from '../tool/guardrail.js';
 import type { Layers, Policy } from '../tool/policy.js';
 import type { Redaction } from '../tool/redact.js';
 import type { Schema } from '../tool/schema.js';
+import type { UngatedStep } from '../tool/step-permission.js';
 
 /** A model, or the name of a role whose model the runtime's `models` option sets. */
 export type ModelChoice = ModelSpec | { role: string };
@@ -31,6 +32,12 @@ export interface Services {
   definition(name: string): Definition;
   /** The name that it is registered under, by which to start it as a child. Throws if there is none. */
   nameOf(child: Definition | string): string;
+  /** @internal The definition that a turn needs. If it is off, or this worker lacks it, the session is held. */
+  agentFor(turn: Turn, name: string): Definition | Promise<never>;
+  /** @internal Puts a step that the tool gate does not run under the rules of a fork or a simulation. */
+  permitStep(turn: Turn, step: UngatedStep): Promise<void> | undefined;
+  /** @internal Says that a tool's name is no secret, even if it holds one. */
+  notSecret(name: string): void;
   /** @internal What binds every session. The tool gate applies it by itself. */
   guards: { guardrails: readonly Guardrail[]; policies: Layers; roles: Readonly<Record<string, Policy>> };
   /** @internal */
@@ -41,6 +48,8 @@ export interface Services {
 export interface Definition<Output = unknown> {
   readonly kind: string;
   readonly name: string;
+  /** Its earlier names, under which sessions may have been started. */
+  readonly aliases?: readonly string[];
   /** What a model is told when this is one of its tools. */
   readonly description?: string;
   /** The shape of its input, if it has one. */
@@ -57,6 +66,10 @@ export interface Definition<Output = unknown> {
   checkInput?(input: Json): string | undefined | Promise<string | undefined>;
   /** @internal Rejects if it could not run now, as when a key is missing, so that a command can say so before it starts. */
   ready?(services: Services): Promise<void>;
+  /** @internal Its turns can be replayed with nothing allowed to start, since all of its effects are verbs. */
+  readonly rehearses?: boolean;
+  /** @internal The names of its tools, if they are known without running it. */
+  readonly toolNames?: readonly string[];
   /** Called when the runtime closes. */
   close?(): Promise<void>;
   /** Never set: it carries the type of the output. */

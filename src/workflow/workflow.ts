@@ -1,7 +1,8 @@
+import { never } from '../kernel/clock.js';
 import { PerdureError } from '../kernel/errors.js';
 import type { Ending } from '../kernel/events.js';
 import { type Json, type Stored, toJson } from '../kernel/json.js';
-import { checkKeys, checkName, misconfigured } from '../kernel/options.js';
+import { checkAliases, checkKeys, checkName, misconfigured } from '../kernel/options.js';
 import type { Turn } from '../kernel/turn.js';
 import { type Checked, compileSchema, type SchemaLike } from '../tool/schema.js';
 import { WorkflowContext } from './context.js';
@@ -9,6 +10,8 @@ import { type Definition, isDefinition, type Services } from './definition.js';
 
 export interface WorkflowOptions<Input, Output> {
   name: string;
+  /** Its earlier names, so that the sessions started under them go on. */
+  aliases?: readonly string[];
   /** What a model is told when the workflow is one of its tools. */
   description?: string;
   /** Checks and types the input. */
@@ -18,14 +21,18 @@ export interface WorkflowOptions<Input, Output> {
   run(ctx: WorkflowContext, input: Input): Output | PromiseLike<Output>;
 }
 
+/** What a person exempts from the replay check by approving code whose `input` no longer fits. */
+const INPUT = '#input';
+
 /** Defines a workflow: plain TypeScript whose steps, waits and children survive a crash. Each message runs it anew. */
 export function workflow<Input = unknown, Output = unknown>(
   options: WorkflowOptions<Input, Output>,
 ): Definition<Stored<Output>> {
   const subject = `Workflow "${options?.name}"`;
-  checkKeys(subject, options, ['name', 'description', 'input', 'uses', 'run']);
-  const { name, description, uses } = options;
+  checkKeys(subject, options, ['name', 'aliases', 'description', 'input', 'uses', 'run']);
+  const { name, aliases, description, uses } = options;
   checkName('workflow', name);
+  checkAliases(subject, aliases);
   if (typeof options.run !== 'function') throw misconfigured(subject, '"run" must be a function.');
   if (uses !== undefined && !(Array.isArray(uses) && uses.every(isDefinition)))
     throw misconfigured(subject, '"uses" must be an array of agents or workflows.');
@@ -34,16 +41,28 @@ export function workflow<Input = unknown, Output = unknown>(
     schema?.check(input) ?? { value: JSON.parse(JSON.stringify(input)) };
 
   async function run(turn: Turn, services: Services): Promise<Ending> {
-    const checked = await parse(turn.input);
-    if ('problem' in checked)
-      throw new PerdureError('invalid_input', `The input of "${name}" is invalid. ${checked.problem}`);
-    const output = await options.run(new WorkflowContext(turn, services), checked.value);
+    const { replay } = turn.parts;
+    replay.strict = true;
+    const checked = await turn.work(() => parse(turn.input));
+    if ('problem' in checked && !replay.isExempt(INPUT)) {
+      if (!replay.hasRecords)
+        throw new PerdureError('invalid_input', `The input of "${name}" is invalid. ${checked.problem}`);
+      replay.disagree({
+        message: `The turn's input does not fit this code's "input". ${checked.problem}`,
+        keys: [INPUT],
+      });
+      return never();
+    }
+    const input: Input = 'value' in checked ? checked.value : JSON.parse(JSON.stringify(turn.input));
+    const output = await options.run(new WorkflowContext(turn, services), input);
     return { status: 'completed', stopReason: 'final_answer', output: toJson(output) };
   }
 
   return {
     kind: 'workflow',
     name,
+    aliases,
+    rehearses: true,
     description,
     input: schema,
     members: uses,

@@ -8,12 +8,14 @@ const DECISIONS: readonly Decision[] = ['approve', 'deny', 'done', 'failed', 're
 
 export const approve: AddCommand = (program, globals) => {
   answering(program.command('approve'), globals, ['approve'])
-    .description('Approve a tool call')
+    .description('Approve a tool call, or code that changed under a session')
     .option('--args <json>', 'run it with these arguments instead', jsonValue);
 };
 
 export const deny: AddCommand = (program, globals) => {
-  answering(program.command('deny'), globals, ['deny']).description('Deny a tool call, or further spending');
+  answering(program.command('deny'), globals, ['deny']).description(
+    'Deny a tool call, further spending, or code that changed',
+  );
 };
 
 export const answer: AddCommand = (program, globals) => {

@@ -5,6 +5,7 @@ import { backup } from './backup.js';
 import { board } from './board.js';
 import { budget } from './budget.js';
 import { cancel } from './cancel.js';
+import { check } from './check.js';
 import { cost } from './cost.js';
 import { diff } from './diff.js';
 import { doctor } from './doctor.js';
@@ -21,6 +22,7 @@ import { memory } from './memory.js';
 import { migrate } from './migrate.js';
 import { prompt } from './prompt.js';
 import { resume } from './resume.js';
+import { retry } from './retry.js';
 import { prune, rm } from './rm.js';
 import { run } from './run.js';
 import { schedule } from './schedule.js';
@@ -40,10 +42,10 @@ import { worker } from './worker.js';
 export const commands: Readonly<Record<string, readonly AddCommand[]>> = {
   Running: [init, run, resume, start],
   Reading: [show, ls, log, trace, cost, files],
-  'Writing to the inbox': [send, signal, approve, deny, answer, cancel],
+  'Writing to the inbox': [send, signal, approve, deny, answer, cancel, retry],
   Branching: [checkpoint, fork, tree, diff],
   'Teams, memory, prompts and evaluation': [board, schedule, memory, prompt, evalCommand],
-  Serving: [serve, worker, mcp, keys, tenants],
+  Serving: [check, serve, worker, mcp, keys, tenants],
   Control: [budget, switches, audit],
   'Keeping data': [exportCommand, importCommand, backup, rm, prune, migrate, upgrade],
   Help: [doctor],

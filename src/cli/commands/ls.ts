@@ -3,7 +3,7 @@ import { type AddCommand, wholeNumber } from '../flags.js';
 import { listSessions } from '../listing.js';
 import { isMissingStore, storeOf, withSessions } from '../open.js';
 import { note, print, printJson } from '../output.js';
-import { openRequestLines, statusText } from '../terminal/summary.js';
+import { holdLines, openRequestLines, statusText } from '../terminal/summary.js';
 import { dollars, duration, oneLine, type Paint, paintFor, table } from '../text.js';
 
 const TABLE_ROWS = 50;
@@ -32,7 +32,8 @@ export const ls: AddCommand = (program, globals) => {
       print(table([head, ...states.map((state) => row(state, paint))]));
       if (found.length > most) note('There are more. Raise --limit to see them.');
       const aside = paintFor(process.stderr);
-      for (const line of states.flatMap((state) => openRequestLines(globals, state, aside))) note(line);
+      for (const state of states)
+        for (const line of [...holdLines(state, aside), ...openRequestLines(globals, state, aside)]) note(line);
     });
 };
 

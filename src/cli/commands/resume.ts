@@ -42,10 +42,11 @@ async function resumeAll(runner: Runner, path: string): Promise<SessionState[]> 
   const { tenant } = runner;
   const listed = await Promise.all((['running', 'waiting'] as const).map((status) => listSessions(tenant, { status })));
   const unfinished = [...new Map(listed.flat().map((state) => [state.id, state])).values()];
-  const known = unfinished.filter(({ agent }) => tenant.core.registry.all.has(agent));
+  const known = unfinished.filter(({ agent }) => tenant.core.registry.find(agent));
   if (known.length < unfinished.length)
     warn(`Left ${count(unfinished.length - known.length, 'session')} of agents that ${path} does not export.`);
   await runner.ready(known.map((state) => runner.definitionOf(state)));
+  await runner.reserve(known.map(({ id }) => id));
 
   const states = await Promise.all(
     known.map(async (before) => {

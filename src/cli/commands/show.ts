@@ -18,6 +18,7 @@ export const show: AddCommand = (program, globals) => {
         Agent: oneLine(state.agent),
         Status: statusText(state, paint),
         Error: state.error && oneLine(`${state.error.message} (${state.error.code})`),
+        Held: state.held && `${oneLine(state.held.message)} (since ${new Date(state.held.since).toISOString()})`,
         Usage: usageText(state.usage),
         Events: String(state.seq),
         Started: new Date(state.createdAt).toISOString(),

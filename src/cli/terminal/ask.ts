@@ -39,6 +39,12 @@ export class Asker {
           retry: async () => ({ decision: 'retry' }),
           deny: () => this.#deny(),
         });
+      case 'code_changed':
+        return this.#choose('Roll the code back, or decide.', {
+          retry: async () => ({ decision: 'retry' }),
+          approve: async () => ({ decision: 'approve' }),
+          deny: () => this.#deny(),
+        });
       case 'question':
         return this.#reply(request);
     }

@@ -2,8 +2,11 @@ import {
   ChildStarted,
   type Event,
   MessageDropped,
+  SessionHeld,
+  TurnCompensating,
   TurnEnded,
   TurnResumed,
+  TurnRetried,
   TurnStarted,
   type Usage,
   WaitCompleted,
@@ -52,8 +55,14 @@ export class Progress {
     else if (/^(tool|step)\.(started|completed|failed)$/.test(event.type)) this.#showCall(event);
     else if (TurnStarted.is(event)) this.#said = '';
     else if (TurnResumed.is(event) && event.data.recovered) aside('↻ Carrying on after a crash.');
+    else if (TurnRetried.is(event)) aside('↻ Carrying on from where it failed.');
+    else if (TurnCompensating.is(event))
+      aside(`↶ The turn was ${event.data.ending.status}, so its steps are being undone.`);
+    else if (SessionHeld.is(event) && event.data.reason === 'unavailable')
+      aside(`… Held until it is back. ${event.data.message}`);
     else if (ChildStarted.is(event)) aside(`↳ ${event.data.agent} runs as ${event.data.sessionId}`);
-    else if (MessageDropped.is(event)) aside(`A queued message was dropped: ${oneLine(event.data.input, 60)}`);
+    else if (MessageDropped.is(event))
+      aside(event.data.reason ?? `A queued message was dropped: ${oneLine(event.data.input, 60)}`);
     else if (WaitCompleted.is(event)) this.#open.delete(event.data.key);
     else if (WaitStarted.is(event)) {
       const { key, topic, until } = event.data;

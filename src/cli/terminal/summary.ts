@@ -19,9 +19,14 @@ const TITLES: Record<RequestKind, string> = {
   in_doubt: 'In doubt',
   question: 'Question',
   budget: 'Budget used up',
+  code_changed: 'Code changed',
 };
 
-export function statusText({ status, stopReason }: SessionState, paint: Paint): string {
+const CODE_CHOICES =
+  'It goes on by itself under code that agrees. Or: retry replays it again, approve goes on with this code and may repeat an effect, deny fails the turn.';
+
+export function statusText({ status, stopReason, held }: SessionState, paint: Paint): string {
+  if (held) return paint.yellow(`held (${held.reason})`);
   return paint[COLOURS[status]](status === 'stopped' ? `stopped (${stopReason})` : status);
 }
 
@@ -49,6 +54,7 @@ export function requestLines({ id, kind, tool, args, message, expiresAt }: Reque
   // An approval's usual message only repeats the title.
   const body = message === `"${tool}" needs approval.` ? [] : [message];
   if (aboutCall && args !== null) body.push(JSON.stringify(args, null, JSON.stringify(args).length > 70 ? 2 : 0));
+  if (kind === 'code_changed') body.push(CODE_CHOICES);
   body.push(...choicesOf(args, kind).map((choice, index) => `${index + 1}. ${choice}`));
   if (expiresAt !== undefined) body.push(`Expires at ${new Date(expiresAt).toISOString()}.`);
   const lines = printable(body.join('\n')).split('\n');
@@ -56,6 +62,12 @@ export function requestLines({ id, kind, tool, args, message, expiresAt }: Reque
     `${paint.yellow('◆')} ${paint.bold(title)} ${paint.dim(id)}`,
     ...lines.map((line) => `${paint.yellow('│')} ${line}`),
   ];
+}
+
+/** Why a session is held, unless one of its requests says so. */
+export function holdLines({ id, held, requests }: SessionState, paint: Paint): string[] {
+  if (!held || requests.some(({ kind }) => kind === 'code_changed')) return [];
+  return [`${paint.yellow('◆')} ${oneLine(id)} is held: ${oneLine(held.message)}`];
 }
 
 /** Every open request, with the commands that answer it. */

@@ -27,6 +27,7 @@ export function fromA2A(url: string | URL, options: A2AAgentOptions): Definition
   const canceller = cancellerOf(name, connect);
   return harness({
     kind: 'a2a',
+    takesSignals: false,
     name,
     description,
     input,

@@ -68,6 +68,7 @@ export function acpAgent(options: AcpAgentOptions): Definition<string> {
   return harness({
     ...common,
     kind: 'acp',
+    takesSignals: false,
     fold,
     toolNames: ['prompt', ...KINDS],
     secrets: keys.concat(common.secrets ?? []),
@@ -92,7 +93,13 @@ export function acpAgent(options: AcpAgentOptions): Definition<string> {
 async function converse(turn: HarnessTurn<State>, { name, effect, timeoutSeconds, ...setup }: Setup): Promise<never> {
   const reply = new Reply(turn, `acp/${name}`);
   const updates = new Updates(turn, reply);
-  const step = { kind: 'prompt', effect, timeoutSeconds, intent: { tool: 'prompt', args: { input: turn.input } } };
+  const step = {
+    kind: 'prompt',
+    permitted: true,
+    effect,
+    timeoutSeconds,
+    intent: { tool: 'prompt', args: { input: turn.input } },
+  };
   let decision: Decision | undefined;
   /** Approved calls whose process had gone by then. Each is allowed once if it is asked for again. */
   const owed: Call[] = [];

@@ -48,6 +48,7 @@ export function fromAdk(agent: BaseAgent, options: AdkOptions): Definition {
     description: agent.description || undefined,
     ...rest,
     kind: 'adk',
+    takesSignals: false,
     toolNames: names.every((name) => name !== undefined) ? names : undefined,
     run: (turn) => intercepted(turn, () => runTurn(turn, agent, options)),
   });

@@ -66,6 +66,7 @@ export function geminiAgent(options: GeminiAgentOptions): Definition<string> {
   return harness({
     ...common,
     kind: 'gemini',
+    takesSignals: false,
     fold,
     uses: [canceller],
     toolNames: ['start'],
@@ -89,7 +90,7 @@ function cancellerOf(name: string, service: () => Promise<Service>, pollMs: numb
     async run(turn) {
       for (let attempt = 1; ; attempt++) {
         const act = (): Promise<string> => cancel(asText(turn.input));
-        const { result, error } = await turn.step(`cancel.${attempt}`, act, { effect: 'idempotent' });
+        const { result, error } = await turn.step(`cancel.${attempt}`, act, { effect: 'idempotent', permitted: true });
         if (!error) return result;
         if (attempt === CANCEL_ATTEMPTS) return turn.end({ status: 'failed', stopReason: 'error', error });
         await turn.sleep(`wait.${attempt}`, { ms: pollMs * attempt });

@@ -63,7 +63,11 @@ async function start(turn: HarnessTurn<State>, service: Service, settings: JobSe
   for (let attempt = 1; ; attempt++) {
     const key = keyOf(turn.state, `start.${attempt}`);
     const intent = { tool: 'start', args: { agent, input: turn.input } };
-    const { result, error } = await turn.step(key, ({ signal }) => create(service, body, signal), { intent, store });
+    const { result, error } = await turn.step(key, ({ signal }) => create(service, body, signal), {
+      intent,
+      store,
+      permitted: true,
+    });
     if (typeof result === 'string') return result;
     const message = 'The start was marked as done without the id of its interaction, so there is no job to follow.';
     if (error?.code !== 'rate_limited' || attempt === START_ATTEMPTS)
@@ -115,7 +119,7 @@ async function follow(watch: Watch, { pollMs, timeoutMs, price }: JobSettings): 
     deadline ??= seen.at + timeoutMs;
     if (seen.at >= deadline) {
       const stop = async (): Promise<string> => (await service.cancel(id, {}, ONCE)).status;
-      const stopped = await turn.step(`${key}.cancel`, stop, { effect: 'idempotent' });
+      const stopped = await turn.step(`${key}.cancel`, stop, { effect: 'idempotent', permitted: true });
       return { ...seen, status: 'overdue', problem: stopped.error && `It may still run: ${stopped.error.message}` };
     }
     await turn.sleep(`${key}.wait`, { ms: pollMs });

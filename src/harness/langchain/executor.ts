@@ -24,6 +24,7 @@ export function executorHarness(executor: Executor, options: Omit<LangGraphOptio
   return harness({
     ...rest,
     kind: 'langchain',
+    takesSignals: false,
     toolNames: [...executor.tools.map(({ name }) => name), ...otherTools],
     async run(turn) {
       const messages = turn.history.flatMap(messagesOf);

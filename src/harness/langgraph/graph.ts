@@ -55,6 +55,7 @@ export function graphHarness(
   return harness({
     toolNames: toolNamesOf(setup.graph)?.concat(otherTools),
     ...options,
+    takesSignals: false,
     fold: graphFold,
     async run(turn) {
       const state = await new GraphRun(turn, { ...setup, config }).run();

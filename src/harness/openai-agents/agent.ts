@@ -38,6 +38,7 @@ export function fromOpenAIAgents<Context, Output extends AgentOutputType>(
     description: agent.handoffDescription || undefined,
     ...rest,
     kind: 'openai-agents',
+    takesSignals: false,
     toolNames: toolNamesOf(agent),
     async run(turn) {
       const runner = new Runner({ tracingDisabled: true, ...runConfig });

@@ -62,6 +62,7 @@ export function fromPython(target: string, options: PythonOptions): Definition<J
   return harness({
     ...rest,
     kind: 'python',
+    rehearses: true,
     fold: pythonFold,
     run: (turn) => new PythonRun(turn, started, repeatable).output(),
     ready: async () => void (await started()),

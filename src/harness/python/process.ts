@@ -50,6 +50,8 @@ export class PythonProcess {
   readonly ready: Promise<void>;
   /** How it ended, once it has. */
   ended: string | undefined;
+  /** The agent is a function of the turn, and no framework's. Known once it is ready. */
+  plain = false;
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #runs = new Map<number, RunListener>();
   readonly #attempts = new Map<number, Attempt>();
@@ -86,8 +88,11 @@ export class PythonProcess {
         if (message?.type === 'failed')
           refuse(message.error.message, message.error.code === 'missing_package' ? 'missing_package' : undefined);
         else if (message?.type !== 'ready') this.#route(message);
-        else if (message.protocol === PROTOCOL) resolve();
-        else refuse(`Its "perdure" package speaks protocol ${message.protocol}, not ${PROTOCOL}. Uninstall that copy.`);
+        else if (message.protocol === PROTOCOL) {
+          this.plain = message.plain;
+          resolve();
+        } else
+          refuse(`Its "perdure" package speaks protocol ${message.protocol}, not ${PROTOCOL}. Uninstall that copy.`);
       });
     });
   }

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Json, PastTurn, StoredError } from '../adapter.js';
 
 /** Both sides ship together, so they differ only if another copy of the Python package is imported first. */
-export const PROTOCOL = 1;
+export const PROTOCOL = 2;
 
 const json = z.custom<Json>().default(null);
 const text = z.string();
@@ -17,7 +17,14 @@ const failure = z.object({
 const effect = z.enum(['read', 'idempotent', 'unsafe']).optional();
 
 export const requestSchema = z.discriminatedUnion('verb', [
-  z.object({ verb: z.literal('step'), effect }),
+  z.object({
+    verb: z.literal('step'),
+    effect,
+    was: z.union([text, z.array(text)]).optional(),
+    output: z.record(text, z.unknown()).optional(),
+    attempts: count,
+  }),
+  z.object({ verb: z.literal('patched'), id: text }),
   z.object({ verb: z.literal('send'), session: text, value: json, topic: text.optional(), afterMs: count }),
   z.object({ verb: z.literal('receive'), topic: text, timeoutMs: count }),
   z.object({ verb: z.literal('sleep'), ms: z.number() }),
@@ -45,7 +52,7 @@ export const modelReply = z.object({
 });
 
 export const fromChild = z.discriminatedUnion('type', [
-  z.object({ type: z.literal('ready'), protocol: z.number() }),
+  z.object({ type: z.literal('ready'), protocol: z.number(), plain: z.boolean().default(false) }),
   z.object({ type: z.literal('failed'), error: failure }),
   z.object({
     type: z.literal('call'),

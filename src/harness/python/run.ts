@@ -62,7 +62,12 @@ export class PythonRun {
     try {
       for (;;) {
         this.#hold();
-        const ended = await this.#runOnce(await this.#process());
+        const python = await this.#process();
+        const { state, number, rehearsing } = this.#turn;
+        // A framework, or a function with records of its own, resumes from those and does not ask for earlier calls.
+        if (python.plain && !state.records.some(({ turn }) => turn === number)) this.#turn.checkReplay();
+        else if (rehearsing) return null;
+        const ended = await this.#runOnce(python);
         if ('output' in ended) return ended.output;
         if (++this.#deaths < FATAL_DEATHS) continue;
         const message = `Python died ${FATAL_DEATHS} times in a row without progress. The last time, it ${ended.died}.`;

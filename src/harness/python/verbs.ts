@@ -28,7 +28,12 @@ async function dispatch(turn: HarnessTurn<unknown>, key: string, request: Reques
     case 'step':
       return turn.step(key, ({ idempotencyKey, signal }) => perform({ idempotencyKey }, signal), {
         effect: request.effect,
+        was: request.was,
+        output: request.output,
+        retry: request.attempts === undefined ? undefined : { attempts: request.attempts },
       });
+    case 'patched':
+      return { result: turn.patched(request.id) };
     case 'tool':
       return turn.tool({
         key,

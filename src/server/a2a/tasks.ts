@@ -56,7 +56,7 @@ export class Tasks {
     if (!known) {
       // A message that loses the race to make the context joins it instead.
       await tenant
-        .create(agent, input, { id: contextId, by }, { name: 'a2a', mailId: mailIdOf(key) })
+        .create(agent, input, { id: contextId, by }, { face: { name: 'a2a', mailId: mailIdOf(key) } })
         .catch((error) => (isPerdureError(error, 'conflict') ? undefined : Promise.reject(error)));
     }
     const row = known ?? (await this.context(contextId));

@@ -9,7 +9,23 @@ const Agent = z.object({
   input: z.unknown().optional().describe('The JSON Schema of its input, if it has one.'),
 });
 
+const Problem = z.object({
+  session: z.string(),
+  tenant: z.string().optional(),
+  reason: z.string(),
+  message: z.string(),
+});
+
 export const agentRoutes: Route[] = [
+  route({
+    method: 'GET',
+    path: '/v1/check',
+    role: 'admin',
+    summary:
+      "Replay every unfinished session against this server's code, and name those that it would hold. Nothing runs.",
+    response: z.object({ ok: z.boolean(), checked: z.int(), problems: z.array(Problem) }),
+    handle: ({ tenant, request }) => tenant.check({ signal: request.signal }),
+  }),
   route({
     method: 'GET',
     path: '/v1/agents',

@@ -53,6 +53,13 @@ export const inboxRoutes: Route[] = [
     handle: ({ session, caller, body: { id, by } }) => session.cancel({ id, by: byOf(caller, by) }),
   }),
   route({
+    ...accepted,
+    path: `${SESSION}/retry`,
+    summary: 'Carry a failed turn on from where it failed. It gives 409 unless the last turn failed.',
+    body: z.strictObject({ by: By }),
+    handle: ({ session, caller, body: { by } }) => session.retry({ by: byOf(caller, by) }),
+  }),
+  route({
     method: 'GET',
     path: '/v1/requests',
     role: 'viewer',

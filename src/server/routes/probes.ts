@@ -16,7 +16,7 @@ export const probeRoutes: Route[] = [
   publicRoute({
     method: 'GET',
     path: '/readyz',
-    summary: 'Whether to send requests here: 503 while the process is stopping or the store is away.',
+    summary: 'Whether to send requests here: 503 while the process is stopping or the store is away or full.',
     response: Health,
     async handle({ server }) {
       const status = await readiness(server);
@@ -37,6 +37,7 @@ export const probeRoutes: Route[] = [
 
 async function readiness({ core, streams }: Server): Promise<string> {
   if (streams.draining) return 'stopping';
+  if (core.store.full) return 'store_full';
   let status = 'store_unavailable';
   const asking = core.catalog.now().then(() => {
     status = 'ok';

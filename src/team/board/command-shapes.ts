@@ -1,8 +1,9 @@
+import { BOARD_TOPIC } from '../../agent/agent.js';
 import { isRecord, type Json } from '../../kernel/json.js';
 import { type Checked, compileSchema, type JsonSchema, type Schema } from '../../tool/schema.js';
 import type { HandOn, NewTask } from './api.js';
 
-export const TOPIC = 'board';
+export const TOPIC = BOARD_TOPIC;
 
 export type TaskDraft = NewTask & { input?: Json };
 

@@ -1,20 +1,18 @@
-import { agent } from '../../agent/agent.js';
+import { agent, agentHarness } from '../../agent/agent.js';
 import { inputProblem } from '../../agent/input.js';
-import { runAgent } from '../../agent/loop.js';
 import type { Limits, ToolSource } from '../../agent/options.js';
 import { blueprintOf, flattenTools } from '../../agent/setup.js';
-import type { Transcript } from '../../agent/state.js';
-import { transcriptFold } from '../../agent/transcript.js';
-import type { Harness } from '../../kernel/harness.js';
-import { checkKeys, checkName, checkPositive, misconfigured } from '../../kernel/options.js';
+import { checkAliases, checkKeys, checkName, checkPositive, misconfigured } from '../../kernel/options.js';
 import { tool } from '../../tool/tool.js';
-import { type Definition, isDefinition, type ModelChoice, type Services } from '../../workflow/definition.js';
+import { type Definition, isDefinition, type ModelChoice } from '../../workflow/definition.js';
 import { PLAN_SCHEMA } from './plan.js';
 import { executionInstructions, planningInstructions } from './prompts.js';
 import { PlannerRun } from './run.js';
 
 export interface PlannerOptions {
   name: string;
+  /** Its earlier names, so that the sessions started under them go on. */
+  aliases?: readonly string[];
   description?: string;
   /** Who writes the plan. The model is `{ role: 'planning' }` by default. */
   planning?: { model?: ModelChoice; instructions?: string };
@@ -37,6 +35,7 @@ export interface PlannerOptions {
 const GENERAL = 'general';
 const OPTIONS: readonly (keyof PlannerOptions)[] = [
   'name',
+  'aliases',
   'description',
   'planning',
   'execution',
@@ -52,9 +51,10 @@ const OPTIONS: readonly (keyof PlannerOptions)[] = [
 export function planner(options: PlannerOptions): Definition {
   const subject = `Planner "${options?.name}"`;
   checkKeys(subject, options, OPTIONS);
-  const { name, description, planning = {}, approval = false } = options;
+  const { name, aliases, description, planning = {}, approval = false } = options;
   const { replans = 2, repairs = 2, maxSteps = 20, concurrency = 8 } = options;
   checkName('planner', name);
+  checkAliases(subject, aliases);
   checkPart(`${subject}, in "planning"`, planning, ['model', 'instructions']);
   checkPositive(subject, { maxSteps, concurrency });
   if (![replans, repairs].every((count) => Number.isInteger(count) && count >= 0))
@@ -68,9 +68,14 @@ export function planner(options: PlannerOptions): Definition {
   return {
     kind: 'planner',
     name,
+    aliases,
     description,
     members: [author, ...executors.values()],
-    harness: ({ nameOf }) => ({ name, run: (turn) => new PlannerRun(turn, { ...setup, nameOf }).run() }),
+    harness: ({ nameOf }) => ({
+      name,
+      takesSignal: () => false,
+      run: (turn) => new PlannerRun(turn, { ...setup, nameOf }).run(),
+    }),
     checkInput: inputProblem,
   };
 }
@@ -118,11 +123,5 @@ function part(role: string, definition: Definition): Definition {
   const name = `${definition.name}.${role}`;
   const original = blueprintOf(definition);
   const blueprint = { ...original, options: { ...original.options, name } };
-  const harness = (services: Services): Harness<Transcript> => ({
-    name,
-    replays: false,
-    fold: transcriptFold(),
-    run: (turn) => runAgent(turn, blueprint, services),
-  });
-  return { ...definition, name, harness };
+  return { ...definition, name, harness: (services) => agentHarness(blueprint, services) };
 }

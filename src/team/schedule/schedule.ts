@@ -64,7 +64,13 @@ export function schedule(options: ScheduleOptions): Definition {
     harness({ database, nameOf }): Harness<Timetable> {
       const budgets = new Budgets(database);
       const setup = { name, agent: nameOf(agent), settings, inputFor, budgets, commands: commandSchema() };
-      return { name, replays: false, fold: timetableFold, run: (turn) => runSchedule(turn, setup) };
+      return {
+        name,
+        replays: false,
+        takesSignal: () => false,
+        fold: timetableFold,
+        run: (turn) => runSchedule(turn, setup),
+      };
     },
   };
   return definition;

@@ -1,0 +1,67 @@
+import { never } from './clock.js';
+import type { Ending } from './events.js';
+import type { Harness } from './harness.js';
+import { type Entry, SUBKEY } from './journal.js';
+import type { Json } from './json.js';
+import { rehearse } from './rehearsal.js';
+import { Scope } from './scope.js';
+import { mayHaveRun, runStep, type StepCall, type StepOptions } from './step.js';
+import type { SessionRow } from './store.js';
+
+/** How to undo a step. `options` are the step's own: they settle a doubt about it, and its undoing is retried likewise. */
+export interface Undo {
+  run(result: Json | undefined, call: StepCall): unknown;
+  options: Pick<StepOptions, 'effect' | 'timeoutMs' | 'retry' | 'reconcile'>;
+}
+
+/** Whether this session ran the step, or may have. What a fork inherits was done for another session. */
+export function tookEffect(session: SessionRow, entry: Entry | undefined): boolean {
+  if (!entry?.intent || entry.intent.seq <= (session.lineage.at(-1)?.seq ?? 0)) return false;
+  return entry.outcome ? entry.outcome.data.error === undefined : mayHaveRun(entry);
+}
+
+/** Replays the turn to learn how its steps are undone, undoes them last first, and resolves to the turn's ending. */
+export async function compensate<State>(scope: Scope<State>, harness: Harness<State>, ending: Ending): Promise<Ending> {
+  const { environment, lease, writer, mailbox } = scope;
+  const rehearsal = new Scope(environment, lease, writer, mailbox, { replays: true, mode: 'undo' });
+  scope.onAbort((reason) => rehearsal.end(reason.message));
+  await scope.strands.work(() => rehearse(rehearsal, harness));
+  const mismatch = rehearsal.replay.mismatch() ?? rehearsal.replay.unreached();
+  if (mismatch) {
+    scope.replay.disagree({ ...mismatch, message: `The turn's steps are to be undone. ${mismatch.message}` });
+    return never();
+  }
+
+  const endOf = (key: string): number => scope.entry(key)?.outcome?.seq ?? Number.MAX_SAFE_INTEGER;
+  const undos = [...rehearsal.undos].filter(([key]) => tookEffect(lease.session, scope.entry(key)));
+  const problems: string[] = [];
+  for (const [key, undo] of undos.sort(([a], [b]) => endOf(b) - endOf(a))) {
+    const problem = await undoStep(scope, key, undo);
+    // The earlier steps are undone all the same: leaving them would not mend this one.
+    if (problem !== undefined) problems.push(`The step "${key}" could not be undone: ${problem}`);
+  }
+  if (problems.length === 0) return ending;
+  const message = [...(ending.error ? [ending.error.message] : []), ...problems].join('\n');
+  return { ...ending, error: { code: 'compensation_failed', message } };
+}
+
+/** Resolves to what went wrong, if anything did. */
+async function undoStep(scope: Scope, key: string, { run, options }: Undo): Promise<string | undefined> {
+  const { reconcile, ...rest } = options;
+  const done =
+    scope.entry(key)?.outcome?.data ??
+    (await runStep(scope, key, never, {
+      reconcile,
+      timeoutMs: rest.timeoutMs,
+      labels: { tool: key },
+      settleOnly: true,
+    }));
+  if (done.error !== undefined) return undefined;
+  const undoKey = `${key}${SUBKEY}undo`;
+  const result: Json | undefined = JSON.parse(JSON.stringify(done)).result;
+  const labels = { tool: `undo ${key}`, undoes: key };
+  const act = (call: StepCall): unknown => run(result, call);
+  const recorded = scope.entry(undoKey)?.outcome?.data;
+  const { error } = recorded ?? (await runStep(scope, undoKey, act, { ...rest, labels, intent: { args: result } }));
+  return error ? Object(error).message : undefined;
+}

@@ -1,0 +1,26 @@
+import type { Harness } from '../kernel/harness.js';
+import type { Turn } from '../kernel/turn.js';
+import { reportingTaint } from '../tool/taint.js';
+import type { Services } from '../workflow/definition.js';
+import type { Registry } from './registry.js';
+
+/** The harness for each name that a session may have been started under. */
+export function harnessesOf(registry: Registry, services: Services): Map<string, Harness> {
+  const harnesses = new Map<string, Harness>();
+  for (const [name, definition] of registry.all) {
+    const harness = definition.harness(services);
+    const run: Harness['run'] = async (turn: Turn) => {
+      try {
+        // The claim knew the session by its old name, and so passed over the switch on the new one.
+        if (turn.session.harness !== name) await services.agentFor(turn, name);
+        return await harness.run(turn);
+      } catch (error) {
+        return turn.parts.waitOut(error);
+      }
+    };
+    const { fold, replays, takesSignal } = harness;
+    const whole = reportingTaint({ name, fold, replays, takesSignal, run });
+    for (const each of registry.namesOf(name)) harnesses.set(each, whole);
+  }
+  return harnesses;
+}
