@@ -6,6 +6,7 @@ import { digest } from '../kernel/ids.js';
 import { canonical, isRecord, type Json, toJson } from '../kernel/json.js';
 import { checkChoice, checkKeys, checkPositive, earlierKeys } from '../kernel/options.js';
 import type { Received } from '../kernel/receive.js';
+import type { Verb } from '../kernel/replay.js';
 import type { Question } from '../kernel/request.js';
 import type { Effect, Outcome, Reconciled, StepCall, StepOptions } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
@@ -131,7 +132,7 @@ export class HarnessTurn<State = undefined> {
   /** Runs a framework's model call through the model gate. Resolves to its `reply`, or throws what it failed with. */
   async model(call: ForeignModelCall): Promise<Json> {
     const outcome = await this.#pass(this.#models, call.key, () =>
-      this.#enter(call.key, 'model', true, (key) =>
+      this.#enter({ key: call.key, kind: 'model', harmless: true }, (key) =>
         this.#setup.services.callModel(this.#turn, gatedCall({ ...call, key }, this.#setup)),
       ),
     );
@@ -155,7 +156,7 @@ export class HarnessTurn<State = undefined> {
     const policies = this.#policies;
     this.#setup.services.notSecret(name);
     const gate = (): Promise<Outcome> =>
-      this.#enter(key, 'tool', tool.effect === 'read', (stored) =>
+      this.#enter({ key, kind: 'tool', harmless: tool.effect === 'read' }, (stored) =>
         this.#setup.services.callTool(this.#turn, {
           key: stored,
           name,
@@ -189,7 +190,7 @@ export class HarnessTurn<State = undefined> {
       whole.store = (value) => ({ result: toJson(value), ...output.marks() });
       return output.verify(await this.#turn.step(stored, (call) => output.note(act(call)), whole));
     };
-    return this.#enter(key, kind ?? 'step', effect === 'read', run, earlierKeys(subject, was));
+    return this.#enter({ key, kind: kind ?? 'step', harmless: effect === 'read', was: earlierKeys(subject, was) }, run);
   }
 
   /** Whether this turn takes the new path of a change: false if it was already past this point when the code first had the patch. */
@@ -206,9 +207,10 @@ export class HarnessTurn<State = undefined> {
   ): Promise<void> {
     checkKeys(`turn.send("${key}")`, options, ['topic', 'after']);
     const { topic, after } = options;
+    const value = toJson(input) ?? null;
     const afterMs = after && toMs(after);
-    return this.#enter(key, 'send', false, (stored) =>
-      sendOnce(this.#turn, this.#setup.services, stored, { sessionId, input, topic, afterMs }),
+    return this.#enter({ key, kind: 'send' }, (stored) =>
+      sendOnce(this.#turn, this.#setup.services, stored, { sessionId, value, topic, afterMs }),
     );
   }
 
@@ -217,18 +219,18 @@ export class HarnessTurn<State = undefined> {
     checkKeys(`turn.receive("${key}")`, options, ['topic', 'timeout']);
     const { topic = key, timeout } = options;
     const timeoutMs = timeout === undefined ? undefined : toMs(timeout);
-    return this.#enter(key, 'receive', false, (stored) => this.#turn.receive(stored, topic, { timeoutMs }));
+    return this.#enter({ key, kind: 'receive' }, (stored) => this.#turn.receive(stored, topic, { timeoutMs }));
   }
 
   /** Waits, holding no worker. */
   sleep(key: string, duration: Duration): Promise<void> {
     const ms = toMs(duration);
-    return this.#enter(key, 'sleep', true, (stored) => this.#turn.sleep(stored, ms));
+    return this.#enter({ key, kind: 'sleep', harmless: true }, (stored) => this.#turn.sleep(stored, ms));
   }
 
   /** Opens a request, and releases the worker until a person answers. */
   ask(key: string, question: Question): Promise<Answer> {
-    return this.#enter(key, question.kind, false, (stored) => this.#turn.ask(stored, question));
+    return this.#enter({ key, kind: question.kind }, (stored) => this.#turn.ask(stored, question));
   }
 
   /** Runs one of the harness's `uses` as a child session, to the end of its turn. The harness's policy binds it too. */
@@ -237,7 +239,7 @@ export class HarnessTurn<State = undefined> {
     const agent = services.nameOf(child);
     const clean = redactedForChild(this.#turn.session, services.definition(agent).redactions, toJson(input) ?? null);
     const inherited = { ...handDown(this.#turn, this.#policies), ...clean.inherited };
-    return this.#enter(key, 'child', false, (stored) =>
+    return this.#enter({ key, kind: 'child', check: () => this.#turn.parts.checkDepth(agent) }, (stored) =>
       this.#turn.child(stored, { agent, input: clean.input, inherited }),
     );
   }
@@ -279,14 +281,8 @@ export class HarnessTurn<State = undefined> {
     return this.#turn.parts.rehearsing;
   }
 
-  #enter<Result>(
-    key: string,
-    kind: string,
-    harmless: boolean,
-    run: (stored: string) => Promise<Result>,
-    was?: readonly string[],
-  ): Promise<Result> {
-    return this.#turn.parts.replay.enter({ key, kind, harmless, was }, run);
+  #enter<Result>(verb: Verb, run: (stored: string) => Promise<Result>): Promise<Result> {
+    return this.#turn.parts.replay.enter(verb, run);
   }
 
   get #policies(): Layers | undefined {

@@ -41,6 +41,14 @@ export function childSession(parent: SessionRow, turn: number, key: string, chil
   };
 }
 
+export function checkDepth({ lease, environment: { maxDepth } }: Scope, agent: string): void {
+  if (lease.session.depth < maxDepth) return;
+  throw new PerdureError(
+    'limit_exceeded',
+    `"${agent}" cannot start: child sessions may be nested ${maxDepth} deep at most.`,
+  );
+}
+
 /** Starts a child unless the log shows that it has been started, and returns its id. */
 export function startChild(scope: Scope, key: string, child: Child, detached: boolean): string {
   scope.useKey(key);
@@ -48,13 +56,7 @@ export function startChild(scope: Scope, key: string, child: Child, detached: bo
   if (recorded && ChildStarted.is(recorded)) return recorded.data.sessionId;
 
   const { session } = scope.lease;
-  const { maxDepth } = scope.environment;
-  if (session.depth >= maxDepth) {
-    throw new PerdureError(
-      'limit_exceeded',
-      `"${child.agent}" cannot start: child sessions may be nested ${maxDepth} deep at most.`,
-    );
-  }
+  checkDepth(scope, child.agent);
   const approved = scope.writer.journal.open?.approved && { afterApproval: true };
   const create = childSession(session, scope.turn, key, { ...child, settings: { ...child.settings, ...approved } });
   const { uid, id } = create;

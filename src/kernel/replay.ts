@@ -10,9 +10,11 @@ export interface Verb {
   /** `step`, `tool`, `model`, `send`, `child`, `sleep`, `receive`, or a request's kind. */
   kind: string;
   /** It neither changes the world nor takes anything from it: a sleep, a model call or a `read`. */
-  harmless: boolean;
+  harmless?: boolean;
   /** The keys that it had in earlier code. */
   was?: readonly string[];
+  /** Throws if it cannot start. That leaves no record, so a replay must meet the same error, and not be stalled. */
+  check?(): void;
 }
 
 /** How the code and the log disagree. Approving the new code exempts `keys` from the check. */
@@ -89,6 +91,7 @@ export class Replay {
     const key = this.#claim(verb);
     if (this.#mismatch) return never();
     const record = this.#recorded.get(key);
+    if (!record) verb.check?.();
     const doing = (): string => `${record ? 'reaches' : 'starts'} the ${verb.kind} "${key}"`;
     if (!record && this.#scope.passive) {
       this.#unseen ??= doing();

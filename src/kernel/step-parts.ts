@@ -1,3 +1,4 @@
+import { checkDepth } from './children.js';
 import { type Clock, never } from './clock.js';
 import type { Undo } from './compensation.js';
 import type { Event, NewEvent } from './events.js';
@@ -89,6 +90,11 @@ export class StepParts {
 
   recordedOr<Value extends Json | undefined>(recorded: Value, today: Value): Value {
     return this.#scope.recordedOr(recorded, today);
+  }
+
+  /** Throws if this session may start no child. */
+  checkDepth(agent: string): void {
+    checkDepth(this.#scope, agent);
   }
 
   /** Says how the step under `key` is undone, should the turn fail or be cancelled after it. */

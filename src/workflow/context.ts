@@ -3,6 +3,7 @@ import { type Answer, ChildStarted, RequestOpened } from '../kernel/events.js';
 import { SUBKEY } from '../kernel/journal.js';
 import { type Stored, toJson } from '../kernel/json.js';
 import { checkChoice, checkKeys, checkPositive, earlierKeys, misconfigured } from '../kernel/options.js';
+import type { Verb } from '../kernel/replay.js';
 import type { StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import { handDown } from '../tool/policy.js';
@@ -52,7 +53,7 @@ export class WorkflowContext {
     options: WorkflowStepOptions<Result> = {},
   ): Promise<Stored<Result>> {
     checkStep(`Step "${this.#key(key, 'step')}"`, act, options);
-    return this.#enter(key, 'step', options.was, options.effect === 'read', (stored) =>
+    return this.#enter({ key, kind: 'step', was: options.was, harmless: options.effect === 'read' }, (stored) =>
       runWorkflowStep(this.#turn, this.#services, stored, act, options),
     );
   }
@@ -71,7 +72,9 @@ export class WorkflowContext {
     this.#key(key, 'sleep');
     checkKeys(`ctx.sleep("${key}")`, options, ['was']);
     const ms = toMs(duration);
-    await this.#enter(key, 'sleep', options.was, true, (stored) => this.#turn.sleep(stored, ms));
+    await this.#enter({ key, kind: 'sleep', was: options.was, harmless: true }, (stored) =>
+      this.#turn.sleep(stored, ms),
+    );
   }
 
   /** Asks a person a question, and resolves to the reply. */
@@ -89,7 +92,7 @@ export class WorkflowContext {
     const args = toJson({ question, choices }) ?? null;
     const expiry = expiryOf(options.expiry && { ...options.expiry, decision: 'reply' });
     this.#key(key, 'ask');
-    const answer = await this.#enter(key, 'question', options.was, false, (stored) =>
+    const answer = await this.#enter({ key, kind: 'question', was: options.was }, (stored) =>
       this.#turn.ask(stored, { kind: 'question', args, message: question, expiry }),
     );
     return toJson(answer.value);
@@ -114,7 +117,7 @@ export class WorkflowContext {
     checkChoice(subject, 'expiry.decision', expiry?.decision, ['approve', 'deny']);
     const today = toJson(args) ?? null;
     const ending = expiryOf(expiry && { ...expiry, decision: expiry.decision ?? 'deny' });
-    return this.#enter(key, 'approval', options.was, false, async (stored) => {
+    return this.#enter({ key, kind: 'approval', was: options.was }, async (stored) => {
       const turn = this.#turn;
       const answer = await turn.ask(stored, { kind: 'approval', tool, args: today, message, expiry: ending });
       const opened = turn.entry(stored)?.intent;
@@ -131,7 +134,7 @@ export class WorkflowContext {
     checkText(`ctx.receive("${key}")`, { topic: options.topic });
     this.#key(key, 'receive');
     const timeoutMs = timeout === undefined ? undefined : toMs(timeout);
-    const received = await this.#enter(key, 'receive', options.was, false, (stored) =>
+    const received = await this.#enter({ key, kind: 'receive', was: options.was }, (stored) =>
       this.#turn.receive(stored, topic, { timeoutMs }),
     );
     return 'value' in received ? toJson(received.value) : undefined;
@@ -148,9 +151,10 @@ export class WorkflowContext {
     const { topic, after } = options;
     checkText(`ctx.send("${key}")`, { sessionId: sessionId ?? null, topic });
     this.#key(key, 'send');
+    const value = toJson(input) ?? null;
     const afterMs = after === undefined ? undefined : toMs(after);
-    await this.#enter(key, 'send', options.was, false, (stored) =>
-      sendOnce(this.#turn, this.#services, stored, { sessionId, input, topic, afterMs }),
+    await this.#enter({ key, kind: 'send', was: options.was }, (stored) =>
+      sendOnce(this.#turn, this.#services, stored, { sessionId, value, topic, afterMs }),
     );
   }
 
@@ -163,18 +167,21 @@ export class WorkflowContext {
   ): Promise<Output> {
     this.#key(key, 'run');
     checkKeys(`ctx.run("${key}")`, options, ['budget', 'was']);
-    return this.#enter(key, 'child', options.was, false, async (stored) => {
-      const turn = this.#turn;
+    const turn = this.#turn;
+    const given = toJson(input) ?? null;
+    const budgets = withBudget(turn, options.budget);
+    const run = async (stored: string): Promise<Output> => {
       const started = turn.entry(stored)?.intent;
       // The child that has been started is the one that counts, whatever this code would start.
       if (started && ChildStarted.is(started))
         return outputOf(await turn.child(stored, started.data), started.data.agent);
       const agent = this.#services.nameOf(child);
-      const { redactions } = this.#services.definition(agent);
-      const clean = redactedForChild(turn.session, redactions, toJson(input) ?? null);
-      const inherited = { ...handDown(turn), ...clean.inherited, ...withBudget(turn, options.budget) };
+      const clean = redactedForChild(turn.session, this.#services.definition(agent).redactions, given);
+      const inherited = { ...handDown(turn), ...clean.inherited, ...budgets };
       return outputOf(await turn.child(stored, { agent, input: clean.input, inherited }), agent);
-    });
+    };
+    const check = (): void => turn.parts.checkDepth(this.#services.nameOf(child));
+    return this.#enter({ key, kind: 'child', was: options.was, check }, run);
   }
 
   /** Calls `each` for every item, `concurrency` at a time, and keeps their order. Each call gets a context with keys of its own. */
@@ -214,14 +221,11 @@ export class WorkflowContext {
 
   /** Checks a verb against the log, and runs it under the key by which the log knows it. */
   #enter<Result>(
-    given: string,
-    kind: string,
-    earlier: Was | undefined,
-    harmless: boolean,
+    verb: Omit<Verb, 'was'> & { was: Was | undefined },
     run: (stored: string) => Promise<Result>,
   ): Promise<Result> {
-    const [key = given, ...was] = this.#keysOf(given, earlierKeys(`The ${kind} "${given}"`, earlier));
-    return this.#turn.parts.replay.enter({ key, kind, harmless, was }, run);
+    const [key = verb.key, ...was] = this.#keysOf(verb.key, earlierKeys(`The ${verb.kind} "${verb.key}"`, verb.was));
+    return this.#turn.parts.replay.enter({ ...verb, key, was }, run);
   }
 
   /** A verb's whole key, and then each that it may have had in earlier code. */

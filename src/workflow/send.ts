@@ -1,10 +1,10 @@
-import { toJson } from '../kernel/json.js';
+import type { Json } from '../kernel/json.js';
 import type { Turn } from '../kernel/turn.js';
 import type { Services } from './definition.js';
 
 interface Sending {
   sessionId: string;
-  input: unknown;
+  value: Json;
   /** Makes it a signal. */
   topic: string | undefined;
   afterMs: number | undefined;
@@ -12,8 +12,7 @@ interface Sending {
 
 /** The `send` of a workflow or a harness. To another session it is an effect, which a fork asks about. */
 export async function sendOnce(turn: Turn, services: Services, key: string, sending: Sending): Promise<void> {
-  const { sessionId, topic, afterMs } = sending;
-  const value = toJson(sending.input) ?? null;
+  const { sessionId, value, topic, afterMs } = sending;
   const { id } = turn.session;
   const args = { to: sessionId, ...(topic !== undefined && { topic }), input: value };
   const deciding = sessionId !== id && services.permitStep(turn, { key, kind: 'send', effect: 'idempotent', args });
