@@ -16,6 +16,7 @@ export function logSessions(core: Core, log: Logger): () => void {
   core.claimListeners.add(({ takeover, crashes, session }) => {
     if (takeover) log.warn({ sessionId: session.id, tenant: session.tenant, crashes }, 'session taken over');
   });
+  core.onSuspects = (message, suspects) => log.warn({ sessionIds: suspects.map(({ session }) => session.id) }, message);
 
   // No worker ever sees a session whose agent is off or unknown, so only a count can tell of those.
   let last = '0,0';

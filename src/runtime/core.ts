@@ -56,6 +56,9 @@ export class Core implements Parts {
   readonly eventListeners = new Set<(event: Event, session: SessionRow) => void>();
   /** Each hears of this worker's claims, with how long the session had been due. */
   readonly claimListeners = new Set<(claimed: Claimed, delayMs: number) => void>();
+  /** Hears of each group of sessions that is run apart, before it runs, since the process may not live to say more. */
+  onSuspects = (message: string, _suspects: readonly Claimed[]): void =>
+    void process.stderr.write(`perdure: ${message}\n`);
   /** The trees that an on-demand worker runs. */
   readonly #demanded: Set<string> | undefined;
   #presence: Presence | undefined;
@@ -191,8 +194,7 @@ export class Core implements Parts {
       expiry: (kind) => (kind === 'code_changed' ? undefined : expiryOf(this.options.expiry?.[kind])),
       cutAttempt: costOfCutAttempt,
       onError: (error, session) => this.report(error, session),
-      onSuspects: (suspects) =>
-        this.report(suspicion(suspects), suspects.length === 1 ? suspects[0]?.session : undefined),
+      onSuspects: (suspects) => this.onSuspects(suspicion(suspects), suspects),
       onClaim: (claimed, delayMs) => {
         for (const listener of this.claimListeners) listener(claimed, delayMs);
       },
@@ -216,12 +218,9 @@ export class Core implements Parts {
   }
 }
 
-/** Told before the suspects run, since the process may not live to say more. */
-function suspicion(suspects: readonly Claimed[]): Error {
-  const ids = suspects.map(({ session }) => `"${session.id}"`).join(', ');
-  const message =
-    suspects.length === 1
-      ? `Workers have died ${suspects[0]?.crashes} times while running session ${ids}. It now runs alone, to see whether it is the cause.`
-      : `Workers have died while running these sessions. They now run apart from the rest, to find the cause: ${ids}.`;
-  return Object.assign(new Error(message), { code: 'suspects' });
+function suspicion(suspects: readonly Claimed[]): string {
+  const ids = suspects.map(({ session }) => JSON.stringify(session.id)).join(', ');
+  return suspects.length === 1
+    ? `Workers have died while running session ${ids}. It now runs alone, to see whether it is the cause.`
+    : `Workers have died while running these sessions. They now run apart from the rest, to find the cause: ${ids}.`;
 }
