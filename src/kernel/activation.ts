@@ -226,8 +226,10 @@ export class Activation<State = unknown> {
   }
 
   /** Ends the turn, unless it has steps to undo first. */
-  async #endTurn(lifecycle: Lifecycle, writer: Writer<State>, ending: Ending): Promise<void> {
+  async #endTurn(lifecycle: Lifecycle, writer: Writer<State>, given: Ending): Promise<void> {
     const scope = this.#scope;
+    // A refusal that came with a cancel is why nothing is undone, so the ending must tell of it.
+    const ending = (given.status === 'cancelled' && refusedCode(writer.journal)) || given;
     this.#endRun(`The turn was ${ending.status}.`);
     this.#ending = undefined;
     if (!this.#mustCompensate(writer, scope, ending)) {

@@ -142,11 +142,11 @@ export function isCodeRequest(key: unknown): boolean {
 }
 
 /** How the turn ends if a person has refused the new code. */
-export function refusedCode({ open }: Writer<unknown>['journal']): Ending | undefined {
+export function refusedCode({ open, entries }: Writer<unknown>['journal']): Ending | undefined {
   if (open?.refusal === undefined) return undefined;
-  const error = { code: 'code_changed', message: open.refusal };
-  if (!open.compensating) return { status: 'failed', stopReason: 'error', error };
-  return { ...open.compensating, error: { ...error, message: `${error.message} Not all of its steps were undone.` } };
+  const undoable = [...entries.values()].some(({ intent }) => intent?.data.compensates);
+  const message = `${open.refusal}${undoable ? ' Without code that agrees, its steps could not be undone.' : ''}`;
+  return { status: 'failed', stopReason: 'error', ...open.compensating, error: { code: 'code_changed', message } };
 }
 
 function openRequests(

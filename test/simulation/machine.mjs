@@ -3,6 +3,8 @@ import { PerdureError, SqlStore, startRuntime } from './product.mjs';
 
 export const LEASE_MS = 450;
 
+export const isAway = (error) => error.code === 'store_unavailable' || error.code === 'store_full';
+
 export class Machine {
   dead = false;
   calls = 0;
@@ -14,9 +16,10 @@ export class Machine {
   constructor(world) {
     this.#world = world;
     const { timeline } = world;
-    const skewMs = timeline.upTo(20_000) - 10_000;
+    this.skewMs = timeline.upTo(20_000) - 10_000;
     this.clock = {
-      now: () => timeline.now + skewMs,
+      now: () => timeline.now + this.skewMs,
+      monotonic: () => timeline.now,
       timer: (ms, callback) => this.#timer(ms, callback),
       defer: (callback) => void this.#timer(0, callback),
       atEnd: (callback) => void this.#timer(0, callback, true),
@@ -27,9 +30,9 @@ export class Machine {
 
   async start(options) {
     const store = new SqlStore(this.#connection(), this.clock);
-    const onError = (error) =>
-      error.code === 'store_unavailable' || this.#world.violation(`A worker reported: ${error.stack}`);
+    const onError = (error) => isAway(error) || this.#world.violation(`A worker reported: ${error.stack}`);
     this.runtime = await startRuntime({ ...options, leaseMs: LEASE_MS, onError }, this.clock, async () => store);
+    this.runtime.core.onSuspects = () => this.#world.count('suspects');
   }
 
   /** Never resolves if the process dies first, and resolves late if it is frozen. */
@@ -89,8 +92,16 @@ export class Machine {
   #connection() {
     const world = this.#world;
     const { database } = world;
-    const call = (run) =>
+    const call = (run, writes) =>
       this.#call(async (mayFail) => {
+        const { timeline, downUntil } = world;
+        const failure =
+          timeline.now < downUntil.store
+            ? 'store_unavailable'
+            : writes && timeline.now < downUntil.disk && 'store_full';
+        // A refusal takes a moment, or a caller that insists would never let time pass.
+        if (failure)
+          throw await timeline.sleep(20).then(() => new PerdureError(failure, 'The simulated store is out.'));
         mayFail();
         return run();
       });
@@ -98,7 +109,8 @@ export class Machine {
       dialect: database.dialect,
       location: 'simulated',
       all: (...given) => call(() => database.all(...given)),
-      transaction: (work) => call(() => database.transaction((sql, now) => work(this.#watched(sql), now))),
+      transaction: (work) => call(() => database.transaction((sql, now) => work(this.#watched(sql), now)), true),
+      schemaVersion: () => call(() => database.schemaVersion()),
       publish: (hint) => {
         for (const other of world.machines) if (other !== this && world.timeline.chance(0.8)) other.hear(hint);
       },

@@ -1,5 +1,5 @@
 // Runs seeds and stops at the first that breaks a promise.
-//   node test/simulation/run.mjs --seeds 1000 [--from 1]
+//   node test/simulation/run.mjs --seeds 1000 [--from 1] [--progress]
 //   node test/simulation/run.mjs --from 417 --seeds 1 --log     replays one seed, and prints its logs
 import { parseArgs } from 'node:util';
 import { simulate } from './simulate.mjs';
@@ -8,6 +8,7 @@ const options = {
   seeds: { type: 'string', default: '1000' },
   from: { type: 'string', default: '1' },
   log: { type: 'boolean' },
+  progress: { type: 'boolean' },
 };
 const { values } = parseArgs({ options });
 const totals = {};
@@ -17,6 +18,7 @@ for (let seed = Number(values.from); seed < Number(values.from) + Number(values.
   const result = await simulate(seed);
   digest = result.digest;
   for (const [what, count] of Object.entries(result.counts)) totals[what] = (totals[what] ?? 0) + count;
+  if (values.progress && seed % 1000 === 0) console.error(`Seed ${seed} passed.`);
   if (values.log)
     for (const { id, seq, time, type, data } of result.log) console.error(id, seq, time % 1e6, type, data);
   if (result.violations.length > 0) {

@@ -1,19 +1,25 @@
-// One seeded run: three workers and some users, through a storm of faults and then calm, checked against the promises.
+// One seeded run: three workers and some users, through a storm of faults and deploys and then calm, checked against the
+// promises. Each seed picks its own mix: its length, one to three users, one change of code, and the kinds of fault that it has.
 import { createHash } from 'node:crypto';
-import { LEASE_MS, Machine } from './machine.mjs';
+import { CHANGES } from './ledger.mjs';
+import { isAway, LEASE_MS, Machine } from './machine.mjs';
 import { chainHash, migrate, SqliteDatabase } from './product.mjs';
 import { Timeline } from './timeline.mjs';
+import { checkTurns } from './verdicts.mjs';
 import { definitions } from './workload.mjs';
 
-const STORM_MS = 1500;
-const CALM_MS = 30_000;
+const LONGEST_STORM_MS = 1500;
+const CALM_MS = 60_000;
+// Longer than a dead worker's advertisement and the wait after an outage together.
+const STUCK_MS = 8000;
+const OUTAGES = { 'store outages': 'store', 'full disks': 'disk', 'provider outages': 'provider' };
 
 export async function simulate(seed) {
   const timeline = new Timeline(seed);
   const clock = { now: () => timeline.now, timer: (ms, callback) => timeline.timer(ms, callback) };
   const run = new Run(timeline, new SqliteDatabase(':memory:', clock));
   try {
-    await timeline.run(run.play(), STORM_MS + 2 * CALM_MS);
+    await timeline.run(run.play(), LONGEST_STORM_MS + 2 * CALM_MS);
   } catch (error) {
     run.violation(error.stack);
   }
@@ -36,11 +42,18 @@ class Run {
   effects = new Map();
   billUsd = 0;
   errorRate = 0;
+  downUntil = { store: 0, disk: 0, provider: 0 };
   violations = [];
   counts = {};
   #workers = [];
   #acknowledged = [];
   #readers = [];
+  #deeds = new Set();
+  #retried = new Set();
+  /** By deed, the amounts that a person was shown and approved. */
+  #approved = new Map();
+  /** By id, since when a session has been running with nothing to show for it. */
+  #stalled = new Map();
   #storm = true;
   #front;
 
@@ -55,19 +68,33 @@ class Run {
     this.counts[what] = (this.counts[what] ?? 0) + 1;
   }
 
+  /** The world's account of the ledger's effects. */
+  did(deed, cents) {
+    if (this.#deeds.has(deed)) this.violation(`Promise 8: ${deed} was done twice.`);
+    this.#deeds.add(deed);
+    if (cents !== undefined && !this.#approved.get(deed)?.has(cents))
+      this.violation(`Promise 8: ${deed} was done for ${cents}, which no one approved.`);
+  }
+
   async play() {
     const { timeline } = this;
     await migrate(this.database);
-    this.#front = (await this.#boot({ worker: false })).runtime;
-    for (const slot of [0, 1, 2]) this.#workers[slot] = await this.#boot();
+    this.change = timeline.pick(['none', ...Object.keys(CHANGES)]);
+    this.stormMs = LONGEST_STORM_MS / timeline.pick([1, 2, 3, 3]);
+    this.outageSeconds = timeline.pick([0, 0, 1, 3600]);
+    this.#front = (await this.#boot('none', { worker: false })).runtime;
+    for (const slot of [0, 1, 2]) this.#workers[slot] = await this.#boot('none');
     const capUsd = timeline.pick([0.05, 0.12, 10]);
     await this.#front.budgets.set('shared', { usd: capUsd });
     await this.#front.start('idler', 'wait', { id: 'idler' });
 
     this.errorRate = timeline.pick([0, 0.01, 0.05]);
-    const users = ['clerk', 'flow', timeline.pick(['clerk', 'flow'])].map((name, index) =>
-      this.#use(name, `s${index}`),
+    this.stormErrorRate = this.errorRate;
+    const others = Array.from({ length: timeline.pick([0, 0, 1, 2]) }, () =>
+      timeline.pick(['clerk', 'flow', 'ledger']),
     );
+    const first = { none: timeline.pick(['clerk', 'flow']), 'a new agent': 'clerk' }[this.change] ?? 'ledger';
+    const users = [first, ...others].map((name, index) => this.#use(name, `s${index}`));
     void this.#attend();
     await Promise.all([this.#rage(), ...users]);
     this.errorRate = 0;
@@ -76,34 +103,86 @@ class Run {
     await this.#check(capUsd);
   }
 
-  async #boot(options = { worker: { concurrency: 1 + this.timeline.upTo(3) } }) {
+  async #boot(change, options = { worker: { concurrency: 1 + this.timeline.upTo(3) } }) {
     for (;;) {
       const machine = new Machine(this);
       this.machines.add(machine);
       try {
-        await machine.start({ ...options, agents: definitions(this, machine) });
-        return machine;
+        await machine.start({
+          ...options,
+          outageSeconds: this.outageSeconds,
+          agents: definitions(this, machine, change),
+        });
+        return Object.assign(machine, { change });
       } catch (error) {
-        if (error.code !== 'store_unavailable') throw error;
+        if (!isAway(error)) throw error;
+        machine.kill();
       }
     }
   }
 
   async #rage() {
     const { timeline } = this;
-    for (const end = timeline.now + STORM_MS; timeline.now < end; ) {
+    const rare = [...Object.keys(OUTAGES), 'clock steps'].filter(() => timeline.chance(0.3));
+    // One that covers a whole turn, which fails unless it is held.
+    if (rare.includes('provider outages') && timeline.chance(0.3))
+      this.downUntil.provider = timeline.now + this.stormMs + LEASE_MS;
+    for (const end = timeline.now + this.stormMs; timeline.now < end; ) {
       await timeline.sleep(timeline.upTo(300));
       const slot = timeline.upTo(2);
       const machine = this.#workers[slot];
-      const fault = timeline.pick(['crashes', 'pauses', 'pauses', 'drains']);
+      const fault = timeline.pick(['crashes', 'pauses', 'pauses', 'drains', 'drains', ...rare]);
       this.count(fault);
       if (fault === 'pauses') machine.freeze(timeline.upTo(3 * LEASE_MS));
-      else {
-        if (fault === 'crashes') machine.kill();
-        else void machine.runtime.close({ graceSeconds: 0.02 }).then(() => machine.kill());
-        this.#workers[slot] = await this.#boot();
-      }
+      else if (fault === 'clock steps') machine.skewMs += timeline.pick([-3_600_000, 3_600_000]);
+      else if (fault in OUTAGES)
+        this.downUntil[OUTAGES[fault]] = Math.max(
+          this.downUntil[OUTAGES[fault]],
+          timeline.now + timeline.upTo(3 * LEASE_MS),
+        );
+      else await this.#restart(slot, timeline.pick(['none', this.change, this.change]), fault === 'crashes');
     }
+    await timeline.sleep(Math.max(this.downUntil.store, this.downUntil.disk) - timeline.now);
+  }
+
+  async #restart(slot, change, crash) {
+    const machine = this.#workers[slot];
+    if (crash) machine.kill();
+    else void machine.runtime.close({ graceSeconds: 0.02 }).then(() => machine.kill());
+    if (change !== machine.change) this.count('deploys');
+    this.#workers[slot] = await this.#boot(change);
+  }
+
+  /** Held sessions need the code that they last ran under, so the fleet goes to each version in turn. */
+  async #rollBackOrOn() {
+    const change = this.#workers[0].change === 'none' ? this.change : 'none';
+    for (const slot of [0, 1, 2]) await this.#restart(slot, change, false);
+  }
+
+  /** An operator retries what the provider's outage failed, once. True if there was any. */
+  async #retryFailed() {
+    const rows = await this.database.all(
+      "select id from sessions where status = 'failed' and depth = 0 and summary like '%Overloaded%'",
+    );
+    const ids = rows.map(({ id }) => id).filter((id) => !this.#retried.has(id));
+    for (const id of ids) {
+      this.#retried.add(id);
+      await this.#insist(() => this.#front.session(id).retry());
+    }
+    return ids.length > 0;
+  }
+
+  /** A session that is running must get somewhere, or say why it is held. */
+  async #watchRunning(rows) {
+    const stalled = new Map();
+    for (const { id, seq } of rows.filter(({ status }) => status === 'running')) {
+      const before = this.#stalled.get(id);
+      const since = before?.seq === seq ? before.since : this.timeline.now;
+      stalled.set(id, { seq, since });
+      if (this.timeline.now - since > STUCK_MS && !(await this.#front.session(id).state()).held)
+        throw new Error(`Promise 8: ${id} is running, but no one works on it, and it is not held.`);
+    }
+    this.#stalled = stalled;
   }
 
   /** As a careful client would: the same call again, until it is answered. Undefined if it is refused. */
@@ -113,7 +192,7 @@ class Run {
         return { value: await call() };
       } catch (error) {
         if (['conflict', 'invalid_input'].includes(error.code)) return undefined;
-        if (error.code !== 'store_unavailable') throw error;
+        if (!isAway(error)) throw error;
       }
     }
   }
@@ -125,7 +204,7 @@ class Run {
     this.#acknowledged.push({ id, input: `${id} first` });
     this.#read(id);
     for (let step = 0; step < 3; step++) {
-      await timeline.sleep(timeline.upTo(STORM_MS / 3));
+      await timeline.sleep(timeline.upTo(this.stormMs / 3));
       const input = `${id} message ${step}`;
       const act = timeline.pick(['queue', 'queue', 'steer', 'interrupt', 'cancel', 'signal', 'fork']);
       if (act === 'cancel') await this.#insist(() => session.cancel());
@@ -148,11 +227,16 @@ class Run {
   /** A person who answers what is asked, some time later. A doubt is never answered with a retry. */
   async #attend() {
     const decisions = { approval: ['approve', 'approve', 'deny'], in_doubt: ['done', 'failed'], budget: ['deny'] };
+    // Approving new code may repeat an effect, so it is mostly left for a roll-back to mend.
+    const isMine = ({ kind }) =>
+      kind in decisions || (kind === 'code_changed' && this.#storm && this.timeline.chance(0.05));
     for (;;) {
-      await this.timeline.sleep(this.timeline.upTo(this.#storm ? 60 : 20));
+      await this.timeline.sleep(this.timeline.upTo(100));
       const { value: page } = await this.#insist(() => this.#front.requests());
-      for (const { id, sessionId, kind } of page.items.filter((request) => request.kind !== 'question')) {
-        const answer = { decision: this.timeline.pick(decisions[kind]) };
+      for (const { id, sessionId, kind, args } of page.items.filter(isMine)) {
+        const answer = { decision: this.timeline.pick(decisions[kind] ?? ['retry', 'deny']) };
+        if (answer.decision === 'approve')
+          this.#approved.set(args?.deed, new Set(this.#approved.get(args?.deed)).add(args?.cents));
         this.count(`${kind} requests`);
         if (await this.#insist(() => this.#front.session(sessionId).answer(id, answer)))
           this.#acknowledged.push({ id: sessionId, request: id });
@@ -174,7 +258,7 @@ class Run {
       for (;;) {
         const connection = new AbortController();
         follow(this.timeline.pick(this.#workers), connection.signal).catch(
-          (error) => error.code === 'store_unavailable' || this.violation(error.stack),
+          (error) => isAway(error) || this.violation(error.stack),
         );
         await this.timeline.sleep(this.timeline.upTo(400));
         connection.abort();
@@ -187,12 +271,18 @@ class Run {
   async #waitForCalm() {
     const stormEnd = this.timeline.now;
     const unfinished =
-      "select id, status from sessions where status in ('running', 'waiting') and not (id = 'idler' and status = 'waiting')";
+      "select id, status, seq, harness, held from sessions where status in ('running', 'waiting') and not (id = 'idler' and status = 'waiting')";
     // A late outcome may still be on its way from the storm, so the calm must last.
     for (let quietSince = stormEnd; ; ) {
       await this.timeline.sleep(100);
       const rows = await this.database.all(unfinished);
+      if (rows.length === 0 && (await this.#retryFailed())) quietSince = this.timeline.now;
       const busy = this.#workers.some(({ runtime }) => runtime.core.worker.active > 0);
+      await this.#watchRunning(rows);
+      const lacksLedger = this.#workers.every(({ change }) => change === 'no ledger');
+      const needsCode = ({ held, harness }) =>
+        held === 'code' || held?.startsWith('agent:') || (lacksLedger && harness === 'ledger');
+      if (!busy && rows.some(needsCode)) await this.#rollBackOrOn();
       const seqs = new Map((await this.database.all('select id, seq from sessions')).map(({ id, seq }) => [id, seq]));
       const behind = this.#readers.some(({ id, seen }) => seen.length < seqs.get(id));
       if (rows.length > 0 || busy || behind || [...this.machines].some(({ restless }) => restless))
@@ -235,7 +325,7 @@ class Run {
           `Promise 1: "${input ?? request}" was acknowledged, and is in the log of ${id} ${found.length} times.`,
         );
     }
-    for (const [id, log] of logs) this.#checkTurns(id, log);
+    for (const [id, log] of logs) checkTurns(this, id, log);
     const held = await this.database.all('select id from sessions where owner is not null or due_at is not null');
     if (held.length > 0) this.violation(`Promise 4: ${held[0].id} is at rest, but has a worker or a wake time.`);
     const budget = await this.#front.budgets.get('shared');
@@ -246,21 +336,6 @@ class Run {
     for (const { id, seen } of this.#readers) {
       if (JSON.stringify(seen) !== JSON.stringify(logs.get(id)))
         this.violation(`Promise 7: a reader of ${id} saw something other than its log.`);
-    }
-  }
-
-  #checkTurns(id, log) {
-    let winners = new Set();
-    for (const { type, data } of log) {
-      if (type === 'turn.started') winners = new Set();
-      if (type === 'step.started' && data.key.startsWith('won-by-') && winners.add(data.key).size > 1)
-        this.violation(`A race in ${id} ended differently in a replay.`);
-      if (type === 'turn.resumed' && data.recovered) this.count('takeovers');
-      if (data.settledBy === 'late outcome') this.count('late outcomes');
-      // A denial, a spent budget or a doubt marked as failed can fail a turn, and nothing else should.
-      const expected = ['child_failed', 'denied', 'marked_failed', 'timeout', 'transient', 'poison', 'interrupted'];
-      if (type === 'turn.ended' && data.status === 'failed' && !expected.includes(data.error.code))
-        this.violation(`A turn of ${id} failed: ${data.error.message}`);
     }
   }
 }

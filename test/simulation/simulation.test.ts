@@ -32,7 +32,7 @@ function broken(changes: readonly (readonly [file: string, sound: string, unsoun
   return dist;
 }
 
-test(`the seven promises hold over ${SEEDS} seeds of crashes, pauses and store errors`, {
+test(`the eight promises hold over ${SEEDS} seeds of crashes, pauses, outages and deploys`, {
   timeout: 600_000,
 }, async () => {
   const { violations, seed, totals } = await simulate(1, SEEDS);
@@ -46,6 +46,15 @@ test(`the seven promises hold over ${SEEDS} seeds of crashes, pauses and store e
     'takeovers',
     'late outcomes',
     'reconciles',
+    'deploys',
+    'store outages',
+    'full disks',
+    'provider outages',
+    'clock steps',
+    'code_changed holds',
+    'unavailable holds',
+    'retries',
+    'compensations',
   ];
   for (const seen of [...faults, 'forks', 'in_doubt requests', 'budget requests'])
     expect(totals[seen], seen).toBeGreaterThan(0);
@@ -60,6 +69,7 @@ test.for([
   ],
   ['the intent record', /Promise [25]/, ['kernel/scope.js', 'await this.writer.flush();', '']],
   ['the inbox recheck', /Promise 1/, ['store/batch.js', 'session.delivered > seen', 'false']],
+  ['the replay check', /Promise 8/, ['kernel/replay.js', 'this.strict && this.#owed.size > 0', 'false']],
 ] as const)('without %s a seed fails, and replays exactly', { timeout: 300_000 }, async ([, promise, ...changes]) => {
   const dist = broken(changes);
   const found = await simulate(1, 1000, dist);

@@ -1,11 +1,14 @@
 // The agents that the simulation runs, and the outside world that they act on and are billed by.
+import { CHANGES, ledger } from './ledger.mjs';
 import { LEASE_MS } from './machine.mjs';
 import { agent, askPerson, scriptedModel, tool, workflow } from './product.mjs';
 
 export const PRICE = { input: 1, output: 100 };
 const USAGE = { inputTokens: 200, outputTokens: 100 };
 
-export function definitions(world, machine) {
+/** The code of one process: as it was, or with `change`. */
+export function definitions(world, machine, change) {
+  const code = CHANGES[change];
   const { timeline } = world;
   async function take() {
     machine.calls += 1;
@@ -14,7 +17,7 @@ export function definitions(world, machine) {
   }
 
   /** A service that would do the same thing twice if it were asked twice. */
-  async function act(name, { idempotencyKey }) {
+  async function act(name, { idempotencyKey }, onApplied) {
     const effect = world.effects.get(idempotencyKey) ?? { name, starts: 0, permits: 1, applied: 0, voided: 0 };
     world.effects.set(idempotencyKey, effect);
     const start = ++effect.starts;
@@ -22,6 +25,7 @@ export function definitions(world, machine) {
     await take();
     if (start <= effect.voided) throw new Error('The service had already given this call up.');
     if (++effect.applied > 1) world.violation(`Promise 2: the unsafe call ${name} took effect twice.`);
+    onApplied?.();
     await take();
     return `did ${name}`;
   }
@@ -39,6 +43,8 @@ export function definitions(world, machine) {
   const model = (script) => ({
     id: scriptedModel(async (request) => {
       checkTranscript(world, request.messages);
+      if (timeline.now < world.downUntil.provider)
+        throw Object.assign(new Error('Overloaded'), { statusCode: 503, responseHeaders: { 'retry-after-ms': '40' } });
       world.billUsd += (USAGE.inputTokens * PRICE.input + USAGE.outputTokens * PRICE.output) / 1e6;
       await take();
       if (timeline.chance(world.errorRate)) throw Object.assign(new Error('socket hang up'), { code: 'ECONNRESET' });
@@ -57,7 +63,7 @@ export function definitions(world, machine) {
               .filter((_, index) => index === 0 || timeline.chance(0.6))
               .map((name) => ({ tool: name, args: { input: 'go' } })),
           };
-  const options = { retry: { firstSeconds: 0.02 }, drift: false };
+  const options = { retry: world.outageSeconds > 0 ? undefined : { firstSeconds: 0.02 }, drift: false };
 
   const pay = tool({ name: 'pay', approval: true, execute: (_args, call) => act('pay', call) });
   const ship = tool({
@@ -68,9 +74,11 @@ export function definitions(world, machine) {
   });
   const look = tool({ name: 'look', effect: 'read', execute: take });
   const helper = agent({ name: 'helper', model: model(calling(['ship', 'pay'])), tools: [ship, pay], ...options });
+  const expert = agent({ name: 'expert', model: model(calling(['pay', 'look'])), tools: [pay, look], ...options });
   const clerk = agent({
     name: 'clerk',
-    model: model(calling(['pay', 'ship', 'look', 'helper'])),
+    model: model(calling(['pay', 'ship', 'look', 'helper', ...(code.expert ? ['transfer_to_expert'] : [])])),
+    handoffs: code.expert ? [expert] : [],
     tools: [pay, ship, look, helper],
     ...options,
   });
@@ -92,7 +100,7 @@ export function definitions(world, machine) {
       return winner;
     },
   });
-  return [clerk, flow, helper, idler];
+  return [clerk, flow, helper, idler, ...(code.missing ? [] : [ledger(world, code, { act, take })])];
 }
 
 /** Each reply's calls are followed at once by exactly their results, and the model is never asked to answer itself. */
