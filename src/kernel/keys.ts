@@ -2,6 +2,7 @@ import type { Environment } from './environment.js';
 import { digest } from './ids.js';
 import type { Entry } from './journal.js';
 
+export const REDACTED = '[redacted]';
 const MARKED = /\[redacted\].*~([\da-f]{6})$/s;
 
 export function scrubText({ scrub }: Pick<Environment, 'scrub'>, text: string): string {
@@ -28,7 +29,7 @@ export class StoredKeys {
     this.#environment = environment;
     this.#isRecorded = isRecorded;
     for (const stored of entries.keys()) {
-      const [root = ''] = stored.includes('[redacted]') ? stored.split('#') : [];
+      const [root = ''] = stored.includes(REDACTED) ? stored.split('#') : [];
       const mark = MARKED.exec(root)?.[1];
       if (mark) this.#byMark.set(mark, root);
     }

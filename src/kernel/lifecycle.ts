@@ -18,7 +18,7 @@ import {
   type Usage,
 } from './events.js';
 import { addUsage, type Entry, noUsage, rootKey, SUBKEY } from './journal.js';
-import { scrubText } from './keys.js';
+import { REDACTED, scrubText } from './keys.js';
 import type { Mailbox } from './mailbox.js';
 import type { RetryPlan } from './retry.js';
 import type { InboxItem, MailBody, SessionRow } from './store.js';
@@ -200,7 +200,7 @@ export class Lifecycle {
   /** Mail has had secrets removed that the journal's key, being older than they are, may still hold. */
   #storedKey(key: string): string {
     const { entries } = this.#writer.journal;
-    if (entries.has(key) || !key.includes('[redacted]')) return key;
+    if (entries.has(key) || !key.includes(REDACTED)) return key;
     return [...entries.keys()].find((stored) => scrubText(this.#environment, stored) === key) ?? key;
   }
 

@@ -1,6 +1,7 @@
 import { never } from './clock.js';
 import { WaitCompleted, WaitStarted } from './events.js';
 import type { Json } from './json.js';
+import { REDACTED, scrubText } from './keys.js';
 import type { Scope } from './scope.js';
 
 export type Received = { value: Json } | { timedOut: true };
@@ -18,10 +19,10 @@ export async function receive(
   const deadline = timeoutMs === undefined ? undefined : lease.now() + Math.ceil(timeoutMs);
   const started = entry?.intent ?? scope.append(WaitStarted({ key, topic: given, until: deadline }));
   if (!started || !WaitStarted.is(started)) return never();
-  const { until } = started.data;
-  const topic = scope.recordedOr(started.data.topic, given);
-  // Mail from another session has had its secrets removed too.
-  const topics = [topic, started.data.topic];
+  const { until, topic } = started.data;
+  // The recorded topic wins, but it may have had a secret removed, and so may that of mail from another session.
+  const topics = topic === undefined ? [] : [topic, scrubText(scope.environment, topic)];
+  if (given !== undefined && topic?.includes(REDACTED)) topics.push(given);
 
   // A signal that came in time wins, however late the worker is to look.
   const signal = () =>

@@ -59,6 +59,8 @@ export class Replay {
   readonly #owed = new Set<string>();
   readonly #lastBindingSeq: number;
   #stalled: { doing: string; resume(): void }[] = [];
+  /** In a rehearsal for undoing: the unfinished reads and sleeps, which may lie on the way to recorded steps. */
+  readonly #detours: (() => void)[] = [];
   #mismatch: Mismatch | undefined;
   /** The first new thing that a rehearsal could not see past. */
   #unseen: string | undefined;
@@ -93,10 +95,8 @@ export class Replay {
     const record = this.#recorded.get(key);
     if (!record) verb.check?.();
     const doing = (): string => `${record ? 'reaches' : 'starts'} the ${verb.kind} "${key}"`;
-    if (!record && this.#scope.passive) {
-      this.#unseen ??= doing();
-      if (verb.harmless && verb.kind === 'step' && this.#owes) this.#scope.letRead(key);
-    }
+    if (!record && this.#scope.passive) this.#unseen ??= doing();
+    if (this.#scope.undoing && verb.harmless && !this.#scope.entry(key)?.outcome) return this.#detour(verb, key, run);
     // The turn stands at its last wait, so all that is binding was done before it.
     const mayStall = record ? WAITS.includes(verb.kind) && record.seq >= this.#lastBindingSeq : !verb.harmless;
     return mayStall && this.#owes ? this.#stall(doing()).then(() => run(key)) : run(key);
@@ -135,6 +135,11 @@ export class Replay {
   /** Call it when the strands are idle. True if they get a moment more, after which they will be idle again. */
   givesGrace(): boolean {
     const { strands, environment, passive } = this.#scope;
+    if (this.#owes && this.#detours.length > 0 && !strands.halted) {
+      for (const take of this.#detours.splice(0)) take();
+      strands.poke();
+      return true;
+    }
     const unsure = passive ? this.#unclaimed.size > 0 : this.#stalled.length > 0;
     if (!unsure || strands.halted || this.#gracedAt === this.#entered.size) return false;
     this.#gracedAt = this.#entered.size;
@@ -197,6 +202,14 @@ export class Replay {
     if (this.#owed.delete(key) && this.#owed.size === 0) for (const { resume } of this.#stalled.splice(0)) resume();
     if (this.isExempt(key)) this.#scope.append(ReplayClaimed({ step: key }));
     return key;
+  }
+
+  /** Only if there is no other way on, a read runs and a sleep is skipped. */
+  async #detour<Result>({ kind }: Verb, key: string, run: (key: string) => Promise<Result>): Promise<Result> {
+    await new Promise<void>((take) => this.#detours.push(take));
+    if (kind === 'sleep') return undefined as Result;
+    this.#scope.letRead(key);
+    return run(key);
   }
 
   #stall(doing: string): Promise<void> {

@@ -34,13 +34,15 @@ export class Scope<State = unknown> {
   readonly woken: boolean;
   /** Recorded outcomes are delivered, and nothing starts or is written. */
   readonly passive: boolean;
+  /** It is the rehearsal that learns how to undo the turn. */
+  readonly undoing: boolean;
   /** By key, for the steps that the code has reached. */
   readonly undos = new Map<string, Undo>();
   /** Calls of steps that can be undone. Each settles when its outcome is known, even after an abort. */
   readonly undoableCalls = new Set<Promise<unknown>>();
   /** Unsafe steps under way. A turn that ends by itself lets them finish, so that their outcomes are known. */
   readonly unsafe = new Set<Promise<unknown>>();
-  readonly #reads: Set<string> | undefined;
+  readonly #reads = new Set<string>();
   readonly #usedKeys = new Set<string>();
   readonly #abortListeners = new Set<(reason: Error) => void>();
   readonly #abort = new Abort();
@@ -55,7 +57,7 @@ export class Scope<State = unknown> {
     this.strands = new Strands(environment.clock, () => lease.now(), replays);
     this.woken = woken;
     this.passive = mode !== undefined;
-    this.#reads = mode === 'undo' ? new Set() : undefined;
+    this.undoing = mode === 'undo';
     this.replay = new Replay(this, replays);
   }
 
@@ -82,12 +84,12 @@ export class Scope<State = unknown> {
   }
 
   mayRun(key: unknown): boolean {
-    return !this.passive || (typeof key === 'string' && this.#reads?.has(rootKey(key)) === true);
+    return !this.passive || (typeof key === 'string' && this.#reads.has(rootKey(key)));
   }
 
-  /** Lets a new `read` step run in a rehearsal for undoing, since it lies on the way to recorded steps. */
+  /** Lets a `read` step run in a rehearsal for undoing, since it lies on the way to recorded steps. */
   letRead(key: string): void {
-    this.#reads?.add(key);
+    this.#reads.add(key);
   }
 
   /** The recorded form of an argument wins. Today's stands if they differ only by the secrets that the log leaves out. */

@@ -1,4 +1,5 @@
-const REDACTED = '[redacted]';
+import { REDACTED } from '../kernel/keys.js';
+
 // A shorter value, such as the key "test", would turn up in honest text.
 const SHORTEST_CHARS = 8;
 const KEY_VARIABLES = [
