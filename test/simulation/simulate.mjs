@@ -90,7 +90,7 @@ class Run {
 
     this.errorRate = timeline.pick([0, 0.01, 0.05]);
     this.stormErrorRate = this.errorRate;
-    const others = Array.from({ length: timeline.pick([0, 0, 1, 2]) }, () =>
+    const others = Array.from({ length: timeline.pick([0, 0, 0, 0, 1, 1, 2]) }, () =>
       timeline.pick(['clerk', 'flow', 'ledger']),
     );
     const first = { none: timeline.pick(['clerk', 'flow']), 'a new agent': 'clerk' }[this.change] ?? 'ledger';
@@ -203,7 +203,7 @@ class Run {
     await this.#insist(() => this.#front.start(name, `${id} first`, { id, budget: 'shared' }));
     this.#acknowledged.push({ id, input: `${id} first` });
     this.#read(id);
-    for (let step = 0; step < 3; step++) {
+    for (let step = 0, steps = timeline.upTo(3); step < steps; step++) {
       await timeline.sleep(timeline.upTo(this.stormMs / 3));
       const input = `${id} message ${step}`;
       const act = timeline.pick(['queue', 'queue', 'steer', 'interrupt', 'cancel', 'signal', 'fork']);

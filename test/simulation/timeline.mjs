@@ -56,7 +56,8 @@ export class Timeline {
       },
     );
     for (;;) {
-      await new Promise(setImmediate);
+      // What a promise's callback gives to `nextTick` runs once no promise is ready.
+      await new Promise((resolve) => queueMicrotask(() => process.nextTick(resolve)));
       if (outcome) break;
       let event = this.#events.pop();
       while (event && !event.callback) event = this.#events.pop();
