@@ -1,4 +1,5 @@
-// `npm start`: kills the support agent in the middle of a charge, resumes it, and shows the ledger.
+// `npm start`: kills the support agent in the middle of a charge, resumes it, and shows the ledger. Then it deploys
+// a change that would credit a refund twice, and shows that being caught.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
@@ -15,6 +16,7 @@ const WAITING = 3;
 const attended = process.stdin.isTTY && process.stdout.isTTY;
 let running: ChildProcess | undefined;
 let killed = false;
+let asking = true;
 
 function narrate(text: string): void {
   console.log(process.stdout.isTTY && !process.env.NO_COLOR ? `\r\x1b[K\n\x1b[35m${text}\x1b[39m` : `\n${text}`);
@@ -25,7 +27,10 @@ async function perdure(...args: string[]): Promise<number | null> {
   narrate(`$ perdure ${args.map((word) => (word.includes(' ') ? `'${word}'` : word)).join(' ')}`);
   // The short lease only saves waiting: a dead worker keeps its sessions until its lease runs out.
   const env = { PERDURE_LEASE_MS: '2000', ...process.env, BILLING_URL: billing.url };
-  running = spawn(process.execPath, [CLI, ...args, '--db', DB], { env, stdio: 'inherit' });
+  running = spawn(process.execPath, [CLI, ...args, '--db', DB], {
+    env,
+    stdio: [asking ? 'inherit' : 'ignore', 'inherit', 'inherit'],
+  });
   const [status] = await once(running, 'exit');
   return status;
 }
@@ -45,6 +50,27 @@ async function approveOpenRequest(): Promise<boolean> {
   if (!request) return false;
   narrate('There is no terminal to ask, so the demo approves by itself.');
   return (await perdure('approve', SESSION, request.id, '--by', 'demo')) === 0;
+}
+
+/** True if the refund finished with one credit. */
+async function showDeploy(): Promise<boolean> {
+  // A tenant of its own, so that the check finds no sessions of earlier runs.
+  const refund = (...args: string[]): Promise<number | null> => perdure(...args, '--tenant', SESSION);
+  const version = (name: string): string => `examples/refunds/${name}.ts`;
+  // The request about changed code is left open here, as it would be on a server.
+  asking = false;
+  narrate('Now a deploy. A refund credits the customer, and waits for the goods to come back.');
+  await refund('run', version('v1'), 'acme', '--session', 'refund-1');
+  narrate('The next release renames the step that gives the credit. Is it safe to deploy?');
+  await refund('check', version('v2'));
+  narrate('It is not. Say that it is deployed all the same, and the goods come back.');
+  await refund('signal', 'refund-1', 'returned');
+  await refund('resume', version('v2'), 'refund-1');
+  narrate("The session is held, and nothing ran. A release that gives the step { was: 'credit' } carries it on.");
+  const status = await refund('resume', version('v3'), 'refund-1');
+  const credits = billing.ledger.filter(({ cents }) => cents < 0).length;
+  narrate(`The billing ledger shows ${credits} ${credits === 1 ? 'credit' : 'credits'}.`);
+  return status === 0 && credits === 1;
 }
 
 loadEnvFile('.env');
@@ -69,6 +95,8 @@ const { ledger } = billing;
 narrate(`The billing ledger shows ${ledger.length} ${ledger.length === 1 ? 'charge' : 'charges'}.`);
 for (const { receipt, account, plan, cents } of ledger)
   console.log(`  ${receipt}  ${account}  ${plan}  $${(cents / 100).toFixed(2)}`);
+const charges = ledger.length;
+const deployed = status === 0 && (await showDeploy());
 if (status !== 2) console.log(`\nEvery step is in the log: node dist/cli/main.js log ${SESSION} --db ${DB}`);
 billing.close();
-process.exitCode = ledger.length > 1 ? 1 : (status ?? 1);
+process.exitCode = charges > 1 || (status === 0 && !deployed) ? 1 : (status ?? 1);

@@ -1,5 +1,6 @@
 import { passing, reviveError, storeError } from '../kernel/errors.js';
 import { digest } from '../kernel/ids.js';
+import { SUBKEY } from '../kernel/journal.js';
 import { isRecord } from '../kernel/json.js';
 import { misconfigured } from '../kernel/options.js';
 import { didYouMean } from '../kernel/suggest.js';
@@ -83,7 +84,12 @@ export async function setUp(blueprint: Blueprint, services: Services, turn: Turn
   // A fork's model goes for whoever has the conversation, but its instructions and tools were meant for its own agent.
   const overrides = isOwnAgent(options, session) ? own : { model: own.model };
 
-  const { tools: all, memory } = await toolsOf(blueprint, services, session, turn.parts.woken);
+  const { tools: all, memory } = await toolsOf(
+    blueprint,
+    services,
+    session,
+    turn.parts.woken ? approvedCalls(turn) : undefined,
+  );
   checkForcedTool(options, all);
   const owner = isOwnAgent(options, session) ? blueprint : blueprintIfAny(services.definition(session.harness));
   // A handoff does not lift the guardrails of the session's own agent.
@@ -116,19 +122,19 @@ export async function setUp(blueprint: Blueprint, services: Services, turn: Turn
   };
 }
 
-/** All of an agent's tools, before any policy. For a turn that has `woken`, a toolkit that fails counts as being down. */
+/** All of an agent's tools, before any policy. `approved` is given for a turn that has woken, to which a toolkit that fails is down. */
 export async function toolsOf(
   { options, sources }: Blueprint,
   services: Services,
   session: Turn['session'],
-  woken: boolean,
+  approved?: readonly string[],
 ): Promise<{ tools: Tool[]; memory: SessionMemory | undefined }> {
   const load = async (toolkit: Toolkit): Promise<readonly Tool[]> => {
     try {
-      return await toolkit.tools({ tenant: session.tenant, database: services.database });
+      return await toolkit.tools({ tenant: session.tenant, database: services.database, approved });
     } catch (error) {
       // It worked when the turn began. The mark goes on a copy, since the toolkit may give others the same error.
-      throw woken ? passing(reviveError(storeError(error, 'error'))) : error;
+      throw approved ? passing(reviveError(storeError(error, 'error'))) : error;
     }
   };
   const loaded = await Promise.all(
@@ -144,6 +150,13 @@ export async function toolsOf(
   ];
   for (const { name } of tools) services.notSecret(name);
   return { tools, memory };
+}
+
+/** The tools whose calls have their approval, and have not begun. */
+function approvedCalls(turn: Turn<Transcript>): string[] {
+  const isApproved = (key: string): boolean =>
+    turn.entry(`${key}${SUBKEY}approval`)?.outcome?.data.decision === 'approve';
+  return turn.state.turn.calls.filter(({ key }) => isApproved(key) && !turn.entry(key)).map(({ tool }) => tool);
 }
 
 async function instructionsOf(

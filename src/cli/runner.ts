@@ -137,7 +137,10 @@ export class Runner {
     const { screen } = this;
     const lines = openRequestLines(this.#globals, state, screen.paint);
     if (state.status === 'waiting')
-      lines.push('', `Then carry on with: ${screen.paint.cyan(this.#resumeCommand(state.id))}`);
+      lines.push(
+        '',
+        `${state.held ? 'Once the code is mended, or after an answer' : 'Then carry on with'}: ${screen.paint.cyan(this.#resumeCommand(state.id))}`,
+      );
     if (state.status === 'failed' && state.error?.code === 'transient')
       lines.push(`Once it is back: ${screen.paint.cyan(commandLine(this.#globals, 'retry', [state.id]))}`);
     for (const line of [...lines, ...endingLines(state, screen.paint)]) screen.line(line);

@@ -87,6 +87,8 @@ export interface Toolkit {
 
 export interface ToolkitContext {
   tenant: string;
+  /** @internal The tools that a person has approved a call of. If they cannot run now, say so by throwing. */
+  approved?: readonly string[];
   /** @internal */
   database: Database;
 }

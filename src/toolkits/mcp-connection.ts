@@ -35,6 +35,16 @@ export class McpConnection {
     return this.#known;
   }
 
+  /** Rejects unless the server answers now. The second try is for a server that has only forgotten its session. */
+  async confirm(): Promise<void> {
+    const list = async (): Promise<void> => {
+      const link = await this.#link();
+      this.#listing = { link, tools: link.list() };
+      await this.#listing.tools;
+    };
+    await list().catch(list);
+  }
+
   async call(tool: McpTool, effect: Effect, args: Record<string, unknown>, call: StepCall): Promise<CallToolResult> {
     let failure: unknown = new PerdureError(
       'busy',

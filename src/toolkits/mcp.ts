@@ -40,12 +40,16 @@ export function mcpTools(servers: Readonly<Record<string, McpServerOptions>>): T
     secrets: all
       .flatMap(({ options }) => Object.entries({ ...options.env, ...options.headers }))
       .flatMap(([name, value]) => (isSecretName(name) && value ? withoutScheme(value) : [])),
-    async tools() {
+    async tools(context) {
       const offers = (await Promise.all(all.map(offersOf))).flat();
       const old = built?.offers ?? [];
       if (!built || old.length !== offers.length || offers.some(({ listed }, at) => listed !== old[at]?.listed))
         built = { offers, tools: offers.map((offer) => toolOf(offer, uniqueName(offer, offers))) };
-      return built.tools;
+      const { tools } = built;
+      // What was listed earlier stands for a server that is away, but a call made on that would use up its approval.
+      const needed = offers.filter((_, at) => context?.approved?.includes(tools[at]?.name ?? ''));
+      await Promise.all([...new Set(needed.map(({ connection }) => connection))].map((each) => each.confirm()));
+      return tools;
     },
     async close() {
       await Promise.all(all.map(({ connection }) => connection?.close()));

@@ -6,6 +6,7 @@ import { officialAgent } from '../a2a/official-agent.js';
 import { flaky } from '../support/flaky.js';
 import { eventsOf, openRuntime } from '../support/runtime.js';
 import { sqliteDb } from '../support/stores.js';
+import { heldFor } from './rig.js';
 import { SERVICES } from './services.js';
 
 /** Runs `main` to its first request, answers that while no worker runs, and starts a worker with new definitions. */
@@ -72,4 +73,19 @@ test('an answer reaches a remote agent once, though its card answers a 503 after
   });
   expect(await session.settled()).toMatchObject({ status: 'completed', output: 'Did red' });
   expect([failed.length, remote.heard()]).toEqual([1, ['ask', 'red']]);
+});
+
+test('an approved call waits for an MCP server that went down while the worker stayed up', async () => {
+  const { proxy, kit, refunds } = await SERVICES.MCP();
+  const model = scriptedModel([{ tool: 'refund', args: {} }, 'Done']);
+  const session = await (await openRuntime({ agents: [agent({ name: 'main', model, tools: [kit()] })] })).start(
+    'main',
+    'Go',
+  );
+  const { requests } = await session.settled();
+  proxy.fault = () => 503;
+  await session.answer(requests[0].id, { decision: 'approve' });
+  await heldFor(session, 'unavailable');
+  proxy.fault = () => undefined;
+  expect([(await session.settled()).output, refunds()]).toEqual(['Done', 1]);
 });

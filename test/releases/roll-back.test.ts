@@ -29,9 +29,9 @@ const ORDERS = `
   } });`;
 
 /** The command lines of the earlier release and of this one, on one store and one agent file. */
-async function releasesOn(context: TestContext, db: string) {
+async function releasesOn(context: TestContext, db: string, files = {}) {
   const earlier = await earlierRelease(context);
-  const { dir } = project({ 'orders.ts': ORDERS, ledger: '' });
+  const { dir } = project({ 'orders.ts': ORDERS, ledger: '', ...files });
   const sideOf = (RELEASE: string, launch: typeof startCli) => {
     const start = (...args: string[]) => launch(args, { cwd: dir, env: { RELEASE, PERDURE_DB: db } });
     const run = (...args: string[]) => start(...args).done;
@@ -178,4 +178,31 @@ onEachStore('the release before', (newDb, kind) => {
     expect(await importing(await textOf(runtime.export()))).toEqual({ imported: ['a'] });
     await old.finish('a');
   });
+});
+
+test('a turn whose keys the earlier release stored without their secret finishes, with no step again', async (context) => {
+  const { old, next, ledger } = await releasesOn(context, sqliteDb(), {
+    'orders.ts': `${ORDERS.replace("step('charge'", "step('charge-postgres'")}\nexport const config = { secrets: ['postgres'] };`,
+  });
+  await old.park('a');
+  await next.finish('a');
+  expect(ledger()).toEqual(['charge a by old', 'ship a by new']);
+});
+
+test('a session that is held for changed code goes on when the release and the code are rolled back', async (context) => {
+  const { old, next, ledger } = await releasesOn(context, sqliteDb(), {
+    'renamed.ts': ORDERS.replace("step('charge'", "step('bill'"),
+  });
+  await old.park('a');
+  expect(await next.json('check', 'renamed.ts')).toMatchObject({
+    ok: false,
+    problems: [{ session: 'a', reason: 'code_changed' }],
+  });
+  await next.run('signal', 'a', 'paid');
+  expect(await next.json('resume', 'renamed.ts', 'a')).toMatchObject({ held: { reason: 'code_changed' } });
+  const stop = await old.worker();
+  await expect.poll(async () => (await old.json('show', 'a')).status, { timeout: 60_000 }).toBe('completed');
+  await stop();
+  expect(await next.json('show', 'a')).not.toHaveProperty('held');
+  expect(ledger()).toEqual(['charge a by old', 'ship a by old']);
 });

@@ -1,0 +1,3 @@
+import { refunds } from './refunds.js';
+
+export default refunds('credit');
