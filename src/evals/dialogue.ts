@@ -54,8 +54,10 @@ export class Dialogue {
       const short = state.requests.filter(({ kind }) => kind === 'budget');
       if (short.length > 0 && retried) throw new OutOfBudget();
       retried = short.length > 0;
+      // Approving changed code may repeat an effect. That is for an operator, not for whoever stands in for the user.
+      const asked = state.requests.filter(({ kind }) => kind !== 'code_changed');
       let answered = false;
-      for (const request of retried ? short : state.requests) {
+      for (const request of retried ? short : asked) {
         const given: Answer | undefined = retried ? { decision: 'retry' } : await answer?.(request);
         if (given) await this.session.answer(request.id, given).catch(unlessAnswered);
         answered ||= given !== undefined;

@@ -1,5 +1,14 @@
-import { type Event, MessageSteered, type Status, TurnEnded, TurnStarted, type Usage } from '../kernel/events.js';
+import {
+  type Event,
+  MessageSteered,
+  type Status,
+  TurnEnded,
+  TurnRetried,
+  TurnStarted,
+  type Usage,
+} from '../kernel/events.js';
 import { type Json, toJson } from '../kernel/json.js';
+import { withoutVoids } from '../kernel/retry.js';
 import type { Session, SessionState, Step } from '../runtime/api.js';
 import { stepsOf } from '../runtime/steps.js';
 import { isObject } from './cases.js';
@@ -26,7 +35,8 @@ export interface Trajectory {
 
 export async function trajectoryOf(session: Session): Promise<Trajectory> {
   const state = await session.state();
-  const events = await logOf(session);
+  const whole = await wholeLogOf(session);
+  const events = withoutVoids(whole);
   const steps = await stepsOf(streamOf(events));
   const imported = events.find(({ type }) => type === 'session.imported');
   const metadata = toJson(imported?.data.metadata);
@@ -43,12 +53,17 @@ export async function trajectoryOf(session: Session): Promise<Trajectory> {
     steps,
     calls: steps.flatMap(({ calls }) => calls),
     usage: state.usage,
-    latencyMs: imported ? null : timeInTurns(events),
+    latencyMs: imported ? null : timeInTurns(whole),
     metadata: isObject(metadata) ? metadata : {},
   };
 }
 
+/** The log without the failures that were retried, so each turn has one ending. */
 export async function logOf(session: Session): Promise<Event[]> {
+  return withoutVoids(await wholeLogOf(session));
+}
+
+async function wholeLogOf(session: Session): Promise<Event[]> {
   const events: Event[] = [];
   for await (const event of session.events()) if (event.type !== 'model.delta') events.push(event);
   return events;
@@ -58,7 +73,8 @@ async function* streamOf(events: readonly Event[]): AsyncGenerator<Event> {
   yield* events;
 }
 
-export function whyUnfinished({ status, error, stopReason, requests: [request] }: SessionState): string {
+export function whyUnfinished({ status, error, stopReason, held, requests: [request] }: SessionState): string {
+  if (held) return `It is held (${held.reason}): ${held.message}`;
   if (request) return `It waits for a person (${request.kind}): ${request.message}`;
   return error?.message ?? `It is ${status}${stopReason ? `: ${stopReason}` : ''}.`;
 }
@@ -67,7 +83,7 @@ function timeInTurns(events: readonly Event[]): number {
   let total = 0;
   let since: number | undefined;
   for (const event of events) {
-    if (TurnStarted.is(event)) since = event.time;
+    if (TurnStarted.is(event) || TurnRetried.is(event)) since = event.time;
     total += event.time - (since ?? event.time);
     since = since === undefined || TurnEnded.is(event) ? undefined : event.time;
   }

@@ -1,4 +1,4 @@
-import { type Event, TurnEnded, TurnResumed, TurnStarted, type Usage } from '../kernel/events.js';
+import { type Event, TurnEnded, TurnResumed, TurnRetried, TurnStarted, type Usage } from '../kernel/events.js';
 import { addUsage, noUsage } from '../kernel/journal.js';
 import { parseEvent } from '../kernel/pages.js';
 import type { EventRow } from '../kernel/store.js';
@@ -77,7 +77,10 @@ class UseFold {
 
   add(event: Event): void {
     const { time, data } = event;
-    if (TurnStarted.is(event)) this.#runningMs = 0;
+    if (TurnStarted.is(event)) {
+      this.#runningMs = 0;
+      this.#use = undefined;
+    } else if (TurnRetried.is(event)) delete this.#use?.ending;
     else if (!TurnResumed.is(event)) this.#runningMs += time - (this.#lastTime ?? time);
     this.#lastTime = time;
     if (data.prompt === this.#name && typeof data.promptVersion === 'number') this.#addCall(event, data.promptVersion);
@@ -86,7 +89,6 @@ class UseFold {
       if (call) call.outcome = event.data.error?.code ?? 'ok';
     } else if (TurnEnded.is(event) && this.#use) {
       this.#use.ending = { completed: event.data.status === 'completed', runningMs: this.#runningMs };
-      this.#use = undefined;
     }
   }
 

@@ -8,6 +8,7 @@ import { digest } from '../kernel/ids.js';
 import { applyToJournal, emptyJournal } from '../kernel/journal.js';
 import { asText } from '../kernel/json.js';
 import { readEvents } from '../kernel/pages.js';
+import { withoutVoids } from '../kernel/retry.js';
 import type { SessionRow } from '../kernel/store.js';
 import { ModelCompleted, ModelStarted } from '../model/events.js';
 import type { ModelRequest } from '../model/types.js';
@@ -34,7 +35,7 @@ const REASONS = {
 export async function exactRequest(parts: Parts, session: SessionRow, seq: number): Promise<ExactRequest> {
   const events = await eventsUpTo(parts, session, acceptCount('seq', seq, 1, session.seq));
   const intent = intentOf(session, events);
-  const before = events.slice(0, intent.seq - 1);
+  const before = withoutVoids(events.slice(0, intent.seq - 1));
   const { model, purpose } = intent.data;
   const found = { seq: intent.seq, model: String(model), changedByHook: false };
   const rebuilt = purpose === JUDGING ? undefined : rebuild(before, intent);

@@ -91,6 +91,9 @@ class CallReader {
       for (const [index, call] of calls.entries()) this.#args.set(`${key}.${index}`, call.args);
     } else if (ChildStarted.is(event)) {
       const child = { seq: Number.POSITIVE_INFINITY, child: event.data.uid };
+      // A child that is retried counts where its last attempt ends.
+      const earlier = event.data.attempt && this.#children.get(event.data.sessionId);
+      if (earlier) this.finished.splice(this.finished.indexOf(earlier), 1);
       this.#children.set(event.data.sessionId, child);
       this.finished.push(child);
     } else if (ChildCompleted.is(event)) Object.assign(this.#children.get(event.data.sessionId) ?? {}, { seq });

@@ -1,5 +1,5 @@
 import { JUDGING } from '../agent/events.js';
-import { type Event, TurnStarted } from '../kernel/events.js';
+import { type Event, TurnRetried, TurnStarted } from '../kernel/events.js';
 import { ModelCompleted } from '../model/events.js';
 import { ToolCompleted, ToolStarted } from '../tool/events.js';
 import type { Step } from './api.js';
@@ -8,9 +8,12 @@ import type { Step } from './api.js';
 export async function stepsOf(events: AsyncIterable<Event>): Promise<Step[]> {
   const steps: Step[] = [];
   const calls = new Map<string, Step['calls'][number]>();
+  /** By the event that told of the failure. */
+  const failed = new Map<number, Step['calls'][number] | undefined>();
   let turn = 0;
   for await (const event of events) {
     if (TurnStarted.is(event)) turn = event.data.turn;
+    else if (TurnRetried.is(event)) for (const seq of event.data.voids) delete failed.get(seq)?.error;
     else if (ModelCompleted.is(event) && event.data.purpose !== JUDGING) {
       const { key, content, usage } = event.data;
       const made = content.filter((part) => part.type === 'call').map(({ tool, args }) => ({ tool, args }));
@@ -21,6 +24,7 @@ export async function stepsOf(events: AsyncIterable<Event>): Promise<Step[]> {
     else if (ToolCompleted.is(event)) {
       const { key, result, error } = event.data;
       Object.assign(calls.get(key) ?? {}, error ? { error } : { result });
+      if (error) failed.set(event.seq, calls.get(key));
     }
   }
   return steps;

@@ -147,7 +147,7 @@ export class Telemetry {
       const { id: spanId, start, end, endSeq, error } = span;
       // Of what a fork inherits, only the turn that it carries on is its own.
       if (end === null || Number(endSeq) <= sent || (span.inherited && above)) continue;
-      const parentId = above?.id ?? (parent === null ? undefined : childSpanId(uid));
+      const parentId = above?.id ?? (parent === null ? undefined : childSpanId(uid, span.details.attempt));
       const ids = { traceId, spanId, parentId };
       spans.push({
         ...describeSpan(span, tenant, workflow),

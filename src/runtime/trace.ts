@@ -18,11 +18,13 @@ export async function traceOf(parts: Parts, session: SessionRow, options: TraceO
 async function turnsOf(parts: Parts, session: SessionRow, valueChars: number): Promise<Span[]> {
   const fold = new SpanFold(session, valueChars);
   for await (const events of readEvents(parts.store, session, 0)) for (const event of events) fold.add(event);
-  for (const [uid, span] of fold.children) {
+  for (const [uid, attempts] of fold.children) {
     // An imported log may name any `uid`. A child that a fork left unfinished went on for the fork's parent alone.
-    const child = span.inherited && span.status === 'interrupted' ? undefined : await parts.catalog.byUid(uid);
-    if (child?.tenant === session.tenant && child.depth > session.depth)
-      span.children.push(...(await turnsOf(parts, child, valueChars)));
+    const own = attempts.filter((span) => !(span.inherited && span.status === 'interrupted'));
+    const child = own.length > 0 ? await parts.catalog.byUid(uid) : undefined;
+    if (child?.tenant !== session.tenant || child.depth <= session.depth) continue;
+    for (const turn of await turnsOf(parts, child, valueChars))
+      own.find(({ details }) => details.attempt === turn.details.attempt)?.children.push(turn);
   }
   return fold.turns;
 }

@@ -1,9 +1,19 @@
 import { type Event, type Fields, RequestAnswered, RequestOpened } from '../kernel/events.js';
-import { SUBKEY } from '../kernel/journal.js';
 import { isRecord } from '../kernel/json.js';
 import { ModelCompleted } from '../model/events.js';
+import { callKeyOf } from './call-key.js';
 
-export const AUDIT_KINDS = ['message', 'call', 'outcome', 'request', 'answer', 'child', 'cancel', 'operator'] as const;
+export const AUDIT_KINDS = [
+  'message',
+  'call',
+  'outcome',
+  'request',
+  'answer',
+  'child',
+  'cancel',
+  'retry',
+  'operator',
+] as const;
 export type AuditKind = (typeof AUDIT_KINDS)[number];
 
 /** One thing that someone did. What does not apply, or was not recorded, is null. */
@@ -38,7 +48,10 @@ export class AuditFold {
   /** The agent that has the conversation. */
   #agent: string;
   readonly #asked = new Map<string, Pick<AuditEntry, 'tool' | 'args'>>();
-  readonly #allowed = new Map<string, string>();
+  /** Who approved each call. That outlasts a failure, since a retry of the turn runs the call under the same approval. */
+  readonly #approved = new Map<string, string>();
+  /** Who had a call tried again after a doubt. */
+  readonly #repeated = new Map<string, string>();
 
   constructor(session: string, harness: string) {
     this.#session = session;
@@ -55,16 +68,21 @@ export class AuditFold {
   /** A root's copy of its child's request has no key, and is left to the child. */
   #ofRequest(event: Event): Particulars | undefined {
     if (RequestOpened.is(event) && event.data.key !== undefined) {
-      const { key, tool, args, kind } = event.data;
+      const { key, tool, args, kind, message } = event.data;
       this.#asked.set(key, { tool, args });
+      // It is the runtime that asks this, and not the agent.
+      if (kind === 'code_changed') return { kind: 'request', args, outcome: kind, reason: message };
       return { kind: 'request', actor: this.#agent, tool, args, outcome: kind };
     }
     if (!RequestAnswered.is(event) || event.data.key === undefined) return undefined;
     const { key, decision, by, reason, args, value, result } = event.data;
     const asked = this.#asked.get(key);
     this.#asked.delete(key);
-    const [call = '', wait] = key.split(SUBKEY);
-    if (wait && asked?.tool && (decision === 'approve' || decision === 'retry')) this.#allowed.set(call, by ?? UNNAMED);
+    const call = callKeyOf(key);
+    if (call !== key && asked?.tool) {
+      if (decision === 'approve') this.#approved.set(call, by ?? UNNAMED);
+      if (decision === 'retry') this.#repeated.set(call, by ?? UNNAMED);
+    }
     const given = args ?? value ?? result ?? asked?.args;
     return { kind: 'answer', actor: by, tool: asked?.tool, args: given, outcome: decision, reason };
   }
@@ -74,16 +92,20 @@ export class AuditFold {
     // A call whose result is held for guardrails logs its attempts apart. Its first start and its end are told as a tool's.
     if (!phase || (kind === 'call' && (phase === 'completed' || (phase === 'started' && data.attempt === 1))))
       return undefined;
-    const [key = ''] = String(data.key).split(SUBKEY);
-    const call = { actor: this.#agent, tool: textOf(data.tool), allowedBy: this.#allowed.get(key) };
+    const key = callKeyOf(String(data.key));
+    const allowedBy = this.#repeated.get(key) ?? this.#approved.get(key);
+    const call = { actor: this.#agent, tool: textOf(data.tool), allowedBy };
     if (phase === 'started') return { kind: 'call', ...call, args: data.args };
-    if (phase === 'completed') this.#allowed.delete(key);
+    if (phase === 'completed') this.#repeated.delete(key);
+    if (phase === 'completed' && data.error === undefined) this.#approved.delete(key);
     const error: Fields = isRecord(data.error) ? data.error : { code: 'ok' };
     const settled = data.settledBy === undefined ? null : `Settled by ${data.settledBy}.`;
     return { kind: 'outcome', ...call, outcome: textOf(error.code), reason: textOf(error.message) ?? settled };
   }
 
   #ofTurn({ type, data }: Event): Particulars | undefined {
+    // A new turn may use the same keys.
+    if (type === 'turn.started') this.#approved.clear();
     switch (type) {
       case 'turn.started':
       case 'message.steered':
@@ -95,9 +117,10 @@ export class AuditFold {
         return { kind: 'child', actor: this.#agent, args: { sessionId: data.sessionId, input: data.input } };
       case 'session.cancelled':
         return { kind: 'cancel', actor: textOf(data.by) };
+      case 'turn.retried':
+        return data.replyTo ? undefined : { kind: 'retry', actor: textOf(data.by), args: { turn: data.turn } };
       case 'turn.ended':
-        // The next turn may use the same keys.
-        this.#allowed.clear();
+        this.#repeated.clear();
         this.#asked.clear();
         return undefined;
       default:

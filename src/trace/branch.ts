@@ -7,6 +7,7 @@ import {
   SessionForked,
   TurnEnded,
   TurnResumed,
+  TurnRetried,
   TurnStarted,
   type Usage,
 } from '../kernel/events.js';
@@ -60,6 +61,8 @@ function moveOf(event: Event, args: ReadonlyMap<unknown, unknown>): Move | undef
   const { seq } = event;
   if (TurnStarted.is(event) || MessageSteered.is(event)) return { seq, kind: 'input', input: event.data.input };
   if (TurnEnded.is(event)) return { seq, kind: 'end', status: event.data.status, output: event.data.output };
+  if (TurnRetried.is(event))
+    return { seq, kind: 'decision', request: `turn ${event.data.turn}`, decision: 'retry', by: event.data.by };
   if (ModelCompleted.is(event)) {
     const text = event.data.content.map((part) => (part.type === 'text' ? part.text : '')).join('');
     return text === '' ? undefined : { seq, kind: 'reply', text };

@@ -27,6 +27,8 @@ const OWN_DETAILS = [
   'action',
   'decision',
   'crashes',
+  'retried',
+  'compensated',
 ];
 
 /** Inputs and outputs are included if the span has them. `workflow` is whether its session runs one. */

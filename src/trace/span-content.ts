@@ -16,7 +16,7 @@ const KINDS = new Map<string, SpanKind>([
 const DETAILS = [
   ...['turn', 'stopReason', 'by', 'attempt', 'agent', 'role', 'purpose', 'prompt', 'promptVersion', 'finish', 'next'],
   ...['estimated', 'withheld', 'effect', 'edited', 'settledBy', 'stage', 'action', 'decision', 'tool', 'timedOut'],
-  ...['sessionId', 'detached'],
+  ...['sessionId', 'detached', 'undoes', 'compensated'],
 ];
 
 /** A harness may name its steps' events as it likes. */
@@ -26,6 +26,7 @@ export function kindOf(prefix: string): SpanKind {
 
 export function nameOf(kind: SpanKind, data: Fields): string {
   if (kind === 'wait') return String(data.topic ?? (String(data.key).includes('#backoff') ? 'backoff' : 'sleep'));
+  if (String(data.key).startsWith('#patch:')) return `patch ${data.id}`;
   const names: Fields = { model: data.model, guardrail: data.guardrail, request: data.kind, child: data.agent };
   return String(names[kind] ?? data.tool ?? data.key);
 }

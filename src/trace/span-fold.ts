@@ -1,32 +1,48 @@
-import { ChildStarted, type Event, MessageSteered, SessionForked, TurnEnded, TurnStarted } from '../kernel/events.js';
+import {
+  ChildStarted,
+  type Event,
+  MessageSteered,
+  SessionForked,
+  SessionFreed,
+  SessionHeld,
+  TurnEnded,
+  TurnRetried,
+  TurnStarted,
+} from '../kernel/events.js';
 import { digest } from '../kernel/ids.js';
-import { addUsage, isOutcome, noUsage, SUBKEY } from '../kernel/journal.js';
+import { addUsage, isOutcome, noUsage } from '../kernel/journal.js';
 import type { SessionRow } from '../kernel/store.js';
 import { ModelCompleted } from '../model/events.js';
 import { HELD } from '../tool/release.js';
 import { forReaders } from '../tool/withheld.js';
+import { callKeyOf } from './call-key.js';
 import type { Span, SpanKind } from './span.js';
 import { clipped, detailsOf, errorOf, kindOf, nameOf, outputOf } from './span-content.js';
 
 const INTERRUPTIONS = new Set<unknown>(['cancelled', 'interrupted']);
+const HOLD = 'hold';
 
 export function traceIdOf({ root }: Pick<SessionRow, 'root'>): string {
   return digest('trace', root);
 }
 
-/** The id of the span that stands for a child in its parent's turn. The child can work it out by itself. */
-export function childSpanId(childUid: string): string {
-  return digest('span', childUid).slice(0, 16);
+/**
+ * The id of the span that stands for a child in its parent's turn. The child can work it out by itself. A parent that
+ * is retried starts the child again, with an `attempt`, in another span.
+ */
+export function childSpanId(childUid: string, attempt?: unknown): string {
+  return digest('span', childUid, ...(typeof attempt === 'number' ? [attempt] : [])).slice(0, 16);
 }
 
 /**
  * Folds one session's events into its turns' spans. A span's id and parent are fixed by its first event, and it does
  * not change once it has ended, so any two readers of any two lengths of the log agree on it. `usage` is its own.
+ * So a turn that is retried goes on in another span, which holds nothing from before the retry.
  */
 export class SpanFold {
   readonly turns: Span[] = [];
-  /** By the child's `uid`. */
-  readonly children = new Map<string, Span>();
+  /** By the child's `uid`, one for each attempt. */
+  readonly children = new Map<string, Span[]>();
   readonly #session: SessionRow;
   readonly #valueChars: number;
   /** By kind and key. */
@@ -45,16 +61,25 @@ export class SpanFold {
   add(stored: Event): void {
     const event = forReaders(stored);
     const turn = this.#turn;
-    if (TurnStarted.is(event)) {
-      this.#turn = this.#span('turn', this.#session.harness, event, event.data.input);
-      this.turns.push(this.#turn);
-    } else if (turn) this.#addToTurn(turn, event);
+    if (TurnStarted.is(event)) this.#openTurn(event, event.data.input, event.data.replyTo?.attempt);
+    else if (TurnRetried.is(event))
+      this.#openTurn(event, undefined, event.data.replyTo?.attempt).details.retried = true;
+    else if (turn) this.#addToTurn(turn, event);
+  }
+
+  #openTurn(event: Event, input: unknown, attempt: number | undefined): Span {
+    const turn = this.#span('turn', this.#session.harness, event, input);
+    if (attempt !== undefined) turn.details.attempt = attempt;
+    this.turns.push(turn);
+    this.#turn = turn;
+    return turn;
   }
 
   #addToTurn(turn: Span, event: Event): void {
     if (typeof event.data.key === 'string') this.#addToStep(turn, event.data.key, event);
     else if (SessionForked.is(event)) this.#interruptAll(event);
     else if (event.data.recovered === true) turn.details.crashes = Number(turn.details.crashes ?? 0) + 1;
+    else if (SessionHeld.is(event) || SessionFreed.is(event)) this.#addHold(turn, event);
     else if (MessageSteered.is(event)) {
       const span = this.#span('step', 'steering', event, event.data.input);
       turn.children.push(span);
@@ -65,6 +90,19 @@ export class SpanFold {
       this.#asked.clear();
       this.#attempts.clear();
       this.#turn = undefined;
+    }
+  }
+
+  /** A hold is logged again when its message changes, and is still one span. */
+  #addHold(turn: Span, event: Event): void {
+    const held = this.#open.get(HOLD);
+    if (held && SessionFreed.is(event)) {
+      this.#open.delete(HOLD);
+      this.#end(held, { ...event, data: {} });
+    } else if (!held && SessionHeld.is(event)) {
+      const span = this.#span('wait', `held: ${event.data.reason}`, event, event.data.message);
+      turn.children.push(span);
+      this.#open.set(HOLD, span);
     }
   }
 
@@ -90,8 +128,9 @@ export class SpanFold {
       span.input = this.#clip(data.args ?? data.input) ?? span.input;
       Object.assign(span.details, detailsOf(data));
       if (ChildStarted.is(event)) {
-        span.id = childSpanId(event.data.uid);
-        this.children.set(event.data.uid, span);
+        const { uid, attempt } = event.data;
+        span.id = childSpanId(uid, attempt);
+        this.children.set(uid, [...(this.children.get(uid) ?? []), span]);
       }
       if (!data.detached) return;
     }
@@ -115,7 +154,7 @@ export class SpanFold {
 
   /** A call's guardrails and approval come before its intent, so whichever event is first opens its span. */
   #parentOf(turn: Span, key: string, event: Event): Span {
-    const [owner = key] = key.split(SUBKEY);
+    const owner = callKeyOf(key);
     const open = this.#open.get(`tool ${owner}`) ?? this.#open.get(`step ${owner}`);
     if (open || owner === key) return open ?? turn;
     return this.#asked.has(owner) || typeof event.data.tool === 'string' ? this.#callOf(turn, owner, event) : turn;

@@ -17,7 +17,7 @@ export type SpanKind = (typeof SPAN_KINDS)[number];
 /** `interrupted` is for what a cancel, a fork or the end of its turn left unfinished. */
 export const SPAN_STATUSES = ['open', 'ok', 'error', 'interrupted'] as const;
 
-/** One thing that took time in a session. A `model` span is one attempt; an `attempt` is a tool's that was cut off. */
+/** One thing that took time in a session. A `model` span is one attempt; an `attempt` is a call's that was cut off or tried again. */
 export interface Span {
   /** 16 hexadecimal digits, derived from the log. */
   id: string;
@@ -51,7 +51,7 @@ export interface Trace {
   agent: string;
   status: Status;
   usage: Usage;
-  /** One for each turn. A child's turns are below its `child` span. */
+  /** One for each turn, and one more for each retry of it. A child's turns are below its `child` span. */
   spans: Span[];
 }
 

@@ -3,6 +3,7 @@ import { scriptedModel } from 'perdure/testing';
 import { afterAll, expect, test, vi } from 'vitest';
 import { telemetrySettings } from '../../src/trace/otel-settings.js';
 import { walk } from '../../src/trace/span.js';
+import { retriedTeam } from '../deploys/stories.js';
 import { loopback, sendJson } from '../support/loopback.js';
 import { latch, openRuntime } from '../support/runtime.js';
 import { onEachStore } from '../support/stores.js';
@@ -106,4 +107,13 @@ test('the standard variables turn export on, off and down', () => {
     expect(telemetrySettings(undefined, env)).toBeUndefined();
   const sampled = { ...on, OTEL_TRACES_SAMPLER: 'parentbased_traceidratio', OTEL_TRACES_SAMPLER_ARG: '0.25' };
   expect(telemetrySettings(undefined, sampled)?.ratio).toBe(0.25);
+});
+
+test('a retry that follows the export of its failure adds spans of its own, each under the right parent', async () => {
+  const sink = await collector();
+  const { runtime } = await retriedTeam({ telemetry: sink.telemetry }, () => sink.until('invoke_workflow boss'));
+  const expected = [...walk((await runtime.trace('s')).spans)].map(([span, above]) => `${span.id} ${above?.id}`);
+  await expect.poll(() => sink.spans.length, { timeout: 20_000 }).toBe(expected.length);
+  expect(sink.spans.map(({ spanId, parentSpanId }) => `${spanId} ${parentSpanId}`).sort()).toEqual(expected.sort());
+  expect(new Set(sink.spans.map(({ spanId }) => spanId)).size).toBe(expected.length);
 });

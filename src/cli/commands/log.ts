@@ -1,4 +1,14 @@
-import { type Event, RequestOpened, TurnEnded, TurnStarted } from '../../kernel/events.js';
+import {
+  type Event,
+  MessageDropped,
+  RequestOpened,
+  SessionFreed,
+  SessionHeld,
+  TurnCompensating,
+  TurnEnded,
+  TurnRetried,
+  TurnStarted,
+} from '../../kernel/events.js';
 import { ModelCompleted, ModelDelta, ModelStarted } from '../../model/events.js';
 import { ToolCompleted, ToolStarted } from '../../tool/events.js';
 import { EXIT } from '../exit.js';
@@ -43,13 +53,21 @@ function eventLine(event: Event): string {
 function gistOf(event: Event): unknown[] {
   if (TurnStarted.is(event)) return [event.data.input];
   if (TurnEnded.is(event)) return [event.data.status, event.data.error?.message ?? event.data.output];
+  if (TurnRetried.is(event)) return [`turn ${event.data.turn}`, event.data.by && `by ${event.data.by}`];
+  if (TurnCompensating.is(event)) return [event.data.ending.status, event.data.ending.error?.message];
+  if (SessionHeld.is(event)) return [event.data.reason, event.data.message];
+  if (SessionFreed.is(event)) return [event.data.reason];
+  if (MessageDropped.is(event) && event.data.reason) return [event.data.reason];
   if (ModelStarted.is(event)) return [event.data.model, event.data.purpose];
   if (ModelDelta.is(event)) return [event.data.text];
   if (ModelCompleted.is(event))
     return event.data.content.map((part) => (part.type === 'call' ? `→ ${part.tool}` : part.text));
   if (ToolStarted.is(event)) return [event.data.tool, event.data.args];
   if (ToolCompleted.is(event)) return [event.data.tool, event.data.error?.message ?? event.data.result];
-  if (RequestOpened.is(event)) return [event.data.id, event.data.kind, event.data.tool, event.data.args];
+  if (RequestOpened.is(event)) {
+    const { id, kind, tool, args, message } = event.data;
+    return [id, kind, tool, kind === 'code_changed' ? message : args];
+  }
   const { key: _key, ...rest } = event.data;
   return Object.keys(rest).length > 0 ? [rest] : [];
 }
