@@ -42,6 +42,14 @@ export function slackNotifier(options: SlackNoticeOptions | undefined): Notifier
 function wording({ tenant, rootSessionId, request }: Notice): string {
   const { id, kind, message, args, expiresAt } = request;
   const target = [rootSessionId, id, ...(tenant === 'default' ? [] : ['--tenant', tenant])].map(quoted).join(' ');
+  if (kind === 'code_changed')
+    return [
+      `Session ${quoted(rootSessionId)} is held because its code changed: ${shortened(message)}`,
+      'It goes on by itself once the code is rolled back or mended. Or decide:',
+      `To replay it now: perdure answer ${target} --decision retry`,
+      `To go on with the new code, which may repeat an effect: perdure approve ${target}`,
+      `To fail the turn: perdure deny ${target}`,
+    ].join('\n');
   const lines = [
     `Session ${quoted(rootSessionId)} is waiting: ${shortened(message)}`,
     args !== null && `Arguments: ${shortened(JSON.stringify(args))}`,

@@ -1,6 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import { slackTools } from 'perdure/toolkits';
 import { expect, test } from 'vitest';
+import { heldRefund } from '../deploys/stories.js';
 import { loopback, sendJson } from '../support/loopback.js';
 import { eventsOf, latch } from '../support/runtime.js';
 import { call, callInSession, effectsOf } from './calls.js';
@@ -106,4 +107,18 @@ test('an approval is announced in Slack, with its arguments as text and the comm
   expect(notice).toMatchObject({ channel: 'C009', mrkdwn: 'false' });
   expect(notice.text).toContain('"text":"&lt;!here&gt;"');
   expect(notice.text).toContain(`perdure approve s1 ${state.requests[0].id}`);
+});
+
+test('a hold for changed code is announced in Slack, with its three choices and their risk', async () => {
+  const posted = latch<Fields>();
+  const { connection } = await slack((_, fields) => {
+    posted.open(fields);
+    return true;
+  });
+  const { request } = await heldRefund({ slack: { ...connection, channel: 'C009' } });
+  const { text } = await posted.opened;
+  expect(text).toMatch(/^Session held is held because its code changed: .*"charge"/);
+  expect(text).toContain(`may repeat an effect: perdure approve held ${request.id}`);
+  expect(text).toContain(`perdure answer held ${request.id} --decision retry`);
+  expect(text).toContain(`perdure deny held ${request.id}`);
 });

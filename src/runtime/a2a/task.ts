@@ -27,7 +27,10 @@ const END_STATES = {
   cancelled: TaskState.TASK_STATE_CANCELED,
 };
 
-/** A turn as A2A sees it: a fold of the log, so that any server can show it, at any time. */
+/**
+ * A turn as A2A sees it: a fold of the log, so that any server can show it, at any time. The protocol does not let a
+ * task leave a terminal state, so the fold stops at the turn's first ending, even if the turn is retried.
+ */
 export class TaskView {
   readonly id: string;
   readonly record: TaskRecord;
@@ -45,6 +48,8 @@ export class TaskView {
   readonly #core: Core;
   readonly #said: { role: Role; parts: Part[]; messageId: string; answers?: string }[] = [];
   readonly #speaking = new Set<string>();
+  /** Requests about changed code. They are for operators, so the caller neither sees nor answers them. */
+  readonly #hidden = new Set<unknown>();
 
   constructor(core: Core, row: SessionRow, record: TaskRecord) {
     this.#core = core;
@@ -134,6 +139,8 @@ export class TaskView {
 
   #applyInTurn(event: Event): void {
     const { key } = this.record;
+    if (RequestOpened.is(event) && event.data.kind === 'code_changed') this.#hidden.add(event.data.id);
+    if (event.type.startsWith('request.') && this.#hidden.has(event.data.id)) return;
     if (RequestOpened.is(event)) {
       const { id, sessionId, kind, tool, args, message, expiresAt } = event.data;
       const request = { id, sessionId, kind, tool, args, message, expiresAt };

@@ -89,9 +89,9 @@ export class Tasks {
     const { store } = this.core;
     const next = (await store.inbox(row.uid)).items.find(({ body }) => body.kind === 'message');
     const [last] = await store.database.all<{ type: string }>(
-      "select type from perdure.events where uid = ? and type in ('turn.started', 'turn.ended') order by seq desc limit 1",
+      "select type from perdure.events where uid = ? and type in ('turn.started', 'turn.retried', 'turn.ended') order by seq desc limit 1",
       [row.uid],
     );
-    return next?.id === mailIdOf(record.key) && last?.type !== 'turn.started';
+    return next?.id === mailIdOf(record.key) && (last === undefined || last.type === 'turn.ended');
   }
 }

@@ -50,7 +50,13 @@ export const sessionTools: McpTool[] = [
     input: z.strictObject({ ...page, status: z.enum(STATUSES).optional(), agent: z.string().optional() }),
     async run(query, { tenant }) {
       const { items, next } = await tenant.sessions(query);
-      const sessions = items.map(({ id, agent, status, createdAt }) => ({ sessionId: id, agent, status, createdAt }));
+      const sessions = items.map(({ id, agent, status, held, createdAt }) => ({
+        sessionId: id,
+        agent,
+        status,
+        held,
+        createdAt,
+      }));
       return { sessions, cursor: next };
     },
   }),
@@ -118,7 +124,7 @@ export const answerTool: McpTool = mcpTool({
   name: 'answer_request',
   role: 'operator',
   description:
-    'Answers a request: approve or deny an approval, reply to a question with a value, or mark a call in doubt as done, failed or retry.',
+    'Answers a request: approve or deny an approval, reply to a question with a value, or mark a call in doubt as done, failed or retry. For code_changed, retry replays the turn, deny fails it, and approve goes on with the new code, which may repeat an effect: approve only if the user says so.',
   input: z.strictObject({
     sessionId,
     requestId: z.string(),

@@ -48,14 +48,21 @@ async function report(session: Session, { progress }: ToolCall, after: number, s
 }
 
 /** A session's state for a model, with what it should do next. */
-export function view(state: SessionState, { answers }: ToolCall): object {
-  const { id: sessionId, agent, status, output, stopReason, error, requests, usage } = state;
-  const asked = answers
-    ? 'It waits for answers to its requests. Use answer_request.'
-    : 'It waits for a person to answer its requests, which you cannot do. Tell the user, then call get_session.';
+export function view(state: SessionState, call: ToolCall): object {
+  const { id: sessionId, agent, status, output, stopReason, error, held, requests, usage } = state;
   const unfinished = status === 'running' || status === 'waiting';
-  const next =
-    requests.length > 0 ? asked : 'It is not finished. Call get_session with waitSeconds; do not start it again.';
   // Until a turn ends, the output is still that of the turn before.
-  return { sessionId, agent, status, requests, usage, ...(unfinished ? { next } : { output, stopReason, error }) };
+  const rest = unfinished ? { held, next: adviceFor(state, call) } : { output, stopReason, error };
+  return { sessionId, agent, status, requests, usage, ...rest };
+}
+
+function adviceFor({ held, requests }: SessionState, { answers }: ToolCall): string {
+  if (requests.some(({ kind }) => kind === 'code_changed'))
+    return 'It is held because its code changed. An operator must roll back, mend the code or decide, and approving may repeat an effect. Tell the user; do not start it again.';
+  if (requests.length > 0 && answers) return 'It waits for answers to its requests. Use answer_request.';
+  if (requests.length > 0)
+    return 'It waits for a person to answer its requests, which you cannot do. Tell the user, then call get_session.';
+  if (held)
+    return 'It is held, and goes on by itself when the cause has gone. Tell the user, and call get_session later; do not start it again.';
+  return 'It is not finished. Call get_session with waitSeconds; do not start it again.';
 }
