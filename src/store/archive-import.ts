@@ -65,7 +65,9 @@ export class ArchiveImport {
   async #openSession(line: LineOf<'session'>): Promise<void> {
     await this.close();
     const sql = this.#sql;
-    const { uid, id, lineage, status } = line;
+    const { uid, id, lineage } = line;
+    // What held it may not be so here, so it is looked at again at once.
+    const status = line.status === 'waiting' && line.summary.held ? 'running' : line.status;
     const place = this.#placeOf(line);
     const { fork } = line.settings.inherited;
     await this.#checkOwner([uid, ...lineage.map((segment) => segment.uid), isRecord(fork) ? fork.source : undefined]);

@@ -32,7 +32,7 @@ const request = z.object({
   key: z.string(),
   turn: count,
   sessionId: z.string(),
-  kind: z.enum(['approval', 'in_doubt', 'question', 'budget']),
+  kind: z.enum(['approval', 'in_doubt', 'question', 'budget', 'code_changed']),
   message: z.string(),
 });
 
