@@ -65,6 +65,19 @@ export const CHOICES: Record<RequestKind, readonly Choice[]> = {
     },
   ],
   budget: [{ label: 'Try again', tone: 'primary', answer: () => ({ decision: 'retry' }) }, deny('Stop the turn')],
+  code_changed: [
+    { label: 'Check again', tone: 'primary', answer: () => ({ decision: 'retry' }) },
+    {
+      label: 'Go on with the new code',
+      tone: 'danger',
+      field: {
+        label: 'This may repeat an effect that has already happened, such as a charge. Reason (optional)',
+        verb: 'Go on with the new code',
+      },
+      answer: (reason) => ({ decision: 'approve', reason }),
+    },
+    deny('Fail the turn'),
+  ],
 };
 
 function jsonOrText(text: string | undefined): unknown {

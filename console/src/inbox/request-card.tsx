@@ -31,6 +31,12 @@ export function RequestCard({ request, shownIn }: { request: Request; shownIn?: 
       <Value value={message} prose />
       {!saidAlready(request) && <Value value={args} />}
       {kind === 'budget' && <a href="#/budgets">Change the cap</a>}
+      {kind === 'code_changed' && (
+        <p className="muted">
+          The safe way on is to roll the code back or mend it: the session then goes on by itself. Going on with the new
+          code may repeat an effect.
+        </p>
+      )}
       {refusal ? <p className="muted">You cannot answer. {refusal}</p> : <Answers request={request} />}
     </article>
   );
@@ -38,7 +44,7 @@ export function RequestCard({ request, shownIn }: { request: Request; shownIn?: 
 
 /** Whether the message holds all that the arguments do. What is to be approved is always shown. */
 function saidAlready({ kind, args, message }: Request): boolean {
-  if (args === null || kind === 'budget') return true;
+  if (args === null || kind === 'budget' || kind === 'code_changed') return true;
   return kind === 'question' && isRecord(args) && Object.values(args).every((value) => value === message);
 }
 

@@ -103,6 +103,7 @@ class Fold {
       this.#calls.get(data.key) ?? this.#open(data.key, { ...base, kind: 'call', tool, status: 'waiting', index: 0 });
     if (type.endsWith('.started'))
       Object.assign(call, { status: 'running', args: data.args, edited: data.edited === true, time: base.time });
+    else if (data.retryInMs !== undefined) Object.assign(call, { status: 'will retry', error: messageOf(data.error) });
     else if (type.endsWith('.failed')) call.status = 'cut off';
     else {
       const ms = call.status === 'running' ? base.time - call.time : undefined;

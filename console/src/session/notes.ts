@@ -1,5 +1,6 @@
 import type { Event } from 'perdure/client';
-import { asText, gist, messageOf } from '../data/format';
+import { asText, gist, isRecord, messageOf } from '../data/format';
+import { causeOf } from '../data/holds';
 
 /** A line in the chat about something that is neither a message nor a call. */
 export interface Note {
@@ -18,6 +19,12 @@ const DECISIONS: Record<string, Note> = {
   reply: { text: 'Answered' },
 };
 
+const CODE_DECISIONS: Record<string, Note> = {
+  approve: { text: 'The new code was approved', tone: 'warn' },
+  deny: { text: 'The new code was refused', tone: 'bad' },
+  retry: { text: 'Told to check the code again' },
+};
+
 export function noteOf({ type, data }: Event): Note | undefined {
   const by = data.by ? ` by ${asText(data.by)}` : '';
   const sessionId = asText(data.sessionId);
@@ -30,8 +37,19 @@ export function noteOf({ type, data }: Event): Note | undefined {
         text: `The turn ended as ${data.status}: ${messageOf(data.error ?? data.stopReason)}`,
         tone: data.error ? 'bad' : 'warn',
       };
+    case 'turn.retried':
+      return { text: `Retried${by}: the turn carries on from where it failed` };
+    case 'turn.compensating': {
+      const { status, error } = isRecord(data.ending) ? data.ending : { status: 'failed', error: undefined };
+      const why = status === 'cancelled' ? 'was cancelled' : `failed${error ? `: ${messageOf(error)}` : ''}`;
+      return { text: `Undoing its steps, because the turn ${why}`, tone: 'warn' };
+    }
+    case 'session.held':
+      return { text: `Held, because ${causeOf(data.reason)}. ${asText(data.message)}`, tone: 'warn' };
+    case 'session.freed':
+      return { text: 'No longer held', tone: 'good' };
     case 'request.answered': {
-      const decision = DECISIONS[asText(data.decision)];
+      const decision = (asText(data.key).startsWith('#code') ? CODE_DECISIONS : DECISIONS)[asText(data.decision)];
       const said = data.reason ?? data.value;
       return {
         ...decision,
@@ -39,9 +57,11 @@ export function noteOf({ type, data }: Event): Note | undefined {
       };
     }
     case 'model.failed':
+      // The hold has a note of its own, and a long outage would add one for each probe.
+      if (data.heldUntil !== undefined) return undefined;
       return { text: `A model call failed: ${messageOf(data.error)}`, tone: 'warn' };
     case 'child.started':
-      return { text: `Started ${data.agent}`, sessionId };
+      return { text: `${data.attempt ? 'Retried' : 'Started'} ${data.agent}`, sessionId };
     case 'child.completed':
       return { text: `A child ended as ${data.status}`, sessionId, tone: data.error ? 'bad' : undefined };
     case 'session.forked':
@@ -49,8 +69,11 @@ export function noteOf({ type, data }: Event): Note | undefined {
     case 'session.cancelled':
       return { text: `Cancelled${by}`, tone: 'warn' };
     case 'message.dropped':
+      if (data.reason) return { text: asText(data.reason), tone: 'warn' };
       return { text: `A queued message was dropped: ${gist(data.input)}`, tone: 'warn' };
     case 'wait.started':
+      // The failure or the hold before a backoff has said why nothing happens.
+      if (asText(data.key).includes('#backoff')) return undefined;
       return {
         text: data.topic
           ? `Waits for the signal “${data.topic}”`

@@ -2,6 +2,7 @@ import type { ListOptions, SessionState, Status } from 'perdure/client';
 import { type ReactNode, useState } from 'react';
 import { client } from '../data/connection';
 import { dollars, gist, tokens } from '../data/format';
+import { causeOf } from '../data/holds';
 import { useQuery } from '../data/query';
 import { go, href, type Route } from '../data/route';
 import { SessionPage } from '../session/session-page';
@@ -17,10 +18,7 @@ import { StartDialog } from './start-dialog';
 
 const COLUMNS: Column<SessionState>[] = [
   { head: 'Session', cell: ({ id }) => <SessionLink id={id} /> },
-  {
-    head: 'Status',
-    cell: ({ status, requests }) => <Badge status={status}>{requests.length > 0 ? 'needs you' : status}</Badge>,
-  },
+  { head: 'Status', cell: statusOf },
   { head: 'Agent', cell: ({ agent }) => agent, className: 'minor' },
   { head: 'Latest', cell: latestOf, className: 'minor fill muted' },
   { head: 'Tokens', cell: ({ usage }) => tokens(usage), className: 'number minor' },
@@ -83,7 +81,18 @@ function optionsOf({ search, agent, cursor, hours, status }: Route['query']): Li
   return { search: search?.trim(), agent, cursor, since, status: STATUSES.find((known: Status) => known === status) };
 }
 
-function latestOf({ requests, error, output, wakeAt }: SessionState): ReactNode {
+function statusOf({ status, requests, held }: SessionState): ReactNode {
+  if (held) return <Badge status="held" />;
+  return <Badge status={status}>{requests.length > 0 ? 'needs you' : status}</Badge>;
+}
+
+function latestOf({ requests, error, output, wakeAt, held }: SessionState): ReactNode {
+  if (held)
+    return (
+      <span title={held.message}>
+        Held <Time at={held.since} />, because {causeOf(held.reason)}. {held.message}
+      </span>
+    );
   const said = requests[0]?.message ?? error?.message ?? gist(output ?? '');
   return (
     said ||

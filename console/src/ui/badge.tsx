@@ -3,7 +3,7 @@ import type { ReactNode } from 'react';
 const TONES = {
   good: ['completed', 'done', 'active', 'ok', 'passed', 'approve', 'improved'],
   busy: ['running', 'ready', 'question'],
-  warn: ['waiting', 'review', 'paused', 'stopped', 'approval', 'budget', 'flaky'],
+  warn: ['waiting', 'review', 'paused', 'stopped', 'approval', 'budget', 'flaky', 'held', 'code_changed', 'will retry'],
   bad: ['failed', 'overdue', 'error', 'deny', 'in_doubt', 'off', 'regressed'],
 };
 
