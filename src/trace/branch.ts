@@ -51,6 +51,8 @@ export async function branchOf(events: AsyncIterable<Event>, after: number): Pro
     const wakes = TurnStarted.is(event) || TurnResumed.is(event) || SessionForked.is(event);
     if (!wakes) branch.runningMs += event.time - (lastTime ?? event.time);
     lastTime = TurnEnded.is(event) ? undefined : event.time;
+    // A failure that was retried decided nothing, though what it cost still counts.
+    if (TurnRetried.is(event)) branch.moves = branch.moves.filter(({ seq }) => !event.data.voids.includes(seq));
     const move = moveOf(event, args);
     if (move) branch.moves.push(move);
   }

@@ -1,7 +1,7 @@
 import { TaskState } from '@a2a-js/sdk';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { prompt, workflow } from 'perdure';
-import { casesFromSessions, fineTuningLines, scoreSessions } from 'perdure/evals';
+import { casesFromSessions, fineTuningLines, replay, scoreSessions } from 'perdure/evals';
 import { harness } from 'perdure/harness';
 import { describe, expect, test } from 'vitest';
 import { Dialogue } from '../../src/evals/dialogue.js';
@@ -79,6 +79,7 @@ describe('a retried turn', () => {
     expect(await casesFromSessions(runtime, ['s'])).toMatchObject([
       { expected: 'Charged.', tools: [{ tool: 'charge' }] },
     ]);
+    expect(await replay(runtime, ['s'])).toMatchObject([{ parting: null }]);
     const run = await scoreSessions(runtime, ['s']);
     const [line] = await all(fineTuningLines(runtime, run.id));
     const roles = JSON.parse(line).messages.map(({ role }) => role);
