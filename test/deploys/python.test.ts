@@ -75,6 +75,13 @@ test('a new turn takes a patch, has its output checked and its step tried again,
   expect(effects()).toEqual(['awaited charge', 'awaited fraud', 'patched charge', 'patched fraud', 'shaped charge']);
 });
 
+test('unchanged code is not held while one of its branches is slow to reach a recorded step', async (context) => {
+  const runtime = await versions(context).open('');
+  await park(runtime, ['branched']);
+  await runtime.session('branched').signal('go', null);
+  expect(await wake(runtime, ['branched'])).toEqual(['completed']);
+});
+
 test('a Pydantic model checks a result, live and in a replay', async (context) => {
   const { open } = versions(context, needFrameworks(context));
   const old = await open('');

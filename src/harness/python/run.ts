@@ -8,6 +8,9 @@ import { answer, type Perform } from './verbs.js';
 const FATAL_DEATHS = 5;
 // While one branch waits, the others get this long after each exchange to reach their next call. Then the session parks.
 const GRACE_MS = 300;
+// A replay answers one branch at once, while another may be in its own code for as long as it was the first time. To give
+// up on that one would hold a session whose code has not changed.
+const BRANCH_MS = 10_000;
 // How long a new process gets to come back to a call that the dead one had begun.
 const ORPHAN_MS = 10_000;
 
@@ -38,6 +41,7 @@ export class PythonRun {
   #nodes: Nodes;
   #deaths = 0;
   #over = false;
+  #strict = false;
   #release: (() => void) | undefined;
   #quiet: NodeJS.Timeout | undefined;
   #orphaned: NodeJS.Timeout | undefined;
@@ -65,7 +69,8 @@ export class PythonRun {
         const python = await this.#process();
         const { state, number, rehearsing } = this.#turn;
         // A framework, or a function with records of its own, resumes from those and does not ask for earlier calls.
-        if (python.plain && !state.records.some(({ turn }) => turn === number)) this.#turn.checkReplay();
+        this.#strict = python.plain && !state.records.some(({ turn }) => turn === number);
+        if (this.#strict) this.#turn.checkReplay();
         else if (rehearsing) return null;
         const ended = await this.#runOnce(python);
         if ('output' in ended) return ended.output;
@@ -170,7 +175,8 @@ export class PythonRun {
     this.#hold();
     if (this.#over || this.#nodes.busy || ![...this.#calls.values()].some(({ caller, result }) => caller && !result))
       return;
-    this.#quiet = setTimeout(() => this.#letGo(), GRACE_MS);
+    const awaited = this.#strict && this.#turn.state.calls.branched.some((key) => !this.#calls.has(key));
+    this.#quiet = setTimeout(() => this.#letGo(), awaited ? BRANCH_MS : GRACE_MS);
     this.#orphaned = setTimeout(() => this.#abandon(), ORPHAN_MS);
   }
 

@@ -1,4 +1,4 @@
-import { eventType, type Fold } from '../adapter.js';
+import { type Event, eventType, type Fold } from '../adapter.js';
 import type { Recorded } from './protocol.js';
 
 export interface PythonState {
@@ -7,6 +7,8 @@ export interface PythonState {
   nodes: Record<string, { starts: number; waited: boolean; calls: string[]; ended?: boolean }>;
   /** The keys of this turn's open requests, sleeps and children. */
   waits: string[];
+  /** The keys of this turn's calls that are under way, and of those that began beside another, and so in a branch. */
+  calls: { open: string[]; branched: string[] };
 }
 
 export const PythonRecorded = eventType<Recorded>('python.recorded');
@@ -14,10 +16,11 @@ export const PythonRecorded = eventType<Recorded>('python.recorded');
 export const PythonNode = eventType<{ node: string; call?: string; ended?: true }>('python.node');
 
 export const pythonFold: Fold<PythonState> = {
-  version: 1,
-  initial: () => ({ records: [], nodes: {}, waits: [] }),
+  version: 2,
+  initial: () => ({ records: [], nodes: {}, waits: [], calls: { open: [], branched: [] } }),
   apply(state, event) {
     const key = String(event.data.key);
+    noteCall(state.calls, event);
     if (PythonRecorded.is(event)) state.records.push(event.data);
     else if (event.type === 'turn.started' || event.type === 'session.forked')
       Object.assign(state, { nodes: {}, waits: [] });
@@ -36,3 +39,18 @@ export const pythonFold: Fold<PythonState> = {
     }
   },
 };
+
+function noteCall(calls: PythonState['calls'], { type, data }: Event): void {
+  if (type === 'turn.started') Object.assign(calls, { open: [], branched: [] });
+  if (type === 'session.forked') calls.open = [];
+  if (typeof data.key !== 'string' || data.key.startsWith('#')) return;
+  const { key } = data;
+  calls.open = calls.open.filter((each) => each !== key || type.endsWith('.delta'));
+  if (!/\.(started|opened)$/.test(type)) return;
+  // An approval or a backoff has its call's key before a "#", and a call inside another has that one's before a "/".
+  const [call = key] = key.split('#');
+  const beside = calls.open.some((each) => each.split('#')[0] !== call);
+  const inside = calls.open.some((each) => call.startsWith(`${each}/`));
+  if (beside && !inside && !calls.branched.includes(call)) calls.branched.push(call);
+  calls.open.push(key);
+}

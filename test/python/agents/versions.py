@@ -50,6 +50,22 @@ def awaited(turn):
     asyncio.run(steps())
 
 
+def branched(turn):
+    async def quick():
+        await turn.aio.step("long", lambda _: reached.wait())
+        await turn.aio.receive("first", "go")
+
+    async def slow():
+        await asyncio.sleep(1)
+        await turn.aio.step("charge", lambda _: reached.set())
+
+    async def both():
+        await asyncio.gather(quick(), slow())
+
+    reached = asyncio.Event()
+    asyncio.run(both())
+
+
 def shaped(turn):
     effect(turn, "charge", {"cents": "five"}, output=RECEIPT if NEW else None)
 
