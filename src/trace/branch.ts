@@ -7,6 +7,7 @@ import {
   SessionForked,
   TurnEnded,
   TurnResumed,
+  TurnRetried,
   TurnStarted,
   type Usage,
 } from '../kernel/events.js';
@@ -50,6 +51,8 @@ export async function branchOf(events: AsyncIterable<Event>, after: number): Pro
     const wakes = TurnStarted.is(event) || TurnResumed.is(event) || SessionForked.is(event);
     if (!wakes) branch.runningMs += event.time - (lastTime ?? event.time);
     lastTime = TurnEnded.is(event) ? undefined : event.time;
+    // A failure that was retried decided nothing, though what it cost still counts.
+    if (TurnRetried.is(event)) branch.moves = branch.moves.filter(({ seq }) => !event.data.voids.includes(seq));
     const move = moveOf(event, args);
     if (move) branch.moves.push(move);
   }
@@ -60,6 +63,8 @@ function moveOf(event: Event, args: ReadonlyMap<unknown, unknown>): Move | undef
   const { seq } = event;
   if (TurnStarted.is(event) || MessageSteered.is(event)) return { seq, kind: 'input', input: event.data.input };
   if (TurnEnded.is(event)) return { seq, kind: 'end', status: event.data.status, output: event.data.output };
+  if (TurnRetried.is(event))
+    return { seq, kind: 'decision', request: `turn ${event.data.turn}`, decision: 'retry', by: event.data.by };
   if (ModelCompleted.is(event)) {
     const text = event.data.content.map((part) => (part.type === 'text' ? part.text : '')).join('');
     return text === '' ? undefined : { seq, kind: 'reply', text };
