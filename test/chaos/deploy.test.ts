@@ -12,7 +12,7 @@ import { chargesIn } from './cashier.mjs';
 // `npm run chaos` is the long run.
 const LONG = import.meta.env.MODE === 'long';
 const RUNS = LONG ? 200 : 24;
-const OUTAGE_SECONDS = Number(process.env.CHAOS_OUTAGE_SECONDS ?? (LONG ? 300 : 4));
+const OUTAGE_SECONDS = LONG ? 300 : 4;
 const COMMANDS = LONG ? (['serve', 'worker', 'worker'] as const) : (['serve', 'worker'] as const);
 /** A process retries until it has seen this many failures in a row. */
 const RETRIES_PER_PROCESS = 5;

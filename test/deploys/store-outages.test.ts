@@ -31,7 +31,7 @@ export default workflow({
 });
 `;
 
-/** The write-ahead log stays on a disk with room, as in a server that has been used and recycles its segments. */
+/** Only the tables are on the small disk. The write-ahead log has room, as when a used server recycles its segments. */
 async function postgresOn(context: TestContext, folder: string) {
   const { url } = await ownPostgres(context);
   await query(url, `create tablespace small location '${folder}'`);
@@ -164,7 +164,7 @@ test('a tool that kills its process fails as poison, and its neighbours finish i
   const options = { cwd: dir, env: { PERDURE_DB: db, PERDURE_LEASE_MS: String(LEASE_MS), GATE: gate.url } };
   const first = await startService('serve', 'reader.mjs', options);
   const client = createClient({ url: first.url });
-  for (const id of ids.toSpliced(0, 1).toSpliced(10, 0, 'culprit')) await client.start('reader', id, { id });
+  for (const id of neighbours.toSpliced(10, 0, 'culprit')) await client.start('reader', id, { id });
 
   const runtime = await openRuntime({ db, worker: false });
   const settled = Promise.all(ids.map((id) => runtime.session(id).settled()));
