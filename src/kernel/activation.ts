@@ -212,6 +212,7 @@ export class Activation<State = unknown> {
       scope.strands.halt();
       if (scope.unsafe.size > 0) await Promise.all(scope.unsafe);
       if (scope.strands.fenced) return;
+      if (ending.status === 'completed' || writer.journal.held?.reason === 'code_changed') lift(writer);
       this.#ending = ending;
       this.#wake();
     };

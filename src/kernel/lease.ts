@@ -60,6 +60,11 @@ export class Lease {
     return this.#calls === 0;
   }
 
+  /** The store has failed it within the last lease's time. */
+  get troubled(): boolean {
+    return !this.#troubleIsOld();
+  }
+
   renewed(expired: () => boolean): void {
     this.#expired = expired;
   }
@@ -71,7 +76,7 @@ export class Lease {
   lose(): void {
     if (this.lost) return;
     this.lost = true;
-    this.lapsed = !this.#troubleIsOld();
+    this.lapsed = this.troubled;
     this.onLost();
   }
 

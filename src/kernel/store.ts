@@ -237,6 +237,8 @@ export interface ClaimQuery {
   suspects?: boolean;
   /** Leave the sessions whose leases have run out. */
   noTakeovers?: boolean;
+  /** Sessions whose leases this worker could not renew. It must not take those over from itself. */
+  own?: readonly string[];
 }
 
 export interface Claimed extends LeaseId {

@@ -150,7 +150,8 @@ export class Worker {
     const limit = suspects ? concurrency : concurrency - busy.length;
     if (limit <= 0 || roots?.size === 0 || harnesses.size === 0) return;
     // After a pause, this worker's own leases would look as if they were free.
-    if ([...this.#running.keys()].some(({ lease }) => lease.expired)) await this.#renew();
+    const leases = [...this.#running.keys()].map(({ lease }) => lease);
+    if (leases.some(({ expired }) => expired)) await this.#renew();
 
     const load = new Map<string, number>();
     for (const { lease } of busy) load.set(lease.session.tenant, (load.get(lease.session.tenant) ?? 0) + 1);
@@ -164,6 +165,7 @@ export class Worker {
       load,
       suspects,
       noTakeovers: this.#failingLong?.() === true || !this.#mayTakeOver(),
+      own: [...leases.filter(({ troubled }) => troubled), ...this.#lapsed].map(({ uid }) => uid),
     };
     const { claimed, suspectsDue, now } = await store.claim(query);
     if (this.#failingLong?.()) this.#mayTakeOver = deadlineIn(clock, HAND_BACK_MS);

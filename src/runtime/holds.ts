@@ -42,7 +42,7 @@ const DUE = `select tenant, harness, held, worker, lasting, count(*) as count ${
  * or unknown, so those two are derived here, from the switches and from what live workers advertise.
  */
 export class Holds {
-  readonly #parts: Pick<Parts, 'store' | 'controls'>;
+  readonly #parts: Pick<Parts, 'store' | 'controls' | 'clock'>;
   readonly #members: Gather<Member>;
   readonly #workers: Gather<Advertisement>;
 
@@ -75,7 +75,8 @@ export class Holds {
     }
     // Nothing can be logged while the disk is full.
     const { full } = this.#parts.store;
-    return full && row.status === 'running' ? { reason: 'unavailable', ...full } : undefined;
+    const due = row.status === 'running' || (row.wakeAt ?? Number.POSITIVE_INFINITY) <= this.#parts.clock.now();
+    return full && due ? { reason: 'unavailable', ...full } : undefined;
   }
 
   /** In the whole store. A session whose agent is off or unknown counts once it has something to do. */

@@ -60,8 +60,8 @@ export class Presence {
 
   #keepAlive(): void {
     this.#stopTimer = this.#clock.timer(this.#lifeMs / 3, async () => {
-      // If the store is away, the worker's own poll says so.
-      await advertise(this.#store.database, this.#self, this.#lifeMs).catch(() => {});
+      // If the store is away, the worker's own poll says so. But an idle worker makes no other write that could find it full.
+      await advertise(this.#store.database, this.#self, this.#lifeMs).catch((error) => this.#store.noteFailure(error));
       if (this.#stopTimer) this.#keepAlive();
     });
   }

@@ -55,7 +55,7 @@ export async function claim(database: Database, query: ClaimQuery): Promise<Clai
   });
 }
 
-function filterOf({ owner, harnesses, roots, suspects, noTakeovers }: ClaimQuery): Filter {
+function filterOf({ owner, harnesses, roots, suspects, noTakeovers, own }: ClaimQuery): Filter {
   const conditions = [
     'harness in (?)',
     `not ${switchedOff('sessions.tenant', "'agent:' || sessions.harness")}`,
@@ -64,6 +64,10 @@ function filterOf({ owner, harnesses, roots, suspects, noTakeovers }: ClaimQuery
     `not ${RESERVED_FOR_OTHER}`,
   ];
   const parameters: Parameter[] = [harnesses, harnesses.map((name) => AGENT_CAUSE + name), owner];
+  if (own?.length) {
+    conditions.push('(owner is null or not (uid in (?)))');
+    parameters.push(own);
+  }
   if (roots) conditions.push('root in (?)');
   if (suspects) conditions.push(`crashes + (case when owner is null then 0 else 1 end) >= ${SUSPECT_CRASHES}`);
   if (noTakeovers) conditions.push('owner is null');

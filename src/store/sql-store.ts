@@ -94,7 +94,9 @@ export class SqlStore implements Store {
   }
 
   claim(query: ClaimQuery): Promise<Claims> {
-    return claim(this.database, query).catch((error) => {
+    // On a full disk a live worker cannot renew its leases, yet a claim may still fit in a page.
+    const noTakeovers = query.noTakeovers || this.full !== undefined;
+    return claim(this.database, { ...query, noTakeovers }).catch((error) => {
       this.noteFailure(error);
       throw error;
     });

@@ -169,6 +169,16 @@ test('a person decides about changed code: retry asks again, approve goes on, an
   expect((await other.settled()).status).toBe('completed');
 });
 
+test('a held session that runs straight to its end under the old code is logged as freed', async () => {
+  const shop = site(sqliteDb());
+  const code = (key) => (ctx) => ctx.step(key, () => 1).then(() => ctx.receive('go'));
+  await shop.begin(code('charge'));
+  await signalled((await shop.deploy(code('bill'))).s);
+  const { s } = await shop.deploy(code('charge'));
+  await s.settled();
+  expect((await eventsOf(s)).slice(-2).map(({ type }) => type)).toEqual(['session.freed', 'turn.ended']);
+});
+
 test('approving one change does not let a later one repeat an effect', async () => {
   const shop = site(sqliteDb());
   await shop.begin(steps(shop, 'charge'));
