@@ -1,5 +1,5 @@
 import { within } from './clock.js';
-import { compensate, tookEffect } from './compensation.js';
+import { compensate, mustCompensate } from './compensation.js';
 import type { Environment } from './environment.js';
 import { type Ending, type Event, RequestAnswered } from './events.js';
 import { Folds } from './folds.js';
@@ -9,10 +9,10 @@ import { isOutcome } from './journal.js';
 import type { Lease } from './lease.js';
 import { CANCELLED, INTERRUPTED, Lifecycle } from './lifecycle.js';
 import { Mailbox } from './mailbox.js';
-import { lastTurnOf, planRetry } from './retry.js';
 import { runToEnd } from './run.js';
 import { Scope } from './scope.js';
 import type { Claimed } from './store.js';
+import { takeRetries } from './take-retries.js';
 import { Turn } from './turn.js';
 import { Writer } from './writer.js';
 
@@ -99,7 +99,10 @@ export class Activation<State = unknown> {
 
     while (!lease.lost) {
       await this.#handleMail(lifecycle, mailbox, writer);
-      if (mailbox.list('retry').length > 0 && (await this.#retry(lifecycle, mailbox, writer))) return;
+      if (mailbox.list('retry').length > 0) {
+        const stay = { store: environment.store, lease, lifecycle, mailbox, writer };
+        if (await takeRetries(stay, this.#harness.replays ?? true)) return;
+      }
       if (this.#ending) await this.#endTurn(lifecycle, writer, this.#ending);
       else if (this.#leaving === 'now' || (this.#leaving && !this.#scope)) break;
       else if (this.#scope) {
@@ -159,32 +162,6 @@ export class Activation<State = unknown> {
     lifecycle.appendMailedEvents();
   }
 
-  /** True if a turn was reopened. The session has then been released, to be restored without its failure. */
-  async #retry(lifecycle: Lifecycle, mailbox: Mailbox, writer: Writer<State>): Promise<boolean> {
-    const { lease } = this;
-    for (const item of mailbox.list('retry')) {
-      const { open } = writer.journal;
-      // A child that is still undoing its steps answers its parent afterwards.
-      if (open && item.body.replyTo) return false;
-      if (open || !lifecycle.mayRetry(item.body)) {
-        mailbox.take(item);
-        lifecycle.answerRetry(item.body, item.id);
-        continue;
-      }
-      await writer.flush();
-      const turn = await lease.persist(() =>
-        lastTurnOf(this.#environment.store, { ...lease.session, seq: writer.seq }),
-      );
-      if (!turn) return true;
-      mailbox.take(item);
-      const inheritedSeq = lease.session.lineage.at(-1)?.seq ?? 0;
-      lifecycle.retryTurn(item.body, planRetry(turn, this.#harness.replays ?? true, inheritedSeq));
-      await writer.release({ status: 'running', wakeAt: lease.now(), seen: mailbox.seen }, false);
-      return true;
-    }
-    return false;
-  }
-
   #runHarness(writer: Writer<State>, mailbox: Mailbox): void {
     const { crashes } = this.#claimed;
     if (crashes >= FATAL_CRASHES) {
@@ -233,24 +210,14 @@ export class Activation<State = unknown> {
     const ending = (given.status === 'cancelled' && refusedCode(writer.journal)) || given;
     this.#endRun(`The turn was ${ending.status}.`);
     this.#ending = undefined;
-    if (!this.#mustCompensate(writer, scope, ending)) {
+    // Code that crashes its worker cannot be replayed to learn how its steps are undone.
+    if (this.#claimed.crashes >= FATAL_CRASHES || !mustCompensate(this.lease.session, writer.journal, scope, ending)) {
       this.#woken = false;
       return lifecycle.endTurn(ending);
     }
     lifecycle.beginCompensation(ending);
     await within(this.#environment.clock, LAST_WORD_MS, Promise.all(scope?.undoableCalls ?? []));
     await this.#mailbox.refresh();
-  }
-
-  /** Code that crashes its worker, or that a person has refused, cannot be replayed to learn how. */
-  #mustCompensate({ journal }: Writer<State>, scope: Scope<State> | undefined, { status }: Ending): boolean {
-    const { open, entries } = journal;
-    if (!open || open.compensating || (status !== 'failed' && status !== 'cancelled')) return false;
-    if (open.refusal !== undefined || this.#claimed.crashes >= FATAL_CRASHES) return false;
-    return [...entries].some(
-      ([key, entry]) =>
-        (entry.intent?.data.compensates || scope?.undos.has(key)) && tookEffect(this.lease.session, entry),
-    );
   }
 
   #onEvent(writer: Writer<State>, event: Event): void {

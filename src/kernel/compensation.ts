@@ -1,7 +1,7 @@
 import { never } from './clock.js';
 import type { Ending } from './events.js';
 import type { Harness } from './harness.js';
-import { type Entry, SUBKEY } from './journal.js';
+import { type Entry, type Journal, SUBKEY } from './journal.js';
 import type { Json } from './json.js';
 import { rehearse } from './rehearsal.js';
 import { Scope } from './scope.js';
@@ -18,6 +18,20 @@ export interface Undo {
 export function tookEffect(session: SessionRow, entry: Entry | undefined): boolean {
   if (!entry?.intent || entry.intent.seq <= (session.lineage.at(-1)?.seq ?? 0)) return false;
   return entry.outcome ? entry.outcome.data.error === undefined : mayHaveRun(entry);
+}
+
+/** Whether a turn that is to end so has steps to undo first. Code that a person has refused cannot be replayed to learn how. */
+export function mustCompensate(
+  session: SessionRow,
+  { open, entries }: Journal,
+  scope: Pick<Scope, 'undos'> | undefined,
+  { status }: Ending,
+): boolean {
+  if (!open || open.compensating || open.refusal !== undefined) return false;
+  if (status !== 'failed' && status !== 'cancelled') return false;
+  return [...entries].some(
+    ([key, entry]) => (entry.intent?.data.compensates || scope?.undos.has(key)) && tookEffect(session, entry),
+  );
 }
 
 /** Replays the turn to learn how its steps are undone, undoes them last first, and resolves to the turn's ending. */

@@ -147,11 +147,6 @@ export interface CheckReport {
   problems: CheckProblem[];
 }
 
-export interface CheckOptions {
-  signal?: AbortSignal;
-  onProgress?(progress: { checked: number; total: number }): void;
-}
-
 export interface Page<Item> {
   items: Item[];
   /** The `cursor` of the next page, if there is one. */

@@ -15,10 +15,11 @@ import type { SessionRow } from '../kernel/store.js';
 import { Writer } from '../kernel/writer.js';
 import { countUnfinished, unfinishedAfter } from '../store/trees.js';
 import type { Definition } from '../workflow/definition.js';
-import type { CheckOptions, CheckProblem, CheckReport } from './api.js';
+import type { CheckProblem, CheckReport } from './api.js';
 import type { Core } from './core.js';
 import { harnessesOf } from './harnesses.js';
 import { isNotifier } from './notify.js';
+import type { Tenant } from './tenant.js';
 
 type Finding = Pick<CheckProblem, 'reason' | 'message'>;
 /** A call that waits for its approval, or has it and has not begun. */
@@ -31,7 +32,7 @@ const PAGE_SESSIONS = 250;
 export async function checkSessions(
   core: Core,
   tenant: string | undefined,
-  options: CheckOptions,
+  options: Parameters<Tenant['check']>[0] = {},
 ): Promise<CheckReport> {
   const { database } = core.store;
   const checker = new Checker(core);

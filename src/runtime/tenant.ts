@@ -23,16 +23,7 @@ import {
   acceptUser,
   invalid,
 } from './accept.js';
-import type {
-  CheckOptions,
-  CheckReport,
-  ListOptions,
-  Page,
-  PageOptions,
-  Session,
-  SessionState,
-  StartOptions,
-} from './api.js';
+import type { CheckReport, ListOptions, Page, PageOptions, Session, SessionState, StartOptions } from './api.js';
 import { Audit } from './audit.js';
 import { boardNames, LocalBoard } from './board.js';
 import { acceptCaps, TenantBudgets } from './budgets.js';
@@ -142,7 +133,9 @@ export class Tenant {
   }
 
   /** Replays every unfinished session against this runtime's agents, and names those that would be held. Nothing runs or is written. */
-  async check(options: CheckOptions = {}): Promise<CheckReport> {
+  async check(
+    options: { signal?: AbortSignal; onProgress?(progress: { checked: number; total: number }): void } = {},
+  ): Promise<CheckReport> {
     acceptOptions('check', options, ['signal', 'onProgress']);
     const { checkSessions } = await import('./check.js');
     return checkSessions(this.core, this.name, options);
