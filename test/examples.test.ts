@@ -12,6 +12,7 @@ const RUN_BY = {
   evals: ['test/examples.test.ts', 'the evals example'],
   librarian: ['test/examples.test.ts', 'the librarian example'],
   'mixed-team': ['test/python/mixed-team.test.ts', 'the mixed team is one tree'],
+  refunds: ['test/cli/demo.test.ts', 'npm start is killed'],
   support: ['test/cli/demo.test.ts', 'npm start is killed'],
   team: ['test/team/faces.test.ts', 'perdure run makes one run of the example'],
   workflows: ['test/workflow/examples.test.ts', 'the state machine example'],

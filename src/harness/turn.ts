@@ -49,6 +49,8 @@ export interface HarnessStepOptions {
   retry?: RetryOptions;
   /** @internal The adapter has put it through the tool gate in another way. */
   permitted?: boolean;
+  /** @internal It only passes the turn's input on. */
+  relays?: boolean;
   /** @internal */
   kind?: StepOptions['kind'];
   /** @internal */
@@ -173,7 +175,7 @@ export class HarnessTurn<State = undefined> {
   /** Records the intent, acts, and records the outcome. A recorded outcome is returned without acting. */
   step(key: string, act: (call: StepCall) => unknown, options: HarnessStepOptions = {}): Promise<Outcome> {
     const subject = `Step "${key}"`;
-    const { timeoutSeconds, kind, intent, store, permitted, was, output: shape, retry, ...given } = options;
+    const { timeoutSeconds, kind, intent, store, permitted, relays, was, output: shape, retry, ...given } = options;
     checkKeys(subject, given, ['effect', 'timeoutSeconds', 'reconcile', 'was', 'output', 'retry']);
     checkRetry(subject, retry);
     checkChoice(subject, 'effect', given.effect, EFFECTS);
@@ -181,7 +183,7 @@ export class HarnessTurn<State = undefined> {
     const timeoutMs = timeoutSeconds && timeoutSeconds * 1000;
     const { effect = 'unsafe' } = given;
     const run = async (stored: string): Promise<Outcome> => {
-      const step = { key: stored, kind: kind ?? 'step', effect, args: toJson(intent?.args) ?? {} };
+      const step = { key: stored, kind: kind ?? 'step', effect, args: toJson(intent?.args) ?? {}, relays };
       const deciding = !permitted && this.#setup.services.permitStep(this.#turn, step);
       if (deciding) await deciding;
       const whole = { ...given, timeoutMs, kind, intent, store, retry: retryOf(retry) };

@@ -46,6 +46,8 @@ export interface OpenTurn {
   reported?: Usage;
   /** Keys that the replay check passes over: a person approved new code, or a retry or a fork took the turn back. */
   exempt?: string[];
+  /** It began in the session that this one was forked from. */
+  inherited?: boolean;
   /** A person has approved something in this turn. */
   approved?: boolean;
   /** Set, to the reason, once a person has refused new code. */
@@ -137,7 +139,7 @@ export function applyToJournal(journal: Journal, event: Event, replays: boolean)
     journal.ending = undefined;
     if (child) journal.detached.delete(child);
   } else if (TurnEnded.is(event)) {
-    const { turn: _turn, ...ending } = event.data;
+    const { turn: _turn, cause: _cause, ...ending } = event.data;
     journal.open = undefined;
     journal.ending = ending;
     journal.held = undefined;
@@ -232,6 +234,7 @@ function leaveParent(journal: Journal): void {
   journal.detached.clear();
   journal.held = undefined;
   if (!open) return;
+  open.inherited = true;
   open.replyTo = undefined;
   open.refusal = undefined;
   // What followed from an approval is reached only if it is given again.

@@ -88,8 +88,19 @@ export class StepParts {
     return this.#scope.woken;
   }
 
+  /** The turn's input was sent to this very session, and by no parent. */
+  get addressed(): boolean {
+    const { open } = this.#scope.writer.journal;
+    return !open?.inherited && !open?.replyTo;
+  }
+
   recordedOr<Value extends Json | undefined>(recorded: Value, today: Value): Value {
     return this.#scope.recordedOr(recorded, today);
+  }
+
+  /** JSON text without the secrets that the log leaves out. */
+  scrub(json: string): string {
+    return this.#scope.environment.scrub?.(json) ?? json;
   }
 
   /** Throws if this session may start no child. */

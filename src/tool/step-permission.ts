@@ -16,6 +16,8 @@ export interface UngatedStep {
   effect: Effect;
   /** What a person who is asked is shown. */
   args: Json;
+  /** It only passes on what a person sent, so a fork need not ask about a message that the fork itself was sent. */
+  relays?: boolean;
 }
 
 /** A step as the tool gate sees it: a tool without arguments. */
@@ -42,6 +44,8 @@ export function permitStep(turn: Turn, policy: ToolPolicy, step: UngatedStep): P
   const { session } = turn;
   const ruled = isSimulated(session) ? !runsLive(session, session.harness) : forkEffectsOf(session).effects !== 'live';
   if (!ruled || step.effect === 'read' || turn.entry(step.key)) return undefined;
+  if (step.relays && turn.parts.addressed && !isSimulated(session) && forkEffectsOf(session).effects === 'ask')
+    return undefined;
   return turn.parts.rehearsing ? never() : decide(turn, policy, step);
 }
 

@@ -43,6 +43,14 @@ describe.each(['1.0', '0.3'] as const)('a remote agent that speaks %s', (version
     expect(remote.wire.authorization).toBe('Bearer painter-secret');
   });
 
+  test('is not sent a message again by a fork that has not asked', async () => {
+    const { remote, runtime } = await open();
+    const session = await runtime.start('painter', 'blue');
+    await session.settled();
+    const { requests } = await (await session.fork({ at: 1 })).settled();
+    expect([requests, remote.heard.length]).toMatchObject([[{ kind: 'approval' }], 1]);
+  });
+
   test('is reattached to after a crash', async () => {
     const { remote, runtime, restart } = await open();
     const { id } = await runtime.start('painter', 'slow');

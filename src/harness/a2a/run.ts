@@ -137,6 +137,7 @@ function sendOnce(turn: Turn, setup: Setup, key: string, message: Omit<Outgoing,
 
   return turn.step(key, act, {
     effect: 'unsafe',
+    relays: true,
     intent: { tool: setup.name, args: message.value },
     timeoutSeconds: SEND_SECONDS,
     async reconcile({ idempotencyKey, signal }) {
