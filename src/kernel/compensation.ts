@@ -29,9 +29,11 @@ export function mustCompensate(
 ): boolean {
   if (!open || open.compensating || open.refusal !== undefined) return false;
   if (status !== 'failed' && status !== 'cancelled') return false;
-  return [...entries].some(
-    ([key, entry]) => (entry.intent?.data.compensates || scope?.undos.has(key)) && tookEffect(session, entry),
-  );
+  return [...entries].some(([key, entry]) => owesUndo(session, scope, key, entry));
+}
+
+function owesUndo(session: SessionRow, scope: Pick<Scope, 'undos'> | undefined, key: string, entry: Entry): boolean {
+  return Boolean(entry.intent?.data.compensates || scope?.undos.has(key)) && tookEffect(session, entry);
 }
 
 /** Replays the turn to learn how its steps are undone, undoes them last first, and resolves to the turn's ending. */
@@ -47,10 +49,12 @@ export async function compensate<State>(scope: Scope<State>, harness: Harness<St
   }
 
   const endOf = (key: string): number => scope.entry(key)?.outcome?.seq ?? Number.MAX_SAFE_INTEGER;
-  const undos = [...rehearsal.undos].filter(([key]) => tookEffect(lease.session, scope.entry(key)));
+  const undoable = [...writer.journal.entries].flatMap(([key, entry]) =>
+    owesUndo(lease.session, rehearsal, key, entry) ? key : [],
+  );
   const problems: string[] = [];
-  for (const [key, undo] of undos.sort(([a], [b]) => endOf(b) - endOf(a))) {
-    const problem = await undoStep(scope, key, undo);
+  for (const key of undoable.sort((a, b) => endOf(b) - endOf(a))) {
+    const problem = await undoStep(scope, key, rehearsal.undos.get(key));
     // The earlier steps are undone all the same: leaving them would not mend this one.
     if (problem !== undefined) problems.push(`The step "${key}" could not be undone: ${problem}`);
   }
@@ -60,8 +64,13 @@ export async function compensate<State>(scope: Scope<State>, harness: Harness<St
 }
 
 /** Resolves to what went wrong, if anything did. */
-async function undoStep(scope: Scope, key: string, { run, options }: Undo): Promise<string | undefined> {
-  const { reconcile, ...rest } = options;
+async function undoStep(scope: Scope, key: string, undo: Undo | undefined): Promise<string | undefined> {
+  const undoKey = `${key}${SUBKEY}undo`;
+  const problemOf = ({ error }: { error?: unknown }): string | undefined => (error ? Object(error).message : undefined);
+  const recorded = scope.entry(undoKey)?.outcome?.data;
+  if (recorded) return problemOf(recorded);
+  if (!undo) return 'this code has no "compensate" for it.';
+  const { reconcile, ...rest } = undo.options;
   const done =
     scope.entry(key)?.outcome?.data ??
     (await runStep(scope, key, never, {
@@ -71,11 +80,8 @@ async function undoStep(scope: Scope, key: string, { run, options }: Undo): Prom
       settleOnly: true,
     }));
   if (done.error !== undefined) return undefined;
-  const undoKey = `${key}${SUBKEY}undo`;
   const result: Json | undefined = JSON.parse(JSON.stringify(done)).result;
   const labels = { tool: `undo ${key}`, undoes: key };
-  const act = (call: StepCall): unknown => run(result, call);
-  const recorded = scope.entry(undoKey)?.outcome?.data;
-  const { error } = recorded ?? (await runStep(scope, undoKey, act, { ...rest, labels, intent: { args: result } }));
-  return error ? Object(error).message : undefined;
+  const act = (call: StepCall): unknown => undo.run(result, call);
+  return problemOf(await runStep(scope, undoKey, act, { ...rest, labels, intent: { args: result } }));
 }

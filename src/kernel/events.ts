@@ -111,7 +111,8 @@ export const TurnStarted = eventType<{
 }>('turn.started');
 /** The turn goes on after a wait, or after a crash if `recovered` is set. */
 export const TurnResumed = eventType<{ recovered?: boolean }>('turn.resumed');
-export const TurnEnded = eventType<Ending & { turn: number; compensated?: boolean }>('turn.ended');
+/** `cause` is the message of the error that the turn's own error wraps. */
+export const TurnEnded = eventType<Ending & { turn: number; compensated?: boolean; cause?: string }>('turn.ended');
 /** The turn has failed or been cancelled, and ends as `ending` says once its steps have been undone. */
 export const TurnCompensating = eventType<{ ending: Ending }>('turn.compensating');
 /** The turn goes on after its end. Folds pass over the events in `voids`, by sequence number. */

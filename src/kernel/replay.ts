@@ -1,7 +1,7 @@
 import { never, pause } from './clock.js';
 import { eventType, RequestOpened, WaitStarted } from './events.js';
 import { type Entry, rootKey, SUBKEY } from './journal.js';
-import { StoredKeys } from './keys.js';
+import { StoredKeys, scrubText } from './keys.js';
 import type { Scope } from './scope.js';
 
 /** What the code asks for under a key. */
@@ -38,6 +38,8 @@ const ReplayClaimed = eventType<{ step: string }>('replay.claimed');
 
 // Code may await something that is no verb, such as an import, on its way to a recorded key.
 const GRACE_MS = 200;
+// In a rehearsal that nothing else has stopped, it is given this many in a row.
+const MOST_GRACES = 25;
 const WAITS = ['sleep', 'receive', 'approval', 'question'];
 const MOST_NAMED = 3;
 
@@ -64,7 +66,11 @@ export class Replay {
   #mismatch: Mismatch | undefined;
   /** The first new thing that a rehearsal could not see past. */
   #unseen: string | undefined;
+  /** Some strand has ended, or waits for a verb. Until then the code can only be awaiting something of its own. */
+  #blocked = false;
   #gracedAt = -1;
+  #graces = 0;
+  #prefixes: Set<string> | undefined;
 
   constructor(scope: Scope, replays: boolean) {
     const { entries, open } = scope.writer.journal;
@@ -88,12 +94,21 @@ export class Replay {
     return this.#recorded.size > 0;
   }
 
+  /** Whether the log had, when this run began, a key that starts with `prefix` and a slash. */
+  hasRecordsUnder(prefix: string): boolean {
+    this.#prefixes ??= new Set(
+      [...this.#recorded.keys()].flatMap((key) => [...key.matchAll(/\//g)].map(({ index }) => key.slice(0, index))),
+    );
+    return this.#prefixes.has(scrubText(this.#scope.environment, prefix));
+  }
+
   /** Claims what the log holds for `verb`, and calls `run` with its stored key as soon as it may go on. */
   enter<Result>(verb: Verb, run: (key: string) => Promise<Result>): Promise<Result> {
     const key = this.#claim(verb);
     if (this.#mismatch) return never();
     const record = this.#recorded.get(key);
     if (!record) verb.check?.();
+    this.#blocked ||= !this.#scope.entry(key)?.outcome;
     const doing = (): string => `${record ? 'reaches' : 'starts'} the ${verb.kind} "${key}"`;
     if (!record && this.#scope.passive) this.#unseen ??= doing();
     if (this.#scope.undoing && verb.harmless && !this.#scope.entry(key)?.outcome) return this.#detour(verb, key, run);
@@ -104,6 +119,7 @@ export class Replay {
 
   /** Resolves when the turn may end. Undefined if it may now. */
   beforeEnd(doing: string): Promise<void> | undefined {
+    this.#blocked = true;
     if (this.#mismatch) return never();
     return this.#owes ? this.#stall(doing) : undefined;
   }
@@ -141,7 +157,9 @@ export class Replay {
       return true;
     }
     const unsure = passive ? this.#unclaimed.size > 0 : this.#stalled.length > 0;
-    if (!unsure || strands.halted || this.#gracedAt === this.#entered.size) return false;
+    this.#graces = this.#gracedAt === this.#entered.size ? this.#graces + 1 : 1;
+    const most = this.#blocked || this.#stalled.length > 0 ? 1 : MOST_GRACES;
+    if (!unsure || strands.halted || this.#graces > most) return false;
     this.#gracedAt = this.#entered.size;
     void strands.work(() => pause(environment.clock, GRACE_MS));
     return true;

@@ -56,8 +56,8 @@ export function planRetry(turn: readonly Event[], replays: boolean, inheritedSeq
   const start = turn.slice(0, end).findLastIndex((event) => !isClosing(event)) + 1;
   const body = turn.slice(0, start);
   const closings = turn.slice(start, end).filter((event) => !TurnResumed.is(event));
-  const failed = ending && TurnEnded.is(ending) ? ending.data.error?.message : undefined;
-  const failures = failed === undefined ? [] : fatalFailures(body, failed, replays);
+  const { error, cause } = ending && TurnEnded.is(ending) ? ending.data : {};
+  const failures = error ? fatalFailures(body, [error.message].concat(cause ?? []), replays) : [];
   const voids = new Set([...closings, ...turn.slice(end).filter(isEnding)]);
 
   const refusals = body.filter((event) => isCodeRequest(event.data.key) && event.data.decision === 'deny');
@@ -106,19 +106,34 @@ function belongsTo(forgotten: ReadonlySet<string>, key: string, body: readonly E
  * The failure that ended the turn, and those of calls that ran beside it. A failure that the code went on from is left
  * alone: a call that now succeeded would add its effect to whatever was done in its place.
  */
-function fatalFailures(body: readonly Event[], message: string, replays: boolean): Event[] {
+function fatalFailures(body: readonly Event[], messages: readonly string[], replays: boolean): Event[] {
   // A harness that does not replay has shown a tool's error to its model, and is done with it.
   const failures = body.filter((event) => isClearable(event) && (replays || event.type === 'model.failed'));
-  const lastActed = body.findLast(actsOnOutcomes)?.seq ?? 0;
+  const acts = body.filter(actsOnOutcomes);
+  const lastActed = acts.at(-1)?.seq ?? 0;
   const quoted = failures.findLast(({ data }) => {
     const own = String(Object(data.error).message);
-    return own === message || (own.length >= SHORTEST_QUOTE && message.includes(own));
+    return messages.some((message) => own === message || (own.length >= SHORTEST_QUOTE && message.includes(own)));
   });
   const fatal = quoted ?? failures.findLast(({ seq }) => seq > lastActed);
   if (!fatal) return [];
   const beganAt = (failure: Event): number => body.find(({ data }) => data.key === failure.data.key)?.seq ?? 0;
   const ranBeside = (other: Event): boolean => other.seq > beganAt(fatal) && beganAt(other) < fatal.seq;
-  return failures.filter((other) => other === fatal || (other.seq > lastActed && ranBeside(other)));
+  const unhandled = (other: Event): boolean => {
+    const item = otherItemOf(String(other.data.key), String(fatal.data.key));
+    if (item === undefined) return other.seq > lastActed && ranBeside(other);
+    // What the map's other items went on to do does not follow from this failure.
+    return !acts.some(({ seq, data }) => seq > other.seq && String(data.key).startsWith(item));
+  };
+  return failures.filter((other) => other === fatal || unhandled(other));
+}
+
+/** If the two keys belong to different items of one map, what the keys of the first one's item start with. */
+function otherItemOf(key: string, otherKey: string): string | undefined {
+  const [own, other] = [key.split('/'), otherKey.split('/')];
+  const at = own.findIndex((part, index) => part !== other[index]);
+  const isItem = (parts: string[]): boolean => at > 0 && at < parts.length - 1 && /^\d+$/.test(parts[at] ?? '');
+  return isItem(own) && isItem(other) ? `${own.slice(0, at + 1).join('/')}/` : undefined;
 }
 
 function isClearable(event: Event): boolean {

@@ -30,7 +30,7 @@ import type { Registry } from './registry.js';
 import { Secrets } from './secrets.js';
 import { createServices } from './services.js';
 import { slackNoticeOptionsOf, slackNotifier } from './slack-notices.js';
-import { whyOff } from './switches.js';
+import { offAs } from './switches.js';
 import type { Telemetry } from './telemetry.js';
 import { POLL_MS, Watcher } from './watcher.js';
 import { webhookNotifier, webhookOptionsOf } from './webhook.js';
@@ -207,12 +207,7 @@ export class Core implements Parts {
     this.#stopControls = this.clock.timer(POLL_MS, async () => {
       // If the store is away, the worker's own poll says so.
       const set = await controls.refresh().catch(() => []);
-      if (set.length > 0)
-        this.worker?.evict(
-          ({ tenant, harness }) =>
-            whyOff(this, tenant, harness) !== undefined ||
-            whyOff(this, tenant, this.registry.find(harness)?.name ?? harness) !== undefined,
-        );
+      if (set.length > 0) this.worker?.evict(({ tenant, harness }) => offAs(this, tenant, harness) !== undefined);
       if (this.#stopControls) this.#followControls();
     });
   }

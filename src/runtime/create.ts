@@ -5,7 +5,7 @@ import { canonical } from '../kernel/json.js';
 import type { Mail, NewSession } from '../kernel/store.js';
 import { acceptId } from './accept.js';
 import type { Parts } from './parts.js';
-import { whyOff } from './switches.js';
+import { offAs } from './switches.js';
 
 export interface Creation {
   session: NewSession;
@@ -56,8 +56,8 @@ export async function createOnce(
   const { tenant, id, harness } = session;
   // Only a worker keeps its copy of the switches fresh.
   if (options.worker === false || registry.all.size === 0) await controls.refresh();
-  const off = whyOff(parts, tenant, harness);
-  if (off) throw off;
+  const off = offAs(parts, tenant, harness);
+  if (off) throw off.error;
   if (before) await before(session.uid);
   if (await store.create(session, mail)) return { session, created: true };
   const existing = await store.find(tenant, id);

@@ -9,10 +9,11 @@ export function harnessesOf(registry: Registry, services: Services): Map<string,
   const harnesses = new Map<string, Harness>();
   for (const [name, definition] of registry.all) {
     const harness = definition.harness(services);
+    const names = registry.namesOf(name);
     const run: Harness['run'] = async (turn: Turn) => {
       try {
-        // The claim knew the session by its old name, and so passed over the switch on the new one.
-        if (turn.session.harness !== name) await services.agentFor(turn, name);
+        // The claim knew the session by one name, and so passed over the switches on the others.
+        if (names.length > 1) await services.agentFor(turn, name);
         return await harness.run(turn);
       } catch (error) {
         return turn.parts.waitOut(error);
@@ -20,7 +21,7 @@ export function harnessesOf(registry: Registry, services: Services): Map<string,
     };
     const { fold, replays, takesSignal } = harness;
     const whole = reportingTaint({ name, fold, replays, takesSignal, run });
-    for (const each of registry.namesOf(name)) harnesses.set(each, whole);
+    for (const each of names) harnesses.set(each, whole);
   }
   return harnesses;
 }

@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import type { GuardrailOptions } from '../agent/guardrail-options.js';
 import { checkHooks, type Hooks } from '../agent/options.js';
 import { checkKeys, checkPositive, misconfigured } from '../kernel/options.js';
@@ -124,7 +125,7 @@ export function checkRuntimeOptions(options: RuntimeOptions): void {
   checkPositive(SUBJECT, { ...limits, leaseMs: leaseMsOf(options) });
   const { outageSeconds = 0 } = options;
   if (!(typeof outageSeconds === 'number' && outageSeconds >= 0))
-    throw misconfigured(SUBJECT, `"outageSeconds" is ${String(outageSeconds)}, but must be a number, 0 or more.`);
+    throw misconfigured(SUBJECT, `"outageSeconds" is ${inspect(outageSeconds)}, but must be a number, 0 or more.`);
   if (typeof worker !== 'object') return;
   checkKeys(`${SUBJECT}, in "worker"`, worker, ['concurrency', 'onDemand']);
   checkPositive(SUBJECT, { concurrency: worker.concurrency });

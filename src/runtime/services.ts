@@ -17,7 +17,7 @@ import { LocalMemory } from './memory.js';
 import { outageMsOf } from './options.js';
 import type { Parts } from './parts.js';
 import { Recordings } from './recorded.js';
-import { whyOff } from './switches.js';
+import { offAs } from './switches.js';
 
 /** The budget that every session of a tenant draws on, once it has been set. */
 export const TENANT_BUDGET = '@tenant';
@@ -71,9 +71,10 @@ export function createServices(parts: Parts): Services {
     if (!definition)
       return turn.parts.hold({ reason: 'unknown_agent', message: unknownAgent(given), cause: AGENT_CAUSE + given });
     const name = registry.nameOf(given);
-    const off = !turn.parts.rehearsing && whyOff(parts, turn.session.tenant, name);
-    if (off) return turn.parts.hold({ reason: 'switched_off', message: off.message, cause: AGENT_CAUSE + name });
-    for (const each of new Set([given, name])) turn.parts.found(AGENT_CAUSE + each);
+    const off = !turn.parts.rehearsing && offAs(parts, turn.session.tenant, name);
+    if (off)
+      return turn.parts.hold({ reason: 'switched_off', message: off.error.message, cause: AGENT_CAUSE + off.name });
+    for (const each of registry.namesOf(name)) turn.parts.found(AGENT_CAUSE + each);
     return definition;
   };
 

@@ -112,3 +112,16 @@ export function whyOff({ controls }: Pick<Parts, 'controls'>, tenant: string, ag
     `The ${kind} "${name}" has been turned off.${off.reason ? ` Reason: ${off.reason}` : ''}\nTo turn it on: perdure on ${kind} ${name}${controls.get(EVERY_TENANT, key) ? ' --all-tenants' : ''}`,
   );
 }
+
+/** A switch on any of an agent's names binds it, so that a rename does not turn it back on. */
+export function offAs(
+  parts: Pick<Parts, 'controls' | 'registry'>,
+  tenant: string,
+  agent: string,
+): { name: string; error: PerdureError } | undefined {
+  for (const name of parts.registry.namesOf(parts.registry.find(agent)?.name ?? agent)) {
+    const error = whyOff(parts, tenant, name);
+    if (error) return { name, error };
+  }
+  return undefined;
+}

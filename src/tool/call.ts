@@ -24,8 +24,13 @@ export interface Call {
   policies?: Layers;
   /** Names the events. Default `tool`. */
   kind?: 'tool' | 'step';
-  /** For a workflow's step. The `marks` are added to its outcome. */
-  step?: { retry: StepOptions['retry']; compensates: boolean; output: { marks(): Fields } | undefined };
+  /** For a workflow's step. The `marks` are added to its outcome, and a switch on any of its `names` stops it too. */
+  step?: {
+    retry: StepOptions['retry'];
+    compensates: boolean;
+    output: { marks(): Fields } | undefined;
+    names: readonly string[];
+  };
   /** The running time that the turn has left. A call that is safe to cut is cut then. */
   remainingMs?: number;
 }

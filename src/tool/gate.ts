@@ -116,11 +116,14 @@ class Passage {
   }
 
   #barred(): Instead | undefined {
-    const { name, problem, policies = [] } = this.#call;
+    const { name, problem, step, policies = [] } = this.#call;
     if (!mayCall(policies, name)) return forbid('The tool is not allowed.');
     if (problem !== undefined) return refuse('bad_arguments', problem);
-    if (!this.#policy.isOff(this.#turn.session.tenant, name)) return undefined;
-    return refuse('tool_off', `An operator has turned "${name}" off, so it did not run.`);
+    const names = [name, ...(step?.names ?? this.#tool?.aliases ?? [])];
+    const off = names.find((each) => this.#policy.isOff(this.#turn.session.tenant, each));
+    return off === undefined
+      ? undefined
+      : refuse('tool_off', `An operator has turned "${off}" off, so it did not run.`);
   }
 
   #forbidden({ parsed }: Admitted): Instead | undefined {

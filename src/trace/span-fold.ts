@@ -109,8 +109,8 @@ export class SpanFold {
   #addToStep(turn: Span, key: string, event: Event): void {
     const { type, data, time } = event;
     const [, prefix, phase] = /^(.+)\.(started|opened|failed|completed|answered|closed)$/.exec(type) ?? [];
-    // Screening's verdicts are told by its guardrails.
-    if (!prefix || prefix === 'screening') return;
+    // Screening's verdicts are told by its guardrails, and a map by its items' steps.
+    if (!prefix || prefix === 'screening' || key.startsWith('#map')) return;
     const kind = kindOf(prefix);
     const begins = phase === 'started' || phase === 'opened';
     if (begins) this.#attempts.set(key, time);

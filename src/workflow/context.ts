@@ -1,3 +1,4 @@
+import { never } from '../kernel/clock.js';
 import { PerdureError } from '../kernel/errors.js';
 import { type Answer, ChildStarted, RequestOpened } from '../kernel/events.js';
 import { SUBKEY } from '../kernel/journal.js';
@@ -12,6 +13,7 @@ import { outputOf } from '../tool/results.js';
 import { checkExpiry, type Expiry, expiryOf } from '../tool/tool.js';
 import type { Definition, Services } from './definition.js';
 import { type Duration, toMs } from './duration.js';
+import { checkItems } from './map-items.js';
 import { sendOnce } from './send.js';
 import { checkStep, insideStep, runWorkflowStep, type WorkflowStepOptions } from './step.js';
 
@@ -47,14 +49,14 @@ export class WorkflowContext {
   }
 
   /** Runs `act` once and records what it returns or throws. */
-  async step<Result>(
+  async step<Result, Output = Result>(
     key: string,
     act: (call: StepCall) => Result | PromiseLike<Result>,
-    options: WorkflowStepOptions<Result> = {},
-  ): Promise<Stored<Result>> {
+    options: WorkflowStepOptions<Result, Output> = {},
+  ): Promise<Stored<NoInfer<Output>>> {
     checkStep(`Step "${this.#key(key, 'step')}"`, act, options);
     return this.#enter({ key, kind: 'step', was: options.was, harmless: options.effect === 'read' }, (stored) =>
-      runWorkflowStep(this.#turn, this.#services, stored, act, options),
+      runWorkflowStep(this.#turn, this.#services, { key: stored, name: key }, act, options),
     );
   }
 
@@ -199,6 +201,7 @@ export class WorkflowContext {
     if (!(Symbol.iterator in Object(items)) || typeof each !== 'function')
       throw misconfigured(`ctx.map("${key}")`, 'give the items after the key, and then a function of (ctx, item).');
     const all = [...items];
+    if (!checkItems(this.#turn, scopes, all)) return never();
     const queue = all.entries();
     const results: Result[] = [];
     const errors: unknown[] = [];

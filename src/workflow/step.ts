@@ -11,7 +11,7 @@ import { EFFECTS } from '../tool/tool.js';
 import type { Services } from './definition.js';
 import { StepOutput } from './step-output.js';
 
-export interface WorkflowStepOptions<Result> {
+export interface WorkflowStepOptions<Result, Output = Result> {
   /** Default `unsafe`: if it is cut off, it never runs again by itself. */
   effect?: Effect;
   timeoutSeconds?: number;
@@ -20,10 +20,10 @@ export interface WorkflowStepOptions<Result> {
   /** Its key in earlier code, so that turns which ran it under that key do not run it again. */
   was?: string | readonly string[];
   /** The shape of its result. A new result that does not fit throws; one recorded by other code holds the session. */
-  output?: SchemaLike;
+  output?: SchemaLike<Output>;
   /** Runs it again after it throws, under the same idempotency key. By default it is not. */
   retry?: RetryOptions;
-  /** Undoes it if the turn later fails or is cancelled. */
+  /** Undoes it if the turn later fails or is cancelled. It gets the result as recorded, not as `output` parses it. */
   compensate?(result: Stored<Result>, call: StepCall): unknown;
 }
 
@@ -32,7 +32,7 @@ export const insideStep = new AsyncLocalStorage<{ key: string; turn: Turn }>();
 
 const OPTIONS = ['effect', 'timeoutSeconds', 'reconcile', 'was', 'output', 'retry', 'compensate'];
 
-export function checkStep<Result>(subject: string, act: unknown, options: WorkflowStepOptions<Result>): void {
+export function checkStep<Result>(subject: string, act: unknown, options: WorkflowStepOptions<Result, unknown>): void {
   checkKeys(subject, options, OPTIONS);
   const { effect, timeoutSeconds, retry } = options;
   checkChoice(subject, 'effect', effect, EFFECTS);
@@ -51,14 +51,14 @@ export function checkRetry(subject: string, retry: RetryOptions | undefined): vo
   checkPositive(subject, retry);
 }
 
-/** Runs a workflow's step through the tool gate, under the key by which the log knows it. */
-export async function runWorkflowStep<Result>(
+/** Runs a workflow's step through the tool gate. The log knows it by `key`, and its code by `name`. */
+export async function runWorkflowStep<Result, Output>(
   turn: Turn,
   services: Services,
-  key: string,
+  { key, name }: { key: string; name: string },
   act: (call: StepCall) => unknown,
-  options: WorkflowStepOptions<Result>,
-): Promise<Stored<Result>> {
+  options: WorkflowStepOptions<Result, Output>,
+): Promise<Stored<Output>> {
   const { effect = 'unsafe', timeoutSeconds, reconcile, compensate } = options;
   const output = options.output && new StepOutput(turn, key, options.output);
   const retry = retryOf(options.retry);
@@ -73,7 +73,7 @@ export async function runWorkflowStep<Result>(
       options: { effect, retry, reconcile: findOut, timeoutMs: timeoutSeconds && timeoutSeconds * 1000 },
     });
 
-  const step = { retry, compensates: compensate !== undefined, output };
+  const step = { retry, compensates: compensate !== undefined, output, names: [name].concat(options.was ?? []) };
   const outcome = await services.callTool(turn, {
     key,
     name: key,

@@ -85,6 +85,18 @@ onEachStore('an agent that is missing or off', (newDb) => {
   });
 });
 
+test("a switch on an agent's earlier name still binds it", async () => {
+  const shop = site(sqliteDb());
+  const renamed = [waiter('refunds', { aliases: ['refund'] })];
+  const first = await shop.begin(renamed);
+  await first.switches.off('agent', 'refund');
+  await expect(first.start('refunds')).rejects.toThrow('"refund" has been turned off');
+  await first.s.signal('go');
+  await heldFor(first.s, 'switched_off');
+  await first.switches.on('agent', 'refund');
+  expect((await first.s.settled()).status).toBe('completed');
+});
+
 test("a parent shows its parked child's hold, and gets its result after a rename or a new input field", async () => {
   const shop = site(sqliteDb());
   const parent = (child) => [calling('boss', [child], { tool: 'clerk', args: { order: 1 } })];

@@ -77,6 +77,29 @@ test('refusing the code ends a cancel, and says that nothing was undone', async 
   expect((await eventOf(s, 'turn.ended')).data.error.message).toContain('could not be undone');
 });
 
+test('a step that new code no longer knows how to undo is named in the error', async () => {
+  const shop = site(sqliteDb());
+  await shop.begin(trip(shop));
+  const { s } = await shop.deploy(async (ctx) => {
+    await book(shop, ctx, 'flight');
+    await ctx.step('hotel', shop.does('hotel'));
+    await ctx.receive('go');
+  });
+  await cancelled(s);
+  expect([(await eventOf(s, 'turn.ended')).data.error, shop.done]).toEqual([
+    { code: 'compensation_failed', message: expect.stringContaining('"hotel" could not be undone') },
+    ['flight', 'hotel', 'undo flight'],
+  ]);
+});
+
+test('unchanged code that awaits something slow outside its steps passes check, and is undone', async () => {
+  const shop = site(sqliteDb());
+  const slow = (ctx) => pause(700).then(() => trip(shop)(ctx));
+  const { s } = await shop.begin(slow);
+  expect((await shop.check(slow)).problems).toEqual([]);
+  expect([(await cancelled(s)).status, shop.done]).toEqual(['cancelled', UNDONE]);
+});
+
 test('a fork undoes only the steps that it ran itself', async () => {
   const shop = site(sqliteDb());
   const { s } = await shop.begin(trip(shop));

@@ -134,6 +134,37 @@ test('a retry leaves alone a failure that the code had handled, and takes up men
   ]);
 });
 
+test('a retry finds the step that failed the turn through the cause of an error', async () => {
+  const shop = site(sqliteDb());
+  const card = flaky(shop, 'card', 1);
+  const { s } = await shop.begin((ctx) =>
+    ctx.step('card', card).catch(async (cause) => {
+      await ctx.step('alert', shop.does('alert'));
+      throw new Error('The refund failed.', { cause });
+    }),
+  );
+  expect([(await retried(s)).status, shop.done]).toEqual(['completed', ['alert', 'card']]);
+});
+
+test.for(['failed', 'was cancelled'])('a retry is refused if a child %s and undid its steps', async (fate) => {
+  const shop = site(sqliteDb());
+  const booked = latch();
+  const trip = workflow({
+    name: 'trip',
+    async run(ctx) {
+      await ctx.step('book', shop.does('book'), { compensate: shop.does('unbook') });
+      if (fate === 'failed') throw new Error('No rooms.');
+      booked.open();
+      await ctx.receive('never');
+    },
+  });
+  const agency = workflow({ name: 'agency', uses: [trip], run: (ctx) => ctx.run('trip', trip) });
+  const pay = () => booked.opened.then(() => Promise.reject(new Error('No card.')));
+  const parent = (ctx) => Promise.all([ctx.run('agency', agency), fate !== 'failed' && ctx.step('pay', pay)]);
+  const { s } = await shop.begin([flow(parent, { uses: [agency] })]);
+  await expect(s.retry()).rejects.toThrow(/its child "trip-\w+" undoes its steps/);
+});
+
 test('one retry clears the failures of steps that ran at once, asks again what was open, and goes on with a sleep', async () => {
   const shop = site(sqliteDb());
   const [a, b] = [flaky(shop, 'a', 1), flaky(shop, 'b', 1)];

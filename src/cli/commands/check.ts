@@ -4,7 +4,7 @@ import { loadAgentFile } from '../agent-file.js';
 import { EXIT } from '../exit.js';
 import type { AddCommand, Globals } from '../flags.js';
 import { clientOf, requireStore, storeOf } from '../open.js';
-import { print, printJson } from '../output.js';
+import { print, printJson, warn } from '../output.js';
 import { checkLines, checkProgress } from '../terminal/check-report.js';
 import { paintFor } from '../text.js';
 
@@ -15,6 +15,8 @@ export const check: AddCommand = (program, globals) => {
     .argument('[file]', "the agent file with the new code; with --url, leave it out to check the server's")
     .action(async (path: string | undefined) => {
       const report = await (path === undefined ? checkServer(globals) : checkFile(globals, path));
+      if (report.checked === 0 && globals.tenant !== undefined)
+        warn(`Nothing was checked, since the tenant "${globals.tenant}" has no unfinished sessions.`);
       if (!report.ok) process.exitCode = EXIT.failed;
       if (globals.json) printJson(report);
       else print(checkLines(report, paintFor(process.stdout)).join('\n'));
@@ -28,6 +30,11 @@ async function checkServer(globals: Globals): Promise<CheckReport> {
 }
 
 async function checkFile(globals: Globals, path: string): Promise<CheckReport> {
+  if (globals.url !== undefined)
+    throw new PerdureError(
+      'invalid_input',
+      "A file is checked against a store, so use --db instead of --url. To check the server's own code, leave the file out.",
+    );
   const { agents, config } = await loadAgentFile(path);
   // An absent store is an error: a mistyped path would otherwise pass every deploy.
   const db = requireStore(await storeOf(globals, config.db));

@@ -1,5 +1,6 @@
 import { isPerdureError, PerdureError } from '../../kernel/errors.js';
 import { commandLine } from '../command-line.js';
+import { EXIT } from '../exit.js';
 import { type AddCommand, byFlag, type Globals } from '../flags.js';
 import { writeToInbox } from '../inbox.js';
 import { listSessions } from '../listing.js';
@@ -15,6 +16,7 @@ interface Flags {
 }
 
 const AT_ONCE = 32;
+const OLD_NAMES = ' If the agent was renamed, its older sessions are listed under its old name.';
 
 export const retry: AddCommand = (program, globals) => {
   program
@@ -59,9 +61,11 @@ async function retryAll(globals: Globals, sessions: Sessions, { agent, since = 0
   for (let start = 0; start < ids.length; start += AT_ONCE)
     await Promise.all(ids.slice(start, start + AT_ONCE).map(retryOne));
 
+  if (retried.length === 0 && refused.length > 0) process.exitCode = EXIT.failed;
   if (globals.json) return printJson({ retried, refused });
   for (const { message } of refused) warn(message);
-  if (retried.length === 0) return note('There is nothing to retry.');
+  if (retried.length === 0)
+    return note(`There is nothing to retry.${agent !== undefined && failed.length === 0 ? OLD_NAMES : ''}`);
   print(`A retry is in the inbox of ${count(retried.length, 'session')}.`);
   if (!globals.url) note(`If no worker is running: ${commandLine(globals, 'resume', ['FILE'])}`);
 }

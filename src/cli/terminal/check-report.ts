@@ -5,11 +5,14 @@ import { count, oneLine, type Paint } from '../text.js';
 const NAMED_SESSIONS = 5;
 const PIPED_EVERY_MS = 2000;
 
+export const CODE_ADVICE =
+  "Give a renamed step { was: 'old-key' }. Put an added or removed one behind await ctx.patched('name').";
+
 /** By reason, worst first: what would become of the sessions, and what to do about it. */
 const REASONS: Record<CheckProblem['reason'], { fate: string; advice?: string }> = {
   code_changed: {
     fate: 'would be held',
-    advice: "Give a renamed step { was: 'old-key' }. Put an added or removed one behind await ctx.patched('name').",
+    advice: CODE_ADVICE,
   },
   unknown_agent: { fate: 'would be held' },
   unknown_tool: { fate: 'would lose a call', advice: 'Keep the tool until these requests have been answered.' },

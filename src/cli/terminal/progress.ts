@@ -57,7 +57,9 @@ export class Progress {
     else if (TurnResumed.is(event) && event.data.recovered) aside('↻ Carrying on after a crash.');
     else if (TurnRetried.is(event)) aside('↻ Carrying on from where it failed.');
     else if (TurnCompensating.is(event))
-      aside(`↶ The turn was ${event.data.ending.status}, so its steps are being undone.`);
+      aside(
+        `↶ The turn ${event.data.ending.status === 'failed' ? 'failed' : 'was cancelled'}, so its steps are being undone.`,
+      );
     else if (SessionHeld.is(event) && event.data.reason === 'unavailable')
       aside(`… Held until it is back. ${event.data.message}`);
     else if (ChildStarted.is(event)) aside(`↳ ${event.data.agent} runs as ${event.data.sessionId}`);

@@ -4,6 +4,7 @@ import type { SessionState } from '../../runtime/api.js';
 import { answerCommands } from '../command-line.js';
 import type { Globals } from '../flags.js';
 import { count, dollars, oneLine, type Paint, printable } from '../text.js';
+import { CODE_ADVICE } from './check-report.js';
 
 const COLOURS: Record<Status, keyof Paint> = {
   running: 'cyan',
@@ -22,8 +23,7 @@ const TITLES: Record<RequestKind, string> = {
   code_changed: 'Code changed',
 };
 
-const CODE_CHOICES =
-  'It goes on by itself under code that agrees. Or: retry replays it again, approve goes on with this code and may repeat an effect, deny fails the turn.';
+const CODE_CHOICES = `It goes on by itself under code that agrees: roll back, or deploy a fix. ${CODE_ADVICE}\nOr: retry replays it again, approve goes on with this code and may repeat an effect, deny fails the turn.`;
 
 export function statusText({ status, stopReason, held }: SessionState, paint: Paint): string {
   if (held) return paint.yellow(`held (${held.reason})`);
