@@ -91,6 +91,8 @@ export class Worker {
   async stop(graceMs: number): Promise<void> {
     const { clock, leaseMs } = this.#options;
     this.#draining = true;
+    // No step may start while a claim is under way, and what that claim brings must leave too.
+    this.evict(() => true);
     await this.#claiming;
     this.evict(() => true);
     await within(clock, graceMs, Promise.all(this.#running.values()));
