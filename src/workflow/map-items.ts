@@ -5,7 +5,7 @@ import { canonical, toJson } from '../kernel/json.js';
 import type { Turn } from '../kernel/turn.js';
 
 /** A short mark of each item of a map, in order. The items themselves may be large, or no JSON. */
-const MapListed = eventType<{ key: string; map: string; marks: string[] }>('map.completed');
+export const MapListed = eventType<{ key: string; map: string; marks: string[] }>('listing.completed');
 
 const MARK_LENGTH = 10;
 

@@ -68,7 +68,7 @@ test('unchanged code is not held for items that differ in each replay or are no 
     await ctx.receive('go');
   });
   expect([(await signalled(s)).status, shop.done.join('')]).toEqual(['completed', 'abcdeed']);
-  expect(await eventsOf(s, 'map.completed')).toHaveLength(4);
+  expect(await eventsOf(s, 'listing.completed')).toHaveLength(4);
 });
 
 test('one retry runs every item of a map that failed, but none whose failure was handled', async () => {

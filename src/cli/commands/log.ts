@@ -11,12 +11,13 @@ import {
 } from '../../kernel/events.js';
 import { ModelCompleted, ModelDelta, ModelStarted } from '../../model/events.js';
 import { ToolCompleted, ToolStarted } from '../../tool/events.js';
+import { MapListed } from '../../workflow/map-items.js';
 import { EXIT } from '../exit.js';
 import { type AddCommand, wholeNumber } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';
 import { withSessions } from '../open.js';
 import { flushed, print, printJson } from '../output.js';
-import { oneLine, paintFor } from '../text.js';
+import { count, oneLine, paintFor } from '../text.js';
 
 // The sequence number, the time and the type.
 const PREFIX_COLUMNS = 34;
@@ -57,6 +58,7 @@ function gistOf(event: Event): unknown[] {
   if (TurnCompensating.is(event)) return [event.data.ending.status, event.data.ending.error?.message];
   if (SessionHeld.is(event)) return [event.data.reason, event.data.message];
   if (SessionFreed.is(event)) return [event.data.reason];
+  if (MapListed.is(event)) return [`map ${event.data.map}`, count(event.data.marks.length, 'item')];
   if (MessageDropped.is(event) && event.data.reason) return [event.data.reason];
   if (ModelStarted.is(event)) return [event.data.model, event.data.purpose];
   if (ModelDelta.is(event)) return [event.data.text];
