@@ -27,6 +27,7 @@ export default defineConfig({
         find: /^perdure\/(a2a|langgraph|langchain|adk|openai-agents|gemini|acp|python)$/,
         replacement: source('harness/$1/index.ts'),
       },
+      { find: /^perdure\/files$/, replacement: source('agent-files/index.ts') },
       { find: /^perdure\/([a-z-]+)$/, replacement: source('$1/index.ts') },
     ],
   },

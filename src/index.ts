@@ -1,11 +1,13 @@
 export { agent } from './agent/agent.js';
-export type { ContextOptions } from './agent/context.js';
+export type { ContextOptions } from './agent/context/context.js';
+export type { MemoryOptions } from './agent/context/recall.js';
 export { type Delegate, type DelegateOptions, delegate } from './agent/delegate.js';
 export type { DriftOptions } from './agent/drift.js';
-export type { GuardrailOptions } from './agent/guardrail-options.js';
+export type { GuardrailOptions } from './agent/guardrails/options.js';
 export type { InputPart } from './agent/input.js';
 export type { AgentOptions, Hooks, InstructionContext, Limits, ToolSource } from './agent/options.js';
-export type { MemoryOptions } from './agent/recall.js';
+export type { Definition, ModelChoice } from './definition/definition.js';
+export type { Duration } from './kernel/duration.js';
 export { type ErrorCode, PerdureError, type StoredError } from './kernel/errors.js';
 export type {
   Answer,
@@ -76,7 +78,5 @@ export type { TelemetryOptions } from './trace/otel-settings.js';
 export type { ExactRequest } from './trace/request-change.js';
 export type { Span, SpanKind, Trace, TraceOptions } from './trace/span.js';
 export type { RunOptions as WorkflowRunOptions, WorkflowContext } from './workflow/context.js';
-export type { Definition, ModelChoice } from './workflow/definition.js';
-export type { Duration } from './workflow/duration.js';
 export type { WorkflowStepOptions } from './workflow/step.js';
 export { type WorkflowOptions, workflow } from './workflow/workflow.js';

@@ -1,10 +1,10 @@
+import { type Definition, isDefinition, type Services } from '../definition/definition.js';
 import type { Harness } from '../kernel/harness.js';
 import type { Stored } from '../kernel/json.js';
 import { checkSpec } from '../model/spec.js';
 import { redactionsOf } from '../tool/guardrail.js';
 import { compileSchema } from '../tool/schema.js';
-import { type Definition, isDefinition, type Services } from '../workflow/definition.js';
-import { compileGuardrails } from './guardrail-kinds.js';
+import { compileGuardrails } from './guardrails/kinds.js';
 import { inputProblem } from './input.js';
 import { runAgent } from './loop.js';
 import { type AgentOptions, checkAgentOptions } from './options.js';

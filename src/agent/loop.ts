@@ -1,14 +1,14 @@
+import type { Services } from '../definition/definition.js';
 import type { Ending, StopReason } from '../kernel/events.js';
 import type { Turn } from '../kernel/turn.js';
 import { TAINT } from '../tool/taint.js';
-import type { Services } from '../workflow/definition.js';
 import { judgeReply, readAnswer } from './answer.js';
-import { canShorten, fitContext, shorten } from './context.js';
+import { canShorten, fitContext, shorten } from './context/context.js';
+import { recallForTurn } from './context/recall.js';
 import { ACTIVE_AGENT } from './delegate.js';
 import { drift, NUDGE } from './drift.js';
 import { AgentNoted, PromptSet } from './events.js';
-import { guarded } from './guardrails.js';
-import { recallForTurn } from './recall.js';
+import { guarded } from './guardrails/guardrails.js';
 import { REFLECTION, stepRequest } from './request.js';
 import { type Blueprint, blueprintOf, isOwnAgent, type Setup, setUp } from './setup.js';
 import type { Transcript } from './state.js';

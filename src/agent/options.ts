@@ -1,3 +1,4 @@
+import type { Definition, ModelChoice } from '../definition/definition.js';
 import { checkAliases, checkChoice, checkKeys, checkName, checkPositive, misconfigured } from '../kernel/options.js';
 import type { RetryOptions } from '../model/call.js';
 import type { ModelHooks } from '../model/hooks.js';
@@ -7,12 +8,11 @@ import type { ToolHooks } from '../tool/hooks.js';
 import { checkNames, checkPolicy, type Policy } from '../tool/policy.js';
 import type { SchemaLike } from '../tool/schema.js';
 import type { Tool, Toolkit } from '../tool/tool.js';
-import type { Definition, ModelChoice } from '../workflow/definition.js';
-import { type ContextOptions, checkContextOptions } from './context.js';
+import { type ContextOptions, checkContextOptions } from './context/context.js';
+import { checkMemoryOptions, type MemoryOptions } from './context/recall.js';
 import type { DriftOptions } from './drift.js';
-import type { GuardrailOptions } from './guardrail-options.js';
+import type { GuardrailOptions } from './guardrails/options.js';
 import type { ProviderToolSpec } from './provider-tools.js';
-import { checkMemoryOptions, type MemoryOptions } from './recall.js';
 
 /** For one turn. Each is checked before a model call, so the call that crosses it is the last. */
 export interface Limits {

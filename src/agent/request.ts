@@ -1,6 +1,6 @@
 import type { ModelRequest, ToolChoice } from '../model/types.js';
+import { currentNotes, pinnedNotes } from './context/notes.js';
 import { userText } from './input.js';
-import { currentNotes, pinnedNotes } from './notes.js';
 import type { Transcript } from './state.js';
 
 /** All that a step's request depends on, besides the log. It is logged with the intent, so the request can be rebuilt. */

@@ -1,3 +1,4 @@
+import { type Definition, isDefinition, type Services } from '../definition/definition.js';
 import { passing, reviveError, storeError } from '../kernel/errors.js';
 import { digest } from '../kernel/ids.js';
 import { SUBKEY } from '../kernel/journal.js';
@@ -11,13 +12,12 @@ import { resolvePrompt } from '../prompts/resolve.js';
 import { Shelf } from '../prompts/shelf.js';
 import type { Schema } from '../tool/schema.js';
 import type { Tool, Toolkit } from '../tool/tool.js';
-import { type Definition, isDefinition, type Services } from '../workflow/definition.js';
+import { mostChars, notesTools } from './context/notes.js';
+import { type SessionMemory, sessionMemory } from './context/recall.js';
 import { bound, delegate, handoff } from './delegate.js';
-import type { CompiledGuardrail } from './guardrail-kinds.js';
-import { type Guards, guardsOf } from './guardrails.js';
-import { mostChars, notesTools } from './notes.js';
+import { type Guards, guardsOf } from './guardrails/guardrails.js';
+import type { CompiledGuardrail } from './guardrails/kinds.js';
 import type { AgentOptions, ToolSource } from './options.js';
-import { type SessionMemory, sessionMemory } from './recall.js';
 import type { Recipe } from './request.js';
 import type { Transcript } from './state.js';
 

@@ -6,14 +6,14 @@ import { assistantMessage } from '../model/message.js';
 import { withoutReasoning } from '../model/prompt/reasoning.js';
 import type { Message, ReplyPart } from '../model/types.js';
 import { ToolCompleted, ToolStarted } from '../tool/events.js';
+import { foldNotes } from './context/notes.js';
+import { foldRecall } from './context/recall.js';
+import { foldSummary, foldTrim, SUMMARY } from './context/summary.js';
 import { AgentNoted, ContextTrimmed, MemoryRecalled, PromptSet } from './events.js';
-import { foldScreening } from './guardrail-fold.js';
+import { foldScreening } from './guardrails/fold.js';
 import { dropUnsentFiles, userMessage, userText } from './input.js';
-import { foldNotes } from './notes.js';
-import { foldRecall } from './recall.js';
 import { DEFAULT_RESULT_CHARS, type ResultPart, resultOutput } from './results.js';
 import type { PendingCall, Position, Transcript } from './state.js';
-import { foldSummary, foldTrim, SUMMARY } from './summary.js';
 
 const NOT_RUN = { error: { code: 'interrupted', message: 'The turn ended before this call ran.' } };
 

@@ -1,8 +1,8 @@
 import { basename, extname } from 'node:path';
+import { type Definition, isDefinition } from '../definition/definition.js';
 import { PerdureError } from '../kernel/errors.js';
 import { isRecord } from '../kernel/json.js';
 import type { RuntimeOptions } from '../runtime/options.js';
-import { type Definition, isDefinition } from '../workflow/definition.js';
 
 export interface AgentFile {
   /** The first is the default. */
@@ -16,7 +16,7 @@ type Loader = (path: string) => Promise<{ default?: unknown; config?: unknown }>
 
 const script: Loader = async (path) => (await import('./script-file.js')).importScript(path);
 const data: Loader = async (path) => {
-  const { agents, ...config } = await (await import('../files/load.js')).loadAgents(path);
+  const { agents, ...config } = await (await import('../agent-files/load.js')).loadAgents(path);
   return { default: agents, config };
 };
 

@@ -8,7 +8,7 @@ import { bubblewrap } from '../sandbox/bubblewrap.js';
 import { gvisor } from '../sandbox/gvisor.js';
 import { quickjs } from '../sandbox/quickjs.js';
 import { problemWith } from '../sandbox/survey.js';
-import { IN_MEMORY } from '../store/sqlite.js';
+import { IN_MEMORY } from '../store/sqlite/database.js';
 import { loadAgentFile } from './agent-file.js';
 import { type Finding, fail, ok } from './finding.js';
 import type { Globals } from './flags.js';

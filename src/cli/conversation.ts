@@ -1,9 +1,9 @@
 import type { InputPart } from '../agent/input.js';
+import type { Definition } from '../definition/definition.js';
 import { isPerdureError, PerdureError } from '../kernel/errors.js';
 import { noUsage } from '../kernel/journal.js';
 import { canonical } from '../kernel/json.js';
 import type { SessionState } from '../runtime/api.js';
-import type { Definition } from '../workflow/definition.js';
 import { inputFor } from './input.js';
 import type { Runner } from './runner.js';
 

@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { readTextFile } from '../files/text-file.js';
+import { readTextFile } from '../agent-files/text-file.js';
 import { warn } from './output.js';
 
 // Node's own parser differs from release to release, and drops a line that it cannot read without a word.

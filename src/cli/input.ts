@@ -1,9 +1,9 @@
 import { basename, extname } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import type { InputPart } from '../agent/input.js';
-import { decodeText, readBytes } from '../files/text-file.js';
+import { decodeText, readBytes } from '../agent-files/text-file.js';
+import type { Definition } from '../definition/definition.js';
 import { messageOf, PerdureError } from '../kernel/errors.js';
-import type { Definition } from '../workflow/definition.js';
 import { jsonOrText } from './flags.js';
 
 const MEDIA_TYPES: Record<string, string> = {

@@ -1,8 +1,8 @@
+import type { Definition } from '../definition/definition.js';
 import { isLasting, isPerdureError, messageOf, PerdureError } from '../kernel/errors.js';
 import type { Session, SessionState } from '../runtime/api.js';
 import type { Tenant } from '../runtime/tenant.js';
-import { leasedForMs } from '../store/leases.js';
-import type { Definition } from '../workflow/definition.js';
+import { leasedForMs } from '../store/sessions/leases.js';
 import type { AgentFile } from './agent-file.js';
 import { commandLine } from './command-line.js';
 import { EXIT, exitStatusOf } from './exit.js';

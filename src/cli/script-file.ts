@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { join, relative } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { createJiti } from 'jiti';
-import { readTextFile } from '../files/text-file.js';
+import { readTextFile } from '../agent-files/text-file.js';
 import { isPerdureError, messageOf, PerdureError } from '../kernel/errors.js';
 
 /** Runs a TypeScript or JavaScript module. It may import `perdure` and `zod` without having installed them. */

@@ -1,9 +1,9 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import type { Database } from '../store/database.js';
-import { FORMAT, refuseNewer } from '../store/format.js';
-import { readCount } from '../store/migration-count.js';
-import { MIGRATIONS } from '../store/migrations.js';
 import { isBlankFile, openDatabaseToRead } from '../store/open.js';
+import { FORMAT, refuseNewer } from '../store/schema/format.js';
+import { readCount } from '../store/schema/migration-count.js';
+import { MIGRATIONS } from '../store/schema/migrations.js';
 import { withoutPassword } from './command-line.js';
 import { type Finding, fail, ok, warning } from './finding.js';
 import { count } from './text.js';

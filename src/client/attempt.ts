@@ -4,7 +4,7 @@ const FIRST_WAIT_MS = 100;
 const LONGEST_WAIT_MS = 5000;
 
 /** One try at a request. Its signal aborts when the caller's does, when the server is silent too long, and at its end. */
-export class Attempt {
+export class HttpAttempt {
   readonly #controller = new AbortController();
   readonly #outer: AbortSignal | undefined;
   readonly signal: AbortSignal = this.#controller.signal;
@@ -56,7 +56,7 @@ export class Backoff {
     const waitMs = Math.min(LONGEST_WAIT_MS, FIRST_WAIT_MS * 2 ** this.#failures++) * (0.5 + Math.random() / 2);
     const pauseMs = waitMs + error.retryAfterMs;
     if (!isTransient(error) || Date.now() + pauseMs > this.#giveUpAt) throw error;
-    const pause = new Attempt(signal);
+    const pause = new HttpAttempt(signal);
     await pause.within(pauseMs, new Promise((resolve) => pause.signal.addEventListener('abort', resolve)));
     pause.end();
     signal?.throwIfAborted();

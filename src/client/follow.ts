@@ -1,5 +1,5 @@
 import type { Event } from '../kernel/events.js';
-import { Attempt } from './attempt.js';
+import { HttpAttempt } from './attempt.js';
 import type { Http } from './http.js';
 import { checkSameLog, type Position } from './same-log.js';
 import { SseParser } from './sse.js';
@@ -16,7 +16,7 @@ export async function* follow(
   const backoff = http.backoff();
   let position = from;
   while (!signal?.aborted) {
-    const attempt = new Attempt(signal);
+    const attempt = new HttpAttempt(signal);
     let failure: unknown = new Error('the stream ended');
     try {
       const opening = http.send(`${path}?after=${position.seq}`, { signal: attempt.signal }, 'text/event-stream');
@@ -41,7 +41,7 @@ export async function* follow(
 }
 
 /** Reads only when asked for more, so a slow loop holds the server back instead of filling memory. */
-async function* eventsOf(response: Response, attempt: Attempt): AsyncGenerator<Event> {
+async function* eventsOf(response: Response, attempt: HttpAttempt): AsyncGenerator<Event> {
   const stallMs = MISSED_HEARTBEATS * (Number(response.headers.get('perdure-heartbeat-ms')) || 15_000);
   const reader = response.body?.getReader();
   const parser = new SseParser();

@@ -1,4 +1,4 @@
-import { Attempt, Backoff } from './attempt.js';
+import { Backoff, HttpAttempt } from './attempt.js';
 import { errorOf, PerdureError } from './error.js';
 
 export interface ClientOptions {
@@ -55,7 +55,7 @@ export class Http {
     const url = withQuery(path, options.query);
     const body = options.body === undefined ? undefined : serialize(options.body);
     for (;;) {
-      const attempt = new Attempt(signal);
+      const attempt = new HttpAttempt(signal);
       try {
         const reading = this.send(url, { method, body, signal: attempt.signal }).then((response) => response.text());
         return JSON.parse(await attempt.within(Math.max(this.timeoutMs, options.leastTimeoutMs ?? 0), reading));

@@ -1,3 +1,4 @@
+import type { Definition } from '../definition/definition.js';
 import { messageOf } from '../kernel/errors.js';
 import { asText, type Json } from '../kernel/json.js';
 import { checkKeys } from '../kernel/options.js';
@@ -5,7 +6,6 @@ import { acceptCount, acceptInput, invalid } from '../runtime/accept.js';
 import type { EvalCase, EvalRun, EvalTrial } from '../runtime/evals/api.js';
 import type { Tenant } from '../runtime/tenant.js';
 import type { Simulation } from '../tool/simulation.js';
-import type { Definition } from '../workflow/definition.js';
 import { type CaseInput, casesOf } from './cases.js';
 import { readDataset } from './dataset.js';
 import type { Dialogue } from './dialogue.js';

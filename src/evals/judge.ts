@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { agent } from '../agent/agent.js';
+import type { Definition } from '../definition/definition.js';
 import { asText } from '../kernel/json.js';
 import { checkKeys } from '../kernel/options.js';
 import type { ModelSpec } from '../model/types.js';
-import type { Definition } from '../workflow/definition.js';
 import type { Scorer } from './answer-scorers.js';
 
 export interface JudgeOptions {

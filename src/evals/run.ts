@@ -1,3 +1,4 @@
+import type { Definition } from '../definition/definition.js';
 import { messageOf, PerdureError } from '../kernel/errors.js';
 import type { Fields } from '../kernel/events.js';
 import { digest, mintUid } from '../kernel/ids.js';
@@ -7,7 +8,6 @@ import { acceptCaps } from '../runtime/budgets.js';
 import type { EvalCase, EvalRun, EvalTrial, Score } from '../runtime/evals/api.js';
 import { EvalRuns, type RunHead } from '../runtime/evals/runs.js';
 import type { Tenant } from '../runtime/tenant.js';
-import type { Definition } from '../workflow/definition.js';
 import { acceptScorers } from './accept.js';
 import { contains, type Scorer, type ScorerVerdict } from './answer-scorers.js';
 import { type Attending, Dialogue, OutOfBudget } from './dialogue.js';

@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { type Definition, isDefinition, type Services } from '../definition/definition.js';
 import type { Ending } from '../kernel/events.js';
 import type { Fold, Harness } from '../kernel/harness.js';
 import { type Stored, toJson } from '../kernel/json.js';
@@ -6,7 +7,6 @@ import { checkAliases, checkKeys, checkName, checkPositive, misconfigured } from
 import { parseSpec } from '../model/spec.js';
 import { checkPolicy, type Policy } from '../tool/policy.js';
 import { compileSchema, type SchemaLike } from '../tool/schema.js';
-import { type Definition, isDefinition, type Services } from '../workflow/definition.js';
 import { checkRetry } from '../workflow/step.js';
 import { type Folded, withHistory } from './history.js';
 import type { ModelRules } from './model-call.js';

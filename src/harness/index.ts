@@ -1,3 +1,5 @@
+export type { Definition } from '../definition/definition.js';
+export type { Duration } from '../kernel/duration.js';
 export { PerdureError, type StoredError } from '../kernel/errors.js';
 export {
   type Answer,
@@ -15,8 +17,6 @@ export type { Received } from '../kernel/receive.js';
 export type { Question } from '../kernel/request.js';
 export type { Effect, Outcome, Reconciled, StepCall } from '../kernel/step.js';
 export type { Price } from '../model/types.js';
-export type { Definition } from '../workflow/definition.js';
-export type { Duration } from '../workflow/duration.js';
 export { type AdapterOptions, type HarnessOptions, harness } from './harness.js';
 export type { PastTurn } from './history.js';
 export type { ForeignModelCall, ForeignReply, ModelAttempt, ModelRules, TokenCounts } from './model-call.js';

@@ -1,5 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import type { Definition, Services } from '../definition/definition.js';
 import { never } from '../kernel/clock.js';
+import { type Duration, toMs } from '../kernel/duration.js';
 import { reviveError, storeError } from '../kernel/errors.js';
 import type { Answer, ChildResult, Ending, NewEvent } from '../kernel/events.js';
 import { digest } from '../kernel/ids.js';
@@ -15,8 +17,6 @@ import { handDown, type Layers, type Policy } from '../tool/policy.js';
 import { redactedForChild } from '../tool/redact.js';
 import type { SchemaLike } from '../tool/schema.js';
 import { EFFECTS } from '../tool/tool.js';
-import type { Definition, Services } from '../workflow/definition.js';
-import { type Duration, toMs } from '../workflow/duration.js';
 import { sendOnce } from '../workflow/send.js';
 import { checkRetry, retryOf } from '../workflow/step.js';
 import { StepOutput } from '../workflow/step-output.js';

@@ -2,7 +2,7 @@ import type { Database } from '../store/database.js';
 import type { EmbeddingSpec, Recalled, RecallOptions, StoredMemory } from './api.js';
 import { type Embedder, type Embedding, embedderOf } from './embedder.js';
 import { allowed, fuse, rank } from './rank.js';
-import { change, readMemories, type Scope } from './rows.js';
+import { change, type MemoryScope, readMemories } from './rows.js';
 import { queryTerms } from './terms.js';
 import { type Scores, searchIndex, type Totals } from './text-index.js';
 import { Sketches } from './vector-index.js';
@@ -30,7 +30,7 @@ export class Memories {
     this.#sketches = new Sketches(database);
   }
 
-  async remember(scope: Scope, memories: readonly StoredMemory[]): Promise<void> {
+  async remember(scope: MemoryScope, memories: readonly StoredMemory[]): Promise<void> {
     const embeddings = await this.#embed(memories.map(({ text }) => text));
     await change(this.#database, scope, async (made) => {
       await made.remove('expires_at <= NOW_MS', []);
@@ -39,7 +39,7 @@ export class Memories {
   }
 
   /** The look-up for a repeat is in the transaction, which holds the scope's lock, so parallel calls leave one memory. */
-  async rememberOnce(scope: Scope, memory: StoredMemory): Promise<string> {
+  async rememberOnce(scope: MemoryScope, memory: StoredMemory): Promise<string> {
     const [embedding] = await this.#embed([memory.text]);
     return change(this.#database, scope, async (made) => {
       await made.remove('expires_at <= NOW_MS', []);
@@ -47,7 +47,7 @@ export class Memories {
     });
   }
 
-  async recall(scope: Scope, query: string, options: Required<RecallOptions>): Promise<Recalled[]> {
+  async recall(scope: MemoryScope, query: string, options: Required<RecallOptions>): Promise<Recalled[]> {
     const [totals] = await this.#database.all<Totals & { now: number; expiry: number | null }>(
       `select memories, words, NOW_MS as now,
        (select min(expires_at) from perdure.memories where scope = ? and expires_at is not null) as expiry
@@ -75,7 +75,7 @@ export class Memories {
     return allowed(rank(found, fuse(numbers, words.scoreOf, cosines, floor), totals.now), options);
   }
 
-  async list(scope: Scope, limit: number, before = Number.MAX_SAFE_INTEGER): Promise<[number, StoredMemory][]> {
+  async list(scope: MemoryScope, limit: number, before = Number.MAX_SAFE_INTEGER): Promise<[number, StoredMemory][]> {
     await this.expire(scope);
     return [...(await readMemories(this.#database, scope, 'number < ? order by number desc limit ?', [before, limit]))];
   }
@@ -88,7 +88,7 @@ export class Memories {
   }
 
   /** Erases one memory, or without an id all of them. Returns how many there were. */
-  async erase(scope: Scope, id?: string): Promise<number> {
+  async erase(scope: MemoryScope, id?: string): Promise<number> {
     const count = await change(this.#database, scope, (made) =>
       id === undefined ? made.removeAll() : made.remove('id = ?', [id]),
     );
@@ -100,13 +100,13 @@ export class Memories {
   }
 
   /** Looks before it writes, so that a reader seldom takes a lock. */
-  async expire(scope: Scope): Promise<number> {
+  async expire(scope: MemoryScope): Promise<number> {
     const due = await readMemories(this.#database, scope, 'expires_at <= NOW_MS limit 1', []);
     return due.size === 0 ? 0 : change(this.#database, scope, (made) => made.remove('expires_at <= NOW_MS', []));
   }
 
   /** Embeds the memories that have no vector from the present model, and returns how many there were. */
-  async embedMissing(scope: Scope): Promise<number> {
+  async embedMissing(scope: MemoryScope): Promise<number> {
     const embedder = this.#embedder;
     // A model's name includes its dimensions, which only a call reveals.
     const [sample] = (await embedder?.(['memory'])) ?? [];
@@ -136,7 +136,7 @@ export class Memories {
   }
 
   /** The search by meaning alone. Undefined if the query cannot be embedded. */
-  async nearest({ key }: Scope, query: string, limit: number, exact: boolean): Promise<Scores | undefined> {
+  async nearest({ key }: MemoryScope, query: string, limit: number, exact: boolean): Promise<Scores | undefined> {
     const [embedding] = await this.#embed([query]);
     if (!embedding) return undefined;
     const count = SHORTLISTED_PER_CANDIDATE * limit;

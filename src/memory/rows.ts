@@ -7,7 +7,7 @@ import { termsOf } from './terms.js';
 import { type Indexed, type Totals, updateIndex } from './text-index.js';
 import { updateSketches } from './vector-index.js';
 
-export interface Scope {
+export interface MemoryScope {
   tenant: string;
   name: string;
   /** What its rows are keyed by. */
@@ -16,14 +16,14 @@ export interface Scope {
 
 export type Entry = { memory: StoredMemory; embedding?: Embedding };
 
-export function scopeOf(tenant: string, name: string): Scope {
+export function scopeOf(tenant: string, name: string): MemoryScope {
   return { tenant, name, key: digest(tenant, name) };
 }
 
 /** By number, in the order that `rest` asks for. */
 export async function readMemories(
   sql: Sql,
-  { key }: Scope,
+  { key }: MemoryScope,
   rest: string,
   parameters: readonly Parameter[],
 ): Promise<Map<number, StoredMemory>> {
@@ -35,7 +35,7 @@ export async function readMemories(
 /** Changes one scope in one transaction, with its index and its totals. */
 export function change<Result>(
   database: Database,
-  scope: Scope,
+  scope: MemoryScope,
   work: (change: Change) => Promise<Result>,
 ): Promise<Result> {
   const sqlite = database.dialect.name === 'sqlite';
@@ -64,13 +64,13 @@ function distinct(terms: readonly string[]): string {
 
 class Change {
   readonly #sql: Sql;
-  readonly #scope: Scope;
+  readonly #scope: MemoryScope;
   readonly #totals: Totals & { latest: number };
   readonly #added: Indexed[] = [];
   readonly #removed: Indexed[] = [];
   readonly #embedded: number[] = [];
 
-  constructor(sql: Sql, scope: Scope, totals: Totals & { latest: number }) {
+  constructor(sql: Sql, scope: MemoryScope, totals: Totals & { latest: number }) {
     this.#sql = sql;
     this.#scope = scope;
     this.#totals = totals;

@@ -16,7 +16,7 @@ export async function callModel(turn: Turn, policy: ModelPolicy, call: ModelCall
   const recorded = turn.parts.take(call.key);
   let outcome = recorded && (await recorded);
   turn.parts.noteCut(call.key);
-  while (!outcome) outcome = await new Attempt(turn, policy, call).run();
+  while (!outcome) outcome = await new ModelAttempt(turn, policy, call).run();
   if (ModelCompleted.is(outcome)) return { reply: outcome.data };
   return {
     error: ModelFailed.is(outcome) ? outcome.data.error : { code: 'error', message: 'The model call has no reply.' },
@@ -24,7 +24,7 @@ export async function callModel(turn: Turn, policy: ModelPolicy, call: ModelCall
 }
 
 /** The next attempt at a call. */
-class Attempt {
+class ModelAttempt {
   readonly #turn: Turn;
   readonly #policy: ModelPolicy;
   readonly #call: ModelCall;

@@ -4,7 +4,7 @@ import { parseEvent } from '../kernel/pages.js';
 import type { SessionRow } from '../kernel/store.js';
 import { actionHead, readActions } from '../store/actions.js';
 import { EVERY_TENANT } from '../store/controls.js';
-import { rootsOf } from '../store/trees.js';
+import { rootsOf } from '../store/sessions/trees.js';
 import { AUDIT_KINDS, type AuditEntry, AuditFold, type AuditKind, operatorEntry } from '../trace/audit.js';
 import { TimeMerge } from '../trace/time-merge.js';
 import { acceptChoice, acceptTime, invalid } from './accept.js';

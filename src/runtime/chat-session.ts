@@ -3,7 +3,7 @@ import { chainHash } from '../kernel/ids.js';
 import { noUsage } from '../kernel/journal.js';
 import { isRecord } from '../kernel/json.js';
 import { checkName } from '../kernel/options.js';
-import type { LineOf } from '../store/archive-lines.js';
+import type { LineOf } from '../store/archive/lines.js';
 import { acceptValue, invalid } from './accept.js';
 import { ChatLog } from './chat-events.js';
 import { conversation, parseWith } from './chat-format.js';

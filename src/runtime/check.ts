@@ -1,5 +1,6 @@
 import { ACTIVE_AGENT } from '../agent/delegate.js';
 import { blueprintOf, toolsOf } from '../agent/setup.js';
+import type { Definition } from '../definition/definition.js';
 import type { Environment } from '../kernel/environment.js';
 import { isPerdureError, messageOf } from '../kernel/errors.js';
 import { RequestOpened } from '../kernel/events.js';
@@ -13,8 +14,7 @@ import { rehearse } from '../kernel/rehearsal.js';
 import { Scope } from '../kernel/scope.js';
 import type { SessionRow } from '../kernel/store.js';
 import { Writer } from '../kernel/writer.js';
-import { countUnfinished, unfinishedAfter } from '../store/trees.js';
-import type { Definition } from '../workflow/definition.js';
+import { countUnfinished, unfinishedAfter } from '../store/sessions/trees.js';
 import type { CheckProblem, CheckReport } from './api.js';
 import type { Core } from './core.js';
 import { harnessesOf } from './harnesses.js';

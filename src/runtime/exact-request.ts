@@ -1,6 +1,6 @@
+import { SUMMARY, summaryRequest } from '../agent/context/summary.js';
 import { JUDGING, PromptSet } from '../agent/events.js';
 import { type Recipe, stepRequest } from '../agent/request.js';
-import { SUMMARY, summaryRequest } from '../agent/summary.js';
 import { transcriptFold } from '../agent/transcript.js';
 import { PerdureError } from '../kernel/errors.js';
 import { type Event, eventType, TurnEnded } from '../kernel/events.js';

@@ -1,4 +1,5 @@
-import { bindGuardrails, compileGuardrails } from '../agent/guardrail-kinds.js';
+import { bindGuardrails, compileGuardrails } from '../agent/guardrails/kinds.js';
+import type { Services } from '../definition/definition.js';
 import { PerdureError } from '../kernel/errors.js';
 import type { Answer, Fields, Request } from '../kernel/events.js';
 import { canonical, isRecord, toJson } from '../kernel/json.js';
@@ -7,7 +8,6 @@ import type { NewSession } from '../kernel/store.js';
 import { STAGES, type Stage } from '../tool/guardrail.js';
 import { checkPolicy } from '../tool/policy.js';
 import { type Redaction, redact, redactText, storedRedactions } from '../tool/redact.js';
-import type { Services } from '../workflow/definition.js';
 import type { RuntimeOptions } from './options.js';
 import type { Parts } from './parts.js';
 

@@ -1,7 +1,7 @@
+import type { Services } from '../definition/definition.js';
 import type { Harness } from '../kernel/harness.js';
 import type { Turn } from '../kernel/turn.js';
 import { reportingTaint } from '../tool/taint.js';
-import type { Services } from '../workflow/definition.js';
 import type { Registry } from './registry.js';
 
 /** The harness for each name that a session may have been started under. */

@@ -1,8 +1,8 @@
 import { isRecord } from '../kernel/json.js';
-import { ArchiveImport } from '../store/archive-import.js';
-import { archiveLine, isRetry } from '../store/archive-lines.js';
-import { requireUpgrade } from '../store/format.js';
-import { lockHistories } from '../store/trees.js';
+import { ArchiveImport } from '../store/archive/import.js';
+import { archiveLine, isRetry } from '../store/archive/lines.js';
+import { requireUpgrade } from '../store/schema/format.js';
+import { lockHistories } from '../store/sessions/trees.js';
 import { acceptId, invalid } from './accept.js';
 import { conversationsIn, parseWith } from './chat-format.js';
 import { chatLines } from './chat-session.js';

@@ -3,7 +3,7 @@ import { isRecord } from '../kernel/json.js';
 import { didYouMean } from '../kernel/suggest.js';
 import type { Memory, NewMemory, Recalled, RecallOptions, StoredMemory } from '../memory/api.js';
 import { DAY_MS } from '../memory/rank.js';
-import { type Scope, scopeOf } from '../memory/rows.js';
+import { type MemoryScope, scopeOf } from '../memory/rows.js';
 import { acceptCount, acceptId, acceptOptions, acceptText, acceptTime, invalid } from './accept.js';
 import type { Page, PageOptions } from './api.js';
 import { paged } from './paging.js';
@@ -18,7 +18,7 @@ const FIELDS: readonly (keyof NewMemory)[] = ['id', 'text', 'time', 'importance'
 /** Checks what callers give to one scope of long-term memory. */
 export class LocalMemory implements Memory {
   readonly #parts: Parts;
-  readonly #scope: Scope;
+  readonly #scope: MemoryScope;
 
   constructor(parts: Parts, tenant: string, scope: string) {
     this.#parts = parts;

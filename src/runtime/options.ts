@@ -1,12 +1,12 @@
 import { inspect } from 'node:util';
-import type { GuardrailOptions } from '../agent/guardrail-options.js';
+import type { GuardrailOptions } from '../agent/guardrails/options.js';
 import { checkHooks, type Hooks } from '../agent/options.js';
+import type { Definition } from '../definition/definition.js';
 import { checkKeys, checkPositive, misconfigured } from '../kernel/options.js';
 import type { EmbeddingSpec } from '../memory/api.js';
 import type { ModelSpec } from '../model/types.js';
 import type { Policy } from '../tool/policy.js';
 import type { TelemetryOptions } from '../trace/otel-settings.js';
-import type { Definition } from '../workflow/definition.js';
 import { type A2AOptions, checkA2AOptions } from './a2a/options.js';
 import { checkExpiries, type DefaultExpiries } from './expiry.js';
 import { checkGuards } from './guards.js';

@@ -1,6 +1,6 @@
 import { type Clock, within } from '../kernel/clock.js';
 import { type Advertisement, advertise, liveWorkers, reserveTrees, unreserveTrees, withdraw } from '../store/fleet.js';
-import { offerAgain } from '../store/held.js';
+import { offerAgain } from '../store/sessions/held.js';
 import type { SqlStore } from '../store/sql-store.js';
 
 const SHORTEST_LIFE_MS = 3000;

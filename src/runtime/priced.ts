@@ -1,8 +1,8 @@
 import type { Blueprint } from '../agent/setup.js';
+import type { Definition, ModelChoice, Services } from '../definition/definition.js';
 import { PerdureError } from '../kernel/errors.js';
 import type { NewSession } from '../kernel/store.js';
 import { unpriced } from '../model/budget.js';
-import type { Definition, ModelChoice, Services } from '../workflow/definition.js';
 import { isStorable } from './accept.js';
 import type { StartOptions } from './api.js';
 import type { Core } from './core.js';

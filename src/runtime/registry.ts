@@ -1,7 +1,7 @@
+import { type Definition, isDefinition } from '../definition/definition.js';
 import { PerdureError } from '../kernel/errors.js';
 import { misconfigured } from '../kernel/options.js';
 import { didYouMean } from '../kernel/suggest.js';
-import { type Definition, isDefinition } from '../workflow/definition.js';
 
 /** The definitions that a runtime knows, by name: those that it was given, and all that they run as children. */
 export class Registry {

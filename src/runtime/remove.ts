@@ -1,10 +1,10 @@
+import { type Duration, toMs } from '../kernel/duration.js';
 import { PerdureError } from '../kernel/errors.js';
 import type { SessionRow } from '../kernel/store.js';
-import { sweepContents } from '../store/contents-sweep.js';
-import { removeTree } from '../store/removal.js';
-import { rootsOf } from '../store/trees.js';
+import { sweepContents } from '../store/contents/sweep.js';
+import { removeTree } from '../store/sessions/removal.js';
+import { rootsOf } from '../store/sessions/trees.js';
 import { standingId } from '../team/standing.js';
-import { type Duration, toMs } from '../workflow/duration.js';
 import { invalid } from './accept.js';
 import { isNotifier } from './notify.js';
 import type { Parts } from './parts.js';

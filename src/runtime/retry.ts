@@ -2,7 +2,7 @@ import { PerdureError } from '../kernel/errors.js';
 import { ChildCompleted, ChildStarted, type Event, TurnCompensating, TurnEnded } from '../kernel/events.js';
 import { lastTurnOf, planRetry } from '../kernel/retry.js';
 import type { SessionRow } from '../kernel/store.js';
-import { requireUpgrade } from '../store/format.js';
+import { requireUpgrade } from '../store/schema/format.js';
 import { withInheritedSummary } from './fork.js';
 import type { Parts } from './parts.js';
 

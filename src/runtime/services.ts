@@ -1,3 +1,4 @@
+import type { ModelChoice, Services } from '../definition/definition.js';
 import { misconfigured } from '../kernel/options.js';
 import { AGENT_CAUSE } from '../kernel/store.js';
 import { didYouMean } from '../kernel/suggest.js';
@@ -11,7 +12,6 @@ import type { ToolPolicy } from '../tool/call.js';
 import { callTool } from '../tool/gate.js';
 import { permitStep } from '../tool/step-permission.js';
 import { witnessed } from '../trace/request-change.js';
-import type { ModelChoice, Services } from '../workflow/definition.js';
 import { runtimeGuards } from './guards.js';
 import { unknownAgent } from './holds.js';
 import { LocalMemory } from './memory.js';

@@ -5,7 +5,7 @@ import type { Answer, Event } from '../kernel/events.js';
 import { parseEvent } from '../kernel/pages.js';
 import { answerMail } from '../kernel/request.js';
 import type { DeliveryRules, EventRow, Mail, SessionRow } from '../kernel/store.js';
-import { wasRemoved } from '../store/removed-ids.js';
+import { wasRemoved } from '../store/sessions/removed-ids.js';
 import { redact } from '../tool/redact.js';
 import { forReaders } from '../tool/withheld.js';
 import {

@@ -1,6 +1,6 @@
 import { checkKeys, misconfigured } from '../kernel/options.js';
 import type { SlackConnection } from '../toolkits/options.js';
-import { CHANNEL_ID, postText, slackClient, slackFailure, slackToken } from '../toolkits/slack-client.js';
+import { CHANNEL_ID, postText, slackClient, slackFailure, slackToken } from '../toolkits/slack/client.js';
 import type { Failure, Notice, Notifier } from './notify.js';
 
 export interface SlackNoticeOptions extends SlackConnection {

@@ -1,17 +1,17 @@
+import type { Definition } from '../definition/definition.js';
 import type { Request } from '../kernel/events.js';
 import type { SessionRow } from '../kernel/store.js';
 import type { Memory } from '../memory/api.js';
 import type { Prompts } from '../prompts/api.js';
 import type { SessionFiles } from '../sandbox/workspace/session-files.js';
 import { recordAction } from '../store/actions.js';
-import { exportTrees } from '../store/archive-export.js';
-import { rootsOf } from '../store/trees.js';
+import { exportTrees } from '../store/archive/export.js';
+import { rootsOf } from '../store/sessions/trees.js';
 import type { Board } from '../team/board/api.js';
 import type { Schedules } from '../team/schedule/api.js';
 import type { Cost } from '../trace/cost.js';
 import type { ExactRequest } from '../trace/request-change.js';
 import type { Trace, TraceOptions } from '../trace/span.js';
-import type { Definition } from '../workflow/definition.js';
 import {
   acceptChoice,
   acceptId,

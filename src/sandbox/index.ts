@@ -13,10 +13,10 @@ export type {
 } from './backend.js';
 export { bubblewrap } from './bubblewrap.js';
 export { gvisor } from './gvisor.js';
+export type { KubernetesOptions } from './kubernetes/options.js';
 export { kubernetes } from './kubernetes.js';
-export type { KubernetesOptions } from './kubernetes-options.js';
 export type { LinuxOptions } from './linux/system.js';
 export { type QuickJsOptions, quickjs } from './quickjs.js';
-export { sandboxTools } from './tools.js';
-export type { BackendName, SandboxToolsOptions, Seed } from './tools-options.js';
+export { sandboxTools } from './tools/index.js';
+export type { BackendName, SandboxToolsOptions, Seed } from './tools/options.js';
 export type { FileEntry, SessionFiles } from './workspace/session-files.js';

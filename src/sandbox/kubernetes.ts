@@ -4,11 +4,11 @@ import { isPerdureError, messageOf } from '../kernel/errors.js';
 import { misconfigured } from '../kernel/options.js';
 import type { Command, CommandResult, Language, LimitName, Sandbox, SandboxBackend, SandboxSpec } from './backend.js';
 import { SandboxFolder } from './folder.js';
-import { type Execution, explain, KubernetesApi } from './kubernetes-api.js';
-import { capture, jobOf, RUN_JOB, refusalIn } from './kubernetes-job.js';
-import { type KubernetesOptions, kubernetesSettings, SUBJECT } from './kubernetes-options.js';
-import { prepareNamespace, type RunningPod, startPod } from './kubernetes-pods.js';
-import { WorkspaceSync } from './kubernetes-sync.js';
+import { type Execution, explain, KubernetesApi } from './kubernetes/api.js';
+import { capture, jobOf, RUN_JOB, refusalIn } from './kubernetes/job.js';
+import { type KubernetesOptions, kubernetesSettings, SUBJECT } from './kubernetes/options.js';
+import { prepareNamespace, type RunningPod, startPod } from './kubernetes/pods.js';
+import { WorkspaceSync } from './kubernetes/sync.js';
 import { checkCommand, exceeded, KILLED, limitsFor, MB, sandboxGone, within } from './limits.js';
 
 const NAME = 'kubernetes';

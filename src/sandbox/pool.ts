@@ -17,7 +17,7 @@ export interface SandboxPoolOptions extends SandboxSpecOptions {
 }
 
 export interface AcquireOptions {
-  /** Names the files that the caller expects, such as a snapshot's hash. A sandbox left with others is replaced. */
+  /** Names the files that the caller expects, such as a revision's hash. A sandbox left with others is replaced. */
   version?: string;
   /** Fills the empty workspace of a new sandbox. The pool pushes it. */
   restore?(workspace: string): Promise<void>;

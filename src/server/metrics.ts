@@ -1,7 +1,7 @@
 import type { HoldReason } from '../kernel/events.js';
 import type { Claimed } from '../kernel/store.js';
 import type { Core } from '../runtime/core.js';
-import { type Backlog, backlogOf } from '../store/backlog.js';
+import { type Backlog, backlogOf } from '../store/sessions/backlog.js';
 
 const BUCKET_SECONDS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60];
 // The route needs no key, so it must not be a way to load the store.

@@ -4,7 +4,7 @@ import { addUsage, noUsage } from '../kernel/journal.js';
 import type { SessionRow, Summary } from '../kernel/store.js';
 import { type Parameter, pairKey, type Sql, storeTime } from './database.js';
 import { Gather } from './gather.js';
-import { type SessionColumns, toSessionRow } from './session-rows.js';
+import { type SessionColumns, toSessionRow } from './sessions/rows.js';
 
 /** A place in a listing: the time and the key of the last row seen. */
 export type Position = readonly [time: number, key: string];

@@ -2,12 +2,12 @@ import { statSync } from 'node:fs';
 import { type Clock, systemClock } from '../kernel/clock.js';
 import { PerdureError } from '../kernel/errors.js';
 import type { Database } from './database.js';
-import { FIRST_RELEASED_FORMAT, refuseNewer } from './format.js';
-import { migrate } from './migrations.js';
 import { readOnly } from './read-only.js';
+import { FIRST_RELEASED_FORMAT, refuseNewer } from './schema/format.js';
+import { migrate } from './schema/migrations.js';
 import { SqlStore } from './sql-store.js';
-import { SqliteDatabase } from './sqlite.js';
-import { explain } from './sqlite-errors.js';
+import { SqliteDatabase } from './sqlite/database.js';
+import { explain } from './sqlite/errors.js';
 
 export const DEFAULT_DB = '.perdure/perdure.db';
 const DEFAULT_LEASE_MS = 10_000;
@@ -22,7 +22,7 @@ export async function openDatabase(
   const scheme = SCHEME.exec(db)?.[1]?.toLowerCase();
   if (scheme === undefined) return new SqliteDatabase(db, clock);
   if (scheme === 'postgres' || scheme === 'postgresql')
-    return (await import('./postgres.js')).openPostgres(db, leaseMs);
+    return (await import('./postgres/database.js')).openPostgres(db, leaseMs);
   // Taken for a path, a mistyped URL would make a folder named after its password.
   throw new PerdureError(
     'invalid_config',

@@ -2,7 +2,7 @@ import type { Clock } from '../kernel/clock.js';
 import type { History, Inbox, SessionRow, Snapshot } from '../kernel/store.js';
 import { pairKey, type Sql } from './database.js';
 import { Gather } from './gather.js';
-import { type SessionColumns, toSessionRow } from './session-rows.js';
+import { type SessionColumns, toSessionRow } from './sessions/rows.js';
 
 /** A session with an empty inbox has one row, with no item in it. A hidden item comes without its body. */
 type InboxColumns = {

@@ -20,26 +20,26 @@ import type {
   Snapshot,
   Store,
 } from '../kernel/store.js';
-import { onlyAppends } from './append.js';
-import { claim } from './claim.js';
+import { onlyAppends } from './commit/append.js';
+import { GroupCommit } from './commit/group.js';
 import { type Database, storeTime } from './database.js';
-import { GroupCommit } from './group-commit.js';
 import { LogReads } from './log-reads.js';
 import { Reads } from './reads.js';
+import { claim } from './sessions/claim.js';
 
 // Sessions that wait for the disk try again more often than this.
 const FULL_FOR_MS = 3000;
 
-type Lanes = readonly [GroupCommit, GroupCommit];
+type Queues = readonly [GroupCommit, GroupCommit];
 
 /** The kernel's store, written once for both databases. */
 export class SqlStore implements Store {
   readonly database: Database;
   readonly #reads: Reads;
   readonly #logs: LogReads;
-  readonly #lanes: Lanes;
+  readonly #queues: Queues;
   /** For commits that only append. */
-  readonly #quickLanes: Lanes;
+  readonly #quickQueues: Queues;
   readonly #listeners = new Set<(hint: Hint) => void>();
   readonly #clock: Clock;
   #unsubscribe: (() => void) | undefined;
@@ -48,18 +48,18 @@ export class SqlStore implements Store {
   constructor(database: Database, clock: Clock) {
     this.database = database;
     this.#clock = clock;
-    const lane = (): GroupCommit =>
+    const queue = (): GroupCommit =>
       new GroupCommit(
         database,
         clock,
         (hint) => this.announce(hint),
         (error) => this.noteFailure(error),
       );
-    const first = lane();
+    const first = queue();
     // With two, a server works on one transaction while this process prepares the other. SQLite has one writer.
     const alone = database.dialect.name === 'sqlite';
-    this.#lanes = [first, alone ? first : lane()];
-    this.#quickLanes = alone ? this.#lanes : [lane(), lane()];
+    this.#queues = [first, alone ? first : queue()];
+    this.#quickQueues = alone ? this.#queues : [queue(), queue()];
     this.#reads = new Reads(database, clock);
     this.#logs = new LogReads(database, clock);
   }
@@ -78,19 +78,19 @@ export class SqlStore implements Store {
 
   async create(session: NewSession, mail: readonly Mail[]): Promise<boolean> {
     const needs = { create: session, mail: mail.map((item) => ({ to: session.uid, mail: item })) };
-    const created = await laneOf(this.#lanes, session.uid).write(needs, (batch) => batch.create(session, mail));
+    const created = await queueOf(this.#queues, session.uid).write(needs, (batch) => batch.create(session, mail));
     if (created === 'orphan')
       throw new PerdureError('not_found', `The session that "${session.id}" forks has been deleted.`);
     return created;
   }
 
   deliver(uid: string, mail: Mail, rules?: DeliveryRules): Promise<Delivery> {
-    return laneOf(this.#lanes, uid).write({ mail: [{ to: uid, mail }] }, (batch) => batch.deliver(uid, mail, rules));
+    return queueOf(this.#queues, uid).write({ mail: [{ to: uid, mail }] }, (batch) => batch.deliver(uid, mail, rules));
   }
 
   commit(commit: Commit): Promise<Receipt | 'fenced'> {
-    const lanes = onlyAppends(commit) ? this.#quickLanes : this.#lanes;
-    return laneOf(lanes, commit.uid).write({ commit, mail: commit.sends }, (batch) => batch.commit(commit));
+    const queues = onlyAppends(commit) ? this.#quickQueues : this.#queues;
+    return queueOf(queues, commit.uid).write({ commit, mail: commit.sends }, (batch) => batch.commit(commit));
   }
 
   claim(query: ClaimQuery): Promise<Claims> {
@@ -190,7 +190,7 @@ export class SqlStore implements Store {
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.#lanes, ...this.#quickLanes].map((lane) => lane.idle()));
+    await Promise.all([...this.#queues, ...this.#quickQueues].map((queue) => queue.idle()));
     this.#unsubscribe?.();
     await this.database.close();
   }
@@ -200,7 +200,7 @@ export class SqlStore implements Store {
   }
 }
 
-/** Mail to a session keeps to one lane, so that it stays in order. A session has one commit under way at a time. */
-function laneOf(lanes: Lanes, uid: string): GroupCommit {
-  return lanes[uid.charCodeAt(uid.length - 1) % 2 === 0 ? 0 : 1];
+/** Mail to a session keeps to one queue, so that it stays in order. A session has one commit under way at a time. */
+function queueOf(queues: Queues, uid: string): GroupCommit {
+  return queues[uid.charCodeAt(uid.length - 1) % 2 === 0 ? 0 : 1];
 }

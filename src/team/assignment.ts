@@ -1,7 +1,7 @@
+import type { Definition } from '../definition/definition.js';
 import type { ChildResult, Ending } from '../kernel/events.js';
 import { asText, type Json, toJson } from '../kernel/json.js';
 import { didYouMean } from '../kernel/suggest.js';
-import type { Definition } from '../workflow/definition.js';
 
 /** A piece of work with all that is known about it: a planner's step, or a board's task. */
 export type Assignment = {

@@ -1,5 +1,5 @@
+import type { Definition } from '../definition/definition.js';
 import type { Json } from '../kernel/json.js';
-import type { Definition } from '../workflow/definition.js';
 
 /** A definition with one session of its own in each tenant, which lasts: a board or a schedule. */
 export interface Standing<Output = unknown> extends Definition<Output> {

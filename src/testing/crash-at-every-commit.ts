@@ -1,7 +1,7 @@
 import { messageOf, PerdureError } from '../kernel/errors.js';
 import type { Event } from '../kernel/events.js';
 import { checkKeys, checkPositive, misconfigured } from '../kernel/options.js';
-import { IN_MEMORY } from '../store/sqlite.js';
+import { IN_MEMORY } from '../store/sqlite/database.js';
 import type { CrashPoint, Scenario } from './scenario.js';
 import { type CrashTarget, ScenarioRun } from './scenario-run.js';
 

@@ -1,3 +1,4 @@
+import type { Definition } from '../definition/definition.js';
 import type { Clock } from '../kernel/clock.js';
 import { PerdureError } from '../kernel/errors.js';
 import type {
@@ -17,7 +18,6 @@ import { type Runtime, startRuntime } from '../runtime/runtime.js';
 import { SqlStore } from '../store/sql-store.js';
 import type { Call } from '../tool/call.js';
 import type { Tool } from '../tool/tool.js';
-import type { Definition } from '../workflow/definition.js';
 
 /** Says whether the worker dies before a commit is written, or after it is written and before it is acknowledged. */
 export type Fate = (commit: Commit) => 'before' | 'after' | undefined;

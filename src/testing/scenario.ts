@@ -1,7 +1,7 @@
+import type { Definition } from '../definition/definition.js';
 import type { Answer, Event, Request } from '../kernel/events.js';
 import type { Session, SessionState } from '../runtime/api.js';
 import type { RuntimeOptions } from '../runtime/options.js';
-import type { Definition } from '../workflow/definition.js';
 
 /** Where a run's worker died. */
 export interface CrashPoint {

@@ -13,7 +13,7 @@ import { resolveName } from './names.js';
 import { handDown, inheritedLayers, type Layers, mayCall, permission } from './policy.js';
 import { HELD, heldKey, release } from './release.js';
 import { childOutcome } from './results.js';
-import { Attempt, storedOutcome } from './stored.js';
+import { storedOutcome, ToolAttempt } from './stored.js';
 import { whileReading } from './taint.js';
 import type { Tool } from './tool.js';
 
@@ -146,10 +146,10 @@ class Passage {
     // Cutting an unsafe call short would only put it in doubt.
     const outOfTime = tool?.effect !== 'unsafe' && remainingMs < ownMs;
     const timeoutMs = outOfTime ? Math.max(1, Math.ceil(remainingMs)) : ownMs;
-    const act = (step: StepCall): Promise<Attempt> | Attempt => {
+    const act = (step: StepCall): Promise<ToolAttempt> | ToolAttempt => {
       const refusal = 'instead' in verdict ? verdict : this.#barred();
       return refusal
-        ? new Attempt(refusal.instead)
+        ? new ToolAttempt(refusal.instead)
         : this.#invocation.attempt(args, step, (call) => tool?.execute(parsed, call));
     };
     const holds = this.#holds;
@@ -202,7 +202,7 @@ class Passage {
     const ending = await this.#turn.work(() =>
       this.#invocation.afterHooks(args, outcome?.error ? { error: outcome.error } : { result: outcome?.result }),
     );
-    return this.#supply(this.#store(new Attempt(ending)));
+    return this.#supply(this.#store(new ToolAttempt(ending)));
   }
 
   /** For an outcome that no step recorded. */

@@ -8,7 +8,7 @@ import type { Database } from '../store/database.js';
 import type { Call } from './call.js';
 import { redactionsOf } from './guardrail.js';
 import { redactText } from './redact.js';
-import { Attempt } from './stored.js';
+import { ToolAttempt } from './stored.js';
 import type { Tool, ToolCall } from './tool.js';
 
 const withStep = lazyFields<StepCall, StepCall>({
@@ -38,13 +38,13 @@ export class Invocation {
     }
     if (typeof verdict?.done !== 'boolean') throw new Error('It did not return { done }.');
     return verdict.done
-      ? { done: true, result: new Attempt(await this.afterHooks(args, { result: verdict.result }), memo) }
+      ? { done: true, result: new ToolAttempt(await this.afterHooks(args, { result: verdict.result }), memo) }
       : verdict;
   }
 
-  async attempt(args: unknown, step: StepCall, execute: (call: ToolCall) => unknown): Promise<Attempt> {
+  async attempt(args: unknown, step: StepCall, execute: (call: ToolCall) => unknown): Promise<ToolAttempt> {
     const memo: Fields = {};
-    let ending: Attempt['ending'];
+    let ending: ToolAttempt['ending'];
     try {
       ending = { result: await execute(this.#toolCall(step, memo)) };
     } catch (error) {
@@ -52,10 +52,10 @@ export class Invocation {
       if (isPerdureError(error, 'outcome_unknown')) throw new PerdureError('outcome_unknown', this.#redacted(error));
       ending = { error: storeError(error, `${this.#call.kind ?? 'tool'}_failed`) };
     }
-    return new Attempt(this.#call.hooks?.length ? await this.afterHooks(args, ending) : ending, memo);
+    return new ToolAttempt(this.#call.hooks?.length ? await this.afterHooks(args, ending) : ending, memo);
   }
 
-  async afterHooks(args: unknown, first: Attempt['ending']): Promise<Attempt['ending']> {
+  async afterHooks(args: unknown, first: ToolAttempt['ending']): Promise<ToolAttempt['ending']> {
     const { id: sessionId, tenant } = this.#turn.session;
     let ending = first;
     try {

@@ -6,7 +6,7 @@ import type { Turn } from '../kernel/turn.js';
 import type { Call } from './call.js';
 import { reaching } from './guardrail.js';
 import { screenAndAsk } from './screen.js';
-import { Attempt } from './stored.js';
+import { ToolAttempt } from './stored.js';
 
 /**
  * A call whose result guardrails must see runs as a step of this kind, inside its `tool.started` and `tool.completed`.
@@ -41,5 +41,5 @@ export async function release(
   }
   if (canonical(screened.value) === canonical(value)) return { result, error, quoted, cutFromBytes, direct, settledBy };
   const ending = error ? { error: { code: error.code, message: asText(screened.value) } } : { result: screened.value };
-  return { ...store(new Attempt(ending)), settledBy };
+  return { ...store(new ToolAttempt(ending)), settledBy };
 }

@@ -6,11 +6,11 @@ import { TAINT } from './taint.js';
 import type { Tool } from './tool.js';
 
 /** What one attempt gave, on its way to the log. */
-export class Attempt {
+export class ToolAttempt {
   readonly ending: { result: unknown } | { error: StoredError };
   readonly memo: Fields | undefined;
 
-  constructor(ending: Attempt['ending'], memo?: Fields) {
+  constructor(ending: ToolAttempt['ending'], memo?: Fields) {
     this.ending = ending;
     this.memo = memo;
   }
@@ -27,7 +27,7 @@ export interface Storing {
 
 /** Normalises a result, once. It is never refused, since its effect has happened: past the limit it is stored cut. */
 export function storedOutcome(value: unknown, { name, tool, maxBytes, whole, redactions }: Storing): Fields {
-  const { ending, memo: changes = {} } = value instanceof Attempt ? value : new Attempt({ result: value });
+  const { ending, memo: changes = {} } = value instanceof ToolAttempt ? value : new ToolAttempt({ result: value });
   const clean = (item: unknown): unknown => {
     const json = toJson(item);
     return json === undefined || redactions.length === 0 ? json : redact(redactions, json, 'result', name);

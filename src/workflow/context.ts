@@ -1,4 +1,6 @@
+import type { Definition, Services } from '../definition/definition.js';
 import { never } from '../kernel/clock.js';
+import { type Duration, toMs } from '../kernel/duration.js';
 import { PerdureError } from '../kernel/errors.js';
 import { type Answer, ChildStarted, RequestOpened } from '../kernel/events.js';
 import { SUBKEY } from '../kernel/journal.js';
@@ -11,8 +13,6 @@ import { handDown } from '../tool/policy.js';
 import { redactedForChild } from '../tool/redact.js';
 import { outputOf } from '../tool/results.js';
 import { checkExpiry, type Expiry, expiryOf } from '../tool/tool.js';
-import type { Definition, Services } from './definition.js';
-import { type Duration, toMs } from './duration.js';
 import { checkItems } from './map-items.js';
 import { sendOnce } from './send.js';
 import { checkStep, insideStep, type OwnStepOptions, runWorkflowStep } from './step.js';
@@ -217,7 +217,7 @@ export class WorkflowContext {
     const queue = all.entries();
     const results: Result[] = [];
     const errors: unknown[] = [];
-    const lane = async (): Promise<void> => {
+    const runItems = async (): Promise<void> => {
       for (const [index, item] of queue) {
         const prefixes = scopes.map((scope) => `${scope}/${index}/`);
         results[index] = await each(new WorkflowContext(this.#turn, this.#services, prefixes), item, index);
@@ -227,7 +227,7 @@ export class WorkflowContext {
     // After a failure no item starts, but those under way finish, so that none is left half done.
     await Promise.all(
       Array.from({ length: Math.min(Math.ceil(concurrency), all.length) }, () =>
-        lane().catch((error) => errors.push(error)),
+        runItems().catch((error) => errors.push(error)),
       ),
     );
     if (errors.length > 0) throw errors[0];

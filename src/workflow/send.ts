@@ -1,6 +1,6 @@
+import type { Services } from '../definition/definition.js';
 import type { Json } from '../kernel/json.js';
 import type { Turn } from '../kernel/turn.js';
-import type { Services } from './definition.js';
 
 interface Sending {
   sessionId: string;

@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import type { Services } from '../definition/definition.js';
 import type { Stored } from '../kernel/json.js';
 import { checkChoice, checkKeys, checkPositive, misconfigured } from '../kernel/options.js';
 import type { Effect, Reconciled, StepCall, StepOptions } from '../kernel/step.js';
@@ -8,7 +9,6 @@ import { resultOf } from '../tool/results.js';
 import type { SchemaLike } from '../tool/schema.js';
 import { stepTool } from '../tool/step-permission.js';
 import { EFFECTS } from '../tool/tool.js';
-import type { Services } from './definition.js';
 import { StepOutput } from './step-output.js';
 
 export interface WorkflowStepOptions<Result> {

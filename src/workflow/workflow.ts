@@ -1,3 +1,4 @@
+import { type Definition, isDefinition, type Services } from '../definition/definition.js';
 import { never } from '../kernel/clock.js';
 import { PerdureError } from '../kernel/errors.js';
 import type { Ending } from '../kernel/events.js';
@@ -6,7 +7,6 @@ import { checkAliases, checkKeys, checkName, misconfigured } from '../kernel/opt
 import type { Turn } from '../kernel/turn.js';
 import { type Checked, compileSchema, type SchemaLike } from '../tool/schema.js';
 import { WorkflowContext } from './context.js';
-import { type Definition, isDefinition, type Services } from './definition.js';
 
 export interface WorkflowOptions<Input, Output> {
   name: string;

@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { FORMAT } from '../../src/store/format.js';
-import { migrate } from '../../src/store/migrations.js';
 import { openDatabase } from '../../src/store/open.js';
+import { FORMAT } from '../../src/store/schema/format.js';
+import { migrate } from '../../src/store/schema/migrations.js';
 import { CLI, project, startProcess } from '../support/cli.js';
 import { AGENTS, HOSTED, STACK_FRAME } from './fixtures.js';
 

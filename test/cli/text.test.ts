@@ -1,12 +1,12 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, expect, test, vi } from 'vitest';
+import { decodeText } from '../../src/agent-files/text-file.js';
 import { withoutPassword } from '../../src/cli/command-line.js';
 import { loadEnvFile, parseEnv } from '../../src/cli/env-file.js';
 import { jsonOrText } from '../../src/cli/flags.js';
 import { oneLine, paintFor, table } from '../../src/cli/text.js';
 import { age, moment } from '../../src/cli/time-flags.js';
-import { decodeText } from '../../src/files/text-file.js';
 import { tempDir } from '../support/stores.js';
 
 afterEach(() => void vi.unstubAllEnvs());

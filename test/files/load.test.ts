@@ -6,7 +6,7 @@ import { loadAgents } from 'perdure/files';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { blueprintOf } from '../../src/agent/setup.js';
-import { agentFileJsonSchema } from '../../src/files/schema.js';
+import { agentFileJsonSchema } from '../../src/agent-files/schema.js';
 import { project } from '../support/cli.js';
 import { mockProvider } from '../support/provider.js';
 import { eventsOf, openRuntime } from '../support/runtime.js';

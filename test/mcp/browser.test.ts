@@ -6,7 +6,7 @@ import { scriptedModel } from 'perdure/testing';
 import { type BrowserToolsOptions, browserTools } from 'perdure/toolkits';
 import { expect, onTestFinished, type TestContext, test } from 'vitest';
 import { NetworkGuard } from '../../src/net/guard.js';
-import { openBrowserProxy } from '../../src/toolkits/browser-proxy.js';
+import { openBrowserProxy } from '../../src/toolkits/browser/proxy.js';
 import { needChromium } from '../support/chromium.js';
 import { openRuntime } from '../support/runtime.js';
 import { listen, openToolkit } from './rig.js';

@@ -7,7 +7,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { embedderOf } from '../../src/memory/embedder.js';
 import { scopeOf } from '../../src/memory/rows.js';
 import { nearest } from '../../src/memory/vector-search.js';
-import { copyStore } from '../../src/store/copy.js';
+import { copyStore } from '../../src/store/copy/copy.js';
 import { need } from '../support/needs.js';
 import { query } from '../support/postgres-server.js';
 import { openRuntime } from '../support/runtime.js';

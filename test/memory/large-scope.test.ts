@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { scopeOf } from '../../src/memory/rows.js';
-import { copyStore } from '../../src/store/copy.js';
+import { copyStore } from '../../src/store/copy/copy.js';
 import { openRuntime } from '../support/runtime.js';
 import { onEachStore, sqliteDb } from '../support/stores.js';
 

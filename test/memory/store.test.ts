@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { copyStore } from '../../src/store/copy.js';
+import { copyStore } from '../../src/store/copy/copy.js';
 import { needData } from '../support/needs.js';
 import { openRuntime } from '../support/runtime.js';
 import { onEachStore, sqliteDb } from '../support/stores.js';

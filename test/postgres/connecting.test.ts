@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { openStore } from '../../src/store/open.js';
-import { addressOf } from '../../src/store/postgres-url.js';
+import { addressOf } from '../../src/store/postgres/url.js';
 import { need } from '../support/needs.js';
 import { connectTo, needPostgres, ownPostgres, postgresDb } from '../support/postgres.js';
 import { findProgram, freePort, PASSWORD, query, withDatabase } from '../support/postgres-server.js';

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { copyStore } from '../../src/store/copy.js';
-import { FORMAT } from '../../src/store/format.js';
-import { MIGRATIONS, migrate } from '../../src/store/migrations.js';
+import { copyStore } from '../../src/store/copy/copy.js';
 import { openStore } from '../../src/store/open.js';
+import { FORMAT } from '../../src/store/schema/format.js';
+import { MIGRATIONS, migrate } from '../../src/store/schema/migrations.js';
 import { olderStore } from '../store/fixtures.js';
 import { runCli } from '../support/cli.js';
 import { connectTo, needPostgres, postgresDb } from '../support/postgres.js';

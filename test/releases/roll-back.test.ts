@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, type TestContext, test, vi } from 'vitest';
-import { batchesOf, tablesOf } from '../../src/store/copy-tables.js';
+import { batchesOf, tablesOf } from '../../src/store/copy/tables.js';
 import { RETRIED } from '../data/forged.js';
 import { textOf } from '../fork/shop.js';
 import { project, runCli, startCli } from '../support/cli.js';

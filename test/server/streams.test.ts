@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { get } from 'node:http';
 import { workflow } from 'perdure';
 import { expect, test, vi } from 'vitest';
-import { BACKLOG_QUERY } from '../../src/store/backlog.js';
+import { BACKLOG_QUERY } from '../../src/store/sessions/backlog.js';
 import { eventsOf, latch, openRuntime } from '../support/runtime.js';
 import { echo, openServer, openStream } from '../support/server.js';
 import { onEachStore } from '../support/stores.js';

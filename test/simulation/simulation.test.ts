@@ -64,11 +64,11 @@ test.for([
   [
     'the epoch check',
     /Promise [23]/,
-    ['store/append.js', 'epoch = ?', '? > 0'],
-    ['store/batch.js', 'session?.epoch !== commit.epoch', '!session'],
+    ['store/commit/append.js', 'epoch = ?', '? > 0'],
+    ['store/commit/batch.js', 'session?.epoch !== commit.epoch', '!session'],
   ],
   ['the intent record', /Promise [25]/, ['kernel/scope.js', 'await this.writer.flush();', '']],
-  ['the inbox recheck', /Promise 1/, ['store/batch.js', 'session.delivered > seen', 'false']],
+  ['the inbox recheck', /Promise 1/, ['store/commit/batch.js', 'session.delivered > seen', 'false']],
   ['the replay check', /Promise 8/, ['kernel/replay.js', 'this.strict && this.#owed.size > 0', 'false']],
 ] as const)('without %s a seed fails, and replays exactly', { timeout: 300_000 }, async ([, promise, ...changes]) => {
   const dist = broken(changes);

@@ -2,8 +2,8 @@ import { onTestFinished } from 'vitest';
 import { mintUid } from '../../src/kernel/ids.js';
 import { noUsage } from '../../src/kernel/journal.js';
 import type { ClaimQuery, Commit, Mail, NewSession, Store } from '../../src/kernel/store.js';
-import { MIGRATIONS, migrate } from '../../src/store/migrations.js';
 import { openDatabase, openStore } from '../../src/store/open.js';
+import { MIGRATIONS, migrate } from '../../src/store/schema/migrations.js';
 
 export const HOUR_MS = 3_600_000;
 

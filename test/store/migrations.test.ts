@@ -1,9 +1,9 @@
 import { readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { FORMAT } from '../../src/store/format.js';
-import { MIGRATIONS, migrate } from '../../src/store/migrations.js';
 import { openDatabase, openStore } from '../../src/store/open.js';
+import { FORMAT } from '../../src/store/schema/format.js';
+import { MIGRATIONS, migrate } from '../../src/store/schema/migrations.js';
 import { startProcess } from '../support/cli.js';
 import { openRuntime } from '../support/runtime.js';
 import { onEachStore, sqliteDb } from '../support/stores.js';

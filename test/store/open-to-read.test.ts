@@ -1,9 +1,9 @@
 import { copyFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { FORMAT } from '../../src/store/format.js';
-import { migrate } from '../../src/store/migrations.js';
 import { openStoreToRead } from '../../src/store/open.js';
+import { FORMAT } from '../../src/store/schema/format.js';
+import { migrate } from '../../src/store/schema/migrations.js';
 import { startProcess } from '../support/cli.js';
 import { connectTo } from '../support/postgres.js';
 import { onEachStore, sqliteDb, tempDir } from '../support/stores.js';

@@ -2,7 +2,7 @@ import { agent } from 'perdure';
 import { scriptedModel } from 'perdure/testing';
 import { expect, test } from 'vitest';
 import { spendOf } from '../../src/runtime/spend.js';
-import { ContentWriter, contentOf, readContents } from '../../src/store/contents.js';
+import { ContentWriter, contentOf, readContents } from '../../src/store/contents/contents.js';
 import type { Database } from '../../src/store/database.js';
 import { activeSessions } from '../../src/store/spend.js';
 import { openRuntime } from '../support/runtime.js';

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { requireUpgrade } from '../../src/store/format.js';
-import { upgradeStore } from '../../src/store/upgrade.js';
+import { requireUpgrade } from '../../src/store/schema/format.js';
+import { upgradeStore } from '../../src/store/schema/upgrade.js';
 import { RETRIED } from '../data/forged.js';
 import { textOf } from '../fork/shop.js';
 import { runCli } from '../support/cli.js';

@@ -2,7 +2,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
 import { compileSchema, type SchemaLike } from '../../src/tool/schema.js';
 import { tool } from '../../src/tool/tool.js';
-import { mcpTools } from '../../src/toolkits/mcp.js';
+import { mcpTools } from '../../src/toolkits/mcp/index.js';
 import { loopback, sendJson } from '../support/loopback.js';
 
 const define = (input: SchemaLike) => tool({ name: 't', input, execute() {} });

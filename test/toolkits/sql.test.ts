@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { sqlTools } from 'perdure/toolkits';
 import { expect, onTestFinished, test } from 'vitest';
-import { connect } from '../../src/store/sqlite-driver.js';
+import { connect } from '../../src/store/sqlite/driver.js';
 import { query, withDatabase } from '../support/postgres-server.js';
 import { onEachStore, tempDir } from '../support/stores.js';
 import { call, callInSession } from './calls.js';

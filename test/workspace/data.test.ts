@@ -5,9 +5,9 @@ import { buffer } from 'node:stream/consumers';
 import type { Runtime } from 'perdure';
 import { expect, test } from 'vitest';
 import { EMPTY, withNode } from '../../src/sandbox/workspace/tree.js';
-import { NO_SNAPSHOT, Workspaces } from '../../src/sandbox/workspace/workspaces.js';
-import { sweepContents } from '../../src/store/contents-sweep.js';
-import { copyStore } from '../../src/store/copy.js';
+import { NO_REVISION, Workspaces } from '../../src/sandbox/workspace/workspaces.js';
+import { sweepContents } from '../../src/store/contents/sweep.js';
+import { copyStore } from '../../src/store/copy/copy.js';
 import { project } from '../support/cli.js';
 import { openRuntime } from '../support/runtime.js';
 import { onEachStore, sqliteDb } from '../support/stores.js';
@@ -62,11 +62,11 @@ onEachStore('workspaces', (newDb) => {
     expect(await textOf(runtime, 'new', 'a')).toBe('reused');
   });
 
-  test('a sweep spares the first parts of a large snapshot that is still being stored', async () => {
+  test('a sweep spares the first parts of a large revision that is still being stored', async () => {
     const runtime = await open(await newDb());
     await turn(runtime, 's', write('a', ''));
     const workspaces = new Workspaces(runtime.core.store.database, await runtime.core.store.find('default', 's'));
-    const draft = workspaces.draft(NO_SNAPSHOT);
+    const draft = workspaces.draft(NO_REVISION);
     const data = randomBytes(4.5 * 2 ** 20);
     const file = await draft.addFile([data], { mode: 0o644, modifiedMs: 0 });
     expect((await storedOf(runtime)).bytes).toBeGreaterThan(4 * 2 ** 20);

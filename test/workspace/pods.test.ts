@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { DENY_ALL, LABELS, networkProblem, podProblem } from '../../src/sandbox/kubernetes-isolation.js';
-import { parseListing } from '../../src/sandbox/kubernetes-listing.js';
+import { DENY_ALL, LABELS, networkProblem, podProblem } from '../../src/sandbox/kubernetes/isolation.js';
+import { parseListing } from '../../src/sandbox/kubernetes/listing.js';
 import { LIMITS } from './rig.js';
 
 const listing = (...records: string[]) => parseListing(Buffer.from(`100\n${records.join('')}`, 'latin1'), LIMITS);

@@ -42,7 +42,7 @@ function stalling(pattern: RegExp) {
 onEachStore('sandbox tools', (newDb) => {
   beforeEach((context) => needBubblewrap(context));
 
-  test('a command that was cut runs again on another worker, from the last snapshot', async () => {
+  test('a command that was cut runs again on another worker, from the last revision', async () => {
     const db = await newDb();
     const { backend, stalled, made } = stalling(/second/);
     const first = await openRuntime({ db, agents: [puppet({ backend })] });

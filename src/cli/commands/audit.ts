@@ -1,5 +1,5 @@
 import { Option } from 'commander';
-import { readTextFile } from '../../files/text-file.js';
+import { readTextFile } from '../../agent-files/text-file.js';
 import { PerdureError } from '../../kernel/errors.js';
 import { isRecord } from '../../kernel/json.js';
 import type { AuditFilter } from '../../runtime/audit.js';

@@ -9,12 +9,12 @@ import { count, oneLine, table } from '../text.js';
 
 const SCOPE = "any name; an agent keeps a user's memories in user:NAME";
 
-type Scope = { name: string; memories: number };
+type ScopeCount = { name: string; memories: number };
 
 /** The same on a store and on a server. */
 interface Source {
   memory(scope: string): Memory;
-  scopes(after?: string): Promise<Scope[]>;
+  scopes(after?: string): Promise<ScopeCount[]>;
 }
 
 export const memory: AddCommand = (program, globals) => {
@@ -125,8 +125,8 @@ async function withSource<Result>(
 ): Promise<Result> {
   const client = await clientOf(globals);
   if (client) {
-    const scopes = async (after?: string): Promise<Scope[]> =>
-      (await client.request<{ scopes: Scope[] }>('GET', '/v1/memories/scopes', { query: { after } })).scopes;
+    const scopes = async (after?: string): Promise<ScopeCount[]> =>
+      (await client.request<{ scopes: ScopeCount[] }>('GET', '/v1/memories/scopes', { query: { after } })).scopes;
     return use({ memory: (scope) => client.memory(scope), scopes });
   }
   return withRuntime(globals, { worker: false, create }, (tenant) =>
@@ -137,8 +137,8 @@ async function withSource<Result>(
   );
 }
 
-async function allScopes(source: Source): Promise<Scope[]> {
-  const all: Scope[] = [];
+async function allScopes(source: Source): Promise<ScopeCount[]> {
+  const all: ScopeCount[] = [];
   for (;;) {
     const page = await source.scopes(all.at(-1)?.name);
     if (page.length === 0) return all;

@@ -23,8 +23,8 @@ export const migrate: AddCommand = (program, globals) => {
 
 async function bringUpToDate(globals: Globals): Promise<void> {
   const { openDatabase } = await import('../../store/open.js');
-  const migrations = await import('../../store/migrations.js');
-  const { FORMAT } = await import('../../store/format.js');
+  const migrations = await import('../../store/schema/migrations.js');
+  const { FORMAT } = await import('../../store/schema/format.js');
   const database = await openDatabase(await storeOf(globals));
   try {
     const { before, format, applied } = await migrations.migrate(database);
@@ -42,7 +42,7 @@ async function bringUpToDate(globals: Globals): Promise<void> {
 
 async function copy(globals: Globals, from: string, to: string): Promise<void> {
   if (isMissingStore(from)) throw new PerdureError('not_found', `There is no store at ${from}. Check --from.`);
-  const { copyStore } = await import('../../store/copy.js');
+  const { copyStore } = await import('../../store/copy/copy.js');
   const copied = await copyStore(from, to, (table, rows) => {
     if (rows > 0 && !globals.json) note(`${rows.toLocaleString('en').padStart(12)} ${table}`);
   });

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { readTextFile } from '../../files/text-file.js';
+import { readTextFile } from '../../agent-files/text-file.js';
 import type { PromptGroup, PromptInfo, PromptShare, Prompts } from '../../prompts/api.js';
 import { GROUPINGS } from '../../prompts/groupings.js';
 import { fileTemplate } from '../../prompts/template.js';

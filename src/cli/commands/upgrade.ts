@@ -12,8 +12,8 @@ export const upgrade: AddCommand = (program, globals) => {
     .action(async (flags: { force?: boolean }) => {
       const db = await storeOf(globals);
       const { isBlankFile, openDatabase } = await import('../../store/open.js');
-      const { FORMAT } = await import('../../store/format.js');
-      const { upgradeStore } = await import('../../store/upgrade.js');
+      const { FORMAT } = await import('../../store/schema/format.js');
+      const { upgradeStore } = await import('../../store/schema/upgrade.js');
       if (isBlankFile(db)) throw new PerdureError('not_found', `There is no store at ${db}. Check --db.`);
       const database = await openDatabase(db);
       try {

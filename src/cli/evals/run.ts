@@ -1,4 +1,5 @@
 import { parse } from 'yaml';
+import { readTextFile } from '../../agent-files/text-file.js';
 import {
   type EvalRunOptions,
   evaluate,
@@ -8,7 +9,6 @@ import {
   simulatedUser,
 } from '../../evals/index.js';
 import { parseSimulation } from '../../evals/simulation.js';
-import { readTextFile } from '../../files/text-file.js';
 import { messageOf } from '../../kernel/errors.js';
 import { invalid } from '../../runtime/accept.js';
 import type { EvalRun } from '../../runtime/evals/api.js';

@@ -1,5 +1,5 @@
 import { createRuntime } from '../../runtime/create-runtime.js';
-import { IN_MEMORY } from '../../store/sqlite.js';
+import { IN_MEMORY } from '../../store/sqlite/database.js';
 import type { AgentFile } from '../agent-file.js';
 import { type Finding, fail, type NamedFinding, warning } from '../finding.js';
 import { note } from '../output.js';

@@ -1,8 +1,8 @@
 import { randomInt } from 'node:crypto';
 import { agent } from '../../agent/agent.js';
+import type { Definition } from '../../definition/definition.js';
 import type { ModelOptions } from '../../model/types.js';
 import { tool } from '../../tool/tool.js';
-import type { Definition } from '../../workflow/definition.js';
 import type { Shapes } from './shapes.js';
 
 export const GAUGE_TOOL = 'read_gauge';

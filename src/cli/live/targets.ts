@@ -1,12 +1,12 @@
-import type { GuardrailOptions } from '../../agent/guardrail-options.js';
+import type { GuardrailOptions } from '../../agent/guardrails/options.js';
 import type { Blueprint } from '../../agent/setup.js';
+import type { Definition, ModelChoice } from '../../definition/definition.js';
 import { messageOf } from '../../kernel/errors.js';
 import { canonical, toJson } from '../../kernel/json.js';
 import { parseSpec } from '../../model/spec.js';
 import type { ModelOptions, ModelSpec } from '../../model/types.js';
 import type { Core } from '../../runtime/core.js';
 import { isUsersName } from '../../runtime/registry.js';
-import type { Definition, ModelChoice } from '../../workflow/definition.js';
 import { fail, type NamedFinding, warning } from '../finding.js';
 import { type Shapes, shapesOf } from './shapes.js';
 

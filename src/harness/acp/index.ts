@@ -14,7 +14,7 @@ import { checkOptions, checkSeconds, type OutsideOptions } from '../outside/opti
 import { fail, permit, permitTurn } from '../outside/permit.js';
 import { keyOf, Reply } from '../outside/reply.js';
 import { type Launch, loadSdk } from './assistant.js';
-import { type Call, type Decision, LegEnd, runLeg } from './leg.js';
+import { type AssistantCall, type Decision, LegEnd, runLeg } from './leg.js';
 import { Processes } from './processes.js';
 import { fold, type State, Updates } from './updates.js';
 
@@ -102,7 +102,7 @@ async function converse(turn: HarnessTurn<State>, { name, effect, timeoutSeconds
   };
   let decision: Decision | undefined;
   /** Approved calls whose process had gone by then. Each is allowed once if it is asked for again. */
-  const owed: Call[] = [];
+  const owed: AssistantCall[] = [];
   for (let count = 1; ; count++) {
     const key = keyOf(turn.state, `leg.${count}`);
     const leg = { ...setup, key, turn, updates, decision };

@@ -6,20 +6,20 @@ import type { Assistant, Launch } from './assistant.js';
 import type { Processes } from './processes.js';
 import { Connected, type State, type Updates } from './updates.js';
 
-const Call = z.object({ name: z.string(), args: z.json() });
-export type Call = z.infer<typeof Call>;
+const AssistantCall = z.object({ name: z.string(), args: z.json() });
+export type AssistantCall = z.infer<typeof AssistantCall>;
 
 /** A leg is the stretch of a prompt turn up to its next permission prompt, or to its end. */
 export const LegEnd = z.union([
   z.object({ stop: z.string() }),
   // With `unheard`, the process that asked the prompt before this one went without its answer.
-  z.object({ call: Call, ticket: z.string(), unheard: z.boolean() }),
+  z.object({ call: AssistantCall, ticket: z.string(), unheard: z.boolean() }),
 ]);
 type LegEnd = z.infer<typeof LegEnd>;
 
 /** What came of a permission prompt. */
 export interface Decision {
-  call: Call;
+  call: AssistantCall;
   ticket: string;
   refusal: StoredError | undefined;
 }
@@ -83,7 +83,7 @@ function promptOf({ key, turn, decision }: Leg, reloaded: boolean): string {
   return (reloaded ? '' : recap(turn.history)) + parts.filter(Boolean).join('\n\n');
 }
 
-async function listen({ updates }: Leg, assistant: Assistant): Promise<{ stop: string } | { call: Call }> {
+async function listen({ updates }: Leg, assistant: Assistant): Promise<{ stop: string } | { call: AssistantCall }> {
   const calls = announced.get(assistant) ?? new Map<string, ToolCallUpdate>();
   announced.set(assistant, calls);
   for (;;) {
@@ -109,7 +109,7 @@ function merged(calls: ReadonlyMap<string, ToolCallUpdate>, update: ToolCallUpda
   return { ...calls.get(update.toolCallId), ...Object.fromEntries(given), toolCallId: update.toolCallId };
 }
 
-function callOf(calls: ReadonlyMap<string, ToolCallUpdate>, { toolCall }: RequestPermissionRequest): Call {
+function callOf(calls: ReadonlyMap<string, ToolCallUpdate>, { toolCall }: RequestPermissionRequest): AssistantCall {
   const { kind, title, rawInput: input, locations, content } = merged(calls, toolCall);
   return { name: kind ?? 'other', args: toJson({ title, input, locations, content }) ?? null };
 }

@@ -38,7 +38,7 @@ export interface RunListener {
   onDeath(how: string): void;
 }
 
-interface Attempt {
+interface PendingAct {
   resolve(result: Json): void;
   reject(error: Error): void;
   onText?(text: string): void;
@@ -54,7 +54,7 @@ export class PythonProcess {
   plain = false;
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #runs = new Map<number, RunListener>();
-  readonly #attempts = new Map<number, Attempt>();
+  readonly #attempts = new Map<number, PendingAct>();
   #serial = 0;
 
   constructor({ python, target, cwd, env, rules }: Launch) {

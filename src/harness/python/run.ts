@@ -21,7 +21,7 @@ interface Caller {
   before?(result: Result): Promise<void>;
 }
 
-interface Call {
+interface VerbCall {
   /** Absent from the death of a process until its successor asks for the same key. */
   caller?: Caller;
   /** Wakes the attempt that waits for a caller. */
@@ -36,7 +36,7 @@ interface Call {
 export class PythonRun {
   readonly #turn: HarnessTurn<PythonState>;
   readonly #process: () => Promise<PythonProcess>;
-  readonly #calls = new Map<string, Call>();
+  readonly #calls = new Map<string, VerbCall>();
   readonly #repeatable: readonly string[] | true;
   #nodes: Nodes;
   #deaths = 0;
@@ -125,7 +125,7 @@ export class PythonRun {
     else void this.#reply({ caller: { python, id, before }, result: {} });
   }
 
-  #attach(key: string, caller: Caller, start: (call: Call) => Promise<Result>): void {
+  #attach(key: string, caller: Caller, start: (call: VerbCall) => Promise<Result>): void {
     const known = this.#calls.get(key);
     const call = known ?? {};
     this.#calls.set(key, call);
@@ -139,7 +139,7 @@ export class PythonRun {
     });
   }
 
-  async #reply({ caller, result }: Call): Promise<void> {
+  async #reply({ caller, result }: VerbCall): Promise<void> {
     if (!caller || !result) return;
     this.#hold();
     await caller.before?.(result);
@@ -147,7 +147,7 @@ export class PythonRun {
     this.#stir();
   }
 
-  #performer(call: Call): Perform {
+  #performer(call: VerbCall): Perform {
     return async (orders, signal, onText) => {
       if (!call.caller && !this.#over)
         await new Promise<void>((resolve) => {

@@ -87,7 +87,7 @@ export function jobScript(language: Language, { env, network }: SandboxSpec, kee
     PATH: SEARCH_PATH,
     HOME: '/tmp',
     LANG: 'C.UTF-8',
-    // What was printed must be out before a limit ends the program, and caches do not belong in snapshots.
+    // What was printed must be out before a limit ends the program, and caches do not belong in revisions.
     PYTHONUNBUFFERED: '1',
     PYTHONDONTWRITEBYTECODE: '1',
     ...(network && proxyVariables(network.hosts)),

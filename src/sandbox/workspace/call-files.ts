@@ -1,12 +1,12 @@
 import { buffer } from 'node:stream/consumers';
 import { PerdureError } from '../../kernel/errors.js';
-import { WORKSPACE_MEMO } from '../../store/contents.js';
+import { WORKSPACE_MEMO } from '../../store/contents/contents.js';
 import type { ToolCall } from '../../tool/tool.js';
-import type { Seed } from '../tools-options.js';
+import type { Seed } from '../tools/options.js';
 import { Quota, type WorkspaceLimits } from './quota.js';
 import { readSeed } from './seed.js';
 import { type FileNode, MOUNT, type Name, type Node, nameOf, nodeAt, resolve, withNode } from './tree.js';
-import { NO_SNAPSHOT, type Snapshot, Workspaces } from './workspaces.js';
+import { NO_REVISION, type Revision, Workspaces } from './workspaces.js';
 
 export interface WorkspaceSettings {
   limits: WorkspaceLimits;
@@ -14,14 +14,14 @@ export interface WorkspaceSettings {
 }
 
 /** So that a turn's calls do not each read the manifests again. It goes when the session leaves this worker. */
-const latest = new WeakMap<ToolCall['turn'], Snapshot>();
+const latest = new WeakMap<ToolCall['turn'], Revision>();
 
 /** The session's files, as one tool call finds and leaves them. They change only if the call's result commits. */
 export class CallFiles {
   readonly workspaces: Workspaces;
   readonly limits: WorkspaceLimits;
   readonly #call: ToolCall;
-  #snapshot = NO_SNAPSHOT;
+  #revision = NO_REVISION;
 
   private constructor(call: ToolCall, limits: WorkspaceLimits) {
     this.workspaces = new Workspaces(call.database, call.turn.session);
@@ -34,30 +34,30 @@ export class CallFiles {
     const id = call.memo.get(WORKSPACE_MEMO);
     if (typeof id === 'string') {
       const known = latest.get(call.turn);
-      files.#snapshot = known?.id === id ? known : await files.workspaces.load(id);
-      latest.set(call.turn, files.#snapshot);
+      files.#revision = known?.id === id ? known : await files.workspaces.load(id);
+      latest.set(call.turn, files.#revision);
     } else if (seed) {
-      const draft = files.workspaces.draft(NO_SNAPSHOT);
+      const draft = files.workspaces.draft(NO_REVISION);
       const options = { limits, signal: call.signal, store: call.database.location };
       files.advance(await draft.finish(await readSeed(seed, draft, options)));
     }
     return files;
   }
 
-  get snapshot(): Snapshot {
-    return this.#snapshot;
+  get revision(): Revision {
+    return this.#revision;
   }
 
-  advance(snapshot: Snapshot): void {
-    if (snapshot.id !== undefined && snapshot.id !== this.#snapshot.id)
-      this.#call.memo.set(WORKSPACE_MEMO, snapshot.id);
-    this.#snapshot = snapshot;
-    latest.set(this.#call.turn, snapshot);
+  advance(revision: Revision): void {
+    if (revision.id !== undefined && revision.id !== this.#revision.id)
+      this.#call.memo.set(WORKSPACE_MEMO, revision.id);
+    this.#revision = revision;
+    latest.set(this.#call.turn, revision);
   }
 
   find(given: string): { path: Name[]; node: Node | undefined } {
-    const path = resolve(this.#snapshot.root, nameOf(given), MOUNT);
-    return { path, node: nodeAt(this.#snapshot.root, path) };
+    const path = resolve(this.#revision.root, nameOf(given), MOUNT);
+    return { path, node: nodeAt(this.#revision.root, path) };
   }
 
   read(file: FileNode): Promise<Buffer> {
@@ -73,9 +73,9 @@ export class CallFiles {
     // Python and make tell by whole seconds that a file has changed.
     const modifiedMs = Math.max(Date.now(), 1000 * (Math.floor((old?.modifiedMs ?? 0) / 1000) + 1));
     const stats = { mode: old?.mode ?? 0o644, modifiedMs };
-    const { root } = this.#snapshot;
+    const { root } = this.#revision;
     new Quota(this.limits).addAll(withNode(root, path, { kind: 'file', ...stats, size: data.length, chunks: [] }));
-    const draft = this.workspaces.draft(this.#snapshot);
+    const draft = this.workspaces.draft(this.#revision);
     this.advance(await draft.finish(withNode(root, path, await draft.addFile([data], stats))));
   }
 }

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { z } from 'zod';
 import { PerdureError } from '../../kernel/errors.js';
-import { type Content, contentOf } from '../../store/contents.js';
+import { type Content, contentOf } from '../../store/contents/contents.js';
 import { MOST_FILES, Quota } from './quota.js';
 import { CHUNK_BYTES, EMPTY, type FolderNode, isName, type Name, type Node } from './tree.js';
 

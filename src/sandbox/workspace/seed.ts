@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join, relative, sep } from 'node:path';
 import { promisify } from 'node:util';
 import { messageOf, PerdureError } from '../../kernel/errors.js';
-import type { Seed } from '../tools-options.js';
+import type { Seed } from '../tools/options.js';
 import { hasCode } from './handle.js';
 import { type ScanOptions, scan } from './scan.js';
 import { type FolderNode, type Name, nameOf } from './tree.js';

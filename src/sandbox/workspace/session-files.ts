@@ -3,7 +3,7 @@ import { isPerdureError, messageOf, PerdureError } from '../../kernel/errors.js'
 import { isOutcome } from '../../kernel/journal.js';
 import { parseEvent, readRows } from '../../kernel/pages.js';
 import type { SessionRow } from '../../kernel/store.js';
-import { workspaceIn } from '../../store/contents.js';
+import { workspaceIn } from '../../store/contents/contents.js';
 import type { SqlStore } from '../../store/sql-store.js';
 import { restore } from './restore.js';
 import {

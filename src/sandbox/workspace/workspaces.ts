@@ -1,4 +1,4 @@
-import { type Content, contentOf, readContents, saveContents } from '../../store/contents.js';
+import { type Content, contentOf, readContents, saveContents } from '../../store/contents/contents.js';
 import type { Database } from '../../store/database.js';
 import { decode, encode } from './manifest.js';
 import { CHUNK_BYTES, EMPTY, type FileNode, type FolderNode, isSame, walk } from './tree.js';
@@ -8,7 +8,7 @@ const BATCH_BYTES = 4 * 1024 * 1024;
 const BATCH_PIECES = 2000;
 
 /** One stored version of a workspace. */
-export interface Snapshot {
+export interface Revision {
   /** Undefined for a session that has had no workspace. */
   id: string | undefined;
   root: FolderNode;
@@ -16,7 +16,7 @@ export interface Snapshot {
   hashes: ReadonlySet<string>;
 }
 
-export const NO_SNAPSHOT: Snapshot = { id: undefined, root: EMPTY, hashes: new Set() };
+export const NO_REVISION: Revision = { id: undefined, root: EMPTY, hashes: new Set() };
 
 /** Where the bytes of a tree's files come from. */
 export interface ChunkSource {
@@ -34,8 +34,8 @@ export class Workspaces implements ChunkSource {
     this.#session = session;
   }
 
-  async load(id: string | undefined): Promise<Snapshot> {
-    if (id === undefined) return NO_SNAPSHOT;
+  async load(id: string | undefined): Promise<Revision> {
+    if (id === undefined) return NO_REVISION;
     const hashes = new Set<string>();
     const root = await decode(id, (wanted) => {
       for (const hash of wanted) hashes.add(hash);
@@ -52,7 +52,7 @@ export class Workspaces implements ChunkSource {
   }
 
   /** Starts the version that follows `base`. */
-  draft(base: Snapshot): Draft {
+  draft(base: Revision): Draft {
     return new Draft(base, (contents, top) => saveContents(this.#database, this.#session, contents, top));
   }
 
@@ -65,13 +65,13 @@ type Save = (contents: readonly Content[], top: string) => Promise<void>;
 
 /** A version in the making. Nothing names it until its id is committed with a result. */
 export class Draft {
-  readonly #base: Snapshot;
+  readonly #base: Revision;
   readonly #save: Save;
   readonly #offered = new Set<string>();
   #batch: Content[] = [];
   #batchBytes = 0;
 
-  constructor(base: Snapshot, save: Save) {
+  constructor(base: Revision, save: Save) {
     this.#base = base;
     this.#save = save;
   }
@@ -93,7 +93,7 @@ export class Draft {
   }
 
   /** Every file in `root` must be the base's, or from `addFile`. */
-  async finish(root: FolderNode): Promise<Snapshot> {
+  async finish(root: FolderNode): Promise<Revision> {
     if (this.#base.id !== undefined && isSame(this.#base.root, root)) return this.#base;
     const manifests: Content[] = [];
     const id = encode(root, (content) => manifests.push(content));

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
+import type { Definition } from '../../definition/definition.js';
 import { digest } from '../../kernel/ids.js';
 import { REPEATS_ARE_SAFE } from '../../net/a2a-parts.js';
-import type { Definition } from '../../workflow/definition.js';
 import type { PublicCall } from '../route.js';
 
 const { version } = createRequire(import.meta.url)('../../../package.json');

@@ -16,10 +16,10 @@ import {
 } from '@a2a-js/sdk';
 import { A2AError, RequestMalformedError, TaskNotFoundError, UnsupportedOperationError } from '@a2a-js/sdk/errors';
 import type { A2ARequestHandler } from '@a2a-js/sdk/server';
+import type { Definition } from '../../definition/definition.js';
 import { isPerdureError } from '../../kernel/errors.js';
 import type { TaskView } from '../../runtime/a2a/task.js';
 import { acceptCount } from '../../runtime/accept.js';
-import type { Definition } from '../../workflow/definition.js';
 import { detailOf, HttpError, statusOf } from '../problem.js';
 import type { GuardedCall } from '../route.js';
 import { answerTask } from './answer.js';

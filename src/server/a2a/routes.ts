@@ -1,7 +1,7 @@
+import type { Definition } from '../../definition/definition.js';
 import { PerdureError } from '../../kernel/errors.js';
 import { isUsersName } from '../../runtime/registry.js';
 import { isStanding } from '../../team/standing.js';
-import type { Definition } from '../../workflow/definition.js';
 import { type PublicCall, publicRoute, type Route, route } from '../route.js';
 
 const CARD = '/.well-known/agent-card.json';

@@ -1,10 +1,10 @@
 import { inputProblem } from '../../agent/input.js';
+import type { Definition } from '../../definition/definition.js';
 import type { Harness } from '../../kernel/harness.js';
 import type { Json } from '../../kernel/json.js';
 import { checkKeys, checkName, checkPositive, misconfigured } from '../../kernel/options.js';
 import { Budgets } from '../../store/budgets.js';
 import type { Tool } from '../../tool/tool.js';
-import type { Definition } from '../../workflow/definition.js';
 import { unknownName } from '../assignment.js';
 import type { Standing } from '../standing.js';
 import { Archive } from './archive.js';

@@ -1,8 +1,8 @@
+import type { Services } from '../../definition/definition.js';
 import type { Answer, Ending } from '../../kernel/events.js';
 import { asText, isRecord, type Json, toJson } from '../../kernel/json.js';
 import type { Turn } from '../../kernel/turn.js';
 import type { Budgets } from '../../store/budgets.js';
-import type { Services } from '../../workflow/definition.js';
 import { troubleOf, unknownName } from '../assignment.js';
 import type { HandOn } from './api.js';
 import { PERSON, type Roles } from './roles.js';

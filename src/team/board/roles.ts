@@ -1,6 +1,6 @@
+import { type Definition, isDefinition } from '../../definition/definition.js';
 import { isRecord } from '../../kernel/json.js';
 import { checkKeys, checkName, checkPositive, misconfigured } from '../../kernel/options.js';
-import { type Definition, isDefinition } from '../../workflow/definition.js';
 import { unknownName } from '../assignment.js';
 
 export interface BoardRoleOptions {

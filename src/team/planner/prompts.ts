@@ -1,5 +1,5 @@
+import type { Definition } from '../../definition/definition.js';
 import { asText } from '../../kernel/json.js';
-import type { Definition } from '../../workflow/definition.js';
 import type { FinishedStep } from './plan.js';
 
 export function planningInstructions(executors: ReadonlyMap<string, Definition>, own: string | undefined): string {

@@ -1,8 +1,8 @@
+import type { Definition, Services } from '../../definition/definition.js';
 import type { ChildResult, Ending } from '../../kernel/events.js';
 import { asText, isRecord, type Json } from '../../kernel/json.js';
 import type { Turn } from '../../kernel/turn.js';
 import { handDown } from '../../tool/policy.js';
-import type { Definition, Services } from '../../workflow/definition.js';
 import { endingOf, inputFor, troubleOf } from '../assignment.js';
 import { checkPlan, type FinishedStep, type Plan, type PlanStep } from './plan.js';
 import { planRequest, repairRequest } from './prompts.js';

@@ -1,9 +1,9 @@
+import { type Definition, isDefinition } from '../../definition/definition.js';
+import { type Duration, toMs } from '../../kernel/duration.js';
 import type { Harness } from '../../kernel/harness.js';
 import { type Json, toJson } from '../../kernel/json.js';
 import { checkChoice, checkKeys, checkName, checkPositive, misconfigured } from '../../kernel/options.js';
 import { Budgets } from '../../store/budgets.js';
-import { type Definition, isDefinition } from '../../workflow/definition.js';
-import { type Duration, toMs } from '../../workflow/duration.js';
 import type { Standing } from '../standing.js';
 import type { Missed, Overlap } from './api.js';
 import { commandSchema, MISSED, OVERLAPS } from './commands.js';

@@ -1,0 +1,73 @@
+import type { SessionRow } from '../../kernel/store.js';
+import { type BudgetColumns, current } from '../budget-rows.js';
+import { type Database, type Dialect, pairKey, type Sql } from '../database.js';
+import { noteRemoved } from './removed-ids.js';
+import { deleteSessionRows } from './tables.js';
+import { budgetsOf, lockHistories, lockTree } from './trees.js';
+
+/**
+ * Removes a root with its descendants, if `allow` agrees once they are locked, and returns them. A worker that holds
+ * one is fenced at its next commit. A fork locks its parent too, so it is either counted here or refused.
+ */
+export function removeTree(
+  database: Database,
+  tenant: string,
+  root: string,
+  allow: (tree: readonly SessionRow[]) => boolean,
+): Promise<SessionRow[]> {
+  const { dialect } = database;
+  return database.transaction(async (sql, now) => {
+    await lockHistories(sql, dialect, tenant);
+    const tree = await lockTree(sql, dialect, root);
+    if (tree.length === 0 || !allow(tree)) return [];
+    const uids = tree.map(({ uid }) => uid);
+    await settleHolds(sql, dialect, uids, now);
+    await deleteSessionRows(sql, tenant, uids);
+    const ids = tree.map(({ id }) => id);
+    await noteRemoved(sql, tenant, ids, now);
+    const ancestors = tree.flatMap(({ lineage }) => lineage.map(({ uid }) => uid));
+    for (const uid of [...uids, ...ancestors]) await trimLog(sql, uid);
+    for (const name of new Set(tree.flatMap(budgetsOf))) await dropOwnBudget(sql, tenant, name);
+    return tree;
+  });
+}
+
+/** A call in flight may still be billed, so its hold counts as spent. */
+async function settleHolds(sql: Sql, dialect: Dialect, uids: readonly string[], now: number): Promise<void> {
+  type Hold = { budgets: string; nanos: number; tokens: number };
+  const rows = await sql.all<Hold>('select budgets, nanos, tokens from perdure.holds where uid in (?)', [uids]);
+  if (rows.length === 0) return;
+  const holds = rows.flatMap(({ budgets, nanos, tokens }) => {
+    const keys: string[] = JSON.parse(budgets);
+    return keys.map((key) => ({ key, nanos, tokens }));
+  });
+  const query = `select * from perdure.budgets where key in (?) order by key ${dialect.lock}`;
+  const budgets = (await sql.all<BudgetColumns>(query, [holds.map(({ key }) => key)])).map((row) => current(row, now));
+  for (const budget of budgets) {
+    for (const { nanos, tokens } of holds.filter(({ key }) => key === budget.key)) {
+      budget.held_nanos = Math.max(0, budget.held_nanos - nanos);
+      budget.held_tokens = Math.max(0, budget.held_tokens - tokens);
+      budget.spent_nanos += nanos;
+      budget.spent_tokens += tokens;
+    }
+  }
+  await sql.update('budgets', 'key', budgets);
+}
+
+/** Of a removed session's log, keeps just the prefix that forks inherit. */
+async function trimLog(sql: Sql, uid: string): Promise<void> {
+  if ((await sql.all('select uid from perdure.sessions where uid = ?', [uid])).length > 0) return;
+  await sql.all(
+    'delete from perdure.events where uid = ? and seq > (select coalesce(max(seq), 0) from perdure.inherits where source = ?)',
+    [uid, uid],
+  );
+}
+
+/** A cap that was set for one session binds its forks too, so it goes with the last of them. */
+async function dropOwnBudget(sql: Sql, tenant: string, name: string): Promise<void> {
+  if (!/^session:[a-z\d]{25}$/.test(name)) return;
+  await sql.all(
+    'delete from perdure.budgets where key = ? and not exists (select 1 from perdure.sessions where tenant = ? and settings like ?)',
+    [pairKey(tenant, name), tenant, `%"${name}"%`],
+  );
+}

@@ -1,0 +1,84 @@
+import type { Status } from '../../kernel/events.js';
+import { noUsage } from '../../kernel/journal.js';
+import type { NewSession, SessionRow } from '../../kernel/store.js';
+
+/** A row of `sessions`. */
+export type SessionColumns = {
+  uid: string;
+  tenant: string;
+  id: string;
+  harness: string;
+  root: string;
+  parent: string | null;
+  depth: number;
+  lineage: string;
+  settings: string;
+  seq: number;
+  head: string;
+  status: Status;
+  summary: string;
+  due_at: number | null;
+  owner: string | null;
+  epoch: number;
+  commits: number;
+  crashes: number;
+  delivered: number;
+  unread: number;
+  holds: number;
+  held: string | null;
+  created_at: number;
+  updated_at: number;
+};
+
+/** A new session is at rest until its first mail wakes it. */
+export function newColumns(session: NewSession, now: number): SessionColumns {
+  const { uid, tenant, id, harness, root, parent, depth, lineage, settings, head } = session;
+  return {
+    uid,
+    tenant,
+    id,
+    harness,
+    root,
+    parent,
+    depth,
+    lineage: JSON.stringify(lineage),
+    settings: JSON.stringify(settings),
+    seq: lineage.at(-1)?.seq ?? 0,
+    head,
+    status: 'completed',
+    summary: JSON.stringify({ usage: noUsage() }),
+    due_at: null,
+    owner: null,
+    epoch: 0,
+    commits: 0,
+    crashes: 0,
+    delivered: 0,
+    unread: 0,
+    holds: 0,
+    held: null,
+    created_at: now,
+    updated_at: now,
+  };
+}
+
+export function toSessionRow(columns: SessionColumns): SessionRow {
+  const { uid, tenant, id, harness, root, parent, depth, seq, head, status } = columns;
+  return {
+    uid,
+    tenant,
+    id,
+    harness,
+    root,
+    parent,
+    depth,
+    seq,
+    head,
+    status,
+    lineage: JSON.parse(columns.lineage),
+    settings: JSON.parse(columns.settings),
+    summary: JSON.parse(columns.summary),
+    wakeAt: status === 'running' ? null : columns.due_at,
+    createdAt: columns.created_at,
+    updatedAt: columns.updated_at,
+  };
+}

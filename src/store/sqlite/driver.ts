@@ -1,0 +1,43 @@
+import { createRequire } from 'node:module';
+import type { Value } from '../database.js';
+
+/** The part of the `node:sqlite` API that the store uses. */
+export interface Connection {
+  exec(text: string): void;
+  prepare(text: string): Statement;
+  function(name: string, implementation: () => number): void;
+  enableLoadExtension(allowed: boolean): void;
+  loadExtension(path: string): void;
+  close(): void;
+}
+
+export interface Statement {
+  all(...values: Value[]): Value[][];
+  columns(): { name: string }[];
+  setReturnArrays(enabled: true): void;
+
+  run(...values: Value[]): unknown;
+}
+
+interface Driver<Opened> {
+  DatabaseSync: new (path: string, options?: object) => Opened;
+}
+
+// Earlier versions can corrupt a write-ahead log that several processes share.
+const OLDEST_SAFE = [3, 51, 3];
+
+function builtInIsSafe(): boolean {
+  const parts = process.versions.sqlite?.split('.').map(Number) ?? [];
+  const difference = OLDEST_SAFE.map((part, index) => (parts[index] ?? 0) - part).find((gap) => gap !== 0);
+  // Before Node 24 the built-in module prints a warning that it is experimental.
+  return (difference ?? 0) >= 0 && Number.parseInt(process.versions.node, 10) >= 24;
+}
+
+/** `Opened` is the part of the API that the caller uses. */
+export function connect<Opened = Connection>(path: string, options: { readOnly?: boolean } = {}): Opened {
+  const driver: Driver<Opened> = createRequire(import.meta.url)(
+    builtInIsSafe() ? 'node:sqlite' : '@photostructure/sqlite',
+  );
+  // This allows `loadExtension`, but not the SQL function of that name.
+  return new driver.DatabaseSync(path, { allowExtension: true, ...options });
+}

@@ -1,0 +1,105 @@
+import { existsSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { delimiter, join } from 'node:path';
+import { InMemoryTransport } from '@modelcontextprotocol/client';
+import { getDefaultEnvironment } from '@modelcontextprotocol/client/stdio';
+import type { Browser, BrowserContext, BrowserType } from 'playwright-core';
+import { messageOf, PerdureError } from '../../kernel/errors.js';
+import { misconfigured } from '../../kernel/options.js';
+import type { NetworkGuard } from '../../net/guard.js';
+import { Link } from '../mcp/link.js';
+import type { BrowserToolsOptions } from './options.js';
+import { openBrowserProxy } from './proxy.js';
+
+const SUBJECT = 'The browser';
+const PROGRAMS = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable'];
+const FLAGS = [
+  '--disable-background-networking',
+  '--disable-component-update',
+  // UDP would go round the proxy.
+  '--disable-quic',
+  '--force-webrtc-ip-handling-policy=disable_non_proxied_udp',
+  '--webrtc-ip-handling-policy=disable_non_proxied_udp',
+];
+
+let openContexts = 0;
+
+function playwrightMcpPath(): string {
+  try {
+    return createRequire(import.meta.url).resolve('@playwright/mcp');
+  } catch (cause) {
+    const message = 'The browser toolkit needs a package that is not installed. Run: npm install @playwright/mcp';
+    throw new PerdureError('missing_package', message, { cause });
+  }
+}
+
+/** A headless Chromium that can reach only what `guard` allows. Playwright ends it when this process exits. */
+export async function launchBrowser(guard: NetworkGuard, options: BrowserToolsOptions): Promise<Browser> {
+  // The server works only with its own version of Playwright, which may not be the project's.
+  const { chromium }: { chromium: BrowserType } = createRequire(playwrightMcpPath())('playwright-core');
+  const proxy = await openBrowserProxy(guard);
+  try {
+    const browser = await chromium.launch({
+      executablePath: options.executablePath ?? installedChromium(),
+      chromiumSandbox: options.sandbox ?? true,
+      args: FLAGS,
+      env: getDefaultEnvironment(),
+      // Chromium would otherwise reach this machine's own ports directly.
+      proxy: { server: proxy.url, bypass: '<-loopback>' },
+      handleSIGINT: false,
+      handleSIGTERM: false,
+      handleSIGHUP: false,
+    });
+    return browser.on('disconnected', proxy.close);
+  } catch (error) {
+    proxy.close();
+    const message = messageOf(error);
+    const cause = /sandbox(ing)? failed|no usable sandbox|without --no-sandbox/i.test(message)
+      ? 'its sandbox cannot run here. Run as a user other than root, or set "sandbox" to false.'
+      : `${message.split('\n')[0]}. Install Chromium, or set "executablePath".`;
+    throw misconfigured(`${SUBJECT} did not start`, cause);
+  }
+}
+
+function installedChromium(): string | undefined {
+  const folders = (process.env.PATH ?? '').split(delimiter).filter(Boolean);
+  return PROGRAMS.flatMap((program) => folders.map((folder) => join(folder, program))).find(existsSync);
+}
+
+/** Playwright's MCP server, in this process, over one browser context. Without one it can only list its tools. */
+export async function openPlaywright(page?: { context: BrowserContext; outputDir: string }): Promise<Link> {
+  const { createConnection }: typeof import('@playwright/mcp') = createRequire(import.meta.url)(playwrightMcpPath());
+  const server = await createConnection(
+    {
+      browser: { isolated: false },
+      outputDir: page?.outputDir,
+      snapshot: { mode: 'none' },
+      imageResponses: 'omit',
+      codegen: 'none',
+      webmcp: false,
+    },
+    async () => page?.context ?? Promise.reject(new Error('There is no browser context.')),
+  );
+  const [transport, far] = InMemoryTransport.createLinkedPair();
+  await server.connect(far);
+  const link = await new Link(SUBJECT, { transport, explain: messageOf, end: () => transport.close() }).open();
+  if (page) await keepRejectionsPrivate(link, page.context);
+  return link;
+}
+
+/**
+ * From its first call on, the server puts the whole process's unhandled rejections into its results, where one tenant
+ * could read another's. A page can cause one in Playwright, so they cannot be left to end the process: they become warnings.
+ */
+async function keepRejectionsPrivate(link: Link, context: BrowserContext): Promise<void> {
+  if (openContexts++ === 0) process.on('unhandledRejection', warnOfRejection);
+  context.once('close', () => --openContexts === 0 && process.off('unhandledRejection', warnOfRejection));
+  const call = { idempotencyKey: 'first', signal: new AbortController().signal };
+  await link.call({ name: 'browser_tabs', inputSchema: { type: 'object' } }, { action: 'list' }, call, 60);
+  for (const listener of process.listeners('unhandledRejection'))
+    if (String(listener).includes('_pendingUnhandledRejections')) process.off('unhandledRejection', listener);
+}
+
+function warnOfRejection(reason: unknown): void {
+  process.emitWarning(`Unhandled rejection: ${messageOf(reason)}`);
+}

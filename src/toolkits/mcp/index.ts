@@ -1,0 +1,126 @@
+import type { Tool as McpTool } from '@modelcontextprotocol/client';
+import { messageOf } from '../../kernel/errors.js';
+import { digest } from '../../kernel/ids.js';
+import { isRecord } from '../../kernel/json.js';
+import { misconfigured } from '../../kernel/options.js';
+import type { Effect } from '../../kernel/step.js';
+import { type Tool, type Toolkit, tool } from '../../tool/tool.js';
+import { checkListed } from '../kit.js';
+import { isSecretName, withoutScheme } from '../secret-names.js';
+import type { McpConnection } from './connection.js';
+import { checkMcpOptions, type McpServerOptions } from './options.js';
+import { mcpResult } from './result.js';
+
+interface Server {
+  name: string;
+  subject: string;
+  options: McpServerOptions;
+  connection?: McpConnection;
+}
+
+interface Offer {
+  server: Server;
+  connection: McpConnection;
+  listed: McpTool;
+}
+
+const NAME_CHARS = 64;
+
+/** The tools of MCP servers, given by name. A server is started or called when a turn first needs its tools. */
+export function mcpTools(servers: Readonly<Record<string, McpServerOptions>>): Toolkit {
+  if (!isRecord(servers) || !Object.values(servers).every(isRecord))
+    throw misconfigured('mcpTools', "give each server a name, as in { files: { command: '…' } }.");
+  const all = Object.entries(servers).map(([name, options]): Server => {
+    const subject = `The MCP server "${name}"`;
+    checkMcpOptions(subject, options);
+    return { name, subject, options };
+  });
+  let built: { offers: Offer[]; tools: (Tool | undefined)[] } | undefined;
+  return {
+    kind: 'toolkit',
+    secrets: all
+      .flatMap(({ options }) => Object.entries({ ...options.env, ...options.headers }))
+      .flatMap(([name, value]) => (isSecretName(name) && value ? withoutScheme(value) : [])),
+    async tools(context) {
+      const offers = (await Promise.all(all.map(offersOf))).flat();
+      const old = built?.offers ?? [];
+      if (!built || old.length !== offers.length || offers.some(({ listed }, at) => listed !== old[at]?.listed))
+        built = { offers, tools: offers.map((offer) => usableTool(offer, uniqueName(offer, offers))) };
+      const { tools } = built;
+      // What was listed earlier stands for a server that is away, but a call made on that would use up its approval.
+      const needed = offers.filter((_, at) => context?.approved?.includes(tools[at]?.name ?? ''));
+      await Promise.all([...new Set(needed.map(({ connection }) => connection))].map((each) => each.confirm()));
+      return tools.filter((each) => each !== undefined);
+    },
+    async close() {
+      await Promise.all(all.map(({ connection }) => connection?.close()));
+    },
+  };
+}
+
+async function offersOf(server: Server): Promise<Offer[]> {
+  const { McpConnection } = await import('./connection.js');
+  const { subject, options } = server;
+  server.connection ??= new McpConnection(subject, options);
+  const { connection } = server;
+  const byName = new Map((await connection.tools()).map((listed) => [listed.name, listed]));
+  const { tools, effects = {}, approval } = options;
+  // A misspelt name in `approval` would let the real tool run unasked.
+  for (const [option, names] of Object.entries({ tools, effects: Object.keys(effects), approval }))
+    if (Array.isArray(names)) checkListed(subject, option, names, [...byName.keys()]);
+  const allowed = [...byName.values()].filter(({ name }) => tools?.includes(name) ?? true);
+  return allowed.map((listed) => ({ server, connection, listed }));
+}
+
+function asksApproval(approval: McpServerOptions['approval'], name: string, effect: Effect): boolean {
+  if (approval === 'writes') return effect !== 'read';
+  return Array.isArray(approval) ? approval.includes(name) : Boolean(approval);
+}
+
+/** A tool whose schema cannot be used is left out, so that the server's others still work. */
+function usableTool(offer: Offer, name: string): Tool | undefined {
+  try {
+    return toolOf(offer, name);
+  } catch (error) {
+    process.emitWarning(`${offer.server.subject} has a tool that is left out. ${messageOf(error)}`);
+    return undefined;
+  }
+}
+
+function toolOf({ server: { options }, connection, listed }: Offer, name: string): Tool {
+  const effect = effectOf(listed, options);
+  return tool<Record<string, unknown>>({
+    name,
+    description: listed.description ?? listed.title,
+    input: listed.inputSchema,
+    effect,
+    untrusted: options.untrusted ?? true,
+    // Even a read carries its arguments out, unless the server is known to keep to itself.
+    outward: effect !== 'read' || !options.trusted || listed.annotations?.openWorldHint !== false,
+    approval: asksApproval(options.approval, listed.name, effect),
+    timeoutSeconds: options.timeoutSeconds,
+    execute: async (args, call) => mcpResult(await connection.call(listed, effect, args, call)),
+  });
+}
+
+function effectOf({ name, annotations }: McpTool, { effects = {}, trusted }: McpServerOptions): Effect {
+  const declared = Object.hasOwn(effects, name) ? effects[name] : undefined;
+  if (declared || !trusted) return declared ?? 'unsafe';
+  if (annotations?.readOnlyHint) return 'read';
+  return annotations?.idempotentHint ? 'idempotent' : 'unsafe';
+}
+
+/** The first of its spellings that no other tool shares. It does not depend on the order in which tools are listed. */
+function uniqueName(offer: Offer, offers: readonly Offer[]): string {
+  const [plain, qualified, hashed] = spellings(offer);
+  const others = offers.filter((other) => other !== offer).flatMap(spellings);
+  return [plain, qualified].find((name) => name.length <= NAME_CHARS && !others.includes(name)) ?? hashed;
+}
+
+function spellings({ server, listed }: Offer): [string, string, string] {
+  // Gemini also wants a name to start with a letter or an underscore.
+  const valid = (name: string): string => name.replace(/[^\w-]/g, '_').replace(/^(?![a-z_])/i, '_');
+  const own = `${server.options.prefix ?? ''}${listed.name}`;
+  const suffix = `_${digest(server.name, listed.name).slice(0, 8)}`;
+  return [valid(own), valid(`${server.name}_${own}`), valid(own).slice(0, NAME_CHARS - suffix.length) + suffix];
+}

@@ -1,0 +1,73 @@
+import { isRecord } from '../../kernel/json.js';
+import { checkChoice, checkKeys, checkPositive, misconfigured } from '../../kernel/options.js';
+import type { Effect } from '../../kernel/step.js';
+import { EFFECTS } from '../../tool/tool.js';
+
+/** One MCP server: a `command` to start, or a `url` to call. Tools are named here as the server names them. */
+export interface McpServerOptions {
+  /** Is looked for in `node_modules/.bin`, then on the `PATH`. No shell runs it. */
+  command?: string;
+  args?: readonly string[];
+  /** Of this process's own variables, the server gets only `HOME`, `LOGNAME`, `PATH`, `SHELL`, `TERM` and `USER`. */
+  env?: Readonly<Record<string, string>>;
+  cwd?: string;
+  /** A streamable HTTP endpoint. */
+  url?: string;
+  headers?: Readonly<Record<string, string>>;
+  /** The tools to offer. Default all. */
+  tools?: readonly string[];
+  /** Goes before each name that the model sees. */
+  prefix?: string;
+  /** Believes what the server says about its tools' effects. Otherwise each is `unsafe`. */
+  trusted?: boolean;
+  /** By tool. These count whether or not the server is trusted. */
+  effects?: Readonly<Record<string, Effect>>;
+  /** Which calls a person must approve: all, those that are not `read`, or those of the tools listed. Default none. */
+  approval?: boolean | 'writes' | readonly string[];
+  /** Whether results hold text that outsiders wrote. Default true, for a trusted server too. */
+  untrusted?: boolean;
+  /** How long a call may go without a result or progress. Default 60. */
+  silenceSeconds?: number;
+  /** How long a call may take, whatever its progress. None by default. */
+  timeoutSeconds?: number;
+}
+
+const OF_COMMAND = ['command', 'args', 'env', 'cwd'] as const;
+const OF_URL = ['url', 'headers'] as const;
+const SHARED = ['tools', 'prefix', 'trusted', 'effects', 'approval', 'untrusted', 'silenceSeconds', 'timeoutSeconds'];
+
+export function checkMcpOptions(subject: string, options: McpServerOptions): void {
+  checkKeys(subject, options, [...OF_COMMAND, ...OF_URL, ...SHARED]);
+  const { command, url, args, tools, approval, effects = {}, silenceSeconds, timeoutSeconds } = options;
+  if (!command === !url) throw misconfigured(subject, 'give it either a "command" or a "url".');
+  const stray = (url ? OF_COMMAND : OF_URL).find((key) => options[key] !== undefined);
+  if (stray) throw misconfigured(subject, `"${stray}" does not go with "${url ? 'url' : 'command'}".`);
+  if (url) checkEndpoint(subject, url, options.headers);
+  for (const [option, list] of Object.entries({ args, tools })) {
+    if (list !== undefined && !(Array.isArray(list) && list.every((entry) => typeof entry === 'string')))
+      throw misconfigured(subject, `"${option}" must be a list of strings.`);
+  }
+  for (const option of ['trusted', 'untrusted'] as const) {
+    if (typeof (options[option] ?? true) !== 'boolean')
+      throw misconfigured(subject, `"${option}" must be true or false.`);
+  }
+  if (typeof approval === 'string') checkChoice(subject, 'approval', approval, ['writes']);
+  if (!isRecord(effects)) throw misconfigured(subject, '"effects" must give an effect for each tool that it names.');
+  for (const [name, effect] of Object.entries(effects)) checkChoice(subject, `effects.${name}`, effect, EFFECTS);
+  checkPositive(subject, { silenceSeconds, timeoutSeconds });
+}
+
+/** The messages leave out the values, which may be credentials. */
+function checkEndpoint(subject: string, url: string, headers: McpServerOptions['headers']): void {
+  if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
+    throw misconfigured(subject, '"url" must be an http:// or https:// address.');
+  if (new URL(url).username || new URL(url).password)
+    throw misconfigured(subject, '"url" may not hold a user or a password. Put credentials in "headers".');
+  for (const [name, value] of Object.entries(headers ?? {})) {
+    if (!/^[\w-]+$/.test(name) || typeof value !== 'string' || /[^\t -~]/.test(value.trim()))
+      throw misconfigured(subject, `the header "${name}" must be one line of ASCII text.`);
+    // It would be kept out of the log as a secret, and so would that word in every message.
+    if (value.endsWith(' undefined'))
+      throw misconfigured(subject, `the header "${name}" ends in "undefined". Is a variable unset?`);
+  }
+}

@@ -1,0 +1,136 @@
+import { readFileSync } from 'node:fs';
+import { z } from 'zod';
+import { isPerdureError, messageOf, passing } from '../../kernel/errors.js';
+import { misconfigured } from '../../kernel/options.js';
+import { credentialHeaders, credentialsSchema, secretsOf } from '../../net/credentials.js';
+import { isOutage } from '../../net/outage.js';
+import { EFFECTS, type Tool, type Toolkit, tool } from '../../tool/tool.js';
+import { channelTo, effectOfMethod, exchange, httpUrl, REQUEST_OPTIONS, replyText } from '../exchange.js';
+import { checkListed, governed, KIT_OPTIONS, MEGABYTE, parseOptions } from '../kit.js';
+import type { OpenApiToolsOptions, OperationOverride } from '../options.js';
+import { checkDocument, type Node, parseDocument, serverOf } from './document.js';
+import { type Operation, operationsOf, signatureOf, uniqueName } from './operations.js';
+import { requestFor } from './request.js';
+
+const SUBJECT = 'openApiTools';
+const OVERRIDE = z.strictObject({ name: z.string(), description: z.string(), effect: z.enum(EFFECTS) }).partial();
+const OPTIONS = {
+  ...KIT_OPTIONS,
+  ...REQUEST_OPTIONS,
+  spec: z.union([z.string().min(1), z.record(z.string(), z.unknown())], 'expected a path, a URL or a document'),
+  baseUrl: httpUrl.optional(),
+  credentials: credentialsSchema.default({}),
+  operations: z.array(z.string()).optional(),
+  overrides: z.record(z.string(), OVERRIDE).default({}),
+  idempotencyHeader: z.union([z.string().regex(/^[\w-]+$/), z.literal(false)]).default('Idempotency-Key'),
+};
+const DOCUMENT_BYTES = 32 * MEGABYTE;
+
+type Options = z.output<z.ZodObject<typeof OPTIONS>>;
+
+/** A tool for each operation of an OpenAPI document. A file is read at once, and a URL when a turn first needs it. */
+export function openApiTools(given: OpenApiToolsOptions): Toolkit {
+  const options = parseOptions(SUBJECT, given, OPTIONS);
+  const { spec } = options;
+  const secrets = secretsOf(options.credentials);
+  if (typeof spec !== 'string' || !/^https?:\/\//i.test(spec)) {
+    const load = (): unknown => (typeof spec === 'string' ? parseDocument(readFileSync(spec)) : spec);
+    const tools = explained(typeof spec === 'string' ? spec : '"spec"', () => toolsOf(load(), options));
+    return { kind: 'toolkit', secrets, tools: () => tools };
+  }
+
+  const source = parseOptions(SUBJECT, { spec }, { spec: httpUrl }).spec;
+  let loading: Promise<Tool[]> | undefined;
+  function tools(): Promise<Tool[]> {
+    loading ??= download(source, options).catch((error: unknown) => {
+      loading = undefined;
+      throw error;
+    });
+    return loading;
+  }
+  return { kind: 'toolkit', secrets, tools };
+}
+
+async function download(url: URL, options: Options): Promise<Tool[]> {
+  const shown = url.origin + url.pathname;
+  const credentials = url.origin === (options.baseUrl ?? url).origin ? options.credentials : undefined;
+  const channel = channelTo(SUBJECT, url, { ...options, maxBytes: DOCUMENT_BYTES });
+  const { body, cut } = await exchange(channel, { method: 'GET', effect: 'read', url, credentials }).catch((error) => {
+    const failure = misconfigured(SUBJECT, `${shown} cannot be fetched. ${messageOf(error)}`);
+    throw isOutage(error) ? passing(failure) : failure;
+  });
+  if (cut) throw misconfigured(SUBJECT, `${shown} is over 32 MB.`);
+  return explained(shown, () => toolsOf(parseDocument(body), options, url));
+}
+
+function explained<Value>(what: string, work: () => Value): Value {
+  try {
+    return work();
+  } catch (error) {
+    throw isPerdureError(error) ? error : misconfigured(SUBJECT, `${what} cannot be used: ${messageOf(error)}.`);
+  }
+}
+
+function toolsOf(parsed: unknown, options: Options, source?: URL): Tool[] {
+  const document = checkDocument(parsed);
+  const base = options.baseUrl ?? baseOf(document, source);
+  const all = operationsOf(document);
+  if (all.length === 0) throw new Error('it has no operations under "paths"');
+  const namesOf = ({ id, route }: Operation): string[] => (id ? [id, route] : [route]);
+  const overrides = new Map(Object.entries(options.overrides));
+  checkListed(SUBJECT, 'operations', options.operations ?? [], all.flatMap(namesOf));
+  checkListed(SUBJECT, 'overrides', [...overrides.keys()], all.flatMap(namesOf));
+
+  // All are named, so that a tool's name does not depend on which others are offered.
+  const taken = new Set<string>();
+  const tools = all.flatMap((operation) => {
+    const override = overrides.get(operation.route) ?? overrides.get(operation.id ?? operation.route) ?? {};
+    // Of an id in another script, a name would keep nothing.
+    const wish =
+      operation.id && /[a-z]/i.test(operation.id.normalize('NFKD')) ? operation.id : operation.route.toLowerCase();
+    const name = uniqueName(override.name ?? (options.name ? `${options.name}_${wish}` : wish), taken);
+    taken.add(name);
+    if (options.operations && !namesOf(operation).some((each) => options.operations?.includes(each))) return [];
+    return explained(operation.route, () => toolOf(document, base, { ...operation, ...override, name }, options));
+  });
+  return governed(SUBJECT, options, tools);
+}
+
+/** A document that was fetched could name any server, and would have the credentials sent there. */
+function baseOf(document: Node, source: URL | undefined): URL {
+  const server = serverOf(document);
+  const base = httpUrl.safeParse(URL.canParse(server, source?.href) ? new URL(server, source).href : '').data;
+  if (!base) throw new Error('it gives no whole URL in "servers". Set "baseUrl"');
+  if (source && base.origin !== source.origin)
+    throw new Error(`it names a server on another origin, ${base.origin}. If that is right, set it as "baseUrl"`);
+  return base;
+}
+
+function toolOf(
+  document: Node,
+  base: URL,
+  operation: Operation & OperationOverride & { name: string },
+  options: Options,
+): Tool {
+  const { name, description, method, effect = effectOfMethod(method) } = operation;
+  const { credentials, idempotencyHeader } = options;
+  const keyHeader = effect !== 'read' && idempotencyHeader ? idempotencyHeader.toLowerCase() : undefined;
+  const ownHeaders = [keyHeader, ...Object.keys(credentialHeaders(credentials))];
+  const signature = signatureOf(document, operation, (place, parameter) => {
+    if (place === 'query') return Object.hasOwn(credentials.query ?? {}, parameter);
+    return place !== 'path' && ownHeaders.includes(place === 'cookie' ? place : parameter.toLowerCase());
+  });
+  const channel = channelTo(SUBJECT, base, options);
+  return tool<Node>({
+    name,
+    description,
+    input: signature.input,
+    effect,
+    untrusted: true,
+    async execute(args, { signal, idempotencyKey }) {
+      const request = await requestFor(base, operation, signature, args);
+      const headers = { ...request.headers, ...(keyHeader && { [keyHeader]: idempotencyKey }) };
+      return replyText(await exchange(channel, { ...request, headers, effect, credentials, signal }));
+    },
+  });
+}

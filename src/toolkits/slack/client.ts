@@ -1,0 +1,89 @@
+import type { WebClient } from '@slack/web-api';
+import { messageOf, PerdureError } from '../../kernel/errors.js';
+import { isRecord } from '../../kernel/json.js';
+import { misconfigured } from '../../kernel/options.js';
+import { tunnelAgent } from '../../net/proxy-agent.js';
+import { proxyFailureOf } from '../../net/proxy-failure.js';
+import type { SlackConnection } from '../options.js';
+
+export interface Post {
+  channel: string;
+  text: string;
+  thread?: string;
+  /** Kept in the message's metadata, where it can be found again. */
+  key: string;
+  /** Whether `*bold*` and the like take effect. */
+  formatted: boolean;
+}
+
+/** What is known of a call that failed. */
+export interface SlackFailure {
+  problem: string;
+  /** `refused` will not change, `undone` may go through another time, and `unknown` may have gone through. */
+  outcome: 'refused' | 'undone' | 'unknown';
+  retryAfterMs?: number;
+}
+
+export const CHANNEL_ID = /^[CGD][A-Z\d]{2,}$/;
+const TIMEOUT_MS = 30_000;
+// Slack says of these that part of the operation may have succeeded.
+const UNSURE = ['fatal_error', 'internal_error', 'request_timeout'];
+const PASSING = ['ratelimited', 'rate_limited', 'service_unavailable'];
+const NEVER_CONNECTED = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN'];
+
+export function slackToken(subject: string, { token = process.env.SLACK_BOT_TOKEN }: SlackConnection): string {
+  if (typeof token === 'string' && token.trim()) return token.trim();
+  throw misconfigured(subject, 'it needs a bot token. Set "token" or SLACK_BOT_TOKEN.');
+}
+
+/** A client for one call, which `signal` aborts. It never retries: a second post would be a second message. */
+export async function slackClient({ token, apiUrl }: SlackConnection, signal: AbortSignal): Promise<WebClient> {
+  const slack = await import('@slack/web-api').catch((cause: unknown) => {
+    throw new PerdureError('missing_package', 'Slack needs its client. Run: npm install @slack/web-api', { cause });
+  });
+  return new slack.WebClient(token, {
+    slackApiUrl: apiUrl,
+    agent: tunnelAgent(new URL(apiUrl ?? 'https://slack.com/api/'), { signal }),
+    retryConfig: { retries: 0 },
+    rejectRateLimitedCalls: true,
+    timeout: TIMEOUT_MS,
+    logLevel: slack.LogLevel.ERROR,
+    requestInterceptor: (request) => Object.assign(request, { signal }),
+  });
+}
+
+/** Posts text as text. Every mention and disguised link needs a `<`, and Slack is told not to make any of its own. */
+export async function postText(client: WebClient, { channel, text, thread, key, formatted }: Post): Promise<string> {
+  const { ts } = await client.chat.postMessage({
+    channel,
+    thread_ts: thread,
+    text: text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;'),
+    mrkdwn: formatted,
+    parse: 'none',
+    link_names: false,
+    // A preview makes Slack fetch the URL, with whatever has been put in it.
+    unfurl_links: false,
+    unfurl_media: false,
+    metadata: { event_type: 'perdure_message', event_payload: { key } },
+  });
+  if (!ts) throw new Error('The reply names no message.');
+  return ts;
+}
+
+/** Keeps nothing of the client's error, which holds the request and so the token. */
+export function slackFailure(error: unknown): SlackFailure {
+  const { data, original, retryAfter, statusCode } = isRecord(error) ? error : {};
+  const ofProxy = proxyFailureOf(original ?? error);
+  if (ofProxy) return { problem: `Slack was not reached. ${ofProxy.message}`, outcome: 'undone' };
+  if (typeof retryAfter === 'number') {
+    const problem = `Slack's rate limit was reached. Try again in ${retryAfter} s.`;
+    return { problem, outcome: 'undone', retryAfterMs: retryAfter * 1000 };
+  }
+  if (isRecord(data) && typeof data.error === 'string' && /^\w+$/.test(data.error)) {
+    const problem = `Slack answered "${data.error}".${data.needed ? ` The token needs the scope ${data.needed}.` : ''}`;
+    if (UNSURE.includes(data.error)) return { problem, outcome: 'unknown' };
+    return { problem, outcome: PASSING.includes(data.error) ? 'undone' : 'refused' };
+  }
+  const undone = Number(statusCode) < 500 || (isRecord(original) && NEVER_CONNECTED.includes(String(original.code)));
+  return { problem: `The call to Slack failed. ${messageOf(error)}`, outcome: undone ? 'undone' : 'unknown' };
+}
