@@ -9,7 +9,7 @@ const BUNDLE = at('.cache/console');
 const STAMP = at('.cache/console.sha256');
 
 function digestOfSources() {
-  const paths = ['console', 'src/client'].flatMap((folder) =>
+  const paths = ['console', 'src/client', 'src/handles'].flatMap((folder) =>
     readdirSync(at(folder), { recursive: true }).map((name) => join(folder, name)),
   );
   const hash = createHash('sha256');

@@ -1,7 +1,7 @@
 import { accessSync, constants, existsSync, statfsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
+import { createRuntime } from '../api/create-runtime.js';
 import { ACCESS_VARIABLES, SECRET_VARIABLES } from '../model/providers/keys.js';
-import { createRuntime } from '../runtime/create-runtime.js';
 import { leaseMsOf } from '../runtime/options.js';
 import type { SandboxBackend } from '../sandbox/backend.js';
 import { bubblewrap } from '../sandbox/bubblewrap.js';

@@ -1,9 +1,9 @@
 import type { InputPart } from '../agent/input.js';
 import type { Definition } from '../definition/definition.js';
+import type { SessionState } from '../features/sessions/api.js';
 import { isPerdureError, PerdureError } from '../kernel/errors.js';
 import { noUsage } from '../kernel/journal.js';
 import { canonical } from '../kernel/json.js';
-import type { SessionState } from '../runtime/api.js';
 import { inputFor } from './input.js';
 import type { Runner } from './runner.js';
 
@@ -64,12 +64,17 @@ export class Conversation {
   async #start(input: unknown): Promise<string> {
     const { session: id, budget, bind, by, user = by } = this.#flags;
     const { tenant } = this.#runner;
+    const { createSession } = await import('../features/sessions/start.js');
     const before = (uid: string): Promise<void> => tenant.core.reserve([uid]);
-    const creation = await tenant
-      .create(this.definition, input, { id, budget, bind, by, user }, { before })
-      .catch((error) => {
-        if (!isPerdureError(error, 'conflict')) throw error;
-      });
+    const creation = await createSession(
+      tenant.scope,
+      this.definition,
+      input,
+      { id, budget, bind, by, user },
+      { before },
+    ).catch((error) => {
+      if (!isPerdureError(error, 'conflict')) throw error;
+    });
     if (creation?.created) return creation.session.id;
     this.state = await storedState(this.#runner, id ?? '', {
       agent: this.definition.name,

@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
+import type { Session } from '../features/sessions/api.js';
 import { isStoreAway, PerdureError } from '../kernel/errors.js';
-import type { Session } from '../runtime/api.js';
 
 const POLL_MS = 250;
 

@@ -1,7 +1,7 @@
-import type { Session } from '../runtime/api.js';
+import type { Session } from '../features/sessions/api.js';
 import { commandLine } from './command-line.js';
 import type { Globals } from './flags.js';
-import { withSessions } from './open.js';
+import { withTenant } from './open.js';
 import { note, print, printJson } from './output.js';
 import { oneLine } from './text.js';
 
@@ -12,7 +12,7 @@ export function writeToInbox(
   subject: string,
   deliver: (session: Session) => Promise<void>,
 ): Promise<void> {
-  return withSessions(globals, async (sessions) => {
+  return withTenant(globals, async (sessions) => {
     const session = sessions.session(id);
     await deliver(session);
     if (globals.json) return printJson(await session.state());

@@ -1,11 +1,11 @@
-import type { ListOptions, SessionState } from '../runtime/api.js';
-import type { Sessions } from './open.js';
+import type { ListOptions, SessionState } from '../features/sessions/api.js';
+import type { AnyTenant } from './open.js';
 
 const PAGE_SESSIONS = 1000;
 
 /** The newest `most` sessions that match, however many pages they take. */
 export async function listSessions(
-  sessions: Sessions,
+  sessions: AnyTenant,
   filter: ListOptions,
   most = Number.POSITIVE_INFINITY,
 ): Promise<SessionState[]> {

@@ -1,12 +1,9 @@
 import { existsSync } from 'node:fs';
+import type { Runtime } from '../api/runtime.js';
+import type { Tenant } from '../api/tenant.js';
 import type { Client } from '../client/client.js';
 import { isPerdureError, messageOf, PerdureError } from '../kernel/errors.js';
-import type { Audit } from '../runtime/audit.js';
-import type { TenantBudgets } from '../runtime/budgets.js';
 import type { RuntimeOptions } from '../runtime/options.js';
-import type { Runtime } from '../runtime/runtime.js';
-import type { Switches } from '../runtime/switches.js';
-import type { Tenant } from '../runtime/tenant.js';
 import type { Globals } from './flags.js';
 import { warn } from './output.js';
 
@@ -15,21 +12,8 @@ export interface OpenOptions extends RuntimeOptions {
   create?: boolean;
 }
 
-/** All that a command may use if it is to work the same on a store and on a server. */
-export type Sessions = Pick<
-  Tenant,
-  | 'session'
-  | 'sessions'
-  | 'requests'
-  | 'tree'
-  | 'diff'
-  | 'export'
-  | 'remove'
-  | 'prune'
-  | 'board'
-  | 'boards'
-  | 'schedules'
->;
+/** One tenant, on a store or on a server. Both have every operation. */
+export type AnyTenant = Tenant | Client;
 
 /** The store to use: the flag's, the environment's, the agent file's or the default. */
 export async function storeOf(globals: Globals, configured?: string): Promise<string> {
@@ -37,9 +21,11 @@ export async function storeOf(globals: Globals, configured?: string): Promise<st
   return globals.db ?? (process.env.PERDURE_DB || configured || (await import('../store/open.js')).DEFAULT_DB);
 }
 
-export function refuseUrl({ url }: Globals): void {
+/** For a command that no server's API could serve. `reason` says why not. */
+export function refuseUrl({ url }: Globals, reason = 'it opens the store itself'): void {
   if (url === undefined) return;
-  throw new PerdureError('invalid_input', 'This command works on a store, not on a server. Use --db instead of --url.');
+  const message = `This command works on a store, not on a server: ${reason}. Use --db instead of --url.`;
+  throw new PerdureError('invalid_input', message);
 }
 
 /** A mistyped URL is left for the store to refuse, which does not show its password. */
@@ -63,7 +49,7 @@ export async function withRuntime<Result>(
 ): Promise<Result> {
   const db = await storeOf(globals, options.db);
   if (!create) requireStore(db);
-  const { createRuntime } = await import('../runtime/create-runtime.js');
+  const { createRuntime } = await import('../api/create-runtime.js');
   const runtime = await createRuntime({ onError: warnOfError, ...options, db });
   try {
     return await use(globals.tenant === undefined ? runtime : runtime.tenant(globals.tenant), runtime);
@@ -72,25 +58,10 @@ export async function withRuntime<Result>(
   }
 }
 
-/** For commands that only read sessions and write to their inboxes. */
-export async function withSessions<Result>(
+/** Runs `use` on the server that `--url` names, or else on the store, where it runs no sessions. */
+export async function withTenant<Result>(
   globals: Globals,
-  use: (sessions: Sessions) => Promise<Result>,
-): Promise<Result> {
-  const client = await clientOf(globals);
-  return client ? use(client) : withRuntime(globals, { worker: false }, use);
-}
-
-/** Budgets, switches and the audit, which are likewise the same on a store and on a server. */
-export interface Operations extends Pick<Tenant, 'cost' | 'trace' | 'modelRequest' | 'prompts'> {
-  budgets: Pick<TenantBudgets, 'set' | 'get' | 'list'>;
-  switches: Pick<Switches, 'off' | 'on' | 'list'>;
-  audit: Pick<Audit, 'entries' | 'verify'>;
-}
-
-export async function withOperations<Result>(
-  globals: Globals,
-  use: (operations: Operations) => Promise<Result>,
+  use: (tenant: AnyTenant) => Promise<Result>,
   { create }: Pick<OpenOptions, 'create'> = {},
 ): Promise<Result> {
   const client = await clientOf(globals);

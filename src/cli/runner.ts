@@ -1,7 +1,7 @@
+import type { Tenant } from '../api/tenant.js';
 import type { Definition } from '../definition/definition.js';
+import type { Session, SessionState } from '../features/sessions/api.js';
 import { isLasting, isPerdureError, messageOf, PerdureError } from '../kernel/errors.js';
-import type { Session, SessionState } from '../runtime/api.js';
-import type { Tenant } from '../runtime/tenant.js';
 import { leasedForMs } from '../store/sessions/leases.js';
 import type { AgentFile } from './agent-file.js';
 import { commandLine } from './command-line.js';

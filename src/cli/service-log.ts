@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import { holdsOf } from '../features/holds/holds.js';
 import { SessionFreed, SessionHeld, TurnEnded } from '../kernel/events.js';
 import type { Core } from '../runtime/core.js';
 import { onModelWarning } from './model-warnings.js';
@@ -23,7 +24,9 @@ export function logSessions(core: Core, log: Logger): () => void {
   // No worker ever sees a session whose agent is off or unknown, so only a count can tell of those.
   let last = '0,0';
   const tell = async (): Promise<void> => {
-    const counts = await core.holds.counts().catch(() => undefined);
+    const counts = await holdsOf(core)
+      .counts()
+      .catch(() => undefined);
     const now = counts && `${counts.unknown_agent},${counts.switched_off}`;
     if (!counts || now === last) return;
     last = String(now);

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Logger } from 'pino';
-import type { Runtime } from '../runtime/runtime.js';
+import type { Runtime } from '../api/runtime.js';
 import type { LogLevel } from '../server/options.js';
 import type * as Http from '../server/serve.js';
 import { loadAgentFile } from './agent-file.js';

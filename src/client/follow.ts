@@ -1,7 +1,8 @@
+import type { LogPosition } from '../handles/transport.js';
 import type { Event } from '../kernel/events.js';
 import { HttpAttempt } from './attempt.js';
 import type { Http } from './http.js';
-import { checkSameLog, type Position } from './same-log.js';
+import { checkSameLog } from './same-log.js';
 import { SseParser } from './sse.js';
 
 const MISSED_HEARTBEATS = 3;
@@ -10,9 +11,9 @@ const MISSED_HEARTBEATS = 3;
 export async function* follow(
   http: Http,
   { id, path }: { id: string; path: string },
-  from: Position,
+  from: LogPosition,
   signal: AbortSignal | undefined,
-): AsyncGenerator<{ event: Event; position: Position }> {
+): AsyncGenerator<{ event: Event; position: LogPosition }> {
   const backoff = http.backoff();
   let position = from;
   while (!signal?.aborted) {

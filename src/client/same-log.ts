@@ -1,13 +1,8 @@
+import type { LogPosition } from '../handles/transport.js';
 import { PerdureError } from './error.js';
 
-/** A place in a log. A session's id can be reused once it is removed, so the time of its creation says which log. */
-export interface Position {
-  seq: number;
-  createdAt: number | undefined;
-}
-
 /** Refuses to go on from `position` in the log of a session created at another time. An older server gives no time. */
-export function checkSameLog(id: string, position: Position, createdAt: number | undefined): void {
+export function checkSameLog(id: string, position: LogPosition, createdAt: number | undefined): void {
   if (position.seq === 0 || position.createdAt === undefined || createdAt === undefined) return;
   if (position.createdAt === createdAt) return;
   throw new PerdureError(

@@ -1,5 +1,5 @@
+import { invalid } from '../features/accept.js';
 import { isRecord } from '../kernel/json.js';
-import { invalid } from '../runtime/accept.js';
 import type { Scorer } from './answer-scorers.js';
 
 export function acceptScorers(scorers: readonly Scorer[]): readonly Scorer[] {

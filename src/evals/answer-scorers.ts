@@ -1,7 +1,7 @@
 import type { Definition } from '../definition/definition.js';
+import type { EvalCase } from '../features/evals/api.js';
 import { asText, canonical, type Json } from '../kernel/json.js';
 import { misconfigured } from '../kernel/options.js';
-import type { EvalCase } from '../runtime/evals/api.js';
 import { compileSchema, type SchemaLike } from '../tool/schema.js';
 import { structured } from './cases.js';
 import type { Trajectory } from './trajectory.js';

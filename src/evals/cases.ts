@@ -1,10 +1,10 @@
 import { z } from 'zod';
+import { invalid } from '../features/accept.js';
+import type { EvalCase, ExpectedCall } from '../features/evals/api.js';
 import { messageOf } from '../kernel/errors.js';
 import { digest } from '../kernel/ids.js';
 import { canonical, isRecord, type Json, toJson } from '../kernel/json.js';
 import { didYouMean } from '../kernel/suggest.js';
-import { invalid } from '../runtime/accept.js';
-import type { EvalCase, ExpectedCall } from '../runtime/evals/api.js';
 import type { Stub } from '../tool/simulation.js';
 
 /** A case as it is written. Any other field goes to its `metadata`. */

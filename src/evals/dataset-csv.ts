@@ -1,6 +1,6 @@
 import { parse } from 'csv-parse/sync';
+import { invalid } from '../features/accept.js';
 import { messageOf } from '../kernel/errors.js';
-import { invalid } from '../runtime/accept.js';
 import { fieldOf, type Row, structured } from './cases.js';
 
 const DELIMITERS = [',', ';', '\t', '|'];

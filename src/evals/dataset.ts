@@ -1,9 +1,9 @@
 import { readFile } from 'node:fs/promises';
 import { extname } from 'node:path';
+import { invalid } from '../features/accept.js';
+import type { EvalCase } from '../features/evals/api.js';
 import { messageOf } from '../kernel/errors.js';
 import { decodeText } from '../net/charset.js';
-import { invalid } from '../runtime/accept.js';
-import type { EvalCase } from '../runtime/evals/api.js';
 import { casesOf, type Row, structured } from './cases.js';
 
 /** Reads JSON Lines, CSV, TSV, YAML or a JSON array. A bad row is named by its line. */

@@ -1,7 +1,7 @@
+import type { Session, SessionState } from '../features/sessions/api.js';
 import { isPerdureError } from '../kernel/errors.js';
 import { type Answer, type Request, TurnEnded } from '../kernel/events.js';
 import type { Json } from '../kernel/json.js';
-import type { Session, SessionState } from '../runtime/api.js';
 import { logOf, whyUnfinished } from './trajectory.js';
 
 export interface Attending {

@@ -1,10 +1,10 @@
+import type { Tenant } from '../api/tenant.js';
 import type { Definition } from '../definition/definition.js';
+import { acceptCount, acceptInput, invalid } from '../features/accept.js';
+import type { EvalCase, EvalRun, EvalTrial } from '../features/evals/api.js';
 import { messageOf } from '../kernel/errors.js';
 import { asText, type Json } from '../kernel/json.js';
 import { checkKeys } from '../kernel/options.js';
-import { acceptCount, acceptInput, invalid } from '../runtime/accept.js';
-import type { EvalCase, EvalRun, EvalTrial } from '../runtime/evals/api.js';
-import type { Tenant } from '../runtime/tenant.js';
 import type { Simulation } from '../tool/simulation.js';
 import { type CaseInput, casesOf } from './cases.js';
 import { readDataset } from './dataset.js';

@@ -1,15 +1,15 @@
 import { PromptSet } from '../agent/events.js';
 import { userMessage } from '../agent/input.js';
 import { DEFAULT_RESULT_CHARS, resultOutput } from '../agent/results.js';
+import type { Tenant } from '../api/tenant.js';
+import { acceptChoice, invalid } from '../features/accept.js';
+import type { EvalTrial } from '../features/evals/api.js';
+import { mean } from '../features/evals/statistics.js';
 import { type Event, MessageSteered, TurnStarted } from '../kernel/events.js';
 import { type Json, toJson } from '../kernel/json.js';
 import { checkKeys } from '../kernel/options.js';
 import { ModelCompleted } from '../model/events.js';
 import type { ReplyPart } from '../model/types.js';
-import { acceptChoice, invalid } from '../runtime/accept.js';
-import type { EvalTrial } from '../runtime/evals/api.js';
-import { mean } from '../runtime/evals/statistics.js';
-import type { Tenant } from '../runtime/tenant.js';
 import { DETECTORS } from '../tool/detectors.js';
 import { ToolCompleted } from '../tool/events.js';
 import { redact } from '../tool/redact.js';
@@ -24,12 +24,16 @@ export interface FineTuningOptions {
 }
 
 type Message = { role: string; [field: string]: unknown };
+type RunReader = Pick<Tenant, 'evals' | 'session'>;
 type Clean = (value: unknown) => Json;
 type Reply = { key: string; content: readonly ReplyPart[] };
 
 /** A run's good trials in the chat fine-tuning format, one line of JSON each. A trial that was sent a file is left out. */
+export function fineTuningLines(tenant: Tenant, runId: string, options?: FineTuningOptions): AsyncGenerator<string>;
+/** @internal The command line also passes a client. */
+export function fineTuningLines(tenant: RunReader, runId: string, options?: FineTuningOptions): AsyncGenerator<string>;
 export async function* fineTuningLines(
-  tenant: Tenant,
+  tenant: RunReader,
   runId: string,
   options: FineTuningOptions = {},
 ): AsyncGenerator<string> {

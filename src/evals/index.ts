@@ -1,4 +1,4 @@
-export type * from '../runtime/evals/api.js';
+export type * from '../features/evals/api.js';
 export type { Simulation, Stub } from '../tool/simulation.js';
 export { contains, exact, recordedReward, type Scorer, type ScorerVerdict, schema, scorer } from './answer-scorers.js';
 export type { CaseInput } from './cases.js';

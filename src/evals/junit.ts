@@ -1,5 +1,5 @@
+import type { CaseResult, EvalRun, EvalTrial } from '../features/evals/api.js';
 import { asText } from '../kernel/json.js';
-import type { CaseResult, EvalRun, EvalTrial } from '../runtime/evals/api.js';
 
 /** The run as JUnit XML: one test for each case, which fails if any trial did, and is skipped if none has finished. */
 export function junit({ id, agent, results }: EvalRun): string {

@@ -1,8 +1,8 @@
+import type { Tenant } from '../api/tenant.js';
+import { invalid } from '../features/accept.js';
+import type { EvalCase, EvalRun } from '../features/evals/api.js';
 import { asText, toJson } from '../kernel/json.js';
 import { checkKeys } from '../kernel/options.js';
-import { invalid } from '../runtime/accept.js';
-import type { EvalCase, EvalRun } from '../runtime/evals/api.js';
-import type { Tenant } from '../runtime/tenant.js';
 import { checkSessionIds } from './accept.js';
 import { expectedCalls, fieldOf } from './cases.js';
 import { type EvalRunOptions, RUN_OPTIONS, Run } from './run.js';
@@ -14,7 +14,10 @@ export interface ScoreOptions extends Omit<EvalRunOptions, 'answer'> {
 }
 
 /** Makes a case of each session's first turn. Its calls are both what is expected and, with their results, the stubs. */
-export async function casesFromSessions(tenant: Tenant, ids: readonly string[]): Promise<EvalCase[]> {
+export function casesFromSessions(tenant: Tenant, ids: readonly string[]): Promise<EvalCase[]>;
+/** @internal The command line also passes a client. */
+export function casesFromSessions(tenant: Pick<Tenant, 'session'>, ids: readonly string[]): Promise<EvalCase[]>;
+export async function casesFromSessions(tenant: Pick<Tenant, 'session'>, ids: readonly string[]): Promise<EvalCase[]> {
   checkSessionIds('casesFromSessions', ids);
   const cases: EvalCase[] = [];
   for (const id of ids) {

@@ -1,11 +1,12 @@
+import type { Tenant } from '../api/tenant.js';
+import { acceptCount, invalid } from '../features/accept.js';
+import type { SessionDiff } from '../features/forks/family.js';
+import { forkSession } from '../features/forks/fork.js';
+import { findSession } from '../features/sessions/find.js';
 import { TurnStarted } from '../kernel/events.js';
 import { canonical, type Json } from '../kernel/json.js';
 import { checkKeys } from '../kernel/options.js';
-import { acceptCount, invalid } from '../runtime/accept.js';
-import type { SessionDiff } from '../runtime/family.js';
-import { forkSession } from '../runtime/fork.js';
-import { LocalSession } from '../runtime/session.js';
-import type { Tenant } from '../runtime/tenant.js';
+import { recorder } from '../store/actions.js';
 import type { Simulation } from '../tool/simulation.js';
 import type { Move } from '../trace/branch.js';
 import { checkSessionIds } from './accept.js';
@@ -42,7 +43,7 @@ export async function replay(tenant: Tenant, ids: readonly string[], options: Re
   const { model, instructions, budget } = options;
   const simulation = { ...parseSimulation(options.simulation ?? {}), recorded: true };
   const budgets = budget === undefined ? {} : { budgets: [(await tenant.budgets.get(budget)).name] };
-  const parents = await Promise.all(ids.map((id) => new LocalSession(core, name, id).row()));
+  const parents = await Promise.all(ids.map((id) => findSession(tenant.scope, { id })));
   for (const { harness } of parents) checkContained(tenant, harness, simulation);
 
   const replays: Replay[] = [];
@@ -52,7 +53,10 @@ export async function replay(tenant: Tenant, ids: readonly string[], options: Re
     const changes = { at: first.seq, effects: 'recorded', model, instructions, by: 'eval' } as const;
     // Kept for this process, or a server on the same store would replay it with its own code.
     const before = (uid: string): Promise<void> => core.reserve([uid], { lasting: true });
-    const { session } = await forkSession(core, parent, changes, { inherited: { simulation, ...budgets }, before });
+    const { session } = await forkSession(core, parent, changes, recorder(name, 'session.forked', changes.by), {
+      inherited: { simulation, ...budgets },
+      before,
+    });
     await retell(
       new Dialogue(tenant.session(session.id), options),
       later.map(({ data }) => data.input),

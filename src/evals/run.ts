@@ -1,13 +1,14 @@
+import type { Tenant } from '../api/tenant.js';
 import type { Definition } from '../definition/definition.js';
+import { acceptCount, invalid } from '../features/accept.js';
+import { acceptCaps } from '../features/budgets/caps.js';
+import type { EvalCase, EvalRun, EvalTrial, Score } from '../features/evals/api.js';
+import { EvalRuns, type RunHead } from '../features/evals/runs.js';
+import { createSession } from '../features/sessions/start.js';
 import { messageOf, PerdureError } from '../kernel/errors.js';
 import type { Fields } from '../kernel/events.js';
 import { digest, mintUid } from '../kernel/ids.js';
 import { canonical, type Json } from '../kernel/json.js';
-import { acceptCount, invalid } from '../runtime/accept.js';
-import { acceptCaps } from '../runtime/budgets.js';
-import type { EvalCase, EvalRun, EvalTrial, Score } from '../runtime/evals/api.js';
-import { EvalRuns, type RunHead } from '../runtime/evals/runs.js';
-import type { Tenant } from '../runtime/tenant.js';
 import { acceptScorers } from './accept.js';
 import { contains, type Scorer, type ScorerVerdict } from './answer-scorers.js';
 import { type Attending, Dialogue, OutOfBudget } from './dialogue.js';
@@ -132,7 +133,7 @@ export class Run {
       return tenant.core.reserve([uid], { lasting: true });
     };
     const found = await tenant.core.store.find(tenant.name, id);
-    await (found ? before(found.uid) : tenant.create(agent, input, options, { inherited, before }));
+    await (found ? before(found.uid) : createSession(tenant.scope, agent, input, options, { inherited, before }));
     return new Dialogue(tenant.session(id), this.#options);
   }
 

@@ -1,9 +1,9 @@
 import { agent } from '../agent/agent.js';
 import type { Definition } from '../definition/definition.js';
+import type { EvalCase } from '../features/evals/api.js';
 import { asText, type Json } from '../kernel/json.js';
 import { checkKeys } from '../kernel/options.js';
 import type { ModelSpec } from '../model/types.js';
-import type { EvalCase } from '../runtime/evals/api.js';
 
 const DONE = '[DONE]';
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { invalid } from '../runtime/accept.js';
-import type { Tenant } from '../runtime/tenant.js';
+import type { Tenant } from '../api/tenant.js';
+import { invalid } from '../features/accept.js';
 import type { Simulation } from '../tool/simulation.js';
 import { Stubs } from './cases.js';
 

@@ -1,6 +1,6 @@
+import type { ExpectedCall } from '../features/evals/api.js';
 import { canonical, isRecord } from '../kernel/json.js';
 import { checkKeys } from '../kernel/options.js';
-import type { ExpectedCall } from '../runtime/evals/api.js';
 import { type Scorer, scorer } from './answer-scorers.js';
 import type { Trajectory } from './trajectory.js';
 

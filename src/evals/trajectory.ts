@@ -1,3 +1,5 @@
+import type { Session, SessionState, Step } from '../features/sessions/api.js';
+import { stepsOf } from '../features/sessions/steps.js';
 import {
   type Event,
   MessageSteered,
@@ -9,8 +11,6 @@ import {
 } from '../kernel/events.js';
 import { type Json, toJson } from '../kernel/json.js';
 import { withoutVoids } from '../kernel/retry.js';
-import type { Session, SessionState, Step } from '../runtime/api.js';
-import { stepsOf } from '../runtime/steps.js';
 import { isObject } from './cases.js';
 
 /** What a session did, as scorers see it. */

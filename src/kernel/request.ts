@@ -2,6 +2,7 @@ import { never } from './clock.js';
 import type { Environment } from './environment.js';
 import {
   type Answer,
+  type Decision,
   type Event,
   type NewEvent,
   RequestAnswered,
@@ -15,6 +16,15 @@ import type { Lease } from './lease.js';
 import type { Scope } from './scope.js';
 import type { Mail } from './store.js';
 import type { Trigger } from './strands.js';
+
+/** The answers that each kind of request takes. */
+export const DECISIONS: Record<RequestKind, readonly Decision[]> = {
+  approval: ['approve', 'deny'],
+  in_doubt: ['done', 'failed', 'retry'],
+  question: ['reply'],
+  budget: ['retry', 'deny'],
+  code_changed: ['retry', 'approve', 'deny'],
+};
 
 export interface Question {
   kind: RequestKind;

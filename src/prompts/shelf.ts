@@ -2,7 +2,7 @@ import { PerdureError } from '../kernel/errors.js';
 import { digest } from '../kernel/ids.js';
 import { canonical } from '../kernel/json.js';
 import { didYouMean } from '../kernel/suggest.js';
-import { appendAction } from '../store/actions.js';
+import { type Recorder, recorder } from '../store/actions.js';
 import type { Database, Sql } from '../store/database.js';
 import { Records } from '../store/records.js';
 import type { PromptInfo, PromptShare, PromptVersion } from './api.js';
@@ -68,13 +68,21 @@ export class Shelf {
   /** The number of the version with this text, which is saved if it is new. Otherwise nothing is written. */
   async adopt(name: string, template: string, note: string): Promise<number> {
     const head = await heads(this.#database).get(this.#tenant, name);
-    return (head?.digests.indexOf(digest(template)) ?? -1) + 1 || this.save(name, template, { note });
+    return (
+      (head?.digests.indexOf(digest(template)) ?? -1) + 1 ||
+      this.save(name, template, { note }, recorder(this.#tenant, 'prompt.saved', undefined))
+    );
   }
 
-  async save(name: string, template: string, options: { label?: string; note?: string; by?: string }): Promise<number> {
+  async save(
+    name: string,
+    template: string,
+    options: { label?: string; note?: string; by?: string },
+    audit: Recorder,
+  ): Promise<number> {
     const { label, note = null, by } = options;
     const variables = await variablesOf(`The prompt "${name}"`, template);
-    return this.#change(name, by, async (change) => {
+    return this.#change(name, audit, async (change) => {
       const { sql, now, head } = change;
       let version = head.digests.indexOf(digest(template)) + 1;
       if (version === 0) {
@@ -88,34 +96,32 @@ export class Shelf {
     });
   }
 
-  async label(name: string, label: string, shares: PromptShare[], by: string | undefined): Promise<void> {
+  async label(name: string, label: string, shares: PromptShare[], audit: Recorder): Promise<void> {
     for (const { version } of shares) await this.version(name, version);
-    await this.#change(name, by, (change) => move(change, label, shares));
+    await this.#change(name, audit, (change) => move(change, label, shares));
   }
 
-  async rollback(name: string, label: string, by: string | undefined): Promise<void> {
+  async rollback(name: string, label: string, audit: Recorder): Promise<void> {
     await this.shares(name, label);
-    await this.#change(name, by, async ({ head, audit }) => {
-      const moves = movesOf(head, label);
+    await this.#change(name, audit, async (change) => {
+      const moves = movesOf(change.head, label);
       if (moves.length < 2)
         throw new PerdureError('conflict', `The label "${label}" of "${name}" has no earlier place to go back to.`);
       const from = moves.pop();
-      await audit('prompt.rolled_back', { label, from, to: moves.at(-1) });
+      await change.audit('prompt.rolled_back', { label, from, to: moves.at(-1) });
     });
   }
 
-  #change<Result>(name: string, by: string | undefined, work: (change: Change) => Promise<Result>): Promise<Result> {
+  #change<Result>(name: string, record: Recorder, work: (change: Change) => Promise<Result>): Promise<Result> {
     const tenant = this.#tenant;
     return this.#database.transaction(async (sql, time) => {
       const now = Math.floor(time);
-      const lock = `select 1 from perdure.records where kind = 'prompt' and tenant = ? and key = ? ${this.#database.dialect.lock}`;
       const empty: Head = { digests: [], labels: [], updatedAt: now };
       await heads(sql).add(tenant, name, empty);
-      await sql.all(lock, [tenant, name]);
-      const head = (await heads(sql).get(tenant, name)) ?? empty;
+      const head = (await heads(sql).lock(this.#database.dialect, tenant, name)) ?? empty;
       const audit = (type: string, args: object): Promise<void> => {
         head.updatedAt = now;
-        return appendAction(sql, now, tenant, { type, by, args: { name, ...args } });
+        return record(sql, now, { type, args: { name, ...args } });
       };
       const result = await work({ sql, now, head, audit });
       await heads(sql).put(tenant, name, head);

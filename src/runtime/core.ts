@@ -16,12 +16,8 @@ import type { SqlStore } from '../store/sql-store.js';
 import { redactionsOf } from '../tool/guardrail.js';
 import type { Redaction } from '../tool/redact.js';
 import { expiryOf } from '../tool/tool.js';
-import { telemetrySettings } from '../trace/otel-settings.js';
-import { senderHarness } from './a2a/sender.js';
-import { wakeSender } from './a2a/wake.js';
+import type { Extensions } from './extensions.js';
 import { harnessesOf } from './harnesses.js';
-import { Holds } from './holds.js';
-import { announcements, type Notifier, notifierHarness } from './notify.js';
 import { startOnCancel } from './on-cancel.js';
 import { type InputLimits, leaseMsOf, limitsOf, outageMsOf, type RuntimeOptions } from './options.js';
 import type { Parts } from './parts.js';
@@ -29,11 +25,8 @@ import { Presence } from './presence.js';
 import type { Registry } from './registry.js';
 import { Secrets } from './secrets.js';
 import { createServices } from './services.js';
-import { slackNoticeOptionsOf, slackNotifier } from './slack-notices.js';
-import { offAs } from './switches.js';
-import type { Telemetry } from './telemetry.js';
+import { offAs } from './unclaimable.js';
 import { POLL_MS, Watcher } from './watcher.js';
-import { webhookNotifier, webhookOptionsOf } from './webhook.js';
 
 /** The running machinery behind a runtime's handles: its worker, its watcher and its copy of the controls. */
 export class Core implements Parts {
@@ -50,7 +43,6 @@ export class Core implements Parts {
   readonly redactions: readonly Redaction[];
   readonly services: Services;
   readonly watcher: Watcher;
-  readonly holds: Holds;
   readonly worker: Worker | undefined;
   /** Each hears of the events that this worker appends, just before they are committed. */
   readonly eventListeners = new Set<(event: Event, session: SessionRow) => void>();
@@ -62,12 +54,17 @@ export class Core implements Parts {
   /** The trees that an on-demand worker runs. */
   readonly #demanded: Set<string> | undefined;
   #presence: Presence | undefined;
-  readonly #notifiers: readonly Notifier[];
+  readonly #extensions: Extensions;
   #stopControls: (() => void) | undefined;
-  #telemetry: Telemetry | undefined;
   #closing: Promise<void> | undefined;
 
-  constructor(options: RuntimeOptions, registry: Registry, store: SqlStore, clock: Clock) {
+  constructor(
+    options: RuntimeOptions,
+    registry: Registry,
+    store: SqlStore,
+    clock: Clock,
+    extend: (core: Core) => Extensions,
+  ) {
     const settings = typeof options.worker === 'object' ? options.worker : {};
     this.options = options;
     this.limits = limitsOf(options);
@@ -80,14 +77,9 @@ export class Core implements Parts {
     this.memories = new Memories(store.database, embedding, (error) => this.report(error));
     this.registry = registry;
     this.secrets = new Secrets([options, ...registry.all.values()].flatMap(({ secrets = [] }) => secrets));
-    const webhook = webhookOptionsOf(options.webhook);
-    const slack = slackNoticeOptionsOf(options.slack);
-    this.#notifiers = [webhookNotifier(webhook), slackNotifier(slack)];
-    this.secrets.add(slack?.token);
-    for (const secret of webhook?.secret.split(/\s+/) ?? []) this.secrets.add(secret);
+    this.#extensions = extend(this);
     for (const name of registry.all.keys()) for (const each of registry.namesOf(name)) this.secrets.spare(each);
-    this.holds = new Holds(this);
-    this.services = createServices(this);
+    this.services = createServices(this, this.#extensions);
     this.redactions = redactionsOf(this.services.guards.guardrails);
     this.#demanded = settings.onDemand ? new Set() : undefined;
     this.worker =
@@ -98,18 +90,10 @@ export class Core implements Parts {
   async start(): Promise<void> {
     if (!this.worker) return;
     await this.controls.refresh();
-    await this.#startTelemetry();
+    await this.#extensions.start();
     await this.#presence?.start();
     this.#followControls();
     this.worker.start();
-  }
-
-  async #startTelemetry(): Promise<void> {
-    const settings = telemetrySettings(this.options.telemetry, process.env);
-    if (!settings) return;
-    const { Telemetry } = await import('./telemetry.js');
-    this.#telemetry = new Telemetry(this, settings, (error) => this.report(error));
-    this.claimListeners.add(({ session }) => this.#telemetry?.watch(session.uid));
   }
 
   /** Lets an on-demand worker run this tree. If other code held it, this worker's code is tried before it settles. */
@@ -157,7 +141,7 @@ export class Core implements Parts {
     this.#stopControls?.();
     this.#stopControls = undefined;
     this.watcher.close();
-    await this.#telemetry?.close(graceMs !== undefined);
+    await this.#extensions.close(graceMs !== undefined);
     const closings = [...this.registry.all.values()].map((definition) =>
       definition.close?.().catch((error) => this.report(error)),
     );
@@ -167,10 +151,7 @@ export class Core implements Parts {
 
   #createWorker(concurrency: number): Worker {
     const harnesses = harnessesOf(this.registry, this.services);
-    for (const harness of this.#notifiers.map((notifier) => notifierHarness(notifier, this.catalog)))
-      harnesses.set(harness.name, harness);
-    const sender = senderHarness(this);
-    harnesses.set(sender.name, sender);
+    for (const harness of this.#extensions.harnesses) harnesses.set(harness.name, harness);
     const id = `${hostname()}:${process.pid}:${mintUid(this.clock).slice(-6)}`;
     const self = { id, agents: [...harnesses.keys()], onDemand: this.#demanded !== undefined };
     this.#presence = new Presence(this.store, this.clock, self, leaseMsOf(this.options));
@@ -190,7 +171,7 @@ export class Core implements Parts {
       maxDepth: this.limits.childDepth,
       maxUnread: this.limits.unread,
       scrub: (json) => this.secrets.scrubJson(json),
-      relays: [(event, session) => announcements(this.#notifiers, event, session), wakeSender, startOnCancel, tell],
+      relays: [...this.#extensions.relays, startOnCancel, tell],
       expiry: (kind) => (kind === 'code_changed' ? undefined : expiryOf(this.options.expiry?.[kind])),
       cutAttempt: costOfCutAttempt,
       onError: (error, session) => this.report(error, session),

@@ -1,7 +1,7 @@
 import type { RequestKind } from '../kernel/events.js';
 import { checkChoice, checkKeys, checkPositive, misconfigured } from '../kernel/options.js';
+import { DECISIONS } from '../kernel/request.js';
 import type { Expiry } from '../tool/tool.js';
-import { DECISIONS } from './accept.js';
 
 /** For each kind of request, the answer that stands when no one gives one in time. One for `code_changed` is refused. */
 export type DefaultExpiries = Partial<Record<RequestKind, Expiry>>;

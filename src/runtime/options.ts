@@ -7,11 +7,9 @@ import type { EmbeddingSpec } from '../memory/api.js';
 import type { ModelSpec } from '../model/types.js';
 import type { Policy } from '../tool/policy.js';
 import type { TelemetryOptions } from '../trace/otel-settings.js';
-import { type A2AOptions, checkA2AOptions } from './a2a/options.js';
 import { checkExpiries, type DefaultExpiries } from './expiry.js';
+import type { A2AOptions, SlackNoticeOptions, WebhookOptions } from './feature-options.js';
 import { checkGuards } from './guards.js';
-import type { SlackNoticeOptions } from './slack-notices.js';
-import type { WebhookOptions } from './webhook.js';
 
 /** Past one of these, input is refused and nothing is stored. */
 export interface InputLimits {
@@ -120,7 +118,6 @@ export function checkRuntimeOptions(options: RuntimeOptions): void {
   checkKeys(`${SUBJECT}, in "limits"`, limits, Object.keys(DEFAULT_LIMITS));
   checkHooks(SUBJECT, hooks);
   checkGuards(options);
-  if (options.a2a !== undefined) checkA2AOptions(options.a2a);
   checkExpiries(SUBJECT, options.expiry ?? {});
   checkPositive(SUBJECT, { ...limits, leaseMs: leaseMsOf(options) });
   const { outageSeconds = 0 } = options;

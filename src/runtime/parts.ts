@@ -21,6 +21,6 @@ export interface Parts {
   readonly memories: Memories;
   readonly registry: Registry;
   readonly secrets: Secrets;
-  /** Those of the runtime's own guardrails. */
+  /** Redactions from the guardrails given to `createRuntime`. */
   readonly redactions: readonly Redaction[];
 }

@@ -12,22 +12,19 @@ import type { ToolPolicy } from '../tool/call.js';
 import { callTool } from '../tool/gate.js';
 import { permitStep } from '../tool/step-permission.js';
 import { witnessed } from '../trace/request-change.js';
+import type { Extensions } from './extensions.js';
 import { runtimeGuards } from './guards.js';
-import { unknownAgent } from './holds.js';
-import { LocalMemory } from './memory.js';
 import { outageMsOf } from './options.js';
 import type { Parts } from './parts.js';
-import { Recordings } from './recorded.js';
-import { offAs } from './switches.js';
+import { offAs, unknownAgent } from './unclaimable.js';
 
 /** The budget that every session of a tenant draws on, once it has been set. */
 export const TENANT_BUDGET = '@tenant';
 
 /** Hands the two gates what they need to know, and the gates to the harnesses. */
-export function createServices(parts: Parts): Services {
-  const { options, store, catalog, controls, budgets, registry, limits, secrets } = parts;
+export function createServices(parts: Parts, { memory, rememberOnce, recorded }: Extensions): Services {
+  const { options, store, controls, budgets, registry, limits, secrets } = parts;
   const hooks = options.hooks ? [options.hooks] : [];
-  const recordings = new Recordings(store, catalog);
   const models = new Map<ModelChoice, Model>();
 
   const guards = runtimeGuards(options, () => services);
@@ -38,7 +35,7 @@ export function createServices(parts: Parts): Services {
     maxResultBytes: limits.resultBytes,
     database: store.database,
     isOff: (tenant, tool) => controls.get(tenant, `tool:${tool}`) !== undefined,
-    recorded: (session, tool, args) => recordings.find(session, tool, args),
+    recorded,
   };
   const modelPolicy: ModelPolicy = {
     hooks,
@@ -91,8 +88,8 @@ export function createServices(parts: Parts): Services {
     callTool: (turn, call) => callTool(turn, toolPolicy, call),
     model,
     roles: Object.keys(options.models ?? {}),
-    memory: (tenant, scope) => new LocalMemory(parts, tenant, scope),
-    rememberOnce: (tenant, scope, memory) => new LocalMemory(parts, tenant, scope).rememberOnce(memory),
+    memory,
+    rememberOnce,
     definition: (name) => registry.get(name),
     nameOf: (child) => registry.nameOf(child),
     database: store.database,

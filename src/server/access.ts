@@ -1,6 +1,6 @@
+import { DEFAULT_TENANT } from '../api/tenant.js';
 import { PerdureError } from '../kernel/errors.js';
 import type { Core } from '../runtime/core.js';
-import { DEFAULT_TENANT } from '../runtime/tenant.js';
 import { hashKey, Keys, ROLES, type Role } from '../store/keys.js';
 import { type TokenVerifier, tokenVerifier } from './jwt.js';
 import { whyNotLocal } from './local.js';
@@ -13,11 +13,6 @@ export interface Caller {
   name?: string;
   keyHash?: string;
   expiresAt?: number;
-}
-
-/** What the log records as `by`. A caller's own word counts only where there are no keys. */
-export function byOf(caller: Caller, claimed?: string): string | undefined {
-  return caller.name ?? claimed;
 }
 
 export function requireRole({ role }: Caller, needed: Role): void {

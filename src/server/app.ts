@@ -2,9 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { type Context, Hono, type Next } from 'hono';
 import { cors } from 'hono/cors';
 import type { Logger } from 'pino';
+import type { Runtime } from '../api/runtime.js';
 import { PerdureError } from '../kernel/errors.js';
 import { checkKeys, checkPositive, misconfigured } from '../kernel/options.js';
-import type { Runtime } from '../runtime/runtime.js';
 import { Access, type Caller, requireRole } from './access.js';
 import { createLogger } from './log.js';
 import { Metrics } from './metrics.js';
@@ -23,7 +23,7 @@ export interface App {
   drain(): void;
 }
 
-type Scope = {
+type HonoEnv = {
   Bindings: { peer?: string };
   Variables: { requestId: string; route?: Route; caller?: Caller };
 };
@@ -62,7 +62,7 @@ export function assemble(
   const server: Server = { core, access, streams, metrics: new Metrics(core), routes, basePath, mcpAnswers };
   const log = createLogger(core.secrets, options.log);
 
-  async function dispatch(route: Route, context: Context<Scope>): Promise<Response> {
+  async function dispatch(route: Route, context: Context<HonoEnv>): Promise<Response> {
     context.set('route', route);
     const call = { request: context.req.raw, server, param: (name: string) => context.req.param(name) ?? '' };
     if (route.role === 'public') return route.run(call);
@@ -74,7 +74,7 @@ export function assemble(
     return route.run({ ...call, caller, tenant });
   }
 
-  const hono = new Hono<Scope>();
+  const hono = new Hono<HonoEnv>();
   hono.use((context, next) => observe(server, log, context, next));
   if (!anySource) hono.use((context, next) => access.checkSource(context.req.raw, context.env.peer).then(next));
   if (options.cors?.length) {
@@ -97,7 +97,7 @@ export function assemble(
 }
 
 /** Counts and logs a request. Neither its headers, its query nor its body is logged. */
-async function observe({ metrics }: Server, log: Logger, context: Context<Scope>, next: Next): Promise<void> {
+async function observe({ metrics }: Server, log: Logger, context: Context<HonoEnv>, next: Next): Promise<void> {
   const startedAt = performance.now();
   const requestId = randomUUID();
   context.set('requestId', requestId);

@@ -1,5 +1,5 @@
+import { invalid } from '../features/accept.js';
 import { messageOf, PerdureError } from '../kernel/errors.js';
-import { invalid } from '../runtime/accept.js';
 import type { InputLimits } from '../runtime/options.js';
 import { HttpError } from './problem.js';
 

@@ -1,3 +1,4 @@
+import { holdsOf } from '../features/holds/holds.js';
 import type { HoldReason } from '../kernel/events.js';
 import type { Claimed } from '../kernel/store.js';
 import type { Core } from '../runtime/core.js';
@@ -77,8 +78,11 @@ export class Metrics {
   }
 
   #readBacklog(): Promise<Reading | undefined> {
-    const { store, holds } = this.#core;
-    const read = async (): Promise<Reading> => ({ ...(await backlogOf(store.database)), held: await holds.counts() });
+    const { store } = this.#core;
+    const read = async (): Promise<Reading> => ({
+      ...(await backlogOf(store.database)),
+      held: await holdsOf(this.#core).counts(),
+    });
     const now = performance.now();
     if (!this.#backlog || now - this.#backlog.readAt > BACKLOG_FRESH_MS)
       this.#backlog = { reading: read().catch(() => undefined), readAt: now };

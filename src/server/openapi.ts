@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import { z } from 'zod';
+import { Problem } from './problem.js';
 import type { Route, Server } from './route.js';
-import { Problem } from './schemas.js';
 
 const PARAMETER = /:(\w+)(\{[^}]*\})?/g;
 

@@ -1,5 +1,5 @@
 import { STATUS_CODES } from 'node:http';
-import type { z } from 'zod';
+import { z } from 'zod';
 import { type ErrorCode, isPerdureError, PerdureError } from '../kernel/errors.js';
 import type { Secrets } from '../runtime/secrets.js';
 
@@ -21,6 +21,15 @@ const STATUSES: Partial<Record<ErrorCode, number>> = {
 // Messages quote what was sent, which may be megabytes.
 const DETAIL_CHARS = 1000;
 const JSON_STRING = /"(?:[^"\\\p{Cc}]|\\["\\/bfnrt]|\\u[\da-f]{4})*"/gu;
+
+/** The body of every error. */
+export const Problem = z.object({
+  type: z.string(),
+  title: z.string(),
+  status: z.int(),
+  code: z.string(),
+  detail: z.string(),
+});
 
 /** An error that needs another status than its code's usual one, or headers. */
 export class HttpError extends PerdureError {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import type { Tenant } from '../api/tenant.js';
+import { SessionLog } from '../features/sessions/log.js';
 import type { Core } from '../runtime/core.js';
-import { LocalSession } from '../runtime/session.js';
-import type { Tenant } from '../runtime/tenant.js';
 import type { Role } from '../store/keys.js';
 import type { Access, Caller } from './access.js';
 import { readJson } from './body.js';
@@ -34,11 +34,11 @@ export interface GuardedCall extends PublicCall {
   tenant: Tenant;
 }
 
-export interface Call<Query, Body> extends GuardedCall {
+interface RouteCall<Query, Body> extends GuardedCall {
   query: Query;
   body: Body;
   /** The session of a path under `SESSION`, which is known to exist. */
-  session: LocalSession;
+  session: SessionLog;
 }
 
 interface Description {
@@ -69,24 +69,21 @@ interface RouteOptions<Query, Body, Result> extends Description {
   query?: z.ZodType<Query>;
   body?: z.ZodType<Body>;
   response?: z.ZodType<Result>;
-  /** Rejects unless the caller's tenant has what the path names. It runs before the query and body are read. */
-  find?(call: GuardedCall): Promise<unknown>;
   /** Returns what to send as JSON, or a whole `Response`. */
-  handle(call: Call<Query, Body>): NoInfer<Result> | Response | Promise<NoInfer<Result> | Response>;
+  handle(call: RouteCall<Query, Body>): NoInfer<Result> | Response | Promise<NoInfer<Result> | Response>;
 }
 
 export const SESSION = '/v1/sessions/:id';
 
-/** A route that needs a role. Its handler is reached only with a caller, valid input and the caller's own session. */
+/** A route that is no operation, such as a stream, and needs a role. Its handler is reached only with a caller, valid input and the caller's own session. */
 export function route<Query = unknown, Body = unknown, Result = unknown>(
   options: RouteOptions<Query, Body, Result>,
 ): Route {
-  const { handle, find, ...description } = options;
+  const { handle, ...description } = options;
   async function run(call: GuardedCall): Promise<Response> {
     const { request, tenant, server } = call;
-    const session = new LocalSession(server.core, tenant.name, call.param('id'));
+    const session = new SessionLog(tenant.scope, call.param('id'));
     if (options.path.startsWith(SESSION)) await session.row();
-    await find?.(call);
     const query = parseInput('query', options.query ?? z.custom<Query>(), queryOf(request));
     const json = options.body && (await readJson(request, server.core.limits));
     const body = parseInput('body', options.body ?? z.custom<Body>(), json);
@@ -103,6 +100,6 @@ export function publicRoute(options: Description & { handle(call: PublicCall): R
 }
 
 /** An empty value, as a form sends for a blank field, counts as none. */
-function queryOf(request: Request): Record<string, string> {
+export function queryOf(request: Request): Record<string, string> {
   return Object.fromEntries([...new URL(request.url).searchParams].filter(([, value]) => value !== ''));
 }

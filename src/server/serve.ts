@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
+import type { Runtime } from '../api/runtime.js';
 import { within } from '../kernel/clock.js';
 import { messageOf, PerdureError } from '../kernel/errors.js';
-import type { Runtime } from '../runtime/runtime.js';
 import { Access } from './access.js';
 import { type App, assemble, createApp } from './app.js';
 import { isLoopback } from './local.js';

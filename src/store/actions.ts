@@ -1,6 +1,6 @@
 import { chainHash } from '../kernel/ids.js';
 import type { EventRow } from '../kernel/store.js';
-import type { Database, Dialect, Sql } from './database.js';
+import type { Dialect, Sql } from './database.js';
 
 /** Something that an operator did, outside any session's log. `type` is as in `budget.set`. */
 export interface Action {
@@ -37,12 +37,15 @@ export function actionTables({ key, integer }: Dialect): string {
     );`;
 }
 
-export function recordAction(database: Database, tenant: string, action: Action): Promise<void> {
-  return database.transaction((sql, now) => appendAction(sql, now, tenant, action));
+/** Writes an audit entry inside the transaction that makes the change, so that neither is stored without the other. */
+export type Recorder = (sql: Sql, now: number, entry: Omit<Action, 'type' | 'by'> & { type?: string }) => Promise<void>;
+
+/** Records what `by` does in a tenant. An entry has this `type`, unless it names its own. */
+export function recorder(tenant: string, type: string, by: string | undefined): Recorder {
+  return (sql, now, entry) => appendAction(sql, now, tenant, { type, by, ...entry });
 }
 
-/** As `recordAction`, inside the transaction that does the deed. */
-export async function appendAction(sql: Sql, now: number, tenant: string, { type, ...data }: Action): Promise<void> {
+async function appendAction(sql: Sql, now: number, tenant: string, { type, ...data }: Action): Promise<void> {
   // The update locks the row, so that two actions at once take two places.
   const lock = 'on conflict (tenant) do update set tenant = excluded.tenant';
   await sql.insert('action_heads', [{ tenant, seq: 0, hash: '' }], lock);

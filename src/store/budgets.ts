@@ -1,5 +1,5 @@
 import { type BudgetColumns, current, type Period, periodEnd, toNanos, toUsd } from './budget-rows.js';
-import { type Database, pairKey } from './database.js';
+import { type Database, pairKey, type Sql } from './database.js';
 
 /** A part that is left out stays as it is, and `null` removes it. */
 export interface Caps {
@@ -30,7 +30,13 @@ export class Budgets {
     this.#database = database;
   }
 
-  set(tenant: string, name: string, { usd, tokens, per }: Caps): Promise<Budget> {
+  /** `alongside` runs last, in the same transaction. */
+  set(
+    tenant: string,
+    name: string,
+    { usd, tokens, per }: Caps,
+    alongside?: (sql: Sql, now: number) => Promise<void>,
+  ): Promise<Budget> {
     const key = pairKey(tenant, name);
     const { lock } = this.#database.dialect;
     return this.#database.transaction(async (sql, now) => {
@@ -54,6 +60,7 @@ export class Budgets {
       if (tokens !== undefined) budget.cap_tokens = tokens;
       if (per !== undefined) Object.assign(budget, { period: per, resets_at: per && periodEnd(per, now) });
       await sql.update('budgets', 'key', [budget]);
+      await alongside?.(sql, now);
       return toBudget(budget);
     });
   }

@@ -59,9 +59,4 @@ export class Controls {
     this.#copy = new Map(controls.map(({ tenant, key, value }) => [pairKey(tenant, key), value]));
     return controls;
   }
-
-  async set(tenant: string, key: ControlKey, control: Control | undefined): Promise<void> {
-    await (control ? this.#records.put(tenant, key, control) : this.#records.delete(tenant, key));
-    await this.refresh();
-  }
 }

@@ -1,5 +1,5 @@
 import { hash, randomBytes } from 'node:crypto';
-import { recordAction } from './actions.js';
+import type { Recorder } from './actions.js';
 import { EVERY_TENANT } from './controls.js';
 import type { Database } from './database.js';
 import { Records } from './records.js';
@@ -46,12 +46,15 @@ export class Keys {
   /** Adding a key again changes nothing, and gives its record as it stands. */
   async add(
     key: string,
-    { tenant, role, name, by }: { tenant: string; role: Role; name?: string; by?: string },
+    { tenant, role, name }: { tenant: string; role: Role; name?: string },
+    audit?: Recorder,
   ): Promise<ApiKey> {
     const digest = hashKey(key);
     const id = digest.slice(0, ID_CHARS);
     const record = { id, name: name ?? `key:${id}`, tenant, role, createdAt: Date.now(), revokedAt: null };
-    if (await this.#records.add(EVERY_TENANT, digest, record)) await this.#audit('key.created', record, by);
+    await this.#sql.transaction(async (sql, now) => {
+      if (await new Records(sql, KIND).add(EVERY_TENANT, digest, record)) await audit?.(sql, now, entryOf(record));
+    });
     return (await this.find(digest)) ?? record;
   }
 
@@ -81,17 +84,22 @@ export class Keys {
   }
 
   /** Undefined if there is no such key, or it is not `tenant`'s. */
-  async revoke(id: string, tenant?: string, by?: string): Promise<ApiKey | undefined> {
+  async revoke(id: string, tenant?: string, audit?: Recorder): Promise<ApiKey | undefined> {
     if (!/^[\da-f]+$/.test(id)) return undefined;
     const found = (await this.#records.list(EVERY_TENANT, id)).find(({ value }) => value.id === id);
     if (!found || (tenant !== undefined && found.value.tenant !== tenant)) return undefined;
-    const revoked = { ...found.value, revokedAt: found.value.revokedAt ?? Date.now() };
-    await this.#records.put(EVERY_TENANT, found.key, revoked);
-    if (found.value.revokedAt === null) await this.#audit('key.revoked', revoked, by);
-    return revoked;
+    return this.#sql.transaction(async (sql, now) => {
+      const records = new Records<ApiKey>(sql, KIND);
+      const key = (await records.lock(this.#sql.dialect, EVERY_TENANT, found.key)) ?? found.value;
+      if (key.revokedAt !== null) return key;
+      const revoked = { ...key, revokedAt: Date.now() };
+      await records.put(EVERY_TENANT, found.key, revoked);
+      await audit?.(sql, now, entryOf(revoked));
+      return revoked;
+    });
   }
+}
 
-  #audit(type: string, { id, name, tenant, role }: ApiKey, by: string | undefined): Promise<void> {
-    return recordAction(this.#sql, tenant, { type, by, args: { id, name, role } });
-  }
+function entryOf({ id, name, role }: ApiKey): { args: object } {
+  return { args: { id, name, role } };
 }

@@ -1,4 +1,4 @@
-import type { Sql } from './database.js';
+import type { Dialect, Sql } from './database.js';
 
 export interface StoredRecord<Value> {
   tenant: string;
@@ -18,6 +18,11 @@ export class Records<Value> {
 
   async get(tenant: string, key: string): Promise<Value | undefined> {
     return (await this.#select('and tenant = ? and key = ?', [tenant, key]))[0]?.value;
+  }
+
+  /** As `get`, and locks the record until the transaction ends. */
+  async lock(dialect: Dialect, tenant: string, key: string): Promise<Value | undefined> {
+    return (await this.#select(`and tenant = ? and key = ? ${dialect.lock}`, [tenant, key]))[0]?.value;
   }
 
   /** In order of key: those whose key starts with `prefix`. */

@@ -21,6 +21,7 @@ import type {
   Store,
 } from '../kernel/store.js';
 import { onlyAppends } from './commit/append.js';
+import type { Beginning } from './commit/batch.js';
 import { GroupCommit } from './commit/group.js';
 import { type Database, storeTime } from './database.js';
 import { LogReads } from './log-reads.js';
@@ -76,9 +77,11 @@ export class SqlStore implements Store {
     this.#full = { message: error.message, since, isOver: deadlineIn(this.#clock, FULL_FOR_MS) };
   }
 
-  async create(session: NewSession, mail: readonly Mail[]): Promise<boolean> {
+  async create(session: NewSession, mail: readonly Mail[], beginning?: Beginning): Promise<boolean> {
     const needs = { create: session, mail: mail.map((item) => ({ to: session.uid, mail: item })) };
-    const created = await queueOf(this.#queues, session.uid).write(needs, (batch) => batch.create(session, mail));
+    const created = await queueOf(this.#queues, session.uid).write(needs, (batch) =>
+      batch.create(session, mail, beginning),
+    );
     if (created === 'orphan')
       throw new PerdureError('not_found', `The session that "${session.id}" forks has been deleted.`);
     return created;

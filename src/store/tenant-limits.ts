@@ -1,3 +1,4 @@
+import type { Recorder } from './actions.js';
 import type { Database, Sql } from './database.js';
 import { Records } from './records.js';
 
@@ -32,15 +33,17 @@ export function setTenantLimits(
   database: Database,
   tenant: string,
   changes: Partial<TenantLimits>,
+  audit?: Recorder,
 ): Promise<TenantLimits> {
   const given = Object.fromEntries(Object.entries(changes).filter(([, value]) => value !== undefined));
-  return database.transaction(async (sql) => {
+  return database.transaction(async (sql, now) => {
     // The update locks the row, so that two changes at once both take effect.
     await sql.insert('tenants', [{ name: tenant }], 'on conflict (name) do update set name = excluded.name');
     const limits = { ...(await readTenantLimits(sql, tenant)), ...given };
     const { maxRunning, ...rest } = limits;
     await sql.update('tenants', 'name', [{ name: tenant, max_running: maxRunning }]);
     await serverLimits(sql).put(tenant, 'server', rest);
+    await audit?.(sql, now, { args: limits });
     return limits;
   });
 }

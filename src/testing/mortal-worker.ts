@@ -1,3 +1,4 @@
+import { type Runtime, startRuntime } from '../api/runtime.js';
 import type { Definition } from '../definition/definition.js';
 import type { Clock } from '../kernel/clock.js';
 import { PerdureError } from '../kernel/errors.js';
@@ -14,7 +15,6 @@ import type {
 } from '../kernel/store.js';
 import type { RuntimeOptions } from '../runtime/options.js';
 import { Registry } from '../runtime/registry.js';
-import { type Runtime, startRuntime } from '../runtime/runtime.js';
 import { SqlStore } from '../store/sql-store.js';
 import type { Call } from '../tool/call.js';
 import type { Tool } from '../tool/tool.js';

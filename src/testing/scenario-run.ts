@@ -1,8 +1,8 @@
+import { type Runtime, startRuntime } from '../api/runtime.js';
+import type { Session } from '../features/sessions/api.js';
 import { type Clock, systemClock, within } from '../kernel/clock.js';
 import type { Event } from '../kernel/events.js';
-import type { Session } from '../runtime/api.js';
 import type { RuntimeOptions } from '../runtime/options.js';
-import { type Runtime, startRuntime } from '../runtime/runtime.js';
 import { openStore } from '../store/open.js';
 import type { SqlStore } from '../store/sql-store.js';
 import { type Fate, MortalWorker } from './mortal-worker.js';

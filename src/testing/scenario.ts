@@ -1,6 +1,6 @@
 import type { Definition } from '../definition/definition.js';
+import type { Session, SessionState } from '../features/sessions/api.js';
 import type { Answer, Event, Request } from '../kernel/events.js';
-import type { Session, SessionState } from '../runtime/api.js';
 import type { RuntimeOptions } from '../runtime/options.js';
 
 /** Where a run's worker died. */

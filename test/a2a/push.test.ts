@@ -1,6 +1,6 @@
 import { LegacyJsonRpcTransport } from '@a2a-js/sdk/compat/v0_3/client';
 import { expect, test } from 'vitest';
-import { senderOf } from '../../src/runtime/a2a/wake.js';
+import { senderOf } from '../../src/features/a2a/wake.js';
 import { eventOf, openRuntime } from '../support/runtime.js';
 import { echo, openServer } from '../support/server.js';
 import { onEachStore, sqliteDb } from '../support/stores.js';

@@ -6,7 +6,7 @@ import { agent, askPerson, board, prompt, schedule, tool, workflow } from 'perdu
 import { scriptedModel } from 'perdure/testing';
 import { expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
-import { EvalRuns } from '../../src/runtime/evals/runs.js';
+import { EvalRuns } from '../../src/features/evals/runs.js';
 import { project } from '../support/cli.js';
 import { billing, echo, openServer } from '../support/server.js';
 import { openPage, press, sees } from './browser.js';

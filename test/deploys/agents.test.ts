@@ -3,6 +3,7 @@ import { harness } from 'perdure/harness';
 import { scriptedModel } from 'perdure/testing';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
+import { holdsOf } from '../../src/features/holds/holds.js';
 import { hang } from '../kernel/fixtures.js';
 import { eventsOf, latch, openRuntime } from '../support/runtime.js';
 import { onEachStore, sqliteDb } from '../support/stores.js';
@@ -24,7 +25,7 @@ onEachStore('an agent that is missing or off', (newDb) => {
       reason: 'unknown_agent',
       message: expect.stringContaining('aliases'),
     });
-    expect(await renamed.core.holds.counts()).toEqual({
+    expect(await holdsOf(renamed.core).counts()).toEqual({
       code_changed: 0,
       unknown_agent: 1,
       unavailable: 0,

@@ -11,7 +11,7 @@ import {
 } from 'perdure/evals';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { meanInterval, percentile, rateInterval } from '../../src/runtime/evals/statistics.js';
+import { meanInterval, percentile, rateInterval } from '../../src/features/evals/statistics.js';
 
 async function value(scorer: Scorer, trajectory: Partial<Trajectory>, row: Partial<EvalCase> = {}) {
   const verdict = await scorer.score(trajectory as Trajectory, { id: 'a', input: '', ...row }, async () => null);

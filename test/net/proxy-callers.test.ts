@@ -1,10 +1,10 @@
 import { expect, type TestContext, test, vi } from 'vitest';
 import { clientOf } from '../../src/cli/open.js';
+import { webhookNotifier } from '../../src/features/notices/webhook.js';
 import { Remote } from '../../src/harness/a2a/remote.js';
 import { connect, ONCE } from '../../src/harness/gemini/service.js';
 import { NetworkGuard } from '../../src/net/guard.js';
 import { guardedRequest } from '../../src/net/request.js';
-import { webhookNotifier } from '../../src/runtime/webhook.js';
 import { tokenVerifier } from '../../src/server/jwt.js';
 import { mcpTools } from '../../src/toolkits/mcp/index.js';
 import { slackClient, slackFailure } from '../../src/toolkits/slack/client.js';

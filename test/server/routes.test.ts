@@ -1,6 +1,6 @@
 import { board, schedule } from 'perdure';
 import { describe, expect, test } from 'vitest';
-import { EvalRuns } from '../../src/runtime/evals/runs.js';
+import { EvalRuns } from '../../src/features/evals/runs.js';
 import { ROUTES } from '../../src/server/routes/index.js';
 import { ROLES } from '../../src/store/keys.js';
 import { eventsOf } from '../support/runtime.js';

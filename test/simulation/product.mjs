@@ -7,7 +7,7 @@ const load = (path) => import(pathToFileURL(resolve(dist, path)).href);
 
 export const { agent, askPerson, PerdureError, tool, workflow } = await load('index.js');
 export const { scriptedModel } = await load('testing/scripted-model.js');
-export const { startRuntime } = await load('runtime/runtime.js');
+export const { startRuntime } = await load('api/runtime.js');
 export const { chainHash } = await load('kernel/ids.js');
 export const { SqliteDatabase } = await load('store/sqlite/database.js');
 export const { SqlStore } = await load('store/sql-store.js');

@@ -1,10 +1,10 @@
 import { agent } from 'perdure';
 import { scriptedModel } from 'perdure/testing';
 import { expect, test } from 'vitest';
-import { spendOf } from '../../src/runtime/spend.js';
+import { spendOf } from '../../src/features/budgets/spend.js';
+import { activeSessions } from '../../src/features/budgets/spend-queries.js';
 import { ContentWriter, contentOf, readContents } from '../../src/store/contents/contents.js';
 import type { Database } from '../../src/store/database.js';
-import { activeSessions } from '../../src/store/spend.js';
 import { openRuntime } from '../support/runtime.js';
 import { sqliteDb } from '../support/stores.js';
 import { connect, start } from './fixtures.js';

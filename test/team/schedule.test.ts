@@ -1,7 +1,7 @@
 import { type ScheduleOptions, schedule, workflow } from 'perdure';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { startRuntime } from '../../src/api/runtime.js';
 import { systemClock } from '../../src/kernel/clock.js';
-import { startRuntime } from '../../src/runtime/runtime.js';
 import { openStore } from '../../src/store/open.js';
 import { eventsOf, openRuntime } from '../support/runtime.js';
 import { onEachStore, sqliteDb } from '../support/stores.js';

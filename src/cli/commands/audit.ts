@@ -1,14 +1,13 @@
 import { Option } from 'commander';
 import { readTextFile } from '../../agent-files/text-file.js';
+import type { AuditFilter, AuditHead, AuditVerdict } from '../../features/audit/api.js';
 import { PerdureError } from '../../kernel/errors.js';
 import { isRecord } from '../../kernel/json.js';
-import type { AuditFilter } from '../../runtime/audit.js';
-import type { AuditHead, AuditVerdict } from '../../runtime/audit-verify.js';
 import { AUDIT_KINDS, type AuditEntry } from '../../trace/audit.js';
 import { auditCsv } from '../../trace/audit-csv.js';
 import { EXIT } from '../exit.js';
 import { type AddCommand, jsonOrText } from '../flags.js';
-import { withOperations } from '../open.js';
+import { withTenant } from '../open.js';
 import { flushed, note, print, printJson, write } from '../output.js';
 import { count, oneLine, printable, table } from '../text.js';
 import { sinceFlag, untilFlag } from '../time-flags.js';
@@ -31,7 +30,7 @@ export const audit: AddCommand = (program, globals) => {
     .addOption(untilFlag())
     .option('--csv', 'print CSV that is safe to open in a spreadsheet')
     .action(({ csv, ...filter }: AuditFilter & { csv?: boolean }) =>
-      withOperations(globals, async (tenant) => {
+      withTenant(globals, async (tenant) => {
         if (csv && globals.json) throw new PerdureError('invalid_input', 'Give either --csv or --json, not both.');
         const entries = tenant.audit.entries(filter);
         for await (const item of csv ? auditCsv(entries) : entries) {
@@ -49,7 +48,7 @@ export const audit: AddCommand = (program, globals) => {
     .option('--against <file>', 'the --json output of an earlier run of the same scope, whose heads must still hold')
     .action(async ({ session, against }: { session?: string; against?: string }) => {
       const anchors = against === undefined ? undefined : readAnchors(against);
-      const verdict = await withOperations(globals, (tenant) => tenant.audit.verify({ session, anchors }));
+      const verdict = await withTenant(globals, (tenant) => tenant.audit.verify({ session, anchors }));
       if (!verdict.ok) process.exitCode = EXIT.failed;
       if (globals.json) return printJson(verdict);
       showVerdict(verdict);

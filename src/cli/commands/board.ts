@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import type { Board, HandOn, NewTask, Task } from '../../team/board/api.js';
 import { type AddCommand, byFlag, type Globals, jsonOrText, repeated, wholeNumber } from '../flags.js';
 import { readInput } from '../input.js';
-import { type Sessions, withSessions } from '../open.js';
+import { type AnyTenant, withTenant } from '../open.js';
 import { note, print, printJson } from '../output.js';
 import { openRequestLines, outputText } from '../terminal/summary.js';
 import { oneLine, paintFor, printable, table } from '../text.js';
@@ -18,14 +18,14 @@ function addReading(group: Command, globals: Globals): void {
     .command('ls')
     .alias('list')
     .description('List the boards')
-    .action(() => withSessions(globals, (store) => listBoards(globals, store)));
+    .action(() => withTenant(globals, (store) => listBoards(globals, store)));
   group
     .command('show', { isDefault: true })
     .description("Show a board's unfinished tasks, or one task in full")
     .argument('[board]')
     .argument('[task]')
     .action((name: string | undefined, id: string | undefined) =>
-      withSessions(globals, async (store) => {
+      withTenant(globals, async (store) => {
         if (name === undefined) return listBoards(globals, store);
         if (id !== undefined) return showTask(globals, await store.board(name).task(id));
         const state = await store.board(name).state();
@@ -43,7 +43,7 @@ function addReading(group: Command, globals: Globals): void {
     .option('--limit <n>', 'the most to list (default: 50)', wholeNumber)
     .option('--cursor <cursor>', 'go on from an earlier page')
     .action((name: string, options: { limit?: number; cursor?: string }) =>
-      withSessions(globals, async (store) => {
+      withTenant(globals, async (store) => {
         const { items, next } = await store.board(name).finished(options);
         if (globals.json) return printJson({ tasks: items, next });
         if (items.length === 0) return note('No task has finished.');
@@ -55,7 +55,7 @@ function addReading(group: Command, globals: Globals): void {
 
 function addChanging(group: Command, globals: Globals): void {
   const change = (name: string, act: (board: Board) => Promise<Task | undefined>): Promise<void> =>
-    withSessions(globals, async (store) => {
+    withTenant(globals, async (store) => {
       const task = await act(store.board(name));
       if (globals.json) printJson(task);
       else if (task) print(taskTable([task]));
@@ -94,7 +94,7 @@ function addChanging(group: Command, globals: Globals): void {
     );
 }
 
-async function listBoards(globals: Globals, store: Sessions): Promise<void> {
+async function listBoards(globals: Globals, store: AnyTenant): Promise<void> {
   const states = await Promise.all((await store.boards()).map((name) => store.board(name).state()));
   if (globals.json) printJson(states);
   else if (states.length === 0) note('There are no boards. One starts when a worker that has it does.');

@@ -2,7 +2,7 @@ import { InvalidArgumentError, Option } from 'commander';
 import type { Period } from '../../store/budget-rows.js';
 import type { Budget } from '../../store/budgets.js';
 import { type AddCommand, byFlag, type Globals, wholeNumber } from '../flags.js';
-import { withOperations } from '../open.js';
+import { withTenant } from '../open.js';
 import { note, print, printJson } from '../output.js';
 import { dollars, oneLine, table } from '../text.js';
 
@@ -25,19 +25,19 @@ export const budget: AddCommand = (program, globals) => {
     .addOption(byFlag())
     .action(async (name: string, { usd, tokens, per, by }: SetFlags) => {
       const caps = { usd: orNull(usd), tokens: orNull(tokens), per: orNull(per) };
-      show(globals, await withOperations(globals, ({ budgets }) => budgets.set(name, caps, { by }), { create: true }));
+      show(globals, await withTenant(globals, ({ budgets }) => budgets.set(name, caps, { by }), { create: true }));
     });
   command
     .command('show')
     .description('Show what a budget allows, and what it has spent')
     .argument('<name>')
-    .action(async (name: string) => show(globals, await withOperations(globals, ({ budgets }) => budgets.get(name))));
+    .action(async (name: string) => show(globals, await withTenant(globals, ({ budgets }) => budgets.get(name))));
   command
     .command('ls')
     .alias('list')
     .description('List the named budgets')
     .action(async () => {
-      const all = await withOperations(globals, ({ budgets }) => budgets.list());
+      const all = await withTenant(globals, ({ budgets }) => budgets.list());
       const named = all.filter(({ name }) => !name.startsWith('session:'));
       if (globals.json) printJson(named);
       else if (named.length === 0) note('There are no budgets. Make one with: perdure budget set NAME --usd 10');

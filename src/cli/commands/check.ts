@@ -1,5 +1,5 @@
+import type { CheckReport } from '../../features/agents/api.js';
 import { PerdureError } from '../../kernel/errors.js';
-import type { CheckReport } from '../../runtime/api.js';
 import { loadAgentFile } from '../agent-file.js';
 import { EXIT } from '../exit.js';
 import type { AddCommand, Globals } from '../flags.js';
@@ -40,8 +40,8 @@ async function checkFile(globals: Globals, path: string): Promise<CheckReport> {
   const db = requireStore(await storeOf(globals, config.db));
   const [{ systemClock }, { startRuntime }, { checkSessions }, { openStoreToRead }] = await Promise.all([
     import('../../kernel/clock.js'),
-    import('../../runtime/runtime.js'),
-    import('../../runtime/check.js'),
+    import('../../api/runtime.js'),
+    import('../../features/agents/check.js'),
     import('../../store/open.js'),
   ]);
   const runtime = await startRuntime({ ...config, agents, worker: false }, systemClock, () => openStoreToRead(db));

@@ -1,6 +1,6 @@
 import type { Usage } from '../../kernel/events.js';
 import type { AddCommand } from '../flags.js';
-import { withOperations } from '../open.js';
+import { withTenant } from '../open.js';
 import { note, print, printJson } from '../output.js';
 import { dollars, hitRate, oneLine, table } from '../text.js';
 
@@ -10,7 +10,7 @@ export const cost: AddCommand = (program, globals) => {
     .description('Show what a session and its children have spent, by role, model and agent')
     .argument('<session>')
     .action(async (id: string) => {
-      const spent = await withOperations(globals, (tenant) => tenant.cost(id));
+      const spent = await withTenant(globals, (tenant) => tenant.cost(id));
       if (globals.json) return printJson(spent);
       print(
         table([

@@ -1,6 +1,6 @@
 import type { Move } from '../../trace/branch.js';
 import type { AddCommand } from '../flags.js';
-import { withSessions } from '../open.js';
+import { withTenant } from '../open.js';
 import { print, printJson } from '../output.js';
 import { usageText } from '../terminal/summary.js';
 import { duration, oneLine, paintFor, table } from '../text.js';
@@ -14,7 +14,7 @@ export const diff: AddCommand = (program, globals) => {
     .argument('<session>')
     .argument('<other>')
     .action(async (id: string, other: string) => {
-      const found = await withSessions(globals, (sessions) => sessions.diff(id, other));
+      const found = await withTenant(globals, (sessions) => sessions.diff(id, other));
       if (globals.json) return printJson(found);
       const paint = paintFor(process.stdout);
       print(found.sharedSeq > 0 ? `They part after event ${found.sharedSeq}.` : 'They share no history.');

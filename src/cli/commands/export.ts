@@ -1,10 +1,10 @@
 import { createReadStream, existsSync } from 'node:fs';
 import { rename, rm, writeFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
+import type { ImportOptions } from '../../features/data/import.js';
 import { isPerdureError, messageOf, PerdureError } from '../../kernel/errors.js';
-import type { ImportOptions } from '../../runtime/import.js';
 import { type AddCommand, byFlag } from '../flags.js';
-import { clientOf, withRuntime, withSessions } from '../open.js';
+import { clientOf, withRuntime, withTenant } from '../open.js';
 import { flushed, note, print, printJson, write } from '../output.js';
 import { count, escapeControls, oneLine } from '../text.js';
 
@@ -15,7 +15,7 @@ export const exportCommand: AddCommand = (program, globals) => {
     .argument('[sessions...]', "by default, all of the tenant's")
     .option('--out <file>', 'write to a new file (default: standard output)')
     .action((ids: string[], { out }: { out?: string }) =>
-      withSessions(globals, async (sessions) => {
+      withTenant(globals, async (sessions) => {
         const lines = sessions.export(ids.length > 0 ? ids : undefined);
         if (out !== undefined) {
           await writeWhole(out, lines);

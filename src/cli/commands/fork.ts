@@ -1,9 +1,9 @@
 import { InvalidArgumentError } from 'commander';
-import type { ForkOptions } from '../../runtime/api.js';
+import type { ForkOptions } from '../../features/sessions/api.js';
 import { commandLine } from '../command-line.js';
 import { type AddCommand, byFlag, nameList, wholeNumber } from '../flags.js';
 import { parseInput, readInput } from '../input.js';
-import { withSessions } from '../open.js';
+import { withTenant } from '../open.js';
 import { note, print, printJson } from '../output.js';
 import { oneLine, table } from '../text.js';
 
@@ -27,7 +27,7 @@ export const fork: AddCommand = (program, globals) => {
     .action(async (id: string, { as, input: given, asJson, ...options }: ForkFlags) => {
       const text = given === undefined ? undefined : await readInput(given);
       const input = asJson && text !== undefined ? parseInput(text) : text;
-      const state = await withSessions(globals, async (sessions) =>
+      const state = await withTenant(globals, async (sessions) =>
         (await sessions.session(id).fork({ ...options, id: as, input })).state(),
       );
       if (globals.json) return printJson(state);
@@ -50,7 +50,7 @@ export const checkpoint: AddCommand = (program, globals) => {
     .option('--at <seq>', 'the sequence number (default: the latest)', wholeNumber)
     .action(async (id: string, name: string | undefined, flags: { at?: number }, command) => {
       if (name === undefined && flags.at !== undefined) command.error('error: --at needs a name for the checkpoint');
-      const found = await withSessions(globals, async (sessions) =>
+      const found = await withTenant(globals, async (sessions) =>
         name === undefined ? sessions.session(id).checkpoints() : sessions.session(id).checkpoint(name, flags),
       );
       if (globals.json) return printJson(found);

@@ -1,8 +1,9 @@
 import { Option } from 'commander';
 import { PerdureError } from '../../kernel/errors.js';
-import { type ApiKey, Keys, mintKey, ROLES, type Role } from '../../store/keys.js';
+import { recorder } from '../../store/actions.js';
+import { type ApiKey, Keys, ROLES, type Role } from '../../store/keys.js';
 import { type AddCommand, byFlag, type Globals } from '../flags.js';
-import { clientOf, withRuntime } from '../open.js';
+import { refuseUrl, withRuntime, withTenant } from '../open.js';
 import { note, print, printJson } from '../output.js';
 import { oneLine, table } from '../text.js';
 
@@ -33,7 +34,7 @@ export const keys: AddCommand = (program, globals) => {
     .alias('list')
     .description("List every tenant's keys, or those of --tenant")
     .action(async () => {
-      const all = await withKeys(globals, (keys) => keys.list(globals.tenant));
+      const all = await listKeys(globals);
       if (globals.json) printJson(all);
       else if (all.length === 0) note('There are no keys. Make one with: perdure keys create --role admin');
       else print(table([['ID', 'NAME', 'TENANT', 'ROLE', 'CREATED', 'REVOKED'], ...all.map(row)]));
@@ -44,34 +45,33 @@ export const keys: AddCommand = (program, globals) => {
     .argument('<id>')
     .addOption(byFlag())
     .action(async (id: string, { by }: { by?: string }) => {
-      const revoked = await withKeys(globals, (keys) => keys.revoke(id, globals.tenant, by));
-      // The id is not quoted, in case it is the key itself.
-      if (!revoked) throw new PerdureError('not_found', 'There is no key with that id. See: perdure keys ls');
+      // On a store, the id alone is enough: the key may be any tenant's.
+      const tenant = globals.url ? globals.tenant : (await listKeys(globals)).find((key) => key.id === id)?.tenant;
+      const revoked = await withTenant({ ...globals, tenant: globals.tenant ?? tenant }, ({ keys }) =>
+        keys.revoke(id, { by }),
+      );
       if (globals.json) printJson(revoked);
       else print(`Revoked ${revoked.id} (${oneLine(revoked.name)}).`);
     });
 };
 
-async function withKeys<Result>(
-  globals: Globals,
-  use: (keys: Pick<Keys, 'list' | 'revoke'>) => Promise<Result>,
-): Promise<Result> {
-  const client = await clientOf(globals);
-  if (client) return use(client.keys);
-  return withRuntime(globals, { worker: false }, ({ core }) => use(new Keys(core.store.database)));
+function listKeys(globals: Globals): Promise<ApiKey[]> {
+  if (globals.url !== undefined || globals.tenant !== undefined) return withTenant(globals, ({ keys }) => keys.list());
+  return withRuntime(globals, { worker: false }, ({ core }) => new Keys(core.store.database).list());
 }
 
-async function create(globals: Globals, { role, name, fromEnv, by }: CreateFlags): Promise<ApiKey & { key?: string }> {
-  const client = fromEnv === undefined && (await clientOf(globals));
-  if (client) return client.keys.create({ role, name });
-  const key = fromEnv === undefined ? mintKey() : givenKey(fromEnv);
-  const { acceptName } = await import('../../runtime/accept.js');
-  if (name !== undefined) acceptName('key', name);
-  const record = await withRuntime(globals, { worker: false, create: true }, (tenant) =>
-    new Keys(tenant.core.store.database).add(key, { tenant: tenant.name, role, name, by }),
+async function create(globals: Globals, { fromEnv, ...options }: CreateFlags): Promise<ApiKey & { key?: string }> {
+  const { role, name, by } = options;
+  // Checked before the store is made.
+  if (name !== undefined) (await import('../../features/accept.js')).acceptName('key', name);
+  if (fromEnv === undefined) return withTenant(globals, ({ keys }) => keys.create(options), { create: true });
+  refuseUrl(globals, 'a server only makes its own keys');
+  const key = givenKey(fromEnv);
+  const record = await withRuntime(globals, { worker: false, create: true }, ({ core, name: tenant }) =>
+    new Keys(core.store.database).add(key, { tenant, role, name }, recorder(tenant, 'key.created', by)),
   );
   if (record.revokedAt === null && record.role === role && record.tenant === (globals.tenant ?? 'default'))
-    return fromEnv === undefined ? { key, ...record } : record;
+    return record;
   throw new PerdureError('conflict', `That key is ${record.id}, which is revoked or has another role or tenant.`);
 }
 

@@ -17,7 +17,7 @@ import { MapListed } from '../../workflow/map-items.js';
 import { EXIT } from '../exit.js';
 import { type AddCommand, wholeNumber } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';
-import { withSessions } from '../open.js';
+import { withTenant } from '../open.js';
 import { flushed, print, printJson } from '../output.js';
 import { count, oneLine, paintFor } from '../text.js';
 
@@ -32,7 +32,7 @@ export const log: AddCommand = (program, globals) => {
     .option('--after <seq>', 'start after this sequence number', wholeNumber)
     .option('--follow', 'keep printing new events')
     .action((id: string, flags: { after?: number; follow?: boolean }) =>
-      withSessions(globals, async (sessions) => {
+      withTenant(globals, async (sessions) => {
         const { signal } = watchInterrupts();
         for await (const event of sessions.session(id).events({ ...flags, signal })) {
           if (globals.json) printJson(event);

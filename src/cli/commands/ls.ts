@@ -1,7 +1,7 @@
-import type { ListOptions, SessionState } from '../../runtime/api.js';
+import type { ListOptions, SessionState } from '../../features/sessions/api.js';
 import { type AddCommand, wholeNumber } from '../flags.js';
 import { listSessions } from '../listing.js';
-import { isMissingStore, storeOf, withSessions } from '../open.js';
+import { isMissingStore, storeOf, withTenant } from '../open.js';
 import { note, print, printJson } from '../output.js';
 import { holdLines, openRequestLines, statusText } from '../terminal/summary.js';
 import { dollars, duration, oneLine, type Paint, paintFor, table } from '../text.js';
@@ -21,7 +21,7 @@ export const ls: AddCommand = (program, globals) => {
       const most = limit ?? (globals.json ? Number.POSITIVE_INFINITY : TABLE_ROWS);
       const db = globals.url === undefined ? await storeOf(globals) : undefined;
       const missing = db !== undefined && isMissingStore(db);
-      const found = missing ? [] : await withSessions(globals, (sessions) => listSessions(sessions, filter, most + 1));
+      const found = missing ? [] : await withTenant(globals, (sessions) => listSessions(sessions, filter, most + 1));
       if (missing) note(`There is no store at ${oneLine(db)}.`);
       const states = found.slice(0, most);
       if (globals.json) return printJson(states);

@@ -1,21 +1,15 @@
 import type { Command } from 'commander';
 import { PerdureError } from '../../kernel/errors.js';
-import type { Memory, NewMemory } from '../../memory/api.js';
+import type { NewMemory } from '../../memory/api.js';
 import { type AddCommand, decimal, type Globals, wholeNumber } from '../flags.js';
 import { readInput } from '../input.js';
-import { clientOf, withRuntime } from '../open.js';
+import { type AnyTenant, withTenant } from '../open.js';
 import { note, print, printJson } from '../output.js';
 import { count, oneLine, table } from '../text.js';
 
 const SCOPE = "any name; an agent keeps a user's memories in user:NAME";
 
 type ScopeCount = { name: string; memories: number };
-
-/** The same on a store and on a server. */
-interface Source {
-  memory(scope: string): Memory;
-  scopes(after?: string): Promise<ScopeCount[]>;
-}
 
 export const memory: AddCommand = (program, globals) => {
   const command = program.command('memory').description('Search, add to and erase long-term memory');
@@ -28,7 +22,7 @@ function addReading(command: Command, globals: Globals): void {
     .command('scopes')
     .description('List the scopes that hold memories')
     .action(async () => {
-      const scopes = await withSource(globals, allScopes);
+      const scopes = await withTenant(globals, allScopes);
       if (globals.json) return printJson(scopes);
       show(
         ['SCOPE', 'MEMORIES'],
@@ -43,7 +37,7 @@ function addReading(command: Command, globals: Globals): void {
     .option('--limit <n>', 'the most to list (default: 50)', wholeNumber)
     .option('--cursor <cursor>', 'go on from an earlier page')
     .action(async (scope: string, flags: { limit?: number; cursor?: string }) => {
-      const { items, next } = await withSource(globals, (source) => source.memory(scope).list(flags));
+      const { items, next } = await withTenant(globals, (tenant) => tenant.memory(scope).list(flags));
       if (globals.json) return printJson({ memories: items, next });
       show(
         ['ID', 'TIME', 'TEXT'],
@@ -58,7 +52,7 @@ function addReading(command: Command, globals: Globals): void {
     .argument('<query>', 'plain text')
     .option('--limit <n>', 'the most to list (default: 10)', wholeNumber)
     .action(async (scope: string, query: string, flags: { limit?: number }) => {
-      const memories = await withSource(globals, (source) => source.memory(scope).recall(query, flags));
+      const memories = await withTenant(globals, (tenant) => tenant.memory(scope).recall(query, flags));
       if (globals.json) return printJson(memories);
       show(
         ['ID', 'SCORE', 'TEXT'],
@@ -80,7 +74,9 @@ function addWriting(command: Command, globals: Globals): void {
     .option('--half-life-days <n>', 'halve its score this often', decimal)
     .action(async (scope: string, input: string, flags: Omit<NewMemory, 'text'>) => {
       const text = await readInput(input);
-      const { id } = await withSource(globals, (source) => source.memory(scope).remember({ ...flags, text }), true);
+      const { id } = await withTenant(globals, (tenant) => tenant.memory(scope).remember({ ...flags, text }), {
+        create: true,
+      });
       if (globals.json) printJson({ id });
       else print(oneLine(id));
     });
@@ -92,8 +88,8 @@ function addWriting(command: Command, globals: Globals): void {
     .option('--all', 'erase every memory in the scope')
     .action(async (scope: string, id: string | undefined, { all = false }: { all?: boolean }) => {
       if (all === (id !== undefined)) throw new PerdureError('invalid_input', "Give either a memory's id or --all.");
-      const erased = await withSource(globals, async (source) =>
-        id === undefined ? source.memory(scope).forgetAll() : Number(await source.memory(scope).forget(id)),
+      const erased = await withTenant(globals, async (tenant) =>
+        id === undefined ? tenant.memory(scope).forgetAll() : Number(await tenant.memory(scope).forget(id)),
       );
       if (erased === 0 && !all)
         throw new PerdureError('not_found', `"${scope}" has no memory "${id}". See: perdure memory ls SCOPE`);
@@ -105,9 +101,9 @@ function addWriting(command: Command, globals: Globals): void {
     .description('In every scope, erase what has expired and embed what PERDURE_EMBEDDING has not seen')
     .action(async () => {
       const totals = { scopes: 0, expired: 0, embedded: 0 };
-      await withSource(globals, async (source) => {
-        for (const { name } of await allScopes(source)) {
-          const { expired, embedded } = await source.memory(name).refresh();
+      await withTenant(globals, async (tenant) => {
+        for (const { name } of await allScopes(tenant)) {
+          const { expired, embedded } = await tenant.memory(name).refresh();
           totals.scopes += 1;
           totals.expired += expired;
           totals.embedded += embedded;
@@ -118,29 +114,10 @@ function addWriting(command: Command, globals: Globals): void {
     });
 }
 
-async function withSource<Result>(
-  globals: Globals,
-  use: (source: Source) => Promise<Result>,
-  create = false,
-): Promise<Result> {
-  const client = await clientOf(globals);
-  if (client) {
-    const scopes = async (after?: string): Promise<ScopeCount[]> =>
-      (await client.request<{ scopes: ScopeCount[] }>('GET', '/v1/memories/scopes', { query: { after } })).scopes;
-    return use({ memory: (scope) => client.memory(scope), scopes });
-  }
-  return withRuntime(globals, { worker: false, create }, (tenant) =>
-    use({
-      memory: (scope) => tenant.memory(scope),
-      scopes: (after) => tenant.core.memories.scopes(tenant.name, after),
-    }),
-  );
-}
-
-async function allScopes(source: Source): Promise<ScopeCount[]> {
+async function allScopes(tenant: AnyTenant): Promise<ScopeCount[]> {
   const all: ScopeCount[] = [];
   for (;;) {
-    const page = await source.scopes(all.at(-1)?.name);
+    const page = await tenant.memoryScopes({ after: all.at(-1)?.name });
     if (page.length === 0) return all;
     all.push(...page);
   }

@@ -5,7 +5,7 @@ import { GROUPINGS } from '../../prompts/groupings.js';
 import { fileTemplate } from '../../prompts/template.js';
 import { type AddCommand, byFlag, type Globals, wholeNumber } from '../flags.js';
 import { readInput } from '../input.js';
-import { withOperations } from '../open.js';
+import { withTenant } from '../open.js';
 import { note, print, printJson } from '../output.js';
 import { dollars, duration, oneLine, paintFor, printable, table } from '../text.js';
 import { sinceFlag, untilFlag } from '../time-flags.js';
@@ -21,7 +21,7 @@ export const prompt: AddCommand = (program, globals) => {
 
 function asker(globals: Globals, create: boolean): Ask {
   return async (use, show) => {
-    const result = await withOperations(globals, ({ prompts }) => use(prompts), { create });
+    const result = await withTenant(globals, ({ prompts }) => use(prompts), { create });
     if (globals.json) printJson(result);
     else show(result);
   };

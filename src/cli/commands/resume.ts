@@ -1,4 +1,4 @@
-import type { SessionState } from '../../runtime/api.js';
+import type { SessionState } from '../../features/sessions/api.js';
 import { standingId } from '../../team/standing.js';
 import { loadAgentFile } from '../agent-file.js';
 import { EXIT, exitStatusOf } from '../exit.js';

@@ -4,7 +4,7 @@ import { EXIT } from '../exit.js';
 import { type AddCommand, byFlag, type Globals } from '../flags.js';
 import { writeToInbox } from '../inbox.js';
 import { listSessions } from '../listing.js';
-import { type Sessions, withSessions } from '../open.js';
+import { type AnyTenant, withTenant } from '../open.js';
 import { note, print, printJson, warn } from '../output.js';
 import { count } from '../text.js';
 import { sinceFlag } from '../time-flags.js';
@@ -27,7 +27,7 @@ export const retry: AddCommand = (program, globals) => {
     .addOption(sinceFlag('only those that failed since: '))
     .addOption(byFlag())
     .action((id: string | undefined, flags: Flags) => {
-      if (id === undefined) return withSessions(globals, (sessions) => retryAll(globals, sessions, flags));
+      if (id === undefined) return withTenant(globals, (sessions) => retryAll(globals, sessions, flags));
       if (flags.agent !== undefined || flags.since !== undefined)
         throw new PerdureError(
           'invalid_input',
@@ -37,7 +37,7 @@ export const retry: AddCommand = (program, globals) => {
     });
 };
 
-async function retryAll(globals: Globals, sessions: Sessions, { agent, since = 0, by }: Flags): Promise<void> {
+async function retryAll(globals: Globals, sessions: AnyTenant, { agent, since = 0, by }: Flags): Promise<void> {
   // The listing's own `since` goes by when a session began, which may be long before it failed.
   const failed = (await listSessions(sessions, { status: 'failed', agent })).filter(
     ({ updatedAt }) => updatedAt >= since,

@@ -1,6 +1,6 @@
-import type { PruneOptions, Removal } from '../../runtime/remove.js';
+import type { PruneOptions, Removal } from '../../features/data/remove.js';
 import { type AddCommand, byFlag, type Globals } from '../flags.js';
-import { withSessions } from '../open.js';
+import { withTenant } from '../open.js';
 import { note, print, printJson } from '../output.js';
 import { count, oneLine } from '../text.js';
 import { age } from '../time-flags.js';
@@ -13,7 +13,7 @@ export const rm: AddCommand = (program, globals) => {
     .option('--force', 'even if it is unfinished')
     .addOption(byFlag())
     .action(async (id: string, flags: { force?: boolean; by?: string }) =>
-      report(globals, 'Removed', await withSessions(globals, (sessions) => sessions.remove(id, flags))),
+      report(globals, 'Removed', await withTenant(globals, (sessions) => sessions.remove(id, flags))),
     );
 };
 
@@ -25,7 +25,7 @@ export const prune: AddCommand = (program, globals) => {
     .option('--dry-run', 'only list them')
     .addOption(byFlag())
     .action(async (options: PruneOptions) => {
-      const removal = await withSessions(globals, (sessions) => sessions.prune(options));
+      const removal = await withTenant(globals, (sessions) => sessions.prune(options));
       report(globals, options.dryRun ? 'Would remove' : 'Removed', removal);
     });
 };

@@ -1,6 +1,6 @@
 import type { ScheduleCommandOptions, ScheduleState } from '../../team/schedule/api.js';
 import { type AddCommand, byFlag } from '../flags.js';
-import { withSessions } from '../open.js';
+import { withTenant } from '../open.js';
 import { note, print, printJson, warn } from '../output.js';
 import { duration, oneLine, paintFor, table } from '../text.js';
 
@@ -17,7 +17,7 @@ export const schedule: AddCommand = (program, globals) => {
     .alias('list')
     .description('List the schedules')
     .action(async () => {
-      const states = await withSessions(globals, ({ schedules }) => schedules.list());
+      const states = await withTenant(globals, ({ schedules }) => schedules.list());
       if (globals.json) printJson(states);
       else if (states.length === 0) note('There are no schedules. One starts when a worker that has it does.');
       else printSchedules(states);
@@ -27,7 +27,7 @@ export const schedule: AddCommand = (program, globals) => {
     .description('Show a schedule and its latest runs')
     .argument('<schedule>')
     .action(async (name: string) => {
-      const state = await withSessions(globals, ({ schedules }) => schedules.get(name));
+      const state = await withTenant(globals, ({ schedules }) => schedules.get(name));
       if (globals.json) return printJson(state);
       printSchedules([state]);
       const runs = state.runs.map(({ slot, sessionId, status }) => [timeText(slot), oneLine(sessionId), status]);
@@ -42,7 +42,7 @@ export const schedule: AddCommand = (program, globals) => {
       .option('--id <id>', 'a second command with the same id is ignored')
       .addOption(byFlag())
       .action(async (name: string, options: ScheduleCommandOptions) => {
-        await withSessions(globals, ({ schedules }) => schedules[command](name, options));
+        await withTenant(globals, ({ schedules }) => schedules[command](name, options));
         if (globals.json) printJson({ name, command });
         else print(oneLine(`"${command}" is in the inbox of ${name}. It takes effect when a worker reads it.`));
       });

@@ -1,4 +1,4 @@
-import type { SendOptions } from '../../runtime/api.js';
+import type { SendOptions } from '../../features/sessions/api.js';
 import { type AddCommand, byFlag } from '../flags.js';
 import { writeToInbox } from '../inbox.js';
 import { parseInput, readInput } from '../input.js';

@@ -1,9 +1,9 @@
+import type { Session, SessionState } from '../../features/sessions/api.js';
 import { WaitStarted } from '../../kernel/events.js';
 import { ModelFailed } from '../../model/events.js';
-import type { Session, SessionState } from '../../runtime/api.js';
 import { sleepName } from '../../trace/span-content.js';
 import type { AddCommand } from '../flags.js';
-import { withSessions } from '../open.js';
+import { withTenant } from '../open.js';
 import { print, printJson } from '../output.js';
 import { openRequestLines, outputText, statusText, usageText } from '../terminal/summary.js';
 import { oneLine, paintFor, printable, table } from '../text.js';
@@ -17,7 +17,7 @@ export const show: AddCommand = (program, globals) => {
     .description("Show a session's state, its output and its open requests")
     .argument('<session>')
     .action(async (id: string) => {
-      const { state, cause } = await withSessions(globals, async (sessions) => {
+      const { state, cause } = await withTenant(globals, async (sessions) => {
         const session = sessions.session(id);
         const state = await session.state();
         return { state, cause: globals.json ? undefined : await causeOfWait(session, state) };

@@ -1,8 +1,9 @@
 import { Argument, type Command } from 'commander';
+import type { SwitchKind, SwitchOptions } from '../../features/switches/api.js';
+import type { SwitchesHandle } from '../../handles/switches.js';
 import { PerdureError } from '../../kernel/errors.js';
-import type { Switches, SwitchKind, SwitchOptions } from '../../runtime/switches.js';
 import { type AddCommand, byFlag, type Globals } from '../flags.js';
-import { withOperations, withRuntime } from '../open.js';
+import { refuseUrl, withRuntime, withTenant } from '../open.js';
 import { note, print, printJson } from '../output.js';
 import { oneLine, table } from '../text.js';
 
@@ -47,8 +48,9 @@ function addTurn(program: Command, globals: Globals, to: 'off' | 'on'): Command 
 function withSwitches<Result>(
   globals: Globals,
   allTenants: boolean | undefined,
-  use: (found: Pick<Switches, 'off' | 'on' | 'list'>) => Promise<Result>,
+  use: (found: SwitchesHandle) => Promise<Result>,
 ): Promise<Result> {
+  if (allTenants) refuseUrl(globals, '--all-tenants reaches every tenant, and a key only its own');
   if (allTenants) return withRuntime(globals, { worker: false }, (_tenant, runtime) => use(runtime.globalSwitches));
-  return withOperations(globals, (tenant) => use(tenant.switches));
+  return withTenant(globals, (tenant) => use(tenant.switches));
 }

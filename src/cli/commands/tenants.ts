@@ -1,8 +1,8 @@
 import { InvalidArgumentError } from 'commander';
-import { recordAction } from '../../store/actions.js';
+import { recorder } from '../../store/actions.js';
 import { readTenantLimits, setTenantLimits, type TenantLimits, tenantNames } from '../../store/tenant-limits.js';
 import { type AddCommand, byFlag } from '../flags.js';
-import { withRuntime } from '../open.js';
+import { refuseUrl, withRuntime } from '../open.js';
 import { print, printJson } from '../output.js';
 import { table } from '../text.js';
 
@@ -31,17 +31,22 @@ export const tenants: AddCommand = (program, globals) => {
     .option('--rate <n>', 'requests a second, on each server', limit)
     .option('--max-streams <n>', 'open streams, on each server', limit)
     .addOption(byFlag())
-    .action((name: string, flags: { maxRunning?: Limit; rate?: Limit; maxStreams?: Limit; by?: string }) =>
-      withRuntime({ ...globals, tenant: name }, { worker: false, create: true }, async ({ core }) => {
+    .action((name: string, flags: { maxRunning?: Limit; rate?: Limit; maxStreams?: Limit; by?: string }) => {
+      refuseUrl(globals, "a tenant's own key must not lift its limits");
+      return withRuntime({ ...globals, tenant: name }, { worker: false, create: true }, async ({ core }) => {
         const [maxRunning, requestsPerSecond, maxStreams] = [flags.maxRunning, flags.rate, flags.maxStreams].map(
           (value) => (value === 'none' ? null : value),
         );
-        const limits = await setTenantLimits(core.store.database, name, { maxRunning, requestsPerSecond, maxStreams });
-        await recordAction(core.store.database, name, { type: 'tenant.limited', by: flags.by, args: limits });
+        const limits = await setTenantLimits(
+          core.store.database,
+          name,
+          { maxRunning, requestsPerSecond, maxStreams },
+          recorder(name, 'tenant.limited', flags.by),
+        );
         if (globals.json) printJson({ name, ...limits });
         else show([{ name, ...limits }]);
-      }),
-    );
+      });
+    });
 };
 
 function limit(text: string): Limit {

@@ -1,7 +1,7 @@
 import { isRecord } from '../../kernel/json.js';
 import type { Span } from '../../trace/span.js';
 import { type AddCommand, wholeNumber } from '../flags.js';
-import { withOperations } from '../open.js';
+import { withTenant } from '../open.js';
 import { note, print, printJson, warn } from '../output.js';
 import { cachedText, sourceText } from '../terminal/summary.js';
 import { count, dollars, duration, hitRate, oneLine, type Paint, paintFor, table } from '../text.js';
@@ -16,13 +16,13 @@ export const trace: AddCommand = (program, globals) => {
     .option('--request <seq>', 'print what the model was sent in the call with this number', wholeNumber)
     .action(async (id: string, { request: seq }: { request?: number }) => {
       if (seq !== undefined) {
-        const found = await withOperations(globals, (tenant) => tenant.modelRequest(id, seq));
+        const found = await withTenant(globals, (tenant) => tenant.modelRequest(id, seq));
         printJson(globals.json ? found : found.request);
         if (!found.exact) warn(`This is not the exact request. ${found.reason}`);
         else if (found.changedByHook) note('A hook changed this request. It is shown as it was sent.');
         return;
       }
-      const found = await withOperations(globals, (tenant) => tenant.trace(id));
+      const found = await withTenant(globals, (tenant) => tenant.trace(id));
       if (globals.json) return printJson(found);
       const paint = paintFor(process.stdout);
       const rows = found.spans.flatMap((span) => rowsOf(span, '', '', paint));

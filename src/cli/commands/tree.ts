@@ -1,6 +1,6 @@
-import type { SessionTree } from '../../runtime/family.js';
+import type { SessionTree } from '../../features/forks/family.js';
 import type { AddCommand } from '../flags.js';
-import { withSessions } from '../open.js';
+import { withTenant } from '../open.js';
 import { print, printJson } from '../output.js';
 import { count, dollars, oneLine, paintFor, table } from '../text.js';
 
@@ -10,7 +10,7 @@ export const tree: AddCommand = (program, globals) => {
     .description("Show a session's family: its ancestors, and their forks and children")
     .argument('<session>')
     .action(async (id: string) => {
-      const top = await withSessions(globals, (sessions) => sessions.tree(id));
+      const top = await withTenant(globals, (sessions) => sessions.tree(id));
       if (globals.json) return printJson(top);
       const paint = paintFor(process.stdout);
       function rows(node: SessionTree, lead: string, indent: string): string[][] {

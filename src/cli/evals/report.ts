@@ -1,6 +1,6 @@
 import type { EvalProgress, Replay } from '../../evals/index.js';
 import { whyFailed } from '../../evals/junit.js';
-import type { EvalComparison, EvalRun, EvalRunSummary, Interval } from '../../runtime/evals/api.js';
+import type { EvalComparison, EvalRun, EvalRunSummary, Interval } from '../../features/evals/api.js';
 import type { Move } from '../../trace/branch.js';
 import { describeMove } from '../commands/diff.js';
 import { note } from '../output.js';

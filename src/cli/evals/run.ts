@@ -1,5 +1,6 @@
 import { parse } from 'yaml';
 import { readTextFile } from '../../agent-files/text-file.js';
+import type { Tenant } from '../../api/tenant.js';
 import {
   type EvalRunOptions,
   evaluate,
@@ -9,10 +10,9 @@ import {
   simulatedUser,
 } from '../../evals/index.js';
 import { parseSimulation } from '../../evals/simulation.js';
+import { invalid } from '../../features/accept.js';
+import type { EvalRun } from '../../features/evals/api.js';
 import { messageOf } from '../../kernel/errors.js';
-import { invalid } from '../../runtime/accept.js';
-import type { EvalRun } from '../../runtime/evals/api.js';
-import type { Tenant } from '../../runtime/tenant.js';
 import { type AgentFile, loadAgentFile } from '../agent-file.js';
 import { EXIT } from '../exit.js';
 import type { Globals } from '../flags.js';

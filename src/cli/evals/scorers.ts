@@ -1,6 +1,6 @@
 import { contains, exact, judge, recordedReward, type Scorer, toolCalls, wastedSteps } from '../../evals/index.js';
+import { invalid } from '../../features/accept.js';
 import { isRecord } from '../../kernel/json.js';
-import { invalid } from '../../runtime/accept.js';
 
 const BUILT_IN = {
   contains,

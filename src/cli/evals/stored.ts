@@ -1,34 +1,33 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { casesFromSessions, type FineTuningOptions, fineTuningLines, junit, removeRun } from '../../evals/index.js';
+import { invalid } from '../../features/accept.js';
+import type { EvalRun } from '../../features/evals/api.js';
 import { messageOf } from '../../kernel/errors.js';
-import { invalid } from '../../runtime/accept.js';
-import type { EvalRun, Evals } from '../../runtime/evals/api.js';
-import type { Tenant } from '../../runtime/tenant.js';
 import { EXIT } from '../exit.js';
 import type { Globals } from '../flags.js';
 import { listSessions } from '../listing.js';
-import { clientOf, withRuntime } from '../open.js';
+import { type AnyTenant, withRuntime, withTenant } from '../open.js';
 import { note, print, printJson } from '../output.js';
 import { count, escapeControls, oneLine } from '../text.js';
 import { comparisonText, reportText, runsText } from './report.js';
 
 export async function listRuns(globals: Globals, { limit }: { limit?: number }): Promise<void> {
-  const { items } = await withEvals(globals, (evals) => evals.list({ limit }));
+  const { items } = await withTenant(globals, ({ evals }) => evals.list({ limit }));
   if (globals.json) printJson(items);
   else if (items.length === 0) note('There are no runs. Make one with: perdure eval FILE DATASET');
   else print(runsText(items));
 }
 
 export async function showRun(globals: Globals, id: string, flags: { junit?: string }): Promise<void> {
-  const run = await withEvals(globals, (evals) => evals.get(id));
+  const run = await withTenant(globals, ({ evals }) => evals.get(id));
   if (globals.json) printJson(run);
   else print(reportText(run));
   writeJunit(run, flags.junit);
 }
 
 export async function compare(globals: Globals, baseline: string, candidate: string): Promise<void> {
-  const comparison = await withEvals(globals, (evals) => evals.compare(baseline, candidate));
+  const comparison = await withTenant(globals, ({ evals }) => evals.compare(baseline, candidate));
   if (globals.json) printJson(comparison);
   else print(comparisonText(comparison));
   if (comparison.regressed > 0) process.exitCode = EXIT.failed;
@@ -41,13 +40,13 @@ export async function remove(globals: Globals, id: string): Promise<void> {
 }
 
 export function printCases(globals: Globals, ids: string[], { agent }: { agent?: string }): Promise<void> {
-  return withRuntime(globals, { worker: false }, async (tenant) => {
+  return withTenant(globals, async (tenant) => {
     for (const row of await casesFromSessions(tenant, await chosenSessions(tenant, ids, agent))) printJson(row);
   });
 }
 
 export function printExamples(globals: Globals, id: string, options: FineTuningOptions): Promise<void> {
-  return withRuntime(globals, { worker: false }, async (tenant) => {
+  return withTenant(globals, async (tenant) => {
     let written = 0;
     for await (const line of fineTuningLines(tenant, id, options)) {
       print(escapeControls(line.trimEnd()));
@@ -58,7 +57,7 @@ export function printExamples(globals: Globals, id: string, options: FineTuningO
 }
 
 /** The sessions named, or else all of an agent's, oldest first. */
-export async function chosenSessions(tenant: Tenant, ids: string[], agent: string | undefined): Promise<string[]> {
+export async function chosenSessions(tenant: AnyTenant, ids: string[], agent: string | undefined): Promise<string[]> {
   if (ids.length > 0 === (agent !== undefined)) throw invalid('Name either some sessions, or an agent with --agent.');
   if (agent === undefined) return ids;
   const found = await listSessions(tenant, { agent });
@@ -74,9 +73,4 @@ export function writeJunit(run: EvalRun, path: string | undefined): void {
   } catch (error) {
     throw invalid(`Cannot write ${path}: ${messageOf(error)}. Try: perdure eval show ${run.id} --junit FILE`);
   }
-}
-
-async function withEvals<Result>(globals: Globals, use: (evals: Evals) => Promise<Result>): Promise<Result> {
-  const client = await clientOf(globals);
-  return client ? use(client.evals) : withRuntime(globals, { worker: false }, ({ evals }) => use(evals));
 }

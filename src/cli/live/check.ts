@@ -1,4 +1,4 @@
-import { createRuntime } from '../../runtime/create-runtime.js';
+import { createRuntime } from '../../api/create-runtime.js';
 import { IN_MEMORY } from '../../store/sqlite/database.js';
 import type { AgentFile } from '../agent-file.js';
 import { type Finding, fail, type NamedFinding, warning } from '../finding.js';

@@ -1,8 +1,8 @@
+import { createRuntime } from '../../api/create-runtime.js';
 import type { Definition } from '../../definition/definition.js';
 import { messageOf, type StoredError } from '../../kernel/errors.js';
 import { type Event, TurnEnded } from '../../kernel/events.js';
 import { ModelCompleted, type ModelCompletion, ModelFailed } from '../../model/events.js';
-import { createRuntime } from '../../runtime/create-runtime.js';
 import { IN_MEMORY } from '../../store/sqlite/database.js';
 
 /** A model on a laptop's processor needs minutes for the long prompt. */

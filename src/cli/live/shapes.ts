@@ -1,10 +1,10 @@
 import { type Blueprint, toolsOf } from '../../agent/setup.js';
+import { DEFAULT_TENANT } from '../../api/tenant.js';
+import { newRoot } from '../../features/sessions/create.js';
 import { noUsage } from '../../kernel/journal.js';
 import type { SessionRow } from '../../kernel/store.js';
 import type { ModelRequest, ProviderTool } from '../../model/types.js';
 import type { Core } from '../../runtime/core.js';
-import { newRoot } from '../../runtime/create.js';
-import { DEFAULT_TENANT } from '../../runtime/tenant.js';
 import { mayCall } from '../../tool/policy.js';
 
 /** The parts of an agent's requests that a provider may refuse for their shape. They hold none of the file's code. */

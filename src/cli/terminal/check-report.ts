@@ -1,4 +1,4 @@
-import type { CheckProblem, CheckReport } from '../../runtime/api.js';
+import type { CheckProblem, CheckReport } from '../../features/agents/api.js';
 import { note } from '../output.js';
 import { count, oneLine, type Paint } from '../text.js';
 

@@ -1,6 +1,6 @@
+import type { SessionState } from '../../features/sessions/api.js';
 import type { Request, RequestKind, Status, Usage } from '../../kernel/events.js';
 import type { Json } from '../../kernel/json.js';
-import type { SessionState } from '../../runtime/api.js';
 import { answerCommands } from '../command-line.js';
 import type { Globals } from '../flags.js';
 import { count, dollars, hitRate, oneLine, type Paint, printable } from '../text.js';

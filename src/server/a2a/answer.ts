@@ -1,11 +1,13 @@
 import type { Message } from '@a2a-js/sdk';
 import { UnsupportedOperationError } from '@a2a-js/sdk/errors';
+import type { TaskView } from '../../features/a2a/task.js';
+import { invalid } from '../../features/accept.js';
+import { acceptAnswer } from '../../features/inbox/answer.js';
 import { isPerdureError } from '../../kernel/errors.js';
 import type { Request } from '../../kernel/events.js';
 import { isRecord, type Json } from '../../kernel/json.js';
+import { DECISIONS } from '../../kernel/request.js';
 import { fromParts } from '../../net/a2a-parts.js';
-import type { TaskView } from '../../runtime/a2a/task.js';
-import { acceptAnswer, DECISIONS, invalid } from '../../runtime/accept.js';
 import type { Tasks } from './tasks.js';
 
 /** Answers the request that a message to an existing task is meant for. */
@@ -25,7 +27,7 @@ export async function answerTask(tasks: Tasks, message: Message): Promise<TaskVi
   // A copy of this message got there first, and its choice of request stands.
   if (!bound && !fresh) return answerTask(tasks, message);
   try {
-    await view.session.answer(request.id, answer);
+    await tasks.tenant.session(view.row.id).answer(request.id, answer);
   } catch (error) {
     if (!isPerdureError(error, 'conflict')) throw error;
     if (fresh) {

@@ -17,9 +17,9 @@ import {
 import { A2AError, RequestMalformedError, TaskNotFoundError, UnsupportedOperationError } from '@a2a-js/sdk/errors';
 import type { A2ARequestHandler } from '@a2a-js/sdk/server';
 import type { Definition } from '../../definition/definition.js';
+import type { TaskView } from '../../features/a2a/task.js';
+import { acceptCount } from '../../features/accept.js';
 import { isPerdureError } from '../../kernel/errors.js';
-import type { TaskView } from '../../runtime/a2a/task.js';
-import { acceptCount } from '../../runtime/accept.js';
 import { detailOf, HttpError, statusOf } from '../problem.js';
 import type { GuardedCall } from '../route.js';
 import { answerTask } from './answer.js';

@@ -1,8 +1,8 @@
 import { type ListTasksRequest, type ListTasksResponse, TaskState } from '@a2a-js/sdk';
-import type { TaskRecord } from '../../runtime/a2a/records.js';
-import { TaskView } from '../../runtime/a2a/task.js';
-import { acceptCount, acceptTime, invalid } from '../../runtime/accept.js';
-import { paged } from '../../runtime/paging.js';
+import type { TaskRecord } from '../../features/a2a/records.js';
+import { TaskView } from '../../features/a2a/task.js';
+import { acceptCount, acceptTime, invalid } from '../../features/accept.js';
+import { paged } from '../../features/paging.js';
 import type { StoredRecord } from '../../store/records.js';
 import type { Tasks } from './tasks.js';
 

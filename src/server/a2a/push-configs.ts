@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import type { TaskPushNotificationConfig } from '@a2a-js/sdk';
+import { pushGuard } from '../../features/a2a/options.js';
+import { A2ARecords, deliveryKey, type PushRecord } from '../../features/a2a/records.js';
+import type { TaskView } from '../../features/a2a/task.js';
+import { senderOf, wakeMail } from '../../features/a2a/wake.js';
+import { acceptId, invalid } from '../../features/accept.js';
 import { messageOf, PerdureError } from '../../kernel/errors.js';
 import { digest } from '../../kernel/ids.js';
 import { portOf } from '../../net/hosts.js';
-import { pushGuard } from '../../runtime/a2a/options.js';
-import { A2ARecords, deliveryKey, type PushRecord } from '../../runtime/a2a/records.js';
-import type { TaskView } from '../../runtime/a2a/task.js';
-import { senderOf, wakeMail } from '../../runtime/a2a/wake.js';
-import { acceptId, invalid } from '../../runtime/accept.js';
 import type { Core } from '../../runtime/core.js';
 
 const MOST_CONFIGS = 10;

@@ -1,16 +1,17 @@
 import type { Message } from '@a2a-js/sdk';
 import { TaskNotCancelableError } from '@a2a-js/sdk/errors';
+import type { Tenant } from '../../api/tenant.js';
+import { hasOpenTurn, wasDelivered } from '../../features/a2a/queries.js';
+import { A2ARecords, mailIdOf } from '../../features/a2a/records.js';
+import { TaskView } from '../../features/a2a/task.js';
+import { acceptId, invalid, isStorable } from '../../features/accept.js';
+import { createSession } from '../../features/sessions/start.js';
 import { isPerdureError, PerdureError } from '../../kernel/errors.js';
 import { digest } from '../../kernel/ids.js';
 import { canonical } from '../../kernel/json.js';
 import type { SessionRow } from '../../kernel/store.js';
 import { fromParts } from '../../net/a2a-parts.js';
-import { A2ARecords, mailIdOf } from '../../runtime/a2a/records.js';
-import { TaskView } from '../../runtime/a2a/task.js';
-import { acceptId, invalid, isStorable } from '../../runtime/accept.js';
 import type { Core } from '../../runtime/core.js';
-import type { Tenant } from '../../runtime/tenant.js';
-import { byOf } from '../access.js';
 import type { GuardedCall } from '../route.js';
 
 /** One tenant's tasks with one agent. A task's id is its key, a dot, and the id of its context's session. */
@@ -26,7 +27,7 @@ export class Tasks {
     this.records = new A2ARecords(server.core.store.database);
     this.tenant = tenant;
     this.agent = agent;
-    this.by = byOf(caller);
+    this.by = caller.name;
   }
 
   async find(id: string): Promise<TaskView> {
@@ -55,18 +56,21 @@ export class Tasks {
     const known = await this.context(contextId);
     if (!known) {
       // A message that loses the race to make the context joins it instead.
-      await tenant
-        .create(agent, input, { id: contextId, by }, { face: { name: 'a2a', mailId: mailIdOf(key) } })
-        .catch((error) => (isPerdureError(error, 'conflict') ? undefined : Promise.reject(error)));
+      await createSession(
+        tenant.scope,
+        agent,
+        input,
+        { id: contextId, by },
+        { face: { name: 'a2a', mailId: mailIdOf(key) } },
+      ).catch((error) => (isPerdureError(error, 'conflict') ? undefined : Promise.reject(error)));
     }
     const row = known ?? (await this.context(contextId));
     if (row?.harness !== agent || row.settings.own.face !== 'a2a')
       throw invalid(`The context id "${contextId}" is taken by another kind of session. Choose another, or give none.`);
 
-    const mailKey = `${row.uid}/${mailIdOf(key)}`;
-    const sent = await core.store.database.all('select key from perdure.inbox where key = ?', [mailKey]);
-    if (sent.length === 0) await tenant.session(contextId).send(input, { id: mailIdOf(key).slice('m:'.length), by });
-    const after = sent.length === 0 ? row.seq : 0;
+    const sent = await wasDelivered(core.store.database, row.uid, mailIdOf(key));
+    if (!sent) await tenant.session(contextId).send(input, { id: mailIdOf(key).slice('m:'.length), by });
+    const after = sent ? 0 : row.seq;
     const record = { agent, contextId, key, messageId: message.messageId, after, createdAt: await core.catalog.now() };
     await this.records.tasks.add(tenant.name, `${row.uid}/${key}`, record);
     core.demand(row.root);
@@ -82,16 +86,12 @@ export class Tasks {
       throw new TaskNotCancelableError(
         'The task waits behind another in its context. Cancelling that one cancels both.',
       );
-    await view.session.cancel({ id: `a2a:${view.record.key}`, by: this.by });
+    await this.tenant.session(view.row.id).cancel({ id: `a2a:${view.record.key}`, by: this.by });
   }
 
   async #isNext({ row, record }: TaskView): Promise<boolean> {
     const { store } = this.core;
     const next = (await store.inbox(row.uid)).items.find(({ body }) => body.kind === 'message');
-    const [last] = await store.database.all<{ type: string }>(
-      "select type from perdure.events where uid = ? and type in ('turn.started', 'turn.retried', 'turn.ended') order by seq desc limit 1",
-      [row.uid],
-    );
-    return next?.id === mailIdOf(record.key) && (last === undefined || last.type === 'turn.ended');
+    return next?.id === mailIdOf(record.key) && !(await hasOpenTurn(store.database, row.uid));
   }
 }

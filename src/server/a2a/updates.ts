@@ -1,5 +1,5 @@
 import type { Artifact, StreamResponse } from '@a2a-js/sdk';
-import { outputArtifact, type TaskView } from '../../runtime/a2a/task.js';
+import { outputArtifact, type TaskView } from '../../features/a2a/task.js';
 
 /**
  * What changes in a task from here on. A model's text comes as chunks of the artifact. Each new attempt replaces

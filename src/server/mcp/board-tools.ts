@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import { HandOn, NewTask } from '../../features/boards/shapes.js';
 import type { Task } from '../../team/board/api.js';
-import { HandOn, NewTask } from '../routes/boards.js';
 import { type McpTool, mcpTool } from './tool.js';
 
 const SHOWN_TASKS = 100;

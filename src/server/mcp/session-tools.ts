@@ -1,9 +1,8 @@
 import { z } from 'zod';
 import type { Definition } from '../../definition/definition.js';
+import { Given, STATUSES } from '../../features/shapes.js';
 import type { Event } from '../../kernel/events.js';
 import { isUsersName } from '../../runtime/registry.js';
-import { STATUSES } from '../../runtime/tenant.js';
-import { Given } from '../schemas.js';
 import { type McpTool, mcpTool, type Peer } from './tool.js';
 import { DEFAULT_WAIT_SECONDS, view, WaitSeconds, waitFor } from './wait.js';
 

@@ -1,6 +1,6 @@
 import type { z } from 'zod';
+import type { Tenant } from '../../api/tenant.js';
 import type { Core } from '../../runtime/core.js';
-import type { Tenant } from '../../runtime/tenant.js';
 import type { Role } from '../../store/keys.js';
 import type { Caller } from '../access.js';
 import type { Hold } from '../streams.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import type { Session, SessionState } from '../../features/sessions/api.js';
 import { isPerdureError } from '../../kernel/errors.js';
-import type { Session, SessionState } from '../../runtime/api.js';
 import type { ToolCall } from './tool.js';
 
 /** Clients give up on a call after 60 seconds unless they are told otherwise. */

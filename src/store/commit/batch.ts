@@ -1,3 +1,4 @@
+import type { EndStatus } from '../../kernel/events.js';
 import {
   AGENT_CAUSE,
   type Commit,
@@ -20,6 +21,14 @@ export interface Needs {
   create?: NewSession;
   commit?: Commit;
   mail: readonly { to: string; mail: Mail }[];
+}
+
+/** What may be stored in the same transaction as a new session. */
+export interface Beginning {
+  /** The session has nothing to do until it is sent more, so it rests with this status and no worker claims it. */
+  restsAs?: EndStatus;
+  /** Writes the audit entry of its creation. */
+  audit?(sql: Sql, now: number): Promise<void>;
 }
 
 const LOCKED =
@@ -60,6 +69,7 @@ export class Batch {
   readonly #consumed: string[] = [];
   readonly #closed: string[] = [];
   readonly #orphans: string[] = [];
+  readonly #audits: { tenant: string; write: NonNullable<Beginning['audit']> }[] = [];
 
   constructor(sql: Sql, dialect: Dialect, now: number) {
     this.#sql = sql;
@@ -99,7 +109,7 @@ export class Batch {
     if (reserving.length > 0) await this.#budgets.load(sql, this.#dialect, this.#now, reserving);
   }
 
-  create(session: NewSession, mail: readonly Mail[]): boolean | 'orphan' {
+  create(session: NewSession, mail: readonly Mail[], { restsAs, audit }: Beginning = {}): boolean | 'orphan' {
     const row = this.#sessions.get(session.uid);
     if (!row) return false;
     const parent = session.lineage.at(-1);
@@ -107,10 +117,13 @@ export class Batch {
       this.#orphans.push(session.uid);
       return 'orphan';
     }
-    if (row.delivered === 0) {
-      for (const { uid, seq } of session.lineage) this.#inserts.inherits.push({ uid: session.uid, source: uid, seq });
-    }
+    // The session was made by an earlier try, whose acknowledgement was lost.
+    const repeated = row.delivered > 0;
     for (const item of mail) this.deliver(session.uid, item);
+    if (repeated) return true;
+    for (const { uid, seq } of session.lineage) this.#inserts.inherits.push({ uid: session.uid, source: uid, seq });
+    if (restsAs) Object.assign(row, { status: restsAs, due_at: null });
+    if (audit) this.#audits.push({ tenant: session.tenant, write: audit });
     return true;
   }
 
@@ -230,6 +243,8 @@ export class Batch {
     let woken = 0;
     for (const [cause, count] of this.#recoveries)
       woken += await wakeAfterOutage(sql, this.#dialect, cause, count, now);
+    // Each entry locks its tenant's audit log, so they go last and in one order, and two batches cannot deadlock.
+    for (const { write } of this.#audits.sort((a, b) => (a.tenant < b.tenant ? -1 : 1))) await write(sql, now);
     return {
       grown: committed.map(({ uid }) => uid),
       rested: [...new Set(committed.filter(({ owner }) => owner === null).map(({ root }) => root))],

@@ -1,4 +1,5 @@
 import type { SessionRow } from '../../kernel/store.js';
+import type { Recorder } from '../actions.js';
 import { type BudgetColumns, current } from '../budget-rows.js';
 import { type Database, type Dialect, pairKey, type Sql } from '../database.js';
 import { noteRemoved } from './removed-ids.js';
@@ -6,29 +7,35 @@ import { deleteSessionRows } from './tables.js';
 import { budgetsOf, lockHistories, lockTree } from './trees.js';
 
 /**
- * Removes a root with its descendants, if `allow` agrees once they are locked, and returns them. A worker that holds
- * one is fenced at its next commit. A fork locks its parent too, so it is either counted here or refused.
+ * Removes roots with their descendants, each if `allow` agrees once they are locked, and returns all that went. A worker
+ * that holds one is fenced at its next commit. A fork locks its parent too, so it is either counted here or refused.
  */
-export function removeTree(
+export function removeTrees(
   database: Database,
   tenant: string,
-  root: string,
+  roots: readonly string[],
   allow: (tree: readonly SessionRow[]) => boolean,
-): Promise<SessionRow[]> {
+  audit: Recorder,
+): Promise<string[]> {
   const { dialect } = database;
   return database.transaction(async (sql, now) => {
     await lockHistories(sql, dialect, tenant);
-    const tree = await lockTree(sql, dialect, root);
-    if (tree.length === 0 || !allow(tree)) return [];
-    const uids = tree.map(({ uid }) => uid);
+    const sessions: SessionRow[] = [];
+    for (const root of roots) {
+      const tree = await lockTree(sql, dialect, root);
+      if (tree.length > 0 && allow(tree)) for (const session of tree) sessions.push(session);
+    }
+    if (sessions.length === 0) return [];
+    const uids = sessions.map(({ uid }) => uid);
     await settleHolds(sql, dialect, uids, now);
     await deleteSessionRows(sql, tenant, uids);
-    const ids = tree.map(({ id }) => id);
-    await noteRemoved(sql, tenant, ids, now);
-    const ancestors = tree.flatMap(({ lineage }) => lineage.map(({ uid }) => uid));
+    const removed = sessions.map(({ id }) => id);
+    await noteRemoved(sql, tenant, removed, now);
+    const ancestors = sessions.flatMap(({ lineage }) => lineage.map(({ uid }) => uid));
     for (const uid of [...uids, ...ancestors]) await trimLog(sql, uid);
-    for (const name of new Set(tree.flatMap(budgetsOf))) await dropOwnBudget(sql, tenant, name);
-    return tree;
+    for (const name of new Set(sessions.flatMap(budgetsOf))) await dropOwnBudget(sql, tenant, name);
+    await audit(sql, now, { args: { removed } });
+    return removed;
   });
 }
 

@@ -1,0 +1,58 @@
+import { z } from 'zod';
+import { PerdureError } from '../../kernel/errors.js';
+import { Keys, mintKey, ROLES } from '../../store/keys.js';
+import { acceptName } from '../accept.js';
+import { operation } from '../operation.js';
+import { By } from '../shapes.js';
+
+const Key = z.object({
+  id: z.string(),
+  name: z.string(),
+  tenant: z.string(),
+  role: z.enum(ROLES),
+  createdAt: z.int(),
+  revokedAt: z.int().nullable(),
+});
+
+export const listKeys = operation({
+  name: 'keys.list',
+  http: 'GET /v1/keys',
+  role: 'admin',
+  summary: "List the tenant's keys.",
+  output: z.object({ keys: z.array(Key) }),
+  run: async ({ core, tenant }) => ({ keys: await new Keys(core.store.database).list(tenant) }),
+});
+
+export const createKey = operation({
+  name: 'keys.create',
+  http: 'POST /v1/keys',
+  role: 'admin',
+  summary: 'Make a key for the tenant. It is shown this once.',
+  audit: 'key.created',
+  input: z.strictObject({ role: z.enum(ROLES), name: z.string().optional(), by: By }),
+  status: 201,
+  output: Key.extend({ key: z.string() }),
+  async run({ core, tenant, audit }, { role, name }) {
+    if (name !== undefined) acceptName('key', name);
+    const key = mintKey();
+    return { key, ...(await new Keys(core.store.database).add(key, { tenant, role, name }, audit)) };
+  },
+});
+
+export const revokeKey = operation({
+  name: 'keys.revoke',
+  http: 'DELETE /v1/keys/:key',
+  role: 'admin',
+  summary: 'Revoke a key by its id, and end its open streams.',
+  repeatable: true,
+  audit: 'key.revoked',
+  // Not strict, since 0.1.0 took any query here.
+  input: z.object({ by: By }),
+  output: Key,
+  async run({ core, tenant, params, audit }) {
+    const revoked = await new Keys(core.store.database).revoke(params.key, tenant, audit);
+    if (revoked) return revoked;
+    // The id is not quoted, in case it is the key itself.
+    throw new PerdureError('not_found', 'There is no key with that id. List the keys to see their ids.');
+  },
+});

@@ -1,0 +1,75 @@
+import { z } from 'zod';
+import { PerdureError } from '../../kernel/errors.js';
+import { isRecord } from '../../kernel/json.js';
+import { answerMail } from '../../kernel/request.js';
+import { didYouMean } from '../../kernel/suggest.js';
+import { TENANT_BUDGET } from '../../runtime/services.js';
+import type { Budget, Caps } from '../../store/budgets.js';
+import type { Position } from '../../store/catalog.js';
+import { changeControl } from '../../store/controls.js';
+import { acceptChoice, acceptCount, acceptName, invalid, isStorable } from '../accept.js';
+import type { Context, TenantScope } from '../operation.js';
+
+// Sums of billionths of a dollar stay exact up to about nine million dollars.
+const LARGEST_USD = 9_000_000;
+
+export const Per = z.enum(['day', 'month']).nullable();
+
+/** Makes a budget or changes its caps, and resumes the sessions that were waiting on it. */
+export async function setCaps(context: Context, name: string, given: Caps): Promise<Budget> {
+  const { core, tenant, by, audit } = context;
+  if (name !== TENANT_BUDGET) acceptName('budget', name);
+  const caps = acceptCaps(given);
+  const budget = await core.budgets.set(tenant, name, caps, async (sql, now) => {
+    if (name === TENANT_BUDGET) await changeControl(sql, tenant, 'capped', { time: Math.floor(now) });
+    await audit(sql, now, { args: { name, ...caps } });
+  });
+  if (name === TENANT_BUDGET) await core.controls.refresh();
+  await resumeWaiting(context, name, by ?? 'budget');
+  return budget;
+}
+
+export async function findBudget({ core, tenant }: TenantScope, name: string): Promise<Budget> {
+  const budget = isStorable(name) ? await core.budgets.get(tenant, name) : undefined;
+  if (budget) return budget;
+  const names = (await core.budgets.list(tenant)).map((known) => known.name);
+  const hint = didYouMean(String(name), names) || ` Make it with: perdure budget set ${name} --usd 10`;
+  throw new PerdureError('not_found', `There is no budget "${name}".${hint}`);
+}
+
+/** Each session tries again, and asks anew if there is still no room. */
+async function resumeWaiting(
+  { core: { catalog, store }, tenant }: TenantScope,
+  name: string,
+  by: string,
+): Promise<void> {
+  const waiting = [];
+  let after: Position | undefined;
+  do {
+    const page = await catalog.requestsOfTenant(tenant, 1000, after);
+    waiting.push(
+      ...page.filter(({ request: { kind, args } }) => kind === 'budget' && isRecord(args) && args.budget === name),
+    );
+    after = page.at(-1)?.position;
+  } while (after);
+  const answer = { decision: 'retry', by, reason: 'The cap changed.' } as const;
+  await Promise.all(
+    waiting.map(({ uid, key, turn, request }) => store.deliver(uid, answerMail({ id: request.id, key, turn }, answer))),
+  );
+}
+
+export function acceptCaps(caps: Caps): Caps {
+  const stray = Object.keys(caps ?? {}).find((field) => !['usd', 'tokens', 'per'].includes(field));
+  const { usd, tokens, per } = caps ?? {};
+  if (stray !== undefined || (usd === undefined && tokens === undefined && per === undefined)) {
+    throw invalid(
+      `A budget takes "usd", "tokens" and "per"${stray === undefined ? ', and needs at least one' : `, but not "${stray}"`}.`,
+    );
+  }
+  if (usd !== undefined && usd !== null && !(typeof usd === 'number' && usd >= 0 && usd <= LARGEST_USD)) {
+    throw invalid(`"usd" is ${String(usd)}, but must be a number from 0 to ${LARGEST_USD}.`);
+  }
+  if (tokens !== undefined && tokens !== null) acceptCount('tokens', tokens, 0);
+  if (per !== undefined && per !== null) acceptChoice('per', per, ['day', 'month']);
+  return { usd, tokens, per };
+}

@@ -1,0 +1,98 @@
+import { type Duration, toMs } from '../../kernel/duration.js';
+import { PerdureError } from '../../kernel/errors.js';
+import type { SessionRow } from '../../kernel/store.js';
+import { sweepContents } from '../../store/contents/sweep.js';
+import { removeTrees } from '../../store/sessions/removal.js';
+import { rootsOf } from '../../store/sessions/trees.js';
+import { standingId } from '../../team/standing.js';
+import { invalid } from '../accept.js';
+import { isNotifier } from '../notices/notify.js';
+import type { Context } from '../operation.js';
+
+export interface PruneOptions {
+  /** How long a session and all of its children must have been unchanged. */
+  olderThan: Duration;
+  /** Lists what would go, and removes nothing. */
+  dryRun?: boolean;
+  /** Who is asking, for the audit. */
+  by?: string;
+}
+
+export interface Removal {
+  /** The ids of the sessions, children included. */
+  removed: string[];
+  /** From `prune`, if it freed workspace content that no session needs any more. */
+  freedBytes?: number;
+}
+
+// Running sessions wait while a transaction removes, so one takes only this much. A larger tree goes alone.
+const BATCH_TREES = 25;
+const BATCH_EVENTS = 10_000;
+
+export async function removeSession({ core, audit }: Context, session: SessionRow, force: boolean): Promise<Removal> {
+  const { id, tenant, uid, root } = session;
+  if (root !== uid) {
+    const top = (await core.catalog.byUid(root))?.id;
+    throw invalid(`Session "${id}" is a child, and goes only with its whole tree. Remove "${top}" instead.`);
+  }
+  const allow = (locked: readonly SessionRow[]): boolean => {
+    const busy = force ? undefined : locked.find(isUnfinished);
+    if (!busy) return true;
+    const subject = busy.uid === uid ? 'it' : `its child "${busy.id}"`;
+    const state = busy.status === 'running' || busy.status === 'waiting' ? busy.status : 'due to get a message';
+    throw new PerdureError(
+      'conflict',
+      `Session "${id}" was not removed, because ${subject} is ${state}. Cancel it first, or use --force.`,
+    );
+  };
+  const removed = await removeTrees(core.store.database, tenant, [root], allow, audit);
+  if (removed.length === 0) throw new PerdureError('not_found', `There is no session "${id}".`);
+  // Readers and those who wait find out now that it is gone.
+  core.store.announce({ due: false });
+  return { removed };
+}
+
+/** Each transaction has an audit entry of its own, so a prune that is cut short has recorded all that it removed. */
+export async function pruneSessions({ core, tenant, audit }: Context, options: PruneOptions): Promise<Removal> {
+  const { store, catalog } = core;
+  const cutoff = Math.floor((await catalog.now()) - toMs(options.olderThan));
+  const isStale = (tree: readonly SessionRow[]): boolean =>
+    tree.every((session) => session.updatedAt <= cutoff && !isUnfinished(session) && !isSchedule(session));
+  const removed: string[] = [];
+  let batch = { roots: [] as string[], events: 0 };
+  const flush = async (): Promise<void> => {
+    if (batch.roots.length === 0) return;
+    for (const id of await removeTrees(store.database, tenant, batch.roots, isStale, audit)) removed.push(id);
+    batch = { roots: [], events: 0 };
+  };
+  for await (const root of rootsOf(store.database, tenant, cutoff + 1)) {
+    const tree = await catalog.tree(root);
+    if (!isStale(tree)) continue;
+    if (options.dryRun) {
+      for (const { id } of tree) removed.push(id);
+      continue;
+    }
+    const events = tree.reduce((sum, { seq }) => sum + seq, 0);
+    if (batch.roots.length === BATCH_TREES || batch.events + events > BATCH_EVENTS) await flush();
+    batch.roots.push(root);
+    batch.events += events;
+  }
+  if (options.dryRun) return { removed };
+  await flush();
+  store.announce({ due: false });
+  const freedBytes = await sweepContents(store.database, tenant);
+  const freed = freedBytes > 0 ? { freedBytes } : {};
+  if (freedBytes > 0 || removed.length === 0)
+    await store.database.transaction((sql, now) => audit(sql, now, { args: { removed: [], ...freed } }));
+  return { removed, ...freed };
+}
+
+/** A notifier has nothing to tell once the rest of its tree has finished. */
+function isUnfinished({ status, wakeAt, harness }: SessionRow): boolean {
+  return !isNotifier(harness) && (status === 'running' || status === 'waiting' || wakeAt !== null);
+}
+
+/** A paused schedule looks finished, but without its session it would start again, unpaused. */
+function isSchedule({ id, harness }: SessionRow): boolean {
+  return id === standingId('schedule', harness);
+}

@@ -1,0 +1,85 @@
+import { z } from 'zod';
+import { operation } from '../operation.js';
+import { paged } from '../paging.js';
+import { findSession } from '../sessions/find.js';
+import { By, Given, MessageId, OpenRequest, PageQuery, Time } from '../shapes.js';
+import { deliverAnswer } from './answer.js';
+import { deliverCancel, deliverMessage, deliverSignal } from './deliver.js';
+import { retryTurn } from './retry.js';
+
+const delivery = { role: 'operator', repeatable: true, status: 202, find: findSession } as const;
+
+export const sendMessage = operation({
+  ...delivery,
+  name: 'send',
+  http: 'POST /v1/sessions/:id/messages',
+  summary: 'Send a message. During a turn, `mode` says whether it queues, steers, interrupts or is refused.',
+  input: z.strictObject({
+    input: Given,
+    id: MessageId,
+    mode: z.enum(['queue', 'steer', 'interrupt', 'reject']).optional(),
+    at: Time.optional(),
+    by: By,
+  }),
+  run: ({ core, found, by }, { input, ...options }) => deliverMessage(core, found, input, { ...options, by }),
+});
+
+export const sendSignal = operation({
+  ...delivery,
+  name: 'signal',
+  http: 'POST /v1/sessions/:id/signals',
+  summary: 'Deliver an outside event to a workflow.',
+  input: z.strictObject({ topic: z.string(), value: z.unknown().optional(), id: MessageId }),
+  run: ({ core, found }, signal) => deliverSignal(core, found, signal),
+});
+
+export const answerRequest = operation({
+  ...delivery,
+  name: 'answer',
+  http: 'POST /v1/sessions/:id/requests/:request',
+  summary: 'Answer a request. Only the first answer is used, and any other gives 409.',
+  input: z.strictObject({
+    decision: z.enum(['approve', 'deny', 'done', 'failed', 'retry', 'reply']),
+    args: z.unknown().optional(),
+    result: z.unknown().optional(),
+    value: z.unknown().optional(),
+    reason: z.string().optional(),
+    by: By,
+  }),
+  run: ({ core, found, params, by }, answer) => deliverAnswer(core, found, params.request, { ...answer, by }),
+});
+
+export const cancelTurn = operation({
+  ...delivery,
+  name: 'cancel',
+  http: 'POST /v1/sessions/:id/cancel',
+  summary: 'End the turn under way, and drop queued messages.',
+  input: z.strictObject({ id: MessageId, by: By }),
+  run: ({ core, found, by }, { id }) => deliverCancel(core, found, { id, by }),
+});
+
+export const retry = operation({
+  ...delivery,
+  name: 'retry',
+  http: 'POST /v1/sessions/:id/retry',
+  summary: 'Carry a failed turn on from where it failed. It gives 409 unless the last turn failed.',
+  input: z.strictObject({ by: By }),
+  run: ({ core, found, by }) => retryTurn(core, found, by),
+});
+
+export const listRequests = operation({
+  name: 'requests',
+  http: 'GET /v1/requests',
+  role: 'viewer',
+  summary: 'List all that people have yet to answer, oldest first.',
+  input: PageQuery,
+  output: z.object({ requests: z.array(OpenRequest), next: z.string().nullable() }),
+  async run({ core, tenant }, page) {
+    const { items, next } = await paged(
+      page,
+      (limit, after) => core.catalog.requestsOfTenant(tenant, limit, after),
+      (row) => row.position,
+    );
+    return { requests: items.map(({ request }) => request), next };
+  },
+});

@@ -1,0 +1,23 @@
+import type { Position } from '../store/catalog.js';
+import { acceptCount, invalid } from './accept.js';
+import type { Page, PageOptions } from './sessions/api.js';
+
+/** One page of a listing. `fetch` is asked for one row more than is shown, which tells whether another page follows. */
+export async function paged<Row>(
+  { limit = 50, cursor }: PageOptions,
+  fetch: (limit: number, after: Position | undefined) => Promise<Row[]>,
+  positionOf: (row: Row) => Position,
+): Promise<Page<Row>> {
+  const rows = await fetch(acceptCount('limit', limit, 1, 1000) + 1, cursor === undefined ? undefined : decode(cursor));
+  const last = rows.length > limit ? rows[limit - 1] : undefined;
+  return {
+    items: rows.slice(0, limit),
+    next: last === undefined ? null : Buffer.from(positionOf(last).join(' ')).toString('base64url'),
+  };
+}
+
+function decode(cursor: string): Position {
+  const [, time, key] = /^(\d{1,15}) ([\w/-]+)$/.exec(Buffer.from(String(cursor), 'base64url').toString()) ?? [];
+  if (key === undefined) throw invalid('The cursor is invalid. Pass the "next" of an earlier page, unchanged.');
+  return [Number(time), key];
+}

@@ -1,0 +1,101 @@
+import { z } from 'zod';
+import { acceptId, acceptTime } from '../accept.js';
+import { Per } from '../budgets/caps.js';
+import { operation } from '../operation.js';
+import { paged } from '../paging.js';
+import { By, Given, PageQuery, ProviderUse, STATUSES, State, StoredError, Time, Usage } from '../shapes.js';
+import { findSession } from './find.js';
+import { SessionLog } from './log.js';
+import { createSession } from './start.js';
+import { respondStarted, startedOf } from './started.js';
+import { stateOf } from './state.js';
+import { stepsOf } from './steps.js';
+
+const OwnCaps = z.strictObject({ usd: z.number().optional(), tokens: z.number().optional(), per: Per.optional() });
+
+const Step = z.object({
+  turn: z.int(),
+  seq: z.int(),
+  text: z.string(),
+  calls: z.array(
+    z.object({ tool: z.string(), args: z.unknown(), result: z.unknown().optional(), error: StoredError.optional() }),
+  ),
+  ...ProviderUse.shape,
+  usage: Usage,
+});
+
+export const startSession = operation({
+  name: 'start',
+  http: 'POST /v1/sessions',
+  role: 'operator',
+  summary: 'Start a session. The same id and body again gives 200, and another body 409.',
+  repeatable: true,
+  input: z.strictObject({
+    agent: z.string(),
+    input: Given,
+    id: z.string().optional(),
+    budget: z.union([z.string(), OwnCaps], 'expected the name of a budget, or caps such as { usd: 5 }').optional(),
+    user: z.string().optional(),
+    bind: z
+      .record(z.string(), z.union([z.string(), z.number(), z.boolean()], 'expected text, a number or a boolean'))
+      .optional(),
+    by: By,
+  }),
+  status: 201,
+  run: async (context, { agent, input, ...options }) =>
+    startedOf(await createSession(context, agent, input, { ...options, by: context.by })),
+  respond: respondStarted,
+});
+
+export const listSessions = operation({
+  name: 'sessions',
+  http: 'GET /v1/sessions',
+  role: 'viewer',
+  summary: "List the sessions that are no one's child, newest first.",
+  input: PageQuery.extend({
+    status: z.enum(STATUSES).optional(),
+    agent: z.string().optional(),
+    since: Time.optional(),
+    until: Time.optional(),
+    search: z.string().optional(),
+  }),
+  output: z.object({ sessions: z.array(State), next: z.string().nullable() }),
+  async run({ core, tenant }, { status, agent, search, since, until, ...page }) {
+    const filter = {
+      tenant,
+      status,
+      agent: agent === undefined ? undefined : acceptId(core, 'agent', agent),
+      search: search ? acceptId(core, 'search', `_${search}`).slice(1) : undefined,
+      since: acceptTime('since', since),
+      until: acceptTime('until', until),
+    };
+    const { items, next } = await paged(
+      page,
+      (limit, after) => core.catalog.sessions({ ...filter, limit, after }),
+      (row) => [row.createdAt, row.uid],
+    );
+    return { sessions: await Promise.all(items.map((row) => stateOf(core, row))), next };
+  },
+});
+
+export const readState = operation({
+  name: 'state',
+  http: 'GET /v1/sessions/:id',
+  role: 'viewer',
+  summary: "Read a session's state.",
+  output: State,
+  find: findSession,
+  run: ({ core, found }) => stateOf(core, found),
+});
+
+export const listSteps = operation({
+  name: 'steps',
+  http: 'GET /v1/sessions/:id/steps',
+  role: 'viewer',
+  summary: 'List the model replies, each with its calls and their results.',
+  output: z.object({ steps: z.array(Step) }),
+  find: findSession,
+  run: async (context) => ({
+    steps: await stepsOf(new SessionLog(context, context.found.id).eventsOf(context.found, {})),
+  }),
+});

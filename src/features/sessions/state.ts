@@ -1,0 +1,47 @@
+import type { Usage } from '../../kernel/events.js';
+import { addUsage } from '../../kernel/journal.js';
+import type { SessionRow } from '../../kernel/store.js';
+import type { Core } from '../../runtime/core.js';
+import type { RequestRow } from '../../store/catalog.js';
+import { withInheritedSummary } from '../forks/fork.js';
+import { holdsOf } from '../holds/holds.js';
+import type { SessionState } from './api.js';
+
+export function toState(row: SessionRow, requestsOfTree: readonly RequestRow[], unreported?: Usage): SessionState {
+  const { id, harness: agent, status, seq, wakeAt, createdAt, updatedAt, summary } = row;
+  // New input sets the status at once, before a worker has replaced the last turn's ending.
+  const {
+    output = null,
+    stopReason = null,
+    error = null,
+  } = status === 'running' || status === 'waiting' ? {} : summary;
+  const requests = requestsOfTree
+    .filter(({ root, uid }) => root === row.uid || uid === row.uid)
+    .map(({ request }) => request);
+  return {
+    id,
+    agent,
+    status,
+    seq,
+    output,
+    stopReason,
+    error,
+    requests,
+    wakeAt,
+    usage: addUsage(summary.usage, unreported),
+    createdAt,
+    updatedAt,
+  };
+}
+
+export async function stateOf(core: Core, stored: SessionRow): Promise<SessionState> {
+  const { catalog } = core;
+  const row = await withInheritedSummary(core, stored);
+  const [requests, unreported, held] = await Promise.all([
+    catalog.requestsOfTree(row.root),
+    catalog.unreportedUsage(row.uid),
+    holdsOf(core).of(row),
+  ]);
+  const state = toState(row, requests, unreported);
+  return held ? { ...state, held } : state;
+}

@@ -1,0 +1,96 @@
+import { z } from 'zod';
+
+// The shapes that several operations share. Inputs are strict, so that a misspelt field is refused, not ignored.
+
+export const STATUSES = ['running', 'waiting', 'completed', 'stopped', 'failed', 'cancelled'] as const;
+
+/** Milliseconds since 1970, or ISO 8601. The library also takes whatever `new Date()` does. */
+export const Time: z.ZodType<number, Date | number | string> = z.union(
+  [
+    z.number(),
+    z.string().regex(/^\d+$/).transform(Number),
+    z.union([z.iso.datetime({ offset: true }), z.iso.date()]).transform(Date.parse),
+  ],
+  'expected milliseconds since 1970, or an ISO 8601 time with its zone',
+);
+
+/** A boolean in a query. */
+export const Flag: z.ZodType<boolean, boolean | string> = z
+  .enum(['true', 'false'])
+  .transform((text) => text === 'true');
+
+/** Any JSON value, but present. */
+export const Given = z.unknown().refine((value) => value !== undefined, 'required');
+
+export const By = z.string().optional().describe('Who is asking. Ignored if the request has a key or a token.');
+
+export const MessageId = z.string().optional().describe('A second request with the same id changes nothing.');
+
+export const PageQuery = z.strictObject({
+  limit: z.int().min(1).max(1000).optional(),
+  cursor: z.string().optional().describe('The `next` of the page before.'),
+});
+
+export const Usage = z.object({
+  steps: z.int(),
+  inputTokens: z.int(),
+  cachedInputTokens: z
+    .int()
+    .optional()
+    .describe("How many of `inputTokens` were read from the provider's prompt cache."),
+  outputTokens: z.int(),
+  usd: z.number(),
+});
+
+export const ProviderUse = z.object({
+  providerCalls: z
+    .array(
+      z.object({
+        id: z.string(),
+        tool: z.string(),
+        args: z.unknown().optional(),
+        result: z.unknown().optional(),
+        isError: z.boolean().optional(),
+      }),
+    )
+    .optional()
+    .describe("Calls of the provider's own tools, such as web search."),
+  sources: z
+    .array(z.object({ url: z.string().optional(), title: z.string().optional() }))
+    .optional()
+    .describe('What the reply found or cites. Outsiders wrote these, so check a URL before you make it a link.'),
+});
+
+export const StoredError = z.object({ code: z.string(), message: z.string(), name: z.string().optional() });
+
+export const OpenRequest = z.object({
+  id: z.string(),
+  sessionId: z.string(),
+  kind: z.enum(['approval', 'in_doubt', 'question', 'budget', 'code_changed']),
+  tool: z.string().nullable(),
+  args: z.unknown(),
+  message: z.string(),
+  expiresAt: z.int().optional(),
+});
+
+export const State = z.object({
+  id: z.string(),
+  agent: z.string(),
+  status: z.enum(STATUSES),
+  seq: z.int(),
+  output: z.unknown(),
+  stopReason: z.string().nullable(),
+  error: StoredError.nullable(),
+  requests: z.array(OpenRequest),
+  held: z
+    .object({
+      reason: z.enum(['code_changed', 'unknown_agent', 'unavailable', 'switched_off']),
+      message: z.string(),
+      since: z.int(),
+    })
+    .optional(),
+  wakeAt: z.int().nullable(),
+  usage: Usage,
+  createdAt: z.int(),
+  updatedAt: z.int(),
+});

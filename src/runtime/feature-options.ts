@@ -1,0 +1,28 @@
+import type { SlackConnection } from '../toolkits/options.js';
+
+// The parts of `RuntimeOptions` that features read and check.
+
+export interface WebhookOptions {
+  /** Gets a POST for each request that opens. */
+  url: string;
+  /** `whsec_` and at least 24 random bytes in base64. During a rotation, give both with a space between. */
+  secret: string;
+  /** The wait before each retry. By default nine retries, over about three days. */
+  retrySeconds?: readonly number[];
+}
+
+export interface SlackNoticeOptions extends SlackConnection {
+  /** The id of the channel that is told of each request that opens. */
+  channel: string;
+}
+
+export interface A2AOptions {
+  /** Where clients reach the server, base path included. By default a card names the host that it was asked of. */
+  url?: string;
+  /** The hosts to which callers may have notifications pushed. Default `['*']`: the public internet. */
+  pushHosts?: readonly string[];
+  /** The private addresses, such as `10.0.0.0/8`, to which those hosts may lead. By default none. */
+  privateAddresses?: readonly string[];
+  /** The wait before each retry of a notification. */
+  retrySeconds?: readonly number[];
+}
