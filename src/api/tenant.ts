@@ -11,6 +11,7 @@ import type { SessionDiff, SessionTree } from '../features/forks/family.js';
 import type { TenantScope } from '../features/operation.js';
 import type { ListOptions, Page, PageOptions, Session, SessionState, StartOptions } from '../features/sessions/api.js';
 import { findSession } from '../features/sessions/find.js';
+import { filesAt } from '../features/workspaces/files.js';
 import { AuditHandle } from '../handles/audit.js';
 import { BoardHandle } from '../handles/board.js';
 import { BudgetsHandle } from '../handles/budgets.js';
@@ -153,8 +154,7 @@ export class Tenant {
   /** A session's workspace, now or as it was at an event. */
   async files(id: string, options: { at?: number } = {}): Promise<SessionFiles> {
     acceptOptions('files', options, ['at']);
-    const { SessionFiles } = await import('../sandbox/workspace/session-files.js');
-    return SessionFiles.at(this.core.store, await findSession(this.scope, { id }), options.at);
+    return filesAt(this.core, await findSession(this.scope, { id }), options.at);
   }
 
   /** These sessions, or all, each with its whole tree of children, as lines of JSON. */
@@ -170,6 +170,11 @@ export class Tenant {
   /** Removes a session with its children. Its forks keep their history. One that is unfinished needs `force`. */
   remove(id: string, options: { force?: boolean; by?: string } = {}): Promise<Removal> {
     return this.#transport.callOnce('DELETE /v1/sessions/:id', { id }, options);
+  }
+
+  /** Removes a stored evaluation run, with its copies of inputs and outputs. Its sessions stay. */
+  async removeEvalRun(id: string): Promise<void> {
+    await this.#transport.callOnce('DELETE /v1/evals/:run', { run: id });
   }
 
   /** Removes the finished sessions that have not changed for some time. */

@@ -19,14 +19,15 @@ import { pageOf, type Transport } from '../handles/transport.js';
 import type { Request } from '../kernel/events.js';
 import type { Memory } from '../memory/api.js';
 import type { Prompts } from '../prompts/api.js';
+import type { FileEntry } from '../sandbox/workspace/session-files.js';
 import type { Role } from '../store/keys.js';
 import type { Board } from '../team/board/api.js';
 import type { Schedules } from '../team/schedule/api.js';
 import type { Cost } from '../trace/cost.js';
 import type { ExactRequest } from '../trace/request-change.js';
 import type { Trace, TraceOptions } from '../trace/span.js';
-import { textOf } from './download.js';
-import { type ClientOptions, Http, type RequestOptions, segment } from './http.js';
+import { bytesOf, textOf } from './download.js';
+import { type ClientOptions, Http, type RequestOptions, segment, withQuery } from './http.js';
 import { HttpTransport } from './transport.js';
 
 // As long as Node's `fetch` will wait for an answer.
@@ -138,6 +139,22 @@ export class Client {
     return this.#transport.call('GET /v1/check', {});
   }
 
+  /** A session's workspace, now or as it was at an event. It stays as it was then, whatever the session does next. */
+  async files(
+    id: string,
+    options: { at?: number } = {},
+  ): Promise<{ list(path?: string): Promise<FileEntry[]>; read(path: string): AsyncGenerator<Uint8Array, void> }> {
+    const route = 'GET /v1/sessions/:id/files';
+    const { at, files: all } = await this.#transport.call(route, { id }, options);
+    return {
+      list: async (path) =>
+        (path ? (await this.#transport.call(route, { id }, { at, path })).files : all).map(
+          ({ modifiedMs, ...entry }) => entry,
+        ),
+      read: (path) => bytesOf(this.#http, withQuery(`/v1/sessions/${segment(id)}/files/${segment(path)}`, { at })),
+    };
+  }
+
   /** These sessions, or all, as JSON Lines in pieces of any length. Exports may follow one another, which an import accepts. */
   async *export(ids?: readonly string[]): AsyncGenerator<string> {
     for (const path of ids ? [...new Set(ids)].map((id) => `/v1/sessions/${segment(id)}/export`) : ['/v1/export'])
@@ -152,6 +169,11 @@ export class Client {
   /** Removes a session with its children. One that is unfinished needs `force`. */
   remove(id: string, { force, by }: { force?: boolean; by?: string } = {}): Promise<Removal> {
     return this.#transport.callOnce('DELETE /v1/sessions/:id', { id }, { force, by });
+  }
+
+  /** Removes a stored evaluation run, with its copies of inputs and outputs. Its sessions stay. */
+  async removeEvalRun(id: string): Promise<void> {
+    await this.#transport.callOnce('DELETE /v1/evals/:run', { run: id });
   }
 
   /** Removes the finished sessions that have not changed for some time. */

@@ -187,7 +187,7 @@ export class Run {
 
 /** Removes a stored run, with its copies of inputs and outputs. Its sessions stay. */
 export function removeRun(tenant: Tenant, id: string): Promise<void> {
-  return new EvalRuns(tenant.core, tenant.name).remove(id);
+  return tenant.removeEvalRun(id);
 }
 
 function scoreOf(verdict: NonNullable<ScorerVerdict>): Score {

@@ -14,6 +14,7 @@ import * as schedules from './schedules/operations.js';
 import * as sessions from './sessions/operations.js';
 import * as switches from './switches/operations.js';
 import * as traces from './traces/operations.js';
+import * as workspaces from './workspaces/operations.js';
 
 /** Whatever a feature's `operations.ts` exports is an operation. Only a new feature needs a line here. */
 const FEATURES = [
@@ -21,6 +22,7 @@ const FEATURES = [
   inbox,
   forks,
   traces,
+  workspaces,
   prompts,
   data,
   boards,

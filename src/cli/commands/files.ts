@@ -1,8 +1,10 @@
 import { Option } from 'commander';
+import type { Client } from '../../client/client.js';
+import { segment } from '../../client/http.js';
 import { PerdureError } from '../../kernel/errors.js';
-import type { FileEntry, SessionFiles } from '../../sandbox/workspace/session-files.js';
+import type { FileEntry, SessionFiles, TimedEntry } from '../../sandbox/workspace/session-files.js';
 import { type AddCommand, type Globals, wholeNumber } from '../flags.js';
-import { withRuntime } from '../open.js';
+import { withTenant } from '../open.js';
 import { flushed, note, print, printJson, warn, write } from '../output.js';
 import { count, escapeControls, printable, table } from '../text.js';
 
@@ -18,8 +20,8 @@ export const files: AddCommand = (program, globals) => {
     .option('--out <folder>', 'copy them into a new or empty folder')
     .addOption(new Option('--cat', 'write one file to standard output').conflicts('out'))
     .action((id: string, path: string | undefined, { at, out, cat }: Flags) =>
-      withRuntime(globals, { worker: false }, async (tenant) => {
-        const workspace = await tenant.files(id, { at });
+      withTenant(globals, async (tenant) => {
+        const workspace = 'request' in tenant ? await remoteFiles(tenant, id, at) : await tenant.files(id, { at });
         if (out !== undefined) return copy(globals, workspace, path, out);
         if (cat) return show(globals, workspace, path);
         const entries = workspace.list(path);
@@ -29,6 +31,16 @@ export const files: AddCommand = (program, globals) => {
       }),
     );
 };
+
+/** The server's listing is made into a tree here, so that a copy takes the same care with links as on a store. */
+async function remoteFiles(client: Client, id: string, given: number | undefined): Promise<SessionFiles> {
+  const { listedFiles } = await import('../../sandbox/workspace/listed-files.js');
+  const path = `/v1/sessions/${segment(id)}/files`;
+  const { at, files } = await client.request<{ at: number; files: TimedEntry[] }>('GET', path, {
+    query: { at: given },
+  });
+  return listedFiles(files, (await client.files(id, { at })).read);
+}
 
 async function copy(globals: Globals, workspace: SessionFiles, path: string | undefined, out: string): Promise<void> {
   const result = await workspace.copy(out, path);

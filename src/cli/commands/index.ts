@@ -1,4 +1,5 @@
 import type { AddCommand } from '../flags.js';
+import { agents } from './agents.js';
 import { answer, approve, deny } from './answer.js';
 import { audit } from './audit.js';
 import { backup } from './backup.js';
@@ -30,6 +31,7 @@ import { send } from './send.js';
 import { serve } from './serve.js';
 import { show } from './show.js';
 import { signal } from './signal.js';
+import { spend } from './spend.js';
 import { start } from './start.js';
 import { switches } from './switches.js';
 import { tenants } from './tenants.js';
@@ -41,7 +43,7 @@ import { worker } from './worker.js';
 /** By heading, in the order of the help. */
 export const commands: Readonly<Record<string, readonly AddCommand[]>> = {
   Running: [init, run, resume, start],
-  Reading: [show, ls, log, trace, cost, files],
+  Reading: [show, ls, log, trace, cost, spend, files, agents],
   'Writing to the inbox': [send, signal, approve, deny, answer, cancel, retry],
   Branching: [checkpoint, fork, tree, diff],
   'Teams, memory, prompts and evaluation': [board, schedule, memory, prompt, evalCommand],

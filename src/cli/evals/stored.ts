@@ -1,13 +1,13 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { casesFromSessions, type FineTuningOptions, fineTuningLines, junit, removeRun } from '../../evals/index.js';
+import { casesFromSessions, type FineTuningOptions, fineTuningLines, junit } from '../../evals/index.js';
 import { invalid } from '../../features/accept.js';
 import type { EvalRun } from '../../features/evals/api.js';
 import { messageOf } from '../../kernel/errors.js';
 import { EXIT } from '../exit.js';
 import type { Globals } from '../flags.js';
 import { listSessions } from '../listing.js';
-import { type AnyTenant, withRuntime, withTenant } from '../open.js';
+import { type AnyTenant, withTenant } from '../open.js';
 import { note, print, printJson } from '../output.js';
 import { count, escapeControls, oneLine } from '../text.js';
 import { comparisonText, reportText, runsText } from './report.js';
@@ -34,7 +34,7 @@ export async function compare(globals: Globals, baseline: string, candidate: str
 }
 
 export async function remove(globals: Globals, id: string): Promise<void> {
-  await withRuntime(globals, { worker: false }, (tenant) => removeRun(tenant, id));
+  await withTenant(globals, (tenant) => tenant.removeEvalRun(id));
   if (globals.json) printJson({ removed: [id] });
   else note(`Removed the run ${oneLine(id)}. Its sessions stay.`);
 }

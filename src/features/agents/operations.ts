@@ -1,7 +1,6 @@
 import { z } from 'zod';
-import { isUsersName } from '../../runtime/registry.js';
 import { operation } from '../operation.js';
-import type { AgentInfo } from './api.js';
+import { agentsIn } from './agents.js';
 
 const Agent = z.object({
   name: z.string(),
@@ -23,11 +22,7 @@ export const listAgents = operation({
   role: 'viewer',
   summary: 'List the agents and workflows that this server can start. The first is the default.',
   output: z.object({ agents: z.array(Agent) }),
-  run: ({ core }): { agents: AgentInfo[] } => ({
-    agents: [...core.registry.all.values()]
-      .filter(({ name }) => isUsersName(name))
-      .map(({ name, kind, description, input }) => ({ name, kind, description, input: input?.json })),
-  }),
+  run: ({ core }) => ({ agents: agentsIn(core.registry) }),
 });
 
 export const check = operation({

@@ -43,3 +43,11 @@ export const compare = operation({
   find: findRun,
   run: async (context, other) => compareRuns(context.found, await findRun(context, { run: other.with })),
 });
+
+export const removeRun = operation({
+  name: 'removeEvalRun',
+  http: 'DELETE /v1/evals/:run',
+  role: 'admin',
+  summary: 'Remove an evaluation run, with its copies of inputs and outputs. Its sessions stay.',
+  run: ({ core, tenant, params }) => new EvalRuns(core, tenant).remove(params.run),
+});

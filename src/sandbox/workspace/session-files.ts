@@ -19,7 +19,7 @@ import {
   walk,
   withNode,
 } from './tree.js';
-import { Workspaces } from './workspaces.js';
+import { type ChunkSource, Workspaces } from './workspaces.js';
 
 export interface FileEntry {
   /** Bytes of a name that are not UTF-8 are shown as U+FFFD. A copy has the real name. */
@@ -30,13 +30,15 @@ export interface FileEntry {
   target?: string;
 }
 
+export type TimedEntry = FileEntry & { modifiedMs?: number };
+
 /** A session's workspace as it was at one event. Reading it takes no sandbox. */
 export class SessionFiles {
-  readonly #workspaces: Workspaces;
+  readonly #source: ChunkSource;
   readonly #root: FolderNode;
 
-  private constructor(workspaces: Workspaces, root: FolderNode) {
-    this.#workspaces = workspaces;
+  private constructor(source: ChunkSource, root: FolderNode) {
+    this.#source = source;
     this.#root = root;
   }
 
@@ -53,16 +55,32 @@ export class SessionFiles {
     return new SessionFiles(workspaces, (await workspaces.load(id)).root);
   }
 
+  /** @internal For a tree whose bytes come from elsewhere, such as a server. */
+  static of(source: ChunkSource, root: FolderNode): SessionFiles {
+    return new SessionFiles(source, root);
+  }
+
   /** Everything under a folder, or one file. */
   list(path = ''): FileEntry[] {
-    const { found, node } = this.#find(path);
-    const nodes = node.kind === 'folder' ? [...walk(node, found)] : [{ path: found, node }];
-    return nodes.map(({ path, node }) => entryOf(path, node));
+    return this.#nodesAt(path).map(({ path, node }) => entryOf(path, node));
+  }
+
+  /** @internal As `list`, with all that a faithful copy needs. */
+  listTimed(path = ''): TimedEntry[] {
+    return this.#nodesAt(path).map(({ path, node }) => ({
+      ...entryOf(path, node),
+      modifiedMs: node.kind === 'file' ? node.modifiedMs : undefined,
+    }));
+  }
+
+  /** @internal */
+  isFolder(path: string): boolean {
+    return this.#find(path).node.kind === 'folder';
   }
 
   read(path: string): AsyncGenerator<Buffer, void> {
     const { node } = this.#find(path);
-    if (node.kind === 'file') return this.#workspaces.chunks([node]);
+    if (node.kind === 'file') return this.#source.chunks([node]);
     throw new PerdureError('invalid_input', `${JSON.stringify(path)} is a folder, not a file.`);
   }
 
@@ -80,13 +98,18 @@ export class SessionFiles {
       await mkdir(dir, { recursive: true });
       if ((await readdir(dir)).length > 0)
         throw new PerdureError('conflict', `${dir} is not empty, so nothing was copied. Name a new folder.`);
-      await restore(dir, EMPTY, kept, this.#workspaces);
+      await restore(dir, EMPTY, kept, this.#source);
     } catch (error) {
       throw isPerdureError(error)
         ? error
         : new PerdureError('invalid_input', `Cannot write ${dir}: ${messageOf(error)}`);
     }
     return { copied: all.length - strays.length, skipped: strays.map(({ path, node }) => entryOf(path, node)) };
+  }
+
+  #nodesAt(path: string): { path: Name[]; node: Node }[] {
+    const { found, node } = this.#find(path);
+    return node.kind === 'folder' ? [...walk(node, found)] : [{ path: found, node }];
   }
 
   #find(path: string): { found: Name[]; node: Node } {

@@ -140,7 +140,8 @@ function* batchesOf(files: readonly FileNode[]): Generator<string[]> {
   if (batch.length > 0) yield batch;
 }
 
-async function* inChunks(source: Iterable<Buffer> | AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+/** The same bytes, in pieces of `CHUNK_BYTES`. */
+export async function* inChunks(source: Iterable<Buffer> | AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   let parts: Buffer[] = [];
   let bytes = 0;
   for await (const part of source) {

@@ -5,6 +5,7 @@ import { auditRoutes } from './audit.js';
 import { consoleRoutes } from './console.js';
 import { eventRoutes } from './events.js';
 import { exportRoutes } from './export.js';
+import { fileRoute } from './files.js';
 import { meRoute } from './me.js';
 import { openApiRoutes } from './openapi.js';
 import { operationRoutes } from './operations.js';
@@ -17,6 +18,7 @@ export const ROUTES: readonly Route[] = [
   settledRoute,
   ...eventRoutes,
   ...exportRoutes,
+  fileRoute,
   ...auditRoutes,
   meRoute,
   ...a2aRoutes,
