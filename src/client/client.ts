@@ -21,6 +21,7 @@ import type { Memory } from '../memory/api.js';
 import type { Prompts } from '../prompts/api.js';
 import type { FileEntry } from '../sandbox/workspace/session-files.js';
 import type { Role } from '../store/keys.js';
+import type { TenantLimits } from '../store/tenant-limits.js';
 import type { Board } from '../team/board/api.js';
 import type { Schedules } from '../team/schedule/api.js';
 import type { Cost } from '../trace/cost.js';
@@ -122,6 +123,11 @@ export class Client {
   /** What the tenant has spent on models, by the hour or the day. */
   spend(options: SpendOptions = {}): Promise<Spend> {
     return this.#transport.call('GET /v1/spend', {}, options);
+  }
+
+  /** The limits that `perdure tenants set` has given this tenant. */
+  limits(): Promise<TenantLimits> {
+    return this.#transport.call('GET /v1/limits', {});
   }
 
   /** A session's turns as a tree of model calls, tools, guardrails, waits and children. */

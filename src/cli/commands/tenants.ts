@@ -1,8 +1,8 @@
 import { InvalidArgumentError } from 'commander';
 import { recorder } from '../../store/actions.js';
-import { readTenantLimits, setTenantLimits, type TenantLimits, tenantNames } from '../../store/tenant-limits.js';
-import { type AddCommand, byFlag } from '../flags.js';
-import { refuseUrl, withRuntime } from '../open.js';
+import { setTenantLimits, type TenantLimits, tenantNames } from '../../store/tenant-limits.js';
+import { type AddCommand, byFlag, type Globals } from '../flags.js';
+import { clientOf, refuseUrl, withRuntime } from '../open.js';
 import { print, printJson } from '../output.js';
 import { table } from '../text.js';
 
@@ -13,16 +13,12 @@ export const tenants: AddCommand = (program, globals) => {
   command
     .command('ls')
     .alias('list')
-    .description('List the tenants that have sessions or limits')
-    .action(() =>
-      withRuntime(globals, { worker: false }, async ({ core: { store } }) => {
-        const all = [];
-        for (const name of await tenantNames(store.database))
-          all.push({ name, ...(await readTenantLimits(store.database, name)) });
-        if (globals.json) printJson(all);
-        else show(all);
-      }),
-    );
+    .description("List the tenants that have sessions or limits; with --url, only the key's own")
+    .action(async () => {
+      const all = await listTenants(globals);
+      if (globals.json) printJson(all);
+      else show(all);
+    });
   command
     .command('set')
     .description('Set a tenant\'s limits; "none" removes one. Servers follow within a second')
@@ -48,6 +44,15 @@ export const tenants: AddCommand = (program, globals) => {
       });
     });
 };
+
+async function listTenants(globals: Globals): Promise<(TenantLimits & { name: string })[]> {
+  const client = await clientOf(globals);
+  if (client) return [{ name: (await client.me()).tenant, ...(await client.limits()) }];
+  return withRuntime(globals, { worker: false }, async (_tenant, runtime) => {
+    const names = await tenantNames(runtime.core.store.database);
+    return Promise.all(names.map(async (name) => ({ name, ...(await runtime.tenant(name).limits()) })));
+  });
+}
 
 function limit(text: string): Limit {
   if (text === 'none') return text;

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { PerdureError } from '../../kernel/errors.js';
 import { Keys, mintKey, ROLES } from '../../store/keys.js';
+import { readTenantLimits } from '../../store/tenant-limits.js';
 import { acceptName } from '../accept.js';
 import { operation } from '../operation.js';
 import { By } from '../shapes.js';
@@ -55,4 +56,17 @@ export const revokeKey = operation({
     // The id is not quoted, in case it is the key itself.
     throw new PerdureError('not_found', 'There is no key with that id. List the keys to see their ids.');
   },
+});
+
+export const limits = operation({
+  name: 'limits',
+  http: 'GET /v1/limits',
+  role: 'viewer',
+  summary: "Show the tenant's own limits. Null means that it has none. They are set at the store.",
+  output: z.object({
+    maxRunning: z.int().nullable(),
+    requestsPerSecond: z.number().nullable(),
+    maxStreams: z.int().nullable(),
+  }),
+  run: ({ core, tenant }) => readTenantLimits(core.store.database, tenant),
 });
