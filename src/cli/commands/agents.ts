@@ -27,10 +27,9 @@ async function agentsOf(globals: Globals, path: string | undefined): Promise<Age
       'invalid_input',
       'A store holds no agents. Name either an agent file, or a server with --url.',
     );
-  const [file, { Registry }, { agentsIn }] = await Promise.all([
-    loadAgentFile(path),
-    import('../../runtime/registry.js'),
-    import('../../features/agents/agents.js'),
-  ]);
+  // Before the others, since a script's own imports cannot be loaded while the same modules are being imported here.
+  const file = await loadAgentFile(path);
+  const { Registry } = await import('../../runtime/registry.js');
+  const { agentsIn } = await import('../../features/agents/agents.js');
   return agentsIn(new Registry(file.agents));
 }
