@@ -37,7 +37,7 @@ export function fromQuery(schema: z.ZodType, query: Record<string, string>): unk
 
 /** Programs written for 0.1.0 may pass null for these options, to mean that there is none. */
 const NULL_IS_ABSENT = new Set(
-  'at dryRun effects expiresAt force limit mode per search since time tokens tool until usd valueChars'.split(' '),
+  'at dryRun effects expiresAt force limit mode per search since time tool until valueChars'.split(' '),
 );
 
 /** In 0.1.0 these calls gave this code for an unknown option, and an error's code never changes. */

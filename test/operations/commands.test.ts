@@ -15,8 +15,8 @@ test('spend, tenants ls and eval print the same with --url as with --db', async 
   const db = sqliteDb();
   const { runtime, url } = await openServer({ db, agents: storyAgents().slice(0, 1) });
   await runtime.prompts.save('greeting', 'Be kind.');
-  const cases = [{ id: 'one', input: 'Hi', expected: 'Hi' }];
-  await evaluate(runtime, { id: 'a', agent: 'support', cases, scorers: [contains()] });
+  const dataset = [{ id: 'one', input: 'Hi', expected: 'Hi' }];
+  await evaluate(runtime, { id: 'a', agent: 'support', dataset, scorers: [contains()] });
   await setTenantLimits(runtime.core.store.database, 'default', { maxStreams: 7 });
   const { perdure } = project();
   const commands = {

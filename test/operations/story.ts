@@ -112,7 +112,7 @@ async function sessions(tenant, tell) {
       'sessions',
       [...page.items, ...next.items].map(({ id }) => id),
     ),
-  ).toEqual(['f', 's']);
+  ).toEqual(['f', 's', 'schedule:yearly']);
 }
 
 async function forks(tenant, tell) {
@@ -210,7 +210,7 @@ async function evals(tenant, tell, runtime) {
     await evaluate(runtime, {
       id,
       agent: 'echo',
-      cases: [{ id: 'one', input: 'Hi', expected }],
+      dataset: [{ id: 'one', input: 'Hi', expected }],
       scorers: [contains()],
     });
   expect(

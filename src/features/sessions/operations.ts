@@ -11,7 +11,9 @@ import { respondStarted, startedOf } from './started.js';
 import { stateOf } from './state.js';
 import { stepsOf } from './steps.js';
 
-const OwnCaps = z.strictObject({ usd: z.number().optional(), tokens: z.number().optional(), per: Per.optional() });
+// Programs written for 0.1.0 may pass null for a cap that they do not set, but the document need not offer that.
+const Cap = z.number().nullish().meta({ type: 'number', anyOf: undefined });
+const OwnCaps = z.strictObject({ usd: Cap, tokens: Cap, per: Per.optional() });
 
 const Step = z.object({
   turn: z.int(),
