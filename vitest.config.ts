@@ -27,6 +27,8 @@ export default defineConfig({
         find: /^perdure\/(a2a|langgraph|langchain|adk|openai-agents|gemini|acp|python)$/,
         replacement: source('harness/$1/index.ts'),
       },
+      // The console's private name for the fold, which the package does not export.
+      { find: /^#conversation$/, replacement: source('conversation/index.ts') },
       { find: /^perdure\/files$/, replacement: source('agent-files/index.ts') },
       { find: /^perdure\/([a-z-]+)$/, replacement: source('$1/index.ts') },
     ],

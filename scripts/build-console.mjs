@@ -9,7 +9,7 @@ const BUNDLE = at('.cache/console');
 const STAMP = at('.cache/console.sha256');
 
 function digestOfSources() {
-  const paths = ['console', 'src/client', 'src/handles'].flatMap((folder) =>
+  const paths = ['console', 'src/client', 'src/handles', 'src/conversation'].flatMap((folder) =>
     readdirSync(at(folder), { recursive: true }).map((name) => join(folder, name)),
   );
   const hash = createHash('sha256');
@@ -30,7 +30,9 @@ export async function buildConsole() {
       root: at('console'),
       base: './',
       logLevel: 'warn',
-      resolve: { alias: { 'perdure/client': at('src/client/index.ts') } },
+      resolve: {
+        alias: { 'perdure/client': at('src/client/index.ts'), '#conversation': at('src/conversation/index.ts') },
+      },
       build: {
         outDir: BUNDLE,
         emptyOutDir: true,

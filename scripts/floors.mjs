@@ -20,11 +20,16 @@ export const FLOORS = [
   ['model', 'tool'],
   ['store', 'net'],
   ['kernel'],
-  ['conversation', 'handles'],
+  ['handles'],
+  ['conversation'],
 ];
 
 /** These run in browsers. They may import types from any floor, but code only from what is listed. */
-const BROWSER_SAFE = { client: ['conversation', 'handles', 'eventsource-parser'], conversation: [], handles: [] };
+const BROWSER_SAFE = {
+  client: ['conversation', 'handles', 'eventsource-parser'],
+  conversation: [],
+  handles: ['conversation'],
+};
 
 /** Each shows that the public interface of harnesses is enough, by using nothing else. */
 const ADAPTERS = /^harness\/(langgraph|langchain|adk|openai-agents|gemini|acp|outside|python)\//;

@@ -9,6 +9,7 @@ export type { AgentOptions, Hooks, InstructionContext, Limits, ToolSource } from
 export { createRuntime } from './api/create-runtime.js';
 export type { Runtime } from './api/runtime.js';
 export type { Tenant } from './api/tenant.js';
+export { isEvent, type KnownEvent } from './conversation/known-event.js';
 export type { Definition, ModelChoice } from './definition/definition.js';
 export type * from './features/agents/api.js';
 export type * from './features/audit/api.js';

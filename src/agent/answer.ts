@@ -1,15 +1,13 @@
 import { messageOf } from '../kernel/errors.js';
-import { type Ending, eventType } from '../kernel/events.js';
+import type { Ending } from '../kernel/events.js';
 import { type Json, toJson } from '../kernel/json.js';
 import type { Turn } from '../kernel/turn.js';
 import { inexactNumber } from '../net/exact-json.js';
 import { checkAsMeant } from '../tool/repair.js';
 import type { Checked, Schema } from '../tool/schema.js';
+import { AnswerRepaired } from './events.js';
 import type { Setup } from './setup.js';
 import type { Position, Transcript } from './state.js';
-
-/** The turn's output is not the answer as the model wrote it. Each repair is a sentence for people who read the log. */
-const AnswerRepaired = eventType<{ repairs: string[] }>('answer.repaired');
 
 const AGAIN = 'Reply again, with only JSON that fits the schema.';
 const AMONG_WORDS = 'The answer had words around its JSON, which were left out.';

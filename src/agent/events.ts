@@ -1,22 +1,11 @@
 import type { JSONSchema7 } from '@ai-sdk/provider';
 import type { StoredError } from '../kernel/errors.js';
-import { type Ending, eventType } from '../kernel/events.js';
+import { type Ending, eventTypesOf } from '../kernel/events.js';
 import type { Json } from '../kernel/json.js';
 import type { Recalled } from '../memory/api.js';
 import type { ToolDescription } from '../model/types.js';
 
 export type NoteReason = 'repair' | 'drift';
-
-/** Something that the loop tells the model, as a user message. */
-export const AgentNoted = eventType<{ reason: NoteReason; text: string }>('agent.noted');
-
-/** What model calls are given from here on. It is logged when it changes, not with each call. */
-export const PromptSet = eventType<{
-  digest: string;
-  instructions?: string;
-  tools: ToolDescription[];
-  outputSchema?: JSONSchema7;
-}>('prompt.set');
 
 /** From here on, the model sees `summary`, if there is one, in place of the first `drop` messages. */
 export type Trim = {
@@ -29,16 +18,31 @@ export type Trim = {
   /** How much stays of each input, reply and call's arguments so far. */
   textChars?: number;
 };
-export const ContextTrimmed = eventType<Trim>('context.trimmed');
-
-/** What long-term memory held about the turn's input. */
-export const MemoryRecalled = eventType<{ scope: string; memories: Recalled[] }>('memory.recalled');
 
 /** The `purpose` of a judge's model call, which is no part of the conversation. */
 export const JUDGING = 'guardrail';
 
-/** The turn's output has gone to its guardrails. `value` is how the turn would end. */
-export const ScreeningStarted = eventType<{ key: string; value: Ending; withheld: true }>('screening.started');
+export interface AgentEvents {
+  /** Something that the loop tells the model, as a user message. */
+  'agent.noted': { reason: NoteReason; text: string };
+  /** What model calls are given from here on. It is logged when it changes, not with each call. */
+  'prompt.set': { digest: string; instructions?: string; tools: ToolDescription[]; outputSchema?: JSONSchema7 };
+  'context.trimmed': Trim;
+  /** What long-term memory held about the turn's input. */
+  'memory.recalled': { scope: string; memories: Recalled[] };
+  /** The turn's output is not the answer as the model wrote it. Each repair is a sentence for people who read the log. */
+  'answer.repaired': { repairs: string[] };
+  /** The turn's output has gone to its guardrails. `value` is how the turn would end, which readers are not given. */
+  'screening.started': { key: string; value?: Ending; withheld: true };
+  /** What guardrails made of an input or the output: `error` if it was blocked, and `value` if it was changed. */
+  'screening.completed': { key: string; value?: Json; error?: StoredError };
+}
 
-/** What guardrails made of an input or the output: `error` if it was blocked, and `value` if it was changed. */
-export const ScreeningCompleted = eventType<{ key: string; value?: Json; error?: StoredError }>('screening.completed');
+const agentEvent = eventTypesOf<AgentEvents>();
+export const AgentNoted = agentEvent('agent.noted');
+export const PromptSet = agentEvent('prompt.set');
+export const ContextTrimmed = agentEvent('context.trimmed');
+export const MemoryRecalled = agentEvent('memory.recalled');
+export const AnswerRepaired = agentEvent('answer.repaired');
+export const ScreeningStarted = agentEvent('screening.started');
+export const ScreeningCompleted = agentEvent('screening.completed');

@@ -1,3 +1,4 @@
+import { isLastCall, type Purpose, speaksToUser } from '../conversation/purpose.js';
 import type { Services } from '../definition/definition.js';
 import type { Ending, StopReason } from '../kernel/events.js';
 import type { Turn } from '../kernel/turn.js';
@@ -17,7 +18,7 @@ import { endingOf, explainCut, limitReached } from './stop.js';
 type AgentTurn = Turn<Transcript>;
 
 /** A call outside the usual steps: the model gets one more message, and may call no tool. */
-type Aside = { purpose: string; ask: string };
+type Aside = { purpose: Purpose; ask: string };
 
 const REFLECT: Aside = {
   purpose: REFLECTION,
@@ -112,7 +113,7 @@ async function callModel(turn: AgentTurn, setup: Setup, services: Services, asid
   if (setup.memory) await recallForTurn(turn, setup.memory);
   if (options.context && !(await fitContext(turn, setup, services))) return;
   const { chars, modelCalls, turn: position } = turn.state;
-  const seconds = aside?.purpose.startsWith('last_call') ? undefined : options.limits?.seconds;
+  const seconds = isLastCall(aside?.purpose) ? undefined : options.limits?.seconds;
   const forced = position.steps === 0 || options.toolChoice === 'none' ? options.toolChoice : undefined;
   const { pinnedChars, resultChars } = setup.recipe;
   const offered = setup.providerTools.filter(guards.offers);
@@ -145,7 +146,7 @@ async function callModel(turn: AgentTurn, setup: Setup, services: Services, asid
     intent: recipe,
     retry: options.retry,
     hooks: options.hooks ? [options.hooks, ...guards.hooks] : guards.hooks,
-    silent: aside === REFLECT || guards.withheld,
+    silent: !speaksToUser(aside?.purpose) || guards.withheld,
     canShorten: () => canShorten(turn.state, setup),
     needsPrice: options.limits?.usd !== undefined,
     maxRunningMs: seconds && seconds * 1000,

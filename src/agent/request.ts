@@ -1,3 +1,4 @@
+import type { Purpose } from '../conversation/purpose.js';
 import type { ModelRequest, ToolChoice } from '../model/types.js';
 import { currentNotes, pinnedNotes } from './context/notes.js';
 import { userText } from './input.js';
@@ -5,7 +6,7 @@ import type { Transcript } from './state.js';
 
 /** All that a step's request depends on, besides the log. It is logged with the intent, so the request can be rebuilt. */
 export type Recipe = {
-  purpose?: string;
+  purpose?: Purpose;
   /** One more message, after which the model may call no tool. */
   ask?: string;
   toolChoice?: ToolChoice;

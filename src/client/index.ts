@@ -1,3 +1,4 @@
+export { isEvent, type KnownEvent } from '../conversation/known-event.js';
 export type * from '../features/agents/api.js';
 export type * from '../features/audit/api.js';
 export type { Spend, SpendLine, SpendOptions } from '../features/budgets/spend.js';

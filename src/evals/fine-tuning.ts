@@ -2,16 +2,17 @@ import { PromptSet } from '../agent/events.js';
 import { userMessage } from '../agent/input.js';
 import { DEFAULT_RESULT_CHARS, resultOutput } from '../agent/results.js';
 import type { Tenant } from '../api/tenant.js';
+import { ConversationFold } from '../conversation/fold.js';
+import type { ReplyItem } from '../conversation/items.js';
+import { isEvent } from '../conversation/known-event.js';
 import { acceptChoice, invalid } from '../features/accept.js';
 import type { EvalTrial } from '../features/evals/api.js';
 import { mean } from '../features/evals/statistics.js';
-import { type Event, MessageSteered, TurnStarted } from '../kernel/events.js';
+import type { Event } from '../kernel/events.js';
 import { type Json, toJson } from '../kernel/json.js';
 import { checkKeys } from '../kernel/options.js';
-import { ModelCompleted } from '../model/events.js';
 import type { ReplyPart } from '../model/types.js';
 import { DETECTORS } from '../tool/detectors.js';
-import { ToolCompleted } from '../tool/events.js';
 import { redact } from '../tool/redact.js';
 import { isObject, structured } from './cases.js';
 import { logOf } from './trajectory.js';
@@ -26,7 +27,6 @@ export interface FineTuningOptions {
 type Message = { role: string; [field: string]: unknown };
 type RunReader = Pick<Tenant, 'evals' | 'session'>;
 type Clean = (value: unknown) => Json;
-type Reply = { key: string; content: readonly ReplyPart[] };
 
 /** A run's good trials in the chat fine-tuning format, one line of JSON each. A trial that was sent a file is left out. */
 export function fineTuningLines(tenant: Tenant, runId: string, options?: FineTuningOptions): AsyncGenerator<string>;
@@ -59,14 +59,17 @@ function meanScore({ scores, passed }: EvalTrial): number {
 function exampleOf(events: readonly Event[], clean: Clean): object | undefined {
   const prompt = events.findLast(PromptSet.is)?.data;
   const messages: Message[] = prompt?.instructions ? [{ role: 'system', content: clean(prompt.instructions) }] : [];
-  for (const event of events) {
-    if (TurnStarted.is(event) || MessageSteered.is(event)) {
-      const parts = [userMessage(event.data.input).content].flat();
+  const fold = new ConversationFold();
+  // The whole log is folded first, so that each reply's calls have their outcomes.
+  const changes = events.map((event) => fold.apply(event));
+  for (const change of changes) {
+    if (change?.kind === 'input') {
+      const parts = [userMessage(change.input.value).content].flat();
       const texts = parts.flatMap((part) => (typeof part === 'object' && part.type === 'text' ? part.text : []));
       if (texts.length < parts.length) return undefined;
       messages.push({ role: 'user', content: cleanText(texts.join('\n'), clean) });
-    } else if (ModelCompleted.is(event) && event.data.purpose === undefined) {
-      messages.push(...replyOf(event.data, events.slice(events.indexOf(event)), messages.length, clean));
+    } else if (change?.kind === 'reply_completed' && change.reply.purpose === undefined) {
+      messages.push(...replyOf(change.reply, change.completion.content, messages.length, clean));
     }
   }
   // What follows the last reply teaches nothing, and trainers refuse it.
@@ -76,22 +79,21 @@ function exampleOf(events: readonly Event[], clean: Clean): object | undefined {
     type: 'function',
     function: { name, description: clean(description), parameters },
   }));
-  const offered = toJson(events.find(({ type }) => type === 'session.imported')?.data.metadata);
+  const offered = toJson(events.find((event) => isEvent(event, 'session.imported'))?.data.metadata);
   return { messages, tools: tools?.length ? tools : isObject(offered) ? offered.tools : undefined };
 }
 
 /** A reply, and the results of its calls in their order. Providers' ids repeat, so new ones are minted from `place`. */
-function replyOf({ key, content }: Reply, later: readonly Event[], place: number, clean: Clean): Message[] {
-  const text = content.map((part) => (part.type === 'text' ? part.text : '')).join('');
-  const calls = content.filter((part) => part.type === 'call');
+function replyOf({ text, calls }: ReplyItem, content: readonly ReplyPart[], place: number, clean: Clean): Message[] {
+  // A model is taught the arguments that it wrote, and not those that a person or a repair made of them.
+  const written = content.filter((part) => part.type === 'call');
   const idOf = (index: number): string => `call_${place}_${index}`;
-  const made = calls.map(({ tool: name, args }, index) => ({
+  const made = written.map(({ tool: name, args }, index) => ({
     id: idOf(index),
     type: 'function',
     function: { name, arguments: JSON.stringify(clean(args)) },
   }));
-  const results = calls.map((_, index) => {
-    const outcome = later.filter(ToolCompleted.is).find(({ data }) => data.key === `${key}.${index}`)?.data;
+  const results = calls.map(({ outcome }, index) => {
     const { value } = resultOutput(outcome ?? {}, DEFAULT_RESULT_CHARS);
     return { role: 'tool', tool_call_id: idOf(index), content: cleanText(value, clean) };
   });

@@ -1,3 +1,4 @@
+import { isEvent } from '../conversation/known-event.js';
 import type { Session, SessionState, Step } from '../features/sessions/api.js';
 import { stepsOf } from '../features/sessions/steps.js';
 import {
@@ -38,7 +39,7 @@ export async function trajectoryOf(session: Session): Promise<Trajectory> {
   const whole = await wholeLogOf(session);
   const events = withoutVoids(whole);
   const steps = await stepsOf(streamOf(events));
-  const imported = events.find(({ type }) => type === 'session.imported');
+  const imported = events.find((event) => isEvent(event, 'session.imported'));
   const metadata = toJson(imported?.data.metadata);
   const endings = events.filter(TurnEnded.is);
   // A transcript often closes with the user's goodbye, which is no failure of the agent's.
@@ -65,7 +66,7 @@ export async function logOf(session: Session): Promise<Event[]> {
 
 async function wholeLogOf(session: Session): Promise<Event[]> {
   const events: Event[] = [];
-  for await (const event of session.events()) if (event.type !== 'model.delta') events.push(event);
+  for await (const event of session.events()) if (!isEvent(event, 'model.delta')) events.push(event);
   return events;
 }
 

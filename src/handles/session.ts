@@ -1,3 +1,4 @@
+import { isEvent } from '../conversation/known-event.js';
 import type {
   Checkpoint,
   EventsOptions,
@@ -111,8 +112,8 @@ export class SessionHandle implements Session {
   async #wasAnswered(requestId: string, answer: Answer): Promise<boolean> {
     const gist = ({ decision, args, result, value, reason }: Record<string, unknown>): string =>
       JSON.stringify({ decision, args, result, value, reason });
-    for await (const { type, data } of this.events({ follow: true, signal: AbortSignal.timeout(OWN_ANSWER_WAIT_MS) }))
-      if (type === 'request.answered' && data.id === requestId) return gist(data) === gist(answer);
+    for await (const event of this.events({ follow: true, signal: AbortSignal.timeout(OWN_ANSWER_WAIT_MS) }))
+      if (isEvent(event, 'request.answered') && event.data.id === requestId) return gist(event.data) === gist(answer);
     return false;
   }
 }

@@ -1,7 +1,10 @@
-// What the built-in adapters may use: the public interface, and a few plain functions that are no part of it.
+// What the built-in adapters may use: the public interface, and a few plain functions and events that are no part of it.
+export { isEvent, isOneOf } from '../conversation/known-event.js';
 export { isPassing, messageOf, passing } from '../kernel/errors.js';
 export { asText, isRecord, toJson } from '../kernel/json.js';
 export { checkKeys, misconfigured } from '../kernel/options.js';
+export { ModelCompleted, ModelDelta, ModelStarted } from '../model/events.js';
 export { proxiedFetch } from '../net/proxy.js';
+export * from './events.js';
 export { ADAPTER_OPTIONS, subjectOf } from './harness.js';
 export * from './index.js';

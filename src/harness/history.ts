@@ -1,6 +1,7 @@
-import { type EndStatus, eventType, TurnEnded, TurnStarted } from '../kernel/events.js';
+import { type EndStatus, TurnEnded, TurnStarted } from '../kernel/events.js';
 import type { Fold } from '../kernel/harness.js';
 import type { Json } from '../kernel/json.js';
+import { TurnKept } from './events.js';
 
 /** An earlier turn of the session. */
 export interface PastTurn {
@@ -17,8 +18,6 @@ export interface Folded<State> {
   current: { input: Json; kept?: Json };
   own: State;
 }
-
-export const TurnKept = eventType<{ value: Json }>('turn.kept');
 
 export function withHistory<State>(fold: Fold<State>): Fold<Folded<State>> {
   return {

@@ -20,7 +20,8 @@ import { EFFECTS } from '../tool/tool.js';
 import { sendOnce } from '../workflow/send.js';
 import { checkRetry, retryOf } from '../workflow/step.js';
 import { StepOutput } from '../workflow/step-output.js';
-import { type Folded, type PastTurn, TurnKept } from './history.js';
+import { TurnKept } from './events.js';
+import type { Folded, PastTurn } from './history.js';
 import { type ForeignModelCall, foreignReply, gatedCall, type ModelRules } from './model-call.js';
 import { type ForeignToolCall, gatedTool, ruleFor, type ToolRule } from './tool-call.js';
 

@@ -27,6 +27,22 @@ export function eventType<Data extends Fields>(type: string): EventType<Data> {
   return Object.assign((data: Data): NewEvent<Data> => ({ type, data }), { is });
 }
 
+/**
+ * `eventType` for Perdure's own events. A folder lists its types and their data in a table, which is a part of
+ * `KnownEvent`, and makes its constructors with this. So a type that the table lacks does not compile.
+ */
+export function eventTypesOf<Table extends Record<keyof Table, Fields>>(): <Type extends keyof Table & string>(
+  type: Type,
+) => EventType<Table[Type]> {
+  return eventType;
+}
+
+/** What a step's events are named after, as in `tool.started`. Each kind needs its `StepEvents` in a table. */
+export type StepKind = 'step' | 'send' | 'tool' | 'call' | 'plan' | 'prompt' | 'look' | 'notice';
+
+/** An outcome that came when nothing waited for it any more. `step` is the key that it had in `turn`. */
+export type Late<Outcome> = Omit<Outcome, 'key'> & { step: string; turn: number };
+
 /** Any event may carry `usage`, which adds to its session's total. */
 export type Usage = {
   steps: number;
@@ -106,53 +122,84 @@ export type RequestExpiry = { ms: number; answer: Answer };
 /** The session that a fork came from. */
 export type ForkOrigin = { sessionId: string; at: number };
 
-export const TurnStarted = eventType<{
-  turn: number;
-  input: Json;
-  messageId: string;
-  by?: string;
-  replyTo?: ReplyTo;
-  /** Set if the input is the result of a detached child, whose `usage` comes with it. */
-  child?: string;
-  usage?: Usage;
-}>('turn.started');
-/** The turn goes on after a wait, or after a crash if `recovered` is set. */
-export const TurnResumed = eventType<{ recovered?: boolean }>('turn.resumed');
-/** `cause` is the message of the error that the turn's own error wraps. */
-export const TurnEnded = eventType<Ending & { turn: number; compensated?: boolean; cause?: string }>('turn.ended');
-/** The turn has failed or been cancelled, and ends as `ending` says once its steps have been undone. */
-export const TurnCompensating = eventType<{ ending: Ending }>('turn.compensating');
-/** The turn goes on after its end. Folds pass over the events in `voids`, by sequence number. */
-export const TurnRetried = eventType<{
-  turn: number;
-  voids: number[];
-  exempt: string[];
-  by?: string;
-  replyTo?: ReplyTo;
-}>('turn.retried');
-export const SessionHeld = eventType<{ reason: HoldReason; message: string; cause: string }>('session.held');
-export const SessionFreed = eventType<{ reason: HoldReason }>('session.freed');
-export const MessageSteered = eventType<{ input: Json; messageId: string; by?: string }>('message.steered');
-export const MessageDropped = eventType<{ input: Json; messageId: string; reason?: string }>('message.dropped');
-export const SessionCancelled = eventType<{ by?: string }>('session.cancelled');
-export const SessionForked = eventType<ForkOrigin>('session.forked');
+/** A root's copy of its child's request event has no `key`, and names the child in `sessionId`. */
+type RequestPlace = { key?: string; id: string; sessionId?: string };
 
-// A request that a root mirrors from its child has no `key`.
-export const RequestOpened = eventType<Request & { key?: string; onExpiry?: Answer }>('request.opened');
-export const RequestAnswered = eventType<Answer & { key?: string; id: string }>('request.answered');
-export const RequestClosed = eventType<{ key?: string; id: string; reason: string }>('request.closed');
+type ChildReport = ChildResult & { attempt?: number; compensated?: boolean };
 
-export const WaitStarted = eventType<{ key: string; topic?: string; until?: number }>('wait.started');
-export const WaitCompleted = eventType<{ key: string; value?: Json; timedOut?: boolean }>('wait.completed');
+export interface KernelEvents {
+  'turn.started': {
+    turn: number;
+    input: Json;
+    messageId: string;
+    by?: string;
+    replyTo?: ReplyTo;
+    /** Set if the input is the result of a detached child, whose `usage` comes with it. */
+    child?: string;
+    usage?: Usage;
+  };
+  /** The turn goes on after a wait, or after a crash if `recovered` is set. */
+  'turn.resumed': { recovered?: boolean };
+  /** `cause` is the message of the error that the turn's own error wraps. */
+  'turn.ended': Ending & { turn: number; compensated?: boolean; cause?: string };
+  /** The turn has failed or been cancelled, and ends as `ending` says once its steps have been undone. */
+  'turn.compensating': { ending: Ending };
+  /** The turn goes on after its end. Folds pass over the events in `voids`, by sequence number. */
+  'turn.retried': { turn: number; voids: number[]; exempt: string[]; by?: string; replyTo?: ReplyTo };
+  'session.held': { reason: HoldReason; message: string; cause: string };
+  'session.freed': { reason: HoldReason };
+  'session.cancelled': { by?: string };
+  'session.forked': ForkOrigin;
+  'message.steered': { input: Json; messageId: string; by?: string };
+  'message.dropped': { input: Json; messageId: string; reason?: string };
 
-export const ChildStarted = eventType<{
-  key: string;
-  uid: string;
-  sessionId: string;
-  agent: string;
-  input: Json;
-  detached?: boolean;
-  /** Set from the second on, when the parent's turn is retried. */
-  attempt?: number;
-}>('child.started');
-export const ChildCompleted = eventType<ChildResult>('child.completed');
+  'request.opened': Request & RequestPlace & { onExpiry?: Answer };
+  'request.answered': Answer & RequestPlace;
+  'request.closed': RequestPlace & { reason: string };
+  'request.late': Late<Answer & { id: string }>;
+
+  'wait.started': { key: string; topic?: string; until?: number };
+  /** `error` is set if the turn ended first. */
+  'wait.completed': { key: string; value?: Json; timedOut?: boolean; error?: StoredError };
+
+  'child.started': {
+    key: string;
+    uid: string;
+    sessionId: string;
+    agent: string;
+    input: Json;
+    detached?: boolean;
+    /** Set from the second on, when the parent's turn is retried. */
+    attempt?: number;
+  };
+  'child.completed': ChildReport;
+  /** A child's report that nothing waited for, a detached child's `result`, or only a cost that came after the report. */
+  'child.late': Partial<Late<ChildReport>> & { usage: Usage; result?: Json };
+
+  /** The turn takes the new path of the patch `id`. */
+  'patch.completed': { key: string; id: string };
+  /** The code has reached a key that was exempt, so the replay check covers it again. */
+  'replay.claimed': { step: string };
+}
+
+const kernelEvent = eventTypesOf<KernelEvents>();
+export const TurnStarted = kernelEvent('turn.started');
+export const TurnResumed = kernelEvent('turn.resumed');
+export const TurnEnded = kernelEvent('turn.ended');
+export const TurnCompensating = kernelEvent('turn.compensating');
+export const TurnRetried = kernelEvent('turn.retried');
+export const SessionHeld = kernelEvent('session.held');
+export const SessionFreed = kernelEvent('session.freed');
+export const SessionCancelled = kernelEvent('session.cancelled');
+export const SessionForked = kernelEvent('session.forked');
+export const MessageSteered = kernelEvent('message.steered');
+export const MessageDropped = kernelEvent('message.dropped');
+export const RequestOpened = kernelEvent('request.opened');
+export const RequestAnswered = kernelEvent('request.answered');
+export const RequestClosed = kernelEvent('request.closed');
+export const WaitStarted = kernelEvent('wait.started');
+export const WaitCompleted = kernelEvent('wait.completed');
+export const ChildStarted = kernelEvent('child.started');
+export const ChildCompleted = kernelEvent('child.completed');
+export const PatchCompleted = kernelEvent('patch.completed');
+export const ReplayClaimed = kernelEvent('replay.claimed');

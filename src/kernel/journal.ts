@@ -4,6 +4,7 @@ import {
   type Event,
   type Fields,
   type Held,
+  ReplayClaimed,
   type ReplyTo,
   RequestAnswered,
   RequestOpened,
@@ -165,7 +166,7 @@ export function applyVoid(journal: Journal, event: Event): void {
 
 function applyToOpenTurn(open: OpenTurn, event: Event): void {
   if (TurnCompensating.is(event)) open.compensating = event.data.ending;
-  else if (event.type === 'replay.claimed') open.exempt = open.exempt?.filter((key) => key !== event.data.step);
+  else if (ReplayClaimed.is(event)) open.exempt = open.exempt?.filter((key) => key !== event.data.step);
   else if (TurnRetried.is(event)) {
     exempt(open, event.data.exempt);
     open.replyTo = event.data.replyTo;

@@ -1,5 +1,5 @@
 import { never, pause } from './clock.js';
-import { eventType, RequestOpened, WaitStarted } from './events.js';
+import { PatchCompleted, ReplayClaimed, RequestOpened, WaitStarted } from './events.js';
 import { type Entry, rootKey, SUBKEY } from './journal.js';
 import { StoredKeys, scrubText } from './keys.js';
 import type { Scope } from './scope.js';
@@ -32,9 +32,6 @@ interface Recorded {
   /** Code that leaves it out may repeat an effect, pass over a person's decision or lose a signal. */
   binding: boolean;
 }
-
-/** The code has reached a key that was exempt, so the check covers it again. */
-const ReplayClaimed = eventType<{ step: string }>('replay.claimed');
 
 // Code may await something that is no verb, such as an import, on its way to a recorded key.
 const GRACE_MS = 200;
@@ -133,7 +130,7 @@ export class Replay {
     const recorded = scope.entry(key) !== undefined;
     const patched = recorded || this.#ahead() === undefined;
     // False needs no record: every replay finds the same later entries.
-    if (patched && !recorded) scope.append({ type: 'patch.completed', data: { key, id } });
+    if (patched && !recorded) scope.append(PatchCompleted({ key, id }));
     this.#patches.set(id, patched);
     return patched;
   }

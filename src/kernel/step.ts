@@ -1,7 +1,7 @@
 import { Abort } from './abort.js';
 import { backoffMs, pause } from './clock.js';
 import { isPerdureError, messageOf, type StoredError, storeError } from './errors.js';
-import type { Event, Fields } from './events.js';
+import type { Event, Fields, StepKind } from './events.js';
 import { digest } from './ids.js';
 import { type Entry, SUBKEY } from './journal.js';
 import { type Json, toJson } from './json.js';
@@ -25,7 +25,7 @@ export type Reconciled<Result = unknown> = { done: true; result?: Result } | { d
 export interface StepOptions {
   effect?: Effect;
   /** Names the events, as in `tool.started`. Default `step`. */
-  kind?: string;
+  kind?: StepKind;
   /** Added to every event of the step. */
   labels?: Fields;
   /** Added to the intent. Its `tool` and `args` are what a person is shown about a step in doubt. */

@@ -1,12 +1,13 @@
+import type { Purpose } from '../conversation/purpose.js';
 import type { StoredError } from '../kernel/errors.js';
-import { eventType, type Fields, type Usage } from '../kernel/events.js';
+import { eventTypesOf, type Fields, type Usage } from '../kernel/events.js';
 import type { Entry } from '../kernel/journal.js';
 import type { Reply } from './types.js';
 
 /** What a harness may say about a call, on each of its events. */
 export type CallLabels = {
-  /** Why it was made, if not as an ordinary step: `reflection`, `last_call`, `summary`. */
-  purpose?: string;
+  /** Why it was made, if not as an ordinary step. */
+  purpose?: Purpose;
   /** The model role that it was made in. */
   role?: string;
   /** The agent that made it, if the conversation was handed off. */
@@ -20,19 +21,23 @@ export type CallLabels = {
 
 export type AttemptFields = CallLabels & { key: string; attempt: number; model: string };
 
-/** `estimate` is what the attempt is charged if its real usage never arrives. */
-export const ModelStarted = eventType<AttemptFields & { estimate: Usage }>('model.started');
-
-/** Streamed text. A reader discards an attempt's text when that attempt fails. */
-export const ModelDelta = eventType<{ key: string; attempt: number; text: string }>('model.delta');
-
 export type ModelCompletion = AttemptFields &
   Omit<Reply, 'usage'> & { usage: Usage; estimated?: boolean; memo?: Fields };
-export const ModelCompleted = eventType<ModelCompletion>('model.completed');
 
-/** One attempt failed. `final` ends the call; otherwise `next` says what follows. */
-export const ModelFailed = eventType<
-  Partial<AttemptFields> & {
+export interface ModelEvents {
+  /** `estimate` is what the attempt is charged if its real usage never arrives. */
+  'model.started': AttemptFields & { estimate: Usage };
+  /** Streamed text. A reader discards an attempt's text when that attempt fails. */
+  'model.delta': {
+    key: string;
+    attempt: number;
+    text: string;
+    /** How much an outside agent has said so far, counted before any secret was taken out. */
+    chars?: number;
+  };
+  'model.completed': ModelCompletion;
+  /** One attempt failed. `final` ends the call; otherwise `next` says what follows. */
+  'model.failed': Partial<AttemptFields> & {
     key: string;
     error: StoredError;
     usage?: Usage;
@@ -44,8 +49,14 @@ export const ModelFailed = eventType<
     /** Every model of the call is down, so the session is held, until this time at the latest. */
     heldUntil?: number;
     final?: boolean;
-  }
->('model.failed');
+  };
+}
+
+const modelEvent = eventTypesOf<ModelEvents>();
+export const ModelStarted = modelEvent('model.started');
+export const ModelDelta = modelEvent('model.delta');
+export const ModelCompleted = modelEvent('model.completed');
+export const ModelFailed = modelEvent('model.failed');
 
 /** A model attempt that was cut off may have been paid for, so it is charged its estimate. */
 export function costOfCutAttempt({ intent }: Entry): Fields | undefined {

@@ -1,3 +1,4 @@
+import type { KnownType } from '../conversation/known-event.js';
 import { type Event, TurnEnded, TurnResumed, TurnRetried, TurnStarted, type Usage } from '../kernel/events.js';
 import { addUsage, noUsage } from '../kernel/journal.js';
 import { parseEvent } from '../kernel/pages.js';
@@ -29,7 +30,7 @@ export interface UseFilter {
 
 export const MOST_SESSIONS = 10_000;
 const BATCH_SESSIONS = 50;
-const READ_TYPES = ['turn.ended', 'model.started', 'model.completed', 'model.failed', 'tool.completed'];
+const READ_TYPES: KnownType[] = ['turn.ended', 'model.started', 'model.completed', 'model.failed', 'tool.completed'];
 
 type Named = { uid: string; id: string };
 

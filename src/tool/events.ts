@@ -1,36 +1,57 @@
-import type { StoredError } from '../kernel/errors.js';
-import { eventType } from '../kernel/events.js';
+import { type EventType, eventTypesOf } from '../kernel/events.js';
 import type { Json } from '../kernel/json.js';
-import type { Effect } from '../kernel/step.js';
+import type { StepEvents } from '../kernel/step-events.js';
+import type { Stage } from './guardrail.js';
 
-/** `edited` is set if a person changed the arguments. */
-export const ToolStarted = eventType<{
-  key: string;
+type CallIntent = {
   tool: string;
   args: Json;
-  effect: Effect;
-  attempt: number;
+  /** A person changed the arguments. */
   edited?: boolean;
   /** What was put right in the name and arguments that the model wrote, each in a sentence. */
   repairs?: string[];
   /** Its outcome is held for guardrails, so its attempts are `call.started` and `call.completed`. */
   held?: boolean;
-}>('tool.started');
+};
 
-/** A call that was refused has this event and no `tool.started`. */
-export const ToolCompleted = eventType<{
-  key: string;
+type CallOutcome = {
   tool: string;
-  result?: Json;
-  error?: StoredError;
   /** The result is the JSON form of something else, such as a date, so the model sees it in quotes. */
   quoted?: boolean;
   /** The size of a result that was stored cut. */
   cutFromBytes?: number;
   /** The result is the turn's output. */
   direct?: boolean;
-  /** Who or what supplied the outcome, if the call itself did not. */
-  settledBy?: string;
   /** As in `tool.started`, for a call that has no such event. */
   repairs?: string[];
-}>('tool.completed');
+};
+
+/** Readers are not given the `result` or `error` of a held call. What guardrails let through is in `tool.completed`. */
+type Withheld = { withheld?: true };
+
+/** A step that undoes another names that one's key. */
+type Undoing = { undoes?: string };
+
+/** A workflow's step passes the tool gate, so it has the fields of a call. A harness's step has only the kernel's. */
+type OwnStepEvents = StepEvents<
+  'step',
+  Partial<CallIntent> & Undoing & { compensates?: boolean },
+  Partial<CallOutcome> & Undoing
+>;
+
+export type Ruling = { action: 'allow' | 'rewrite' | 'block' | 'ask'; reason?: string; value?: Json };
+
+/** A call that was refused has a `tool.completed` and no `tool.started`. */
+export interface ToolEvents
+  extends StepEvents<'tool', CallIntent, CallOutcome>,
+    StepEvents<'call', CallIntent & Withheld, CallOutcome & Withheld>,
+    OwnStepEvents {
+  /** One guardrail's verdict. A rewritten `value` is withheld from readers, since a later guardrail may block it. */
+  'guardrail.completed': Ruling & { key: string; guardrail: string; stage: Stage; tool?: string; withheld?: boolean };
+}
+
+const toolEvent = eventTypesOf<ToolEvents>();
+// Without these annotations the compiler spells out the data's types, and imports them from the package's root.
+export const ToolStarted: EventType<ToolEvents['tool.started']> = toolEvent('tool.started');
+export const ToolCompleted: EventType<ToolEvents['tool.completed']> = toolEvent('tool.completed');
+export const GuardrailCompleted = toolEvent('guardrail.completed');

@@ -1,4 +1,5 @@
 import { storeError } from '../kernel/errors.js';
+import type { StepKind } from '../kernel/events.js';
 import { ChildStarted, type Fields } from '../kernel/events.js';
 import { SUBKEY } from '../kernel/journal.js';
 import { type Json, toJson } from '../kernel/json.js';
@@ -37,7 +38,7 @@ class Passage {
   readonly #turn: Turn;
   readonly #policy: ToolPolicy;
   readonly #call: Call;
-  readonly #kind: string;
+  readonly #kind: StepKind;
   readonly #tool: Tool | undefined;
   readonly #ownPolicies: Layers;
   readonly #invocation: Invocation;

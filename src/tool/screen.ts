@@ -1,18 +1,12 @@
 import { messageOf } from '../kernel/errors.js';
-import { type Event, eventType } from '../kernel/events.js';
+import type { Event } from '../kernel/events.js';
 import { digest } from '../kernel/ids.js';
 import { SUBKEY } from '../kernel/journal.js';
 import { canonical, isRecord, type Json, toJson } from '../kernel/json.js';
 import type { Turn } from '../kernel/turn.js';
-import { type Guardrail, redactionsOf, type Stage, type Subject } from './guardrail.js';
+import { GuardrailCompleted, type Ruling } from './events.js';
+import { type Guardrail, redactionsOf, type Subject } from './guardrail.js';
 import { redact, redactText } from './redact.js';
-
-type Ruling = { action: 'allow' | 'rewrite' | 'block' | 'ask'; reason?: string; value?: Json };
-
-/** One guardrail's verdict. A rewritten `value` is withheld from readers, since a later guardrail may block it. */
-export const GuardrailCompleted = eventType<
-  Ruling & { key: string; guardrail: string; stage: Stage; tool?: string; withheld?: boolean }
->('guardrail.completed');
 
 /** Something to check. `key` names the step that it belongs to, and `guardrails` are those that reach it. */
 export interface Screening extends Pick<Subject, 'stage' | 'value' | 'tool' | 'failed'> {

@@ -1,3 +1,4 @@
+import { asKnown, isOneOf } from '../conversation/known-event.js';
 import { type Event, type Fields, RequestAnswered, RequestOpened } from '../kernel/events.js';
 import { isRecord } from '../kernel/json.js';
 import { ModelCompleted } from '../model/events.js';
@@ -37,6 +38,10 @@ export interface AuditEntry {
 }
 
 type Particulars = Pick<AuditEntry, 'kind'> & Partial<AuditEntry>;
+
+const STARTS = ['tool.started', 'step.started', 'call.started'] as const;
+const ENDS = ['tool.completed', 'step.completed'] as const;
+const OTHER_OUTCOMES = ['tool.failed', 'step.failed', 'call.failed', 'tool.late', 'step.late', 'call.late'] as const;
 
 // An approval that names no one is still an approval, and must not read as none.
 const UNNAMED = 'someone unnamed';
@@ -87,30 +92,34 @@ export class AuditFold {
     return { kind: 'answer', actor: by, tool: asked?.tool, args: given, outcome: decision, reason };
   }
 
-  #ofCall({ type, data }: Event): Particulars | undefined {
-    const [, kind, phase] = /^(tool|step|call)\.(started|completed|failed|late)$/.exec(type) ?? [];
+  #ofCall(event: Event): Particulars | undefined {
+    if (!isOneOf(event, ...STARTS, ...ENDS, ...OTHER_OUTCOMES)) return undefined;
     // A call whose result is held for guardrails logs its attempts apart. Its first start and its end are told as a tool's.
-    if (!phase || (kind === 'call' && (phase === 'completed' || (phase === 'started' && data.attempt === 1))))
-      return undefined;
-    const key = callKeyOf(String(data.key));
+    if (event.type === 'call.started' && event.data.attempt === 1) return undefined;
+    const key = 'key' in event.data ? callKeyOf(event.data.key) : '';
     const allowedBy = this.#repeated.get(key) ?? this.#approved.get(key);
-    const call = { actor: this.#agent, tool: textOf(data.tool), allowedBy };
-    if (phase === 'started') return { kind: 'call', ...call, args: data.args };
-    if (phase === 'completed') this.#repeated.delete(key);
-    if (phase === 'completed' && data.error === undefined) this.#approved.delete(key);
+    const call = { actor: this.#agent, tool: textOf(event.data.tool), allowedBy };
+    if (isOneOf(event, ...STARTS)) return { kind: 'call', ...call, args: event.data.args };
+    const { data } = event;
+    if (isOneOf(event, ...ENDS)) {
+      this.#repeated.delete(key);
+      if (data.error === undefined) this.#approved.delete(key);
+    }
     const error: Fields = isRecord(data.error) ? data.error : { code: 'ok' };
     const settled = data.settledBy === undefined ? null : `Settled by ${data.settledBy}.`;
     return { kind: 'outcome', ...call, outcome: textOf(error.code), reason: textOf(error.message) ?? settled };
   }
 
-  #ofTurn({ type, data }: Event): Particulars | undefined {
-    // A new turn may use the same keys.
-    if (type === 'turn.started') this.#approved.clear();
+  #ofTurn(event: Event): Particulars | undefined {
+    const { type, data } = asKnown(event);
     switch (type) {
       case 'turn.started':
-      case 'message.steered':
+        // A new turn may use the same keys.
+        this.#approved.clear();
         // A child's input, and its result, are told by its parent's `child.started`.
         return data.replyTo || data.child ? undefined : { kind: 'message', actor: textOf(data.by), args: data.input };
+      case 'message.steered':
+        return { kind: 'message', actor: textOf(data.by), args: data.input };
       case 'send.started':
         return { kind: 'message', actor: this.#agent, args: { to: data.to } };
       case 'child.started':

@@ -1,3 +1,4 @@
+import { isOneOf } from '../conversation/known-event.js';
 import type { Event, Usage } from '../kernel/events.js';
 import { addUsage, noUsage } from '../kernel/journal.js';
 
@@ -20,8 +21,9 @@ export class CostFold {
   readonly #lines = new Map<string, CostLine>();
   #estimated = noUsage();
 
-  add(harness: string, { type, data }: Event): void {
-    if (!type.startsWith('model.') || data.usage === undefined) return;
+  add(harness: string, event: Event): void {
+    if (!isOneOf(event, 'model.completed', 'model.failed') || event.data.usage === undefined) return;
+    const { data } = event;
     const labels = {
       agent: typeof data.agent === 'string' ? data.agent : harness,
       role: typeof data.role === 'string' ? data.role : null,

@@ -1,8 +1,9 @@
+import { providerUseOf } from '../conversation/provider-use.js';
+import { sleepName } from '../conversation/sleep-name.js';
 import type { StoredError } from '../kernel/errors.js';
 import type { Event, Fields } from '../kernel/events.js';
 import { isRecord } from '../kernel/json.js';
 import { ModelCompleted, type ModelCompletion } from '../model/events.js';
-import { providerUseOf } from './provider-use.js';
 import type { Span, SpanKind } from './span.js';
 
 const KINDS = new Map<string, SpanKind>([
@@ -30,11 +31,6 @@ export function nameOf(kind: SpanKind, data: Fields): string {
   if (String(data.key).startsWith('#patch:')) return `patch ${data.id}`;
   const names: Fields = { model: data.model, guardrail: data.guardrail, request: data.kind, child: data.agent };
   return String(names[kind] ?? data.tool ?? data.key);
-}
-
-export function sleepName(key: string): 'backoff' | 'rate limit' | 'sleep' {
-  if (key.includes('#backoff')) return 'backoff';
-  return key.includes('#rate') ? 'rate limit' : 'sleep';
 }
 
 export function detailsOf(data: Fields): Span['details'] {

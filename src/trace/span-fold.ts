@@ -1,3 +1,4 @@
+import { isEvent } from '../conversation/known-event.js';
 import {
   ChildStarted,
   type Event,
@@ -78,7 +79,8 @@ export class SpanFold {
   #addToTurn(turn: Span, event: Event): void {
     if (typeof event.data.key === 'string') this.#addToStep(turn, event.data.key, event);
     else if (SessionForked.is(event)) this.#interruptAll(event);
-    else if (event.data.recovered === true) turn.details.crashes = Number(turn.details.crashes ?? 0) + 1;
+    else if (isEvent(event, 'turn.resumed') && event.data.recovered)
+      turn.details.crashes = Number(turn.details.crashes ?? 0) + 1;
     else if (SessionHeld.is(event) || SessionFreed.is(event)) this.#addHold(turn, event);
     else if (MessageSteered.is(event)) {
       const span = this.#span('step', 'steering', event, event.data.input);
@@ -193,9 +195,10 @@ export class SpanFold {
   }
 
   #end(span: Span, event: Event): void {
-    const { seq, time, type, data } = event;
+    const { seq, time, data } = event;
     const error = errorOf(data);
-    const interrupted = data.status === 'cancelled' || type === 'request.closed' || INTERRUPTIONS.has(error?.code);
+    const interrupted =
+      data.status === 'cancelled' || isEvent(event, 'request.closed') || INTERRUPTIONS.has(error?.code);
     span.status = interrupted ? 'interrupted' : error ? 'error' : 'ok';
     Object.assign(span, { endSeq: seq, end: time, output: this.#clip(outputOf(event)), error });
     Object.assign(span.details, detailsOf(data));

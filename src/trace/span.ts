@@ -1,6 +1,6 @@
+import type { ProviderUse } from '../conversation/provider-use.js';
 import type { StoredError } from '../kernel/errors.js';
 import type { Status, Usage } from '../kernel/events.js';
-import type { ProviderUse } from './provider-use.js';
 
 export const SPAN_KINDS = [
   'turn',

@@ -1,11 +1,8 @@
-import { eventType } from '../kernel/events.js';
 import { digest } from '../kernel/ids.js';
 import { SUBKEY } from '../kernel/journal.js';
 import { canonical, toJson } from '../kernel/json.js';
 import type { Turn } from '../kernel/turn.js';
-
-/** A short mark of each item of a map, in order. The items themselves may be large, or no JSON. */
-export const MapListed = eventType<{ key: string; map: string; marks: string[] }>('listing.completed');
+import { MapListed } from './events.js';
 
 const MARK_LENGTH = 10;
 

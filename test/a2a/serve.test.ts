@@ -1,9 +1,10 @@
 import { ListTasksRequest, Task, TaskState } from '@a2a-js/sdk';
 import { LegacyJsonRpcTransport, parseLegacyAgentCard } from '@a2a-js/sdk/compat/v0_3/client';
-import { agent, workflow } from 'perdure';
+import { agent, tool, workflow } from 'perdure';
 import { scriptedModel } from 'perdure/testing';
 import { expect, test } from 'vitest';
-import { eventsOf, latch, openRuntime } from '../support/runtime.js';
+import { z } from 'zod';
+import { eventOf, eventsOf, latch, openRuntime } from '../support/runtime.js';
 import { billing, echo, openServer } from '../support/server.js';
 import { onEachStore, sqliteDb } from '../support/stores.js';
 import { interview, officialClient, outputOf, saying, taskOf } from './rig.js';
@@ -169,6 +170,32 @@ test('a reader subscribes again after a restart', async () => {
       await client.sendMessage(saying(String(answers.shift()), { taskId }));
   }
   expect(outputs).toEqual(['Ada from Leeds']);
+});
+
+test('the answer that an agent gives at its limit is the draft of the output while it comes', async () => {
+  const model = scriptedModel([{ tool: 'look' }, 'My best guess.']);
+  const checked = latch();
+  const holdEnd = new TransformStream({
+    async transform(part, controller) {
+      controller.enqueue(part);
+      if (part.type === 'text-delta') await checked.opened;
+    },
+  });
+  const doStream: typeof model.doStream = async (call) => {
+    const { stream } = await model.doStream(call);
+    return { stream: model.calls === 2 ? stream.pipeThrough(holdEnd) : stream };
+  };
+  const look = tool({ name: 'look', description: 'Look.', input: z.object({}), effect: 'read', execute: () => 'Fog.' });
+  const options = { tools: [look], limits: { steps: 1 }, atLimit: 'answer' } as const;
+  const { url, runtime } = await openServer({
+    agents: [agent({ name: 'guesser', model: { ...model, doStream }, ...options })],
+  });
+  const client = await officialClient(url);
+  const { id, contextId } = await taskOf(client.sendMessage(saying('Guess', {}, { returnImmediately: true })));
+  await eventOf(runtime.session(contextId), 'model.delta');
+  const task = await client.getTask(named(id));
+  checked.open();
+  expect([task.status?.state, outputOf(task)]).toEqual([TaskState.TASK_STATE_WORKING, expect.stringMatching(/^My/)]);
 });
 
 test('a 0.3 client reads the card, streams and answers', async () => {

@@ -5,6 +5,7 @@ import { expect, type TestContext, test } from 'vitest';
 import { CLI, project, startProcess } from '../support/cli.js';
 import { need } from '../support/needs.js';
 import { mockProvider } from '../support/provider.js';
+import { latch } from '../support/runtime.js';
 import { AGENTS, HOSTED } from './fixtures.js';
 
 const hasScript = /util-linux/.test(spawnSync('script', ['--version'], { encoding: 'utf8' }).stdout ?? '');
@@ -52,4 +53,22 @@ test("a failed attempt's text is erased before the next is streamed", async (con
   const { stdout } = await inTerminal(context, project({ 'a.ts': HOSTED }).dir, 'run a.ts Hi', provider.env).done;
   expect(stdout).toContain('is 4\r\x1b[A\x1b[J');
   expect(stdout.split('It is 42.')).toHaveLength(2);
+});
+
+test('the answer that an agent gives at its limit is streamed, under the status "last call"', async (context) => {
+  const file = HOSTED.replace("name: 'hosted',", "name: 'hosted', limits: { steps: 1 }, atLimit: 'answer',");
+  const named = latch();
+  const provider = await mockProvider(async ({ index }) => {
+    if (index === 0) return { calls: [{ tool: 'look' }] };
+    await named.opened;
+    return index === 1 ? { text: 'My first guess', cut: 'close' } : 'My best guess.';
+  });
+  const { shown, done } = inTerminal(context, project({ 'a.ts': file }).dir, 'run a.ts Hi', provider.env);
+  await shown(/last call/);
+  named.open();
+  const { stdout } = await done;
+  // The text of an attempt that fails can have reached the screen only by streaming.
+  expect(stdout).toContain('My first guess');
+  expect(stdout.split('My best guess.')).toHaveLength(2);
+  expect(stdout).not.toContain('last call:');
 });

@@ -7,7 +7,7 @@ import { SessionLink } from '../ui/session-link';
 import { Sources } from '../ui/sources';
 import { Time } from '../ui/time';
 import { Labelled, Value } from '../ui/value';
-import type { Call, Item, Reply } from './conversation';
+import type { CallCard, Item, ShownReply } from './conversation';
 
 export function ChatItem({ item, agent }: { item: Item; agent: string }): ReactNode {
   if (item.kind === 'call') return <CallItem call={item} />;
@@ -28,7 +28,7 @@ export function ChatItem({ item, agent }: { item: Item; agent: string }): ReactN
   );
 }
 
-function ReplyItem({ reply, agent }: { reply: Reply; agent: string }): ReactNode {
+function ReplyItem({ reply, agent }: { reply: ShownReply; agent: string }): ReactNode {
   return (
     <div className={reply.streaming ? 'grow streaming' : 'grow'}>
       <div className="byline">
@@ -48,9 +48,7 @@ function ReplyItem({ reply, agent }: { reply: Reply; agent: string }): ReactNode
   );
 }
 
-type ShownCall = Pick<Call, 'tool' | 'status' | 'args' | 'edited' | 'result' | 'error' | 'ms'>;
-
-function CallItem({ call, byProvider }: { call: ShownCall; byProvider?: boolean }): ReactNode {
+function CallItem({ call, byProvider }: { call: CallCard; byProvider?: boolean }): ReactNode {
   const summary = (
     <>
       <Icon name="tool" />

@@ -1,12 +1,20 @@
 import type { Event } from 'perdure/client';
-import { asText, isRecord, messageOf } from '../data/format';
+import {
+  type CallItem,
+  type Change,
+  ConversationFold,
+  type ProviderUse,
+  providerUseOf,
+  type ReplyItem,
+  textOf,
+} from '#conversation';
+import { asText, messageOf } from '../data/format';
 import { type Note, noteOf } from './notes';
-import { type ProviderCall, providerCallsOf, type Source, sourcesOf } from './provider-use';
 
 /** `seq` is the event that began the item, and `forkAt` the last one that a fork from it keeps. */
 type Base = { seq: number; forkAt: number; time: number };
-export type Said = Base & { kind: 'input'; input: unknown; by: string; steered: boolean };
-export type Reply = Base & {
+export type ShownInput = Base & { kind: 'input'; input: unknown; by: string; steered: boolean };
+export type ShownReply = Base & {
   kind: 'reply';
   text: string;
   reasoning: string;
@@ -14,11 +22,10 @@ export type Reply = Base & {
   usd?: number;
   streaming: boolean;
   /** Calls of the provider's own tools, which are part of its reply. */
-  providerCalls?: ProviderCall[];
-  sources?: Source[];
+  providerCalls?: (CallCard & { id: string })[];
+  sources?: ProviderUse['sources'];
 };
-export type Call = Base & {
-  kind: 'call';
+export type CallCard = {
   tool: string;
   status: string;
   args?: unknown;
@@ -26,118 +33,131 @@ export type Call = Base & {
   result?: unknown;
   error?: string;
   ms?: number;
-  /** Its place among the calls of one reply. */
-  index: number;
 };
-export type Item = Said | Reply | Call | (Base & Note & { kind: 'note' });
+/** `index` is its place among the calls of one reply. */
+export type ShownCall = Base & CallCard & { kind: 'call'; index: number };
+export type Item = ShownInput | ShownReply | ShownCall | (Base & Note & { kind: 'note' });
 
-/** Folds any window of a log into what a chat shows. An item whose beginning is outside the window starts where it is first seen. */
+const STATUSES: Record<CallItem['status'], string> = {
+  waiting: 'waiting',
+  running: 'running',
+  retrying: 'will retry',
+  cut: 'cut off',
+  completed: 'ok',
+  unfinished: 'unfinished',
+};
+
+/** What a chat shows of any window of a log. */
 export function conversationOf(events: readonly Event[]): Item[] {
-  const fold = new Fold();
-  for (const event of events) fold.add(event);
-  return fold.items.filter((item) => item.kind !== 'reply' || !isEmpty(item));
+  const fold = new ConversationFold();
+  const chat = new ChatItems();
+  for (const event of events) chat.add(event, fold.apply(event));
+  return chat.finish();
 }
 
-function isEmpty({ streaming, text, reasoning, providerCalls, sources }: Reply): boolean {
-  return !(streaming || text || reasoning || providerCalls?.length || sources?.length);
-}
-
-class Fold {
-  readonly items: Item[] = [];
-  readonly #replies = new Map<unknown, Reply>();
-  readonly #calls = new Map<unknown, Call>();
+/** Gives each item of the conversation its place, with the notes between them. */
+class ChatItems {
+  readonly #items: Item[] = [];
+  readonly #replies = new Map<ReplyItem, ShownReply>();
+  readonly #calls = new Map<CallItem, ShownCall>();
   #lastText = '';
 
-  add(event: Event): void {
-    const { type, data, seq, time } = event;
-    const base = { seq, forkAt: seq, time };
-    if (type === 'turn.started' || type === 'message.steered') {
-      const steered = type === 'message.steered';
-      // A fork from a message replaces it, but for the first: a fork keeps at least one event.
-      this.items.push({
-        ...base,
-        forkAt: Math.max(1, seq - 1),
-        kind: 'input',
-        input: data.input,
-        by: asText(data.by),
-        steered,
-      });
-    } else if (type.startsWith('model.')) this.#model(event, base);
-    else if (/^(tool|step)\.(started|completed|failed)$/.test(type)) this.#tool(event, base);
-    else if (type === 'turn.ended') this.#end(event, base);
-    const note = noteOf(event);
-    if (note) this.items.push({ ...base, ...note, kind: 'note' });
-  }
-
-  #model({ type, data }: Event, base: Base): void {
+  add(event: Event, change: Change | undefined): void {
+    const base = { seq: event.seq, forkAt: event.seq, time: event.time };
     // Judges and summaries are no part of the conversation.
-    if (data.purpose === 'guardrail' || data.purpose === 'summary') return;
-    let reply = this.#replies.get(data.key);
-    if (!reply) {
-      if (type !== 'model.started' && type !== 'model.completed') return;
-      reply = { ...base, kind: 'reply', text: '', reasoning: '', model: asText(data.model), streaming: true };
-      this.#replies.set(data.key, reply);
-      this.items.push(reply);
-    }
-    if (type === 'model.delta') reply.text += asText(data.text);
-    else if (type !== 'model.started') this.#replies.delete(data.key);
-    if (type === 'model.failed') Object.assign(reply, { text: '', streaming: false });
-    if (type === 'model.completed') this.#complete(reply, data, base);
+    const purpose = change && 'reply' in change ? change.reply.purpose : undefined;
+    if (change && purpose !== 'guardrail' && purpose !== 'summary') this.#addChange(change, base);
+    const note = noteOf(event);
+    if (note) this.#items.push({ ...base, ...note, kind: 'note' });
   }
 
-  #complete(reply: Reply, { key, content, usage }: Event['data'], base: Base): void {
-    const parts = Array.isArray(content) ? content.filter(isRecord) : [];
-    const partsOf = (type: string): Record<string, unknown>[] => parts.filter((part) => part.type === type);
-    const textOf = (type: string): string =>
-      partsOf(type)
-        .map(({ text }) => asText(text))
-        .join('');
-    const usd = isRecord(usage) ? Number(usage.usd) : undefined;
-    Object.assign(reply, {
-      text: textOf('text'),
-      reasoning: textOf('reasoning'),
-      providerCalls: providerCallsOf(parts),
-      sources: sourcesOf(parts),
-      usd,
-      streaming: false,
+  /** The items as they stand after the last event. */
+  finish(): Item[] {
+    for (const [{ text, status }, shown] of this.#replies)
+      Object.assign(shown, { text, streaming: status === 'streaming' });
+    for (const [{ status, args, edited, outcome }, shown] of this.#calls)
+      Object.assign(shown, {
+        status: outcome?.error ? 'error' : STATUSES[status],
+        args,
+        edited,
+        result: outcome?.result,
+      });
+    return this.#items.filter((item) => item.kind !== 'reply' || !isEmpty(item));
+  }
+
+  #addChange(change: Change, base: Base): void {
+    if (change.kind === 'input') {
+      const { value, by, steered } = change.input;
+      // A fork from a message replaces it, but for the first: a fork keeps at least one event.
+      const forkAt = Math.max(1, base.seq - 1);
+      this.#items.push({ ...base, forkAt, kind: 'input', input: value, by: asText(by), steered });
+    } else if (change.kind === 'reply_started') this.#placeReply(change.reply, base);
+    else if (change.kind === 'reply_completed') this.#completeReply(change, base);
+    else if (change.kind === 'call_started') this.#placeCall(change.call, base).time = base.time;
+    else if (change.kind === 'call_failed') {
+      const shown = this.#placeCall(change.call, base);
+      if (change.call.status === 'retrying') shown.error = messageOf(change.failure.error);
+    } else if (change.kind === 'call_completed') {
+      const { call, outcome, ms } = change;
+      Object.assign(this.#placeCall(call, base), {
+        error: outcome.error && messageOf(outcome.error),
+        ms,
+        forkAt: base.seq,
+      });
+    } else if (change.kind === 'turn_ended') this.#addOutput(asText(change.ending.output ?? ''), base);
+  }
+
+  #completeReply({ reply, completion: { content, usage } }: Change & { kind: 'reply_completed' }, base: Base): void {
+    const { providerCalls, sources } = providerUseOf(content);
+    Object.assign(this.#placeReply(reply, base), {
+      reasoning: textOf(content, 'reasoning'),
+      providerCalls: providerCalls?.map(providerCardOf),
+      sources,
+      usd: usage?.usd,
       forkAt: base.seq,
     });
     this.#lastText = reply.text;
-    for (const [index, { tool, args }] of partsOf('call').entries())
-      this.#open(`${key}.${index}`, { ...base, kind: 'call', tool: asText(tool), args, status: 'waiting', index });
+    for (const [index, call] of reply.calls.entries()) this.#placeCall(call, base).index = index;
   }
 
-  #tool({ type, data }: Event, base: Base): void {
-    const tool = asText(data.tool ?? data.key);
-    const call =
-      this.#calls.get(data.key) ?? this.#open(data.key, { ...base, kind: 'call', tool, status: 'waiting', index: 0 });
-    if (type.endsWith('.started'))
-      Object.assign(call, { status: 'running', args: data.args, edited: data.edited === true, time: base.time });
-    else if (data.retryInMs !== undefined) Object.assign(call, { status: 'will retry', error: messageOf(data.error) });
-    else if (type.endsWith('.failed')) call.status = 'cut off';
-    else {
-      const ms = call.status === 'running' ? base.time - call.time : undefined;
-      const error = data.error ? messageOf(data.error) : undefined;
-      Object.assign(call, { status: error ? 'error' : 'ok', result: data.result, error, ms, forkAt: base.seq });
-      this.#calls.delete(data.key);
-    }
-  }
-
-  #open(key: unknown, call: Call): Call {
-    this.#calls.set(key, call);
-    this.items.push(call);
-    return call;
-  }
-
-  #end({ data }: Event, base: Base): void {
-    for (const reply of this.#replies.values()) reply.streaming = false;
-    for (const call of this.#calls.values()) call.status = 'unfinished';
-    this.#replies.clear();
-    this.#calls.clear();
-    // A workflow's output, or one that a tool or a guardrail supplied, has not been shown as a reply.
-    const text = asText(data.output ?? '');
+  /** A workflow's output, or one that a tool or a guardrail supplied, has not been shown as a reply. */
+  #addOutput(text: string, base: Base): void {
     if (text.trim() !== this.#lastText.trim())
-      this.items.push({ ...base, kind: 'reply', text, reasoning: '', model: 'output', streaming: false });
+      this.#items.push({ ...base, kind: 'reply', text, reasoning: '', model: 'output', streaming: false });
     this.#lastText = '';
   }
+
+  #placeReply(reply: ReplyItem, base: Base): ShownReply {
+    const model = asText(reply.model);
+    return this.#place(this.#replies, reply, {
+      ...base,
+      kind: 'reply',
+      text: '',
+      reasoning: '',
+      model,
+      streaming: true,
+    });
+  }
+
+  #placeCall(call: CallItem, base: Base): ShownCall {
+    return this.#place(this.#calls, call, { ...base, kind: 'call', tool: asText(call.tool), status: '', index: 0 });
+  }
+
+  /** An item is shown where it was first seen. */
+  #place<Source, Shown extends Item>(placed: Map<Source, Shown>, source: Source, fresh: NoInfer<Shown>): Shown {
+    const known = placed.get(source);
+    if (known) return known;
+    placed.set(source, fresh);
+    this.#items.push(fresh);
+    return fresh;
+  }
+}
+
+function providerCardOf({ isError, ...call }: NonNullable<ProviderUse['providerCalls']>[number]): CallCard {
+  if (isError) return { ...call, status: 'error', result: undefined, error: asText(call.result) };
+  return { ...call, status: 'result' in call ? 'ok' : 'started' };
+}
+
+function isEmpty({ streaming, text, reasoning, providerCalls, sources }: ShownReply): boolean {
+  return !(streaming || text || reasoning || providerCalls || sources);
 }

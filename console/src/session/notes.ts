@@ -1,5 +1,6 @@
 import type { Event } from 'perdure/client';
-import { asText, gist, isRecord, messageOf } from '../data/format';
+import { asKnown, sleepName } from '#conversation';
+import { asText, gist, messageOf } from '../data/format';
 import { causeOf } from '../data/holds';
 
 /** A line in the chat about something that is neither a message nor a call. */
@@ -25,9 +26,10 @@ const CODE_DECISIONS: Record<string, Note> = {
   retry: { text: 'Told to check the code again' },
 };
 
-export function noteOf({ type, data }: Event): Note | undefined {
-  const by = data.by ? ` by ${asText(data.by)}` : '';
-  const sessionId = asText(data.sessionId);
+export function noteOf(event: Event): Note | undefined {
+  const { type, data } = asKnown(event);
+  const by = event.data.by ? ` by ${asText(event.data.by)}` : '';
+  const sessionId = asText(event.data.sessionId);
   switch (type) {
     case 'turn.resumed':
       return data.recovered ? { text: 'Recovered after a crash', tone: 'warn' } : undefined;
@@ -40,7 +42,7 @@ export function noteOf({ type, data }: Event): Note | undefined {
     case 'turn.retried':
       return { text: `Retried${by}: the turn carries on from where it failed` };
     case 'turn.compensating': {
-      const { status, error } = isRecord(data.ending) ? data.ending : { status: 'failed', error: undefined };
+      const { status, error } = data.ending;
       const why = status === 'cancelled' ? 'was cancelled' : `failed${error ? `: ${messageOf(error)}` : ''}`;
       return { text: `Undoing its steps, because the turn ${why}`, tone: 'warn' };
     }
@@ -49,7 +51,7 @@ export function noteOf({ type, data }: Event): Note | undefined {
     case 'session.freed':
       return { text: 'No longer held', tone: 'good' };
     case 'request.answered': {
-      const decision = (asText(data.key).startsWith('#code') ? CODE_DECISIONS : DECISIONS)[asText(data.decision)];
+      const decision = (data.key?.startsWith('#code') ? CODE_DECISIONS : DECISIONS)[data.decision];
       const said = data.reason ?? data.value;
       return {
         ...decision,
@@ -73,8 +75,8 @@ export function noteOf({ type, data }: Event): Note | undefined {
       return { text: `A queued message was dropped: ${gist(data.input)}`, tone: 'warn' };
     case 'wait.started':
       // The failure or the hold before a backoff has said why nothing happens.
-      if (asText(data.key).includes('#backoff')) return undefined;
-      if (asText(data.key).includes('#rate')) return { text: "Waits to keep to the model's rate limit" };
+      if (sleepName(data.key) === 'backoff') return undefined;
+      if (sleepName(data.key) === 'rate limit') return { text: "Waits to keep to the model's rate limit" };
       return {
         text: data.topic
           ? `Waits for the signal “${data.topic}”`

@@ -105,7 +105,7 @@ export function guarded(
   advance: () => Promise<Ending | undefined>,
 ): Promise<Ending | undefined> {
   const held = turn.entry(OUTPUT_KEY)?.intent;
-  if (held && ScreeningStarted.is(held)) return screenOutput(turn, guards, held.data.value);
+  if (held && ScreeningStarted.is(held) && held.data.value) return screenOutput(turn, guards, held.data.value);
   return guards.input.length + guards.output.length === 0 ? advance() : screenRound(turn, guards, advance);
 }
 

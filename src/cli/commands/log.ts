@@ -1,3 +1,4 @@
+import { providerUseOf } from '../../conversation/provider-use.js';
 import {
   type Event,
   MessageDropped,
@@ -12,8 +13,7 @@ import {
 import { ModelCompleted, ModelDelta, ModelStarted } from '../../model/events.js';
 import type { ReplyPart } from '../../model/types.js';
 import { ToolCompleted, ToolStarted } from '../../tool/events.js';
-import { providerUseOf } from '../../trace/provider-use.js';
-import { MapListed } from '../../workflow/map-items.js';
+import { MapListed } from '../../workflow/events.js';
 import { EXIT } from '../exit.js';
 import { type AddCommand, wholeNumber } from '../flags.js';
 import { watchInterrupts } from '../interrupt.js';

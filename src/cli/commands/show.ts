@@ -1,7 +1,7 @@
+import { sleepName } from '../../conversation/sleep-name.js';
 import type { Session, SessionState } from '../../features/sessions/api.js';
 import { WaitStarted } from '../../kernel/events.js';
 import { ModelFailed } from '../../model/events.js';
-import { sleepName } from '../../trace/span-content.js';
 import type { AddCommand } from '../flags.js';
 import { withTenant } from '../open.js';
 import { print, printJson } from '../output.js';

@@ -1,32 +1,37 @@
+import { ConversationFold } from '../../conversation/fold.js';
+import type { CallItem, Change, ReplyItem } from '../../conversation/items.js';
+import type { EventData } from '../../conversation/known-event.js';
+import { providerUseOf } from '../../conversation/provider-use.js';
+import { isLastCall, speaksToUser } from '../../conversation/purpose.js';
+import { sleepName } from '../../conversation/sleep-name.js';
 import {
   ChildStarted,
+  type Ending,
   type Event,
   MessageDropped,
   SessionHeld,
   TurnCompensating,
-  TurnEnded,
   TurnResumed,
   TurnRetried,
-  TurnStarted,
   type Usage,
   WaitCompleted,
   WaitStarted,
 } from '../../kernel/events.js';
 import { addUsage } from '../../kernel/journal.js';
-import { isRecord } from '../../kernel/json.js';
-import { ModelCompleted, type ModelCompletion, ModelDelta, ModelFailed, ModelStarted } from '../../model/events.js';
-import { providerUseOf } from '../../trace/provider-use.js';
-import { sleepName } from '../../trace/span-content.js';
+import type { ModelCompletion } from '../../model/events.js';
 import { duration, oneLine } from '../text.js';
 import type { Screen } from './screen.js';
 import { outputText, sourceText, usageText } from './summary.js';
 
+type CallEnd = Pick<EventData['step.completed'], 'result' | 'error' | 'settledBy'>;
+
 /** Shows a session's events as they come. */
 export class Progress {
   readonly #screen: Screen;
+  readonly #fold = new ConversationFold();
   #usage: Usage;
   /** What is under way, by key. */
-  readonly #open = new Map<unknown, { label: string; since: number; args?: unknown }>();
+  readonly #open = new Map<string, { label: string; since: number }>();
   /** The model call whose text is on the screen. Calls that run beside it are not streamed. */
   #speaker: string | undefined;
   #said = '';
@@ -46,18 +51,40 @@ export class Progress {
 
   /** Takes in an event from before this run, so that a call that a crash cut off can be shown by name. */
   recall(event: Event): void {
-    if (/^(tool|step)\.started$/.test(event.type)) this.#showCall(event);
-    else if (/^(tool|step)\.completed$/.test(event.type)) this.#open.delete(event.data.key);
+    const change = this.#fold.apply(event);
+    if (change?.kind === 'call_started')
+      this.#open.set(change.call.key, { label: nameOf(change.call), since: event.time });
+    else if (change?.kind === 'call_completed') this.#open.delete(change.call.key);
   }
 
   show(event: Event): void {
+    this.#usage = addUsage(this.#usage, event.data.usage);
+    const change = this.#fold.apply(event);
+    if (change) this.#showChange(change, event.time);
+    else this.#showAside(event);
+  }
+
+  #showChange(change: Change, time: number): void {
+    if ('reply' in change) this.#backingOff = change.kind === 'reply_failed' && !change.failure.final;
+    if (change.kind === 'input' && !change.input.steered) this.#said = '';
+    else if (change.kind === 'reply_started') this.#startReply(change.reply, time);
+    else if (change.kind === 'reply_grew' && change.reply.key === this.#speaker) {
+      this.#said += change.text;
+      this.#screen.stream(change.text);
+    } else if (change.kind === 'reply_completed') this.#completeReply(change.reply, change.completion);
+    else if (change.kind === 'reply_failed') this.#failReply(change.failure);
+    else if (change.kind === 'call_started')
+      this.#open.set(change.call.key, { label: nameOf(change.call), since: time });
+    else if (change.kind === 'call_failed') this.#showCall(change.call, change.failure, time);
+    else if (change.kind === 'call_completed') this.#showCall(change.call, change.outcome, time);
+    else if (change.kind === 'turn_ended') this.#endTurn(change.ending);
+  }
+
+  /** Tells of what happens around the conversation. */
+  #showAside(event: Event): void {
     const screen = this.#screen;
     const aside = (text: string): void => screen.line(screen.paint.dim(oneLine(text)));
-    this.#usage = addUsage(this.#usage, event.data.usage);
-    if (event.type.startsWith('model.')) this.#showModel(event);
-    else if (/^(tool|step)\.(started|completed|failed)$/.test(event.type)) this.#showCall(event);
-    else if (TurnStarted.is(event)) this.#said = '';
-    else if (TurnResumed.is(event) && event.data.recovered) aside('↻ Carrying on after a crash.');
+    if (TurnResumed.is(event) && event.data.recovered) aside('↻ Carrying on after a crash.');
     else if (TurnRetried.is(event)) aside('↻ Carrying on from where it failed.');
     else if (TurnCompensating.is(event))
       aside(
@@ -75,46 +102,43 @@ export class Progress {
       const what = topic ? `"${topic}"` : duration((until ?? event.time) - event.time);
       if (sleepName(key) === 'rate limit') aside(`… Waiting for ${what}, to keep to the model's rate limit.`);
       else if (!this.#backingOff) aside(`… Waiting for ${what}.`);
-    } else if (TurnEnded.is(event)) {
-      screen.keepText();
-      this.#open.clear();
-      const output = outputText(event.data.output);
-      if (screen.mode === 'live' && output.trim() !== this.#said.trim()) screen.stream(output);
-      screen.keepText();
     }
   }
 
-  #showModel(event: Event): void {
+  #endTurn(ending: Ending): void {
     const screen = this.#screen;
-    this.#backingOff = ModelFailed.is(event) && !event.data.final;
-    if (ModelStarted.is(event)) {
-      const { key, purpose } = event.data;
-      this.#open.set(key, { label: purpose?.replace('_', ' ') ?? 'thinking', since: event.time });
-      if (this.#speaker && this.#open.has(this.#speaker) && this.#speaker !== key) return;
-      // A summary or a reflection is for the model's own use.
-      this.#speaker = purpose === undefined || purpose === 'last_call' ? key : undefined;
-      this.#said = '';
-    } else if (ModelDelta.is(event) && event.data.key === this.#speaker) {
-      this.#said += event.data.text;
-      screen.stream(event.data.text);
-    } else if (ModelCompleted.is(event)) {
-      this.#open.delete(event.data.key);
-      if (event.data.key === this.#speaker) this.#finishText(event.data);
-      this.#showProviderUse(event.data);
-    } else if (ModelFailed.is(event)) {
-      const { key, error, final, next, retryInMs } = event.data;
-      this.#open.delete(key);
-      if (key === this.#speaker) {
-        screen.discardText();
-        this.#said = '';
-      }
-      const plan = next === 'fallback' ? 'the next model' : `again${retryInMs ? ` in ${duration(retryInMs)}` : ''}`;
-      if (!final) screen.line(screen.paint.yellow(`↻ ${oneLine(error.message, 200)} Trying ${plan}.`));
-    }
+    screen.keepText();
+    this.#open.clear();
+    const output = outputText(ending.output);
+    if (screen.mode === 'live' && output.trim() !== this.#said.trim()) screen.stream(output);
+    screen.keepText();
   }
 
-  #finishText({ content, answer }: ModelCompletion): void {
-    const text = answer ?? content.map((part) => (part.type === 'text' ? part.text : '')).join('');
+  #startReply({ key, purpose }: ReplyItem, time: number): void {
+    this.#open.set(key, { label: isLastCall(purpose) ? 'last call' : (purpose ?? 'thinking'), since: time });
+    if (this.#speaker && this.#open.has(this.#speaker) && this.#speaker !== key) return;
+    this.#speaker = speaksToUser(purpose) ? key : undefined;
+    this.#said = '';
+  }
+
+  #completeReply({ key, text }: ReplyItem, completion: ModelCompletion): void {
+    this.#open.delete(key);
+    if (key === this.#speaker) this.#finishText(completion.answer ?? text);
+    this.#showProviderUse(completion);
+  }
+
+  #failReply({ key, error, final, next, retryInMs }: EventData['model.failed']): void {
+    const screen = this.#screen;
+    this.#open.delete(key);
+    if (key === this.#speaker) {
+      screen.discardText();
+      this.#said = '';
+    }
+    const plan = next === 'fallback' ? 'the next model' : `again${retryInMs ? ` in ${duration(retryInMs)}` : ''}`;
+    if (!final) screen.line(screen.paint.yellow(`↻ ${oneLine(error.message, 200)} Trying ${plan}.`));
+  }
+
+  #finishText(text: string): void {
     const continues = text.startsWith(this.#said);
     if (!continues) this.#screen.discardText();
     this.#screen.stream(continues ? text.slice(this.#said.length) : text);
@@ -135,23 +159,24 @@ export class Progress {
     for (const source of sources) this.#screen.line(paint.dim(`  source: ${sourceText(source)}`));
   }
 
-  #showCall({ type, time, data }: Event): void {
+  /** The line for a call that has ended, or for one of its attempts that has failed. */
+  #showCall(call: CallItem, { result, error, settledBy }: CallEnd, time: number): void {
     const { paint, columns } = this.#screen;
-    const name = oneLine(data.tool ?? this.#open.get(data.key)?.label ?? data.key, 40);
-    if (type.endsWith('.started')) {
-      this.#open.set(data.key, { label: name, since: time, args: data.args });
-      return;
-    }
-    const started = this.#open.get(data.key);
-    this.#open.delete(data.key);
-    const error = isRecord(data.error) ? data.error.message : undefined;
-    const mark = type.endsWith('.failed') ? paint.yellow('!') : error ? paint.red('✗') : paint.green('✓');
-    const remark = data.settledBy
-      ? `settled by ${oneLine(data.settledBy, 30)}`
-      : started && type.endsWith('.completed') && duration(time - started.since);
-    const args = oneLine(started?.args ?? '', Math.max(20, columns - name.length - 30));
+    const name = nameOf(call);
+    const started = this.#open.get(call.key);
+    this.#open.delete(call.key);
+    const ended = call.status === 'completed';
+    const mark = !ended ? paint.yellow('!') : error?.message ? paint.red('✗') : paint.green('✓');
+    const remark = settledBy
+      ? `settled by ${oneLine(settledBy, 30)}`
+      : started && ended && duration(time - started.since);
+    const args = oneLine((started && call.args) ?? '', Math.max(20, columns - name.length - 30));
     this.#screen.line([mark, paint.bold(name), args, remark && paint.dim(`· ${remark}`)].filter(Boolean).join(' '));
-    const outcome = oneLine(error ?? data.result ?? '', error ? 300 : columns - 6);
+    const outcome = oneLine(error?.message ?? result ?? '', error?.message ? 300 : columns - 6);
     if (outcome) this.#screen.line(paint.dim(`  └ ${outcome}`));
   }
+}
+
+function nameOf({ ranAs }: CallItem): string {
+  return oneLine(ranAs, 40);
 }

@@ -1,3 +1,4 @@
+import type { KnownType } from '../../conversation/known-event.js';
 import { pairKey, type Sql } from '../../store/database.js';
 
 /** Whether a session has ever been sent mail with this id, read or not. */
@@ -6,7 +7,7 @@ export async function wasDelivered(sql: Sql, uid: string, mailId: string): Promi
 }
 
 export async function hasOpenTurn(sql: Sql, uid: string): Promise<boolean> {
-  const [last] = await sql.all<{ type: string }>(
+  const [last] = await sql.all<{ type: KnownType }>(
     "select type from perdure.events where uid = ? and type in ('turn.started', 'turn.retried', 'turn.ended') order by seq desc limit 1",
     [uid],
   );

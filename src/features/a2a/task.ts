@@ -1,20 +1,12 @@
 import { Artifact, Message, type Part, Role, type Task, TaskState, type TaskStatus } from '@a2a-js/sdk';
-import {
-  type Ending,
-  type Event,
-  MessageDropped,
-  type Request,
-  RequestAnswered,
-  RequestClosed,
-  RequestOpened,
-  TurnEnded,
-  TurnStarted,
-} from '../../kernel/events.js';
+import { ConversationFold } from '../../conversation/fold.js';
+import type { Change } from '../../conversation/items.js';
+import { speaksToUser } from '../../conversation/purpose.js';
+import { type Ending, type Event, MessageDropped, type Request, TurnStarted } from '../../kernel/events.js';
 import { isRecord, type Json } from '../../kernel/json.js';
 import { CANCELLED } from '../../kernel/lifecycle.js';
 import { DECISIONS } from '../../kernel/request.js';
 import type { SessionRow } from '../../kernel/store.js';
-import { ModelDelta, ModelStarted } from '../../model/events.js';
 import { toParts } from '../../net/a2a-parts.js';
 import type { Core } from '../../runtime/core.js';
 import { SessionLog } from '../sessions/log.js';
@@ -47,9 +39,7 @@ export class TaskView {
   draft = { attempt: '', text: '' };
   readonly #core: Core;
   readonly #said: { role: Role; parts: Part[]; messageId: string; answers?: string }[] = [];
-  readonly #speaking = new Set<string>();
-  /** Requests about changed code. They are for operators, so the caller neither sees nor answers them. */
-  readonly #hidden = new Set<unknown>();
+  readonly #fold = new ConversationFold();
 
   constructor(core: Core, row: SessionRow, record: TaskRecord) {
     this.#core = core;
@@ -126,7 +116,7 @@ export class TaskView {
   #apply(event: Event): void {
     const before = this.mark;
     this.seq = event.seq;
-    if (this.started) this.#applyInTurn(event);
+    if (this.started) this.#applyInTurn(this.#fold.apply(event));
     else if (TurnStarted.is(event) || MessageDropped.is(event)) {
       if (event.data.messageId !== mailIdOf(this.record.key)) return;
       this.#said.push({ role: Role.ROLE_USER, parts: toParts(event.data.input), messageId: this.record.messageId });
@@ -137,29 +127,25 @@ export class TaskView {
     if (this.mark !== before) this.time = Math.max(this.time, event.time);
   }
 
-  #applyInTurn(event: Event): void {
+  #applyInTurn(change: Change | undefined): void {
+    // A request about changed code is for operators, so the caller neither sees nor answers it.
+    if (!change || ('request' in change && change.request?.kind === 'code_changed')) return;
     const { key } = this.record;
-    if (RequestOpened.is(event) && event.data.kind === 'code_changed') this.#hidden.add(event.data.id);
-    if (event.type.startsWith('request.') && this.#hidden.has(event.data.id)) return;
-    if (RequestOpened.is(event)) {
-      const { id, sessionId, kind, tool, args, message, expiresAt } = event.data;
-      const request = { id, sessionId, kind, tool, args, message, expiresAt };
-      this.requests.set(id, request);
-      this.#said.push({ role: Role.ROLE_AGENT, parts: askingParts([request]), messageId: `${key}-${id}` });
-    } else if (RequestAnswered.is(event)) {
-      const { id, decision, value = decision } = event.data;
+    if (change.kind === 'request_opened') {
+      const { request } = change;
+      this.requests.set(request.id, request);
+      this.#said.push({ role: Role.ROLE_AGENT, parts: askingParts([request]), messageId: `${key}-${request.id}` });
+    } else if (change.kind === 'request_answered') {
+      const { id, decision, value = decision } = change.answer;
       this.requests.delete(id);
       const parts = toParts(value ?? 'null');
       this.#said.push({ role: Role.ROLE_USER, parts, messageId: `${key}-${id}-answer`, answers: id });
-    } else if (RequestClosed.is(event)) this.requests.delete(event.data.id);
-    else if (ModelStarted.is(event)) {
-      // Summaries, reflections and a guardrail's verdicts are not addressed to the caller.
-      if ((event.data.purpose ?? 'last_call') === 'last_call') this.#speaking.add(event.data.key);
-    } else if (ModelDelta.is(event) && this.#speaking.has(event.data.key)) {
-      const attempt = `${event.data.key}#${event.data.attempt}`;
-      this.draft = { attempt, text: (attempt === this.draft.attempt ? this.draft.text : '') + event.data.text };
-    } else if (TurnEnded.is(event)) {
-      this.ending = event.data;
+    } else if (change.kind === 'request_closed') this.requests.delete(change.id);
+    else if (change.kind === 'reply_grew' && speaksToUser(change.reply.purpose)) {
+      const { reply } = change;
+      this.draft = { attempt: `${reply.key}#${reply.attempt}`, text: reply.text };
+    } else if (change.kind === 'turn_ended') {
+      this.ending = change.ending;
       this.requests.clear();
     }
   }

@@ -6,6 +6,7 @@ import { checkName } from '../../kernel/options.js';
 import type { Parts } from '../../runtime/parts.js';
 import type { LineOf } from '../../store/archive/lines.js';
 import { acceptValue, invalid } from '../accept.js';
+import { SessionImported } from '../events.js';
 import { newRoot } from '../sessions/create.js';
 import { ChatLog } from './chat-events.js';
 import { conversation, parseWith } from './chat-format.js';
@@ -34,7 +35,7 @@ export function chatLines(
   log.endTurn();
 
   let head = '';
-  const imported = { type: 'session.imported', data: { metadata, messageFields } };
+  const imported = SessionImported({ metadata, messageFields });
   const events = [imported, ...log.events].map(({ type, data: given }, index): LineOf<'event'> => {
     const data = acceptFields(parts, given);
     const event = { seq: index + 1, type, time: now };

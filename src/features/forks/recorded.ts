@@ -1,3 +1,4 @@
+import { isEvent, isOneOf } from '../../conversation/known-event.js';
 import { ChildCompleted, ChildStarted, type Event, TurnStarted } from '../../kernel/events.js';
 import { canonical, type Json, toJson } from '../../kernel/json.js';
 import { readEvents } from '../../kernel/pages.js';
@@ -81,14 +82,13 @@ class CallReader {
   #input: Json = null;
 
   apply(event: Event): void {
-    const { seq, type } = event;
-    const { key, tool, args, result, error, settledBy } = event.data;
+    const { seq } = event;
     if (TurnStarted.is(event)) {
       this.#input = event.data.input;
       this.#args.clear();
     } else if (ModelCompleted.is(event)) {
       const calls = event.data.content.filter((part) => part.type === 'call');
-      for (const [index, call] of calls.entries()) this.#args.set(`${key}.${index}`, call.args);
+      for (const [index, call] of calls.entries()) this.#args.set(`${event.data.key}.${index}`, call.args);
     } else if (ChildStarted.is(event)) {
       const child = { seq: Number.POSITIVE_INFINITY, child: event.data.uid };
       // A child that is retried counts where its last attempt ends.
@@ -97,10 +97,11 @@ class CallReader {
       this.#children.set(event.data.sessionId, child);
       this.finished.push(child);
     } else if (ChildCompleted.is(event)) Object.assign(this.#children.get(event.data.sessionId) ?? {}, { seq });
-    else if (type === 'tool.started') this.#args.set(key, args);
-    else if (/^(tool|step|send)\.completed$/.test(type) && !error) {
+    else if (isEvent(event, 'tool.started')) this.#args.set(event.data.key, event.data.args);
+    else if (isOneOf(event, 'tool.completed', 'step.completed', 'send.completed') && !event.data.error) {
+      const { key, tool, result, settledBy } = event.data;
       // A workflow's step has no arguments of its own: what it does follows from the turn's input.
-      const given = type === 'tool.completed' ? this.#args.get(key) : { input: this.#input };
+      const given = event.type === 'tool.completed' ? this.#args.get(key) : { input: this.#input };
       const reused = settledBy === 'recording';
       if (given !== undefined)
         this.finished.push({ seq, call: canonical([tool ?? key, given]), result: toJson(result), reused });

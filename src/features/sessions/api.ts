@@ -1,8 +1,8 @@
+import type { ProviderUse } from '../../conversation/provider-use.js';
 import type { StoredError } from '../../kernel/errors.js';
 import type { Answer, Event, Held, Request, Status, StopReason, Usage } from '../../kernel/events.js';
 import type { Json } from '../../kernel/json.js';
 import type { ForkEffects } from '../../tool/fork-effects.js';
-import type { ProviderUse } from '../../trace/provider-use.js';
 
 export interface SessionState {
   id: string;

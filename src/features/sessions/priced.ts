@@ -5,11 +5,11 @@ import type { NewSession } from '../../kernel/store.js';
 import { unpriced } from '../../model/budget.js';
 import type { Core } from '../../runtime/core.js';
 import { TENANT_BUDGET } from '../../runtime/services.js';
+import type { Caps } from '../../store/budgets.js';
 import { isStorable } from '../accept.js';
-import type { StartOptions } from './api.js';
 
 /** Refuses, before anything is stored, a session with a model whose cost could not be counted against its dollar cap. */
-export async function checkPriced(core: Core, session: NewSession, budget: StartOptions['budget']): Promise<void> {
+export async function checkPriced(core: Core, session: NewSession, budget: string | Caps | undefined): Promise<void> {
   const { services, registry } = core;
   const cap = await dollarCapOf(core, session.tenant, budget);
   if (cap === undefined) return;
@@ -23,7 +23,7 @@ export async function checkPriced(core: Core, session: NewSession, budget: Start
   }
 }
 
-async function dollarCapOf(core: Core, tenant: string, budget: StartOptions['budget']): Promise<string | undefined> {
+async function dollarCapOf(core: Core, tenant: string, budget: string | Caps | undefined): Promise<string | undefined> {
   if (typeof budget === 'object' && typeof budget?.usd === 'number') return 'the session';
   const names = [budget, core.controls.get(tenant, 'capped') && TENANT_BUDGET].filter(isStorable);
   for (const name of names)

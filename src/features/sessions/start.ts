@@ -1,6 +1,7 @@
 import type { Definition } from '../../definition/definition.js';
 import type { Fields } from '../../kernel/events.js';
 import { redactionsFor } from '../../runtime/guards.js';
+import type { Caps } from '../../store/budgets.js';
 import { acceptInput, acceptText, acceptUser } from '../accept.js';
 import { acceptCaps, findBudget } from '../budgets/caps.js';
 import type { TenantScope } from '../operation.js';
@@ -13,7 +14,7 @@ export async function createSession(
   scope: TenantScope,
   agent: string | Definition,
   given: unknown,
-  { id, budget, user, by, bind }: StartOptions,
+  { id, budget, user, by, bind }: Omit<StartOptions, 'budget'> & { budget?: string | Caps },
   { face, inherited = {}, before }: Extras = {},
 ): Promise<Creation> {
   const { core, tenant } = scope;

@@ -2,8 +2,9 @@ import { SUMMARY, summaryRequest } from '../../agent/context/summary.js';
 import { JUDGING, PromptSet } from '../../agent/events.js';
 import { type Recipe, stepRequest } from '../../agent/request.js';
 import { transcriptFold } from '../../agent/transcript.js';
+import { isOneOf } from '../../conversation/known-event.js';
 import { PerdureError } from '../../kernel/errors.js';
-import { type Event, eventType, TurnEnded } from '../../kernel/events.js';
+import { type Event, TurnEnded } from '../../kernel/events.js';
 import { digest } from '../../kernel/ids.js';
 import { asText } from '../../kernel/json.js';
 import { readEvents } from '../../kernel/pages.js';
@@ -16,8 +17,8 @@ import { forReaders } from '../../tool/withheld.js';
 import { applyChange, digestOf, type ExactRequest, wasWitnessed } from '../../trace/request-change.js';
 import { acceptCount } from '../accept.js';
 
-/** An intent, as the agent loop writes it. */
-const AgentIntent = eventType<Recipe & { drop?: number; inputTokens?: number; words?: number }>('model.started');
+/** What the agent loop adds to the intent of a model call. */
+type AgentIntent = Recipe & { drop?: number; inputTokens?: number; words?: number };
 
 const WITHHELD = '[Withheld from readers by a guardrail.]';
 
@@ -69,7 +70,8 @@ function intentOf({ id }: SessionRow, events: readonly Event[]): Event {
   const intent = events.findLast(
     (each) => ModelStarted.is(each) && each.data.key === key && each.data.attempt === attempt,
   );
-  if (last?.type.startsWith('model.') && (intent || ModelCompleted.is(last))) return intent ?? last;
+  const ofModel = last && isOneOf(last, 'model.started', 'model.delta', 'model.completed', 'model.failed');
+  if (ofModel && (intent || ModelCompleted.is(last))) return intent ?? last;
   throw new PerdureError(
     'not_found',
     `Event ${events.length} of session "${id}" is ${last?.type}, and no request was sent for it. The model calls' numbers are shown by: perdure trace ${id}`,
@@ -80,8 +82,8 @@ function rebuild(
   before: readonly Event[],
   intent: Event,
 ): { request: ModelRequest; reason: string | null } | undefined {
-  if (!AgentIntent.is(intent)) return undefined;
-  const { purpose, resultChars, drop, inputTokens, words } = intent.data;
+  if (!ModelStarted.is(intent)) return undefined;
+  const { purpose, resultChars, drop, inputTokens, words }: AgentIntent = intent.data;
   const fold = transcriptFold(resultChars);
   const transcript = fold.initial();
   const released = new Set(before.flatMap((event) => (TurnEnded.is(event) ? asText(event.data.output ?? '') : [])));

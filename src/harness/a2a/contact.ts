@@ -1,4 +1,4 @@
-import { type Fold, type HarnessTurn, isPassing } from '../adapter.js';
+import { type Fold, type HarnessTurn, isEvent, isPassing } from '../adapter.js';
 import type { Remote } from './remote.js';
 
 /** How many steps of each name this turn has finished. They run one at a time, with keys such as `poll.3`. */
@@ -9,10 +9,10 @@ export type Connect = () => Promise<Remote>;
 export const fold: Fold<Finished> = {
   version: 1,
   initial: () => ({}),
-  apply(finished, { type, data }) {
-    if (type === 'turn.started') for (const name of Object.keys(finished)) finished[name] = 0;
-    if (type !== 'step.completed') return;
-    const [name = '', count] = String(data.key).split('.');
+  apply(finished, event) {
+    if (isEvent(event, 'turn.started')) for (const name of Object.keys(finished)) finished[name] = 0;
+    if (!isEvent(event, 'step.completed')) return;
+    const [name = '', count] = event.data.key.split('.');
     finished[name] = Number(count);
   },
 };

@@ -94,7 +94,7 @@ async function converse(turn: HarnessTurn<State>, { name, effect, timeoutSeconds
   const reply = new Reply(turn, `acp/${name}`);
   const updates = new Updates(turn, reply);
   const step = {
-    kind: 'prompt',
+    kind: 'prompt' as const,
     permitted: true,
     effect,
     timeoutSeconds,

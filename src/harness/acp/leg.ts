@@ -1,10 +1,10 @@
 import type { RequestPermissionRequest, ToolCallUpdate } from '@agentclientprotocol/sdk';
 import { z } from 'zod';
-import { asText, type HarnessTurn, PerdureError, type StoredError, toJson } from '../adapter.js';
+import { AcpConnected, asText, type HarnessTurn, PerdureError, type StoredError, toJson } from '../adapter.js';
 import { recap } from '../outside/recap.js';
 import type { Assistant, Launch } from './assistant.js';
 import type { Processes } from './processes.js';
-import { Connected, type State, type Updates } from './updates.js';
+import type { State, Updates } from './updates.js';
 
 const AssistantCall = z.object({ name: z.string(), args: z.json() });
 export type AssistantCall = z.infer<typeof AssistantCall>;
@@ -62,7 +62,7 @@ async function begin(leg: Leg, assistant: Assistant, signal: AbortSignal): Promi
   const earlier = turn.state.acpSession;
   const acpSession = await assistant.open(earlier);
   const reloaded = acpSession === earlier;
-  turn.record(Connected({ acpSession, reloaded }));
+  turn.record(AcpConnected({ acpSession, reloaded }));
   await turn.flush();
   signal.throwIfAborted();
   assistant.prompt(promptOf(leg, reloaded));

@@ -1,5 +1,15 @@
 import type { SessionUpdate } from '@agentclientprotocol/sdk';
-import { eventType, type Fold, type HarnessTurn, isRecord, type Json, toJson } from '../adapter.js';
+import {
+  AcpConnected,
+  AcpCosted,
+  AcpThought,
+  AcpUpdated,
+  type Fold,
+  type HarnessTurn,
+  isEvent,
+  isRecord,
+  toJson,
+} from '../adapter.js';
 import { beginsAfresh, emptyOutside, foldOutside, type Outside, type Reply } from '../outside/reply.js';
 
 export interface State extends Outside {
@@ -14,28 +24,23 @@ export interface State extends Outside {
   cut?: string;
 }
 
-export const Connected = eventType<{ acpSession: string; reloaded: boolean }>('acp.connected');
-const Updated = eventType<{ update: Json }>('acp.update');
-const Thought = eventType<{ text: string }>('acp.thought');
-const Costed = eventType<{ sessionUsd: number }>('acp.cost');
-
 export const fold: Fold<State> = {
   version: 1,
   initial: () => ({ ...emptyOutside(), sessionUsd: 0, turnUsd: 0, answerAt: 0 }),
   apply(state, event) {
     foldOutside(state, event);
     // A fork that loaded its parent's ACP session would add to the parent's conversation.
-    if (event.type === 'session.forked') state.acpSession = undefined;
+    if (isEvent(event, 'session.forked')) state.acpSession = undefined;
     if (beginsAfresh(event)) Object.assign(state, { turnUsd: 0, answerAt: 0, cut: undefined });
-    else if (event.type === 'prompt.failed') state.cut = String(event.data.key);
-    else if (Connected.is(event)) {
+    else if (isEvent(event, 'prompt.failed')) state.cut = event.data.key;
+    else if (AcpConnected.is(event)) {
       state.acpSession = event.data.acpSession;
       state.answerAt = state.text.length;
       if (!event.data.reloaded) state.sessionUsd = 0;
-    } else if (Updated.is(event)) {
+    } else if (AcpUpdated.is(event)) {
       const { update } = event.data;
       if (isRecord(update) && update.sessionUpdate === 'tool_call') state.answerAt = state.text.length;
-    } else if (Costed.is(event)) {
+    } else if (AcpCosted.is(event)) {
       const { sessionUsd } = event.data;
       // A total that falls has started again from nothing in a new process.
       state.turnUsd += sessionUsd - (sessionUsd < state.sessionUsd ? 0 : state.sessionUsd);
@@ -62,10 +67,11 @@ export class Updates {
       this.#endThought();
       this.#reply.add(update.content.text);
     } else if (update.sessionUpdate === 'usage_update') {
-      if (update.cost?.currency === 'USD') this.#turn.record(Costed({ sessionUsd: Math.max(0, update.cost.amount) }));
+      if (update.cost?.currency === 'USD')
+        this.#turn.record(AcpCosted({ sessionUsd: Math.max(0, update.cost.amount) }));
     } else {
       if (update.sessionUpdate === 'tool_call') this.flush();
-      this.#turn.record(Updated({ update: toJson(update) ?? null }));
+      this.#turn.record(AcpUpdated({ update: toJson(update) ?? null }));
     }
   }
 
@@ -76,7 +82,7 @@ export class Updates {
   }
 
   #endThought(): void {
-    if (this.#thought) this.#turn.record(Thought({ text: this.#thought }));
+    if (this.#thought) this.#turn.record(AcpThought({ text: this.#thought }));
     this.#thought = '';
   }
 }

@@ -1,21 +1,22 @@
 import type { Interactions } from '@google/genai';
-import { eventType, type Fold, type HarnessTurn, messageOf } from '../adapter.js';
+import {
+  type Fold,
+  type GeminiMark,
+  GeminiPolling,
+  GeminiReached,
+  GeminiWorked,
+  type HarnessTurn,
+  messageOf,
+} from '../adapter.js';
 import { beginsAfresh, emptyOutside, foldOutside, type Outside, type Reply } from '../outside/reply.js';
 import { isRefusal, ONCE, type Service } from './service.js';
 
-/** An event of the job's stream, and how much text had come by its end. */
-type Mark = { eventId: string; chars: number };
-
 export interface State extends Outside {
   /** All up to here is in the log. */
-  mark?: Mark;
+  mark?: GeminiMark;
   /** The stream cannot be resumed, so the job is only polled. */
   polling?: boolean;
 }
-
-const Reached = eventType<Mark>('gemini.reached');
-const Worked = eventType<{ step: string; text?: string }>('gemini.worked');
-const Polling = eventType<{ reason: string }>('gemini.polling');
 
 export const fold: Fold<State> = {
   version: 1,
@@ -23,8 +24,8 @@ export const fold: Fold<State> = {
   apply(state, event) {
     foldOutside(state, event);
     if (beginsAfresh(event)) Object.assign(state, { mark: undefined, polling: false });
-    else if (Reached.is(event)) state.mark = event.data;
-    else if (Polling.is(event)) state.polling = true;
+    else if (GeminiReached.is(event)) state.mark = event.data;
+    else if (GeminiPolling.is(event)) state.polling = true;
   },
 };
 
@@ -69,11 +70,11 @@ function limited(signal: AbortSignal, ms: number = ONCE.timeout): AbortSignal {
 async function listen({ turn, service, reply, id, quietMs }: Watch, signal: AbortSignal): Promise<void> {
   const { mark } = turn.state;
   let chars = mark?.chars ?? 0;
-  let marks: Mark[] = [];
+  let marks: GeminiMark[] = [];
   reply.onFlush = () => {
     const reached = marks.findLast((each) => each.chars <= turn.state.chars);
     marks = marks.filter((each) => each.chars > turn.state.chars);
-    if (reached) turn.record(Reached(reached));
+    if (reached) turn.record(GeminiReached(reached));
   };
   const done = new AbortController();
   let quiet: NodeJS.Timeout | undefined;
@@ -85,18 +86,18 @@ async function listen({ turn, service, reply, id, quietMs }: Watch, signal: Abor
       quiet.refresh();
       const { event_id: eventId } = event;
       const { text = '', work } = contentOf(event);
-      if (!eventId && (text || work)) return turn.record(Polling({ reason: 'An event has no id.' }));
+      if (!eventId && (text || work)) return turn.record(GeminiPolling({ reason: 'An event has no id.' }));
       reply.add(text, chars);
       chars += text.length;
       if (eventId) marks.push({ eventId, chars });
       if (!work) continue;
       // With its mark in the same commit, so that it is never logged again.
       reply.flush(true);
-      turn.record(Worked(work));
+      turn.record(GeminiWorked(work));
     }
   } catch (error) {
     // A stream that breaks is taken up at the next look.
-    if (isRefusal(error)) turn.record(Polling({ reason: messageOf(error) }));
+    if (isRefusal(error)) turn.record(GeminiPolling({ reason: messageOf(error) }));
   } finally {
     clearTimeout(quiet);
     done.abort();

@@ -1,7 +1,4 @@
-import { isRecord, type Json } from '../adapter.js';
-
-/** One item of a list, after the cell that holds the items before it. The first has -1 there. */
-export type Cell = [before: number, item: Json];
+import { type Cell, isRecord, type Json } from '../adapter.js';
 
 const SHORT = 8;
 

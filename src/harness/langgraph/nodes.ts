@@ -1,7 +1,7 @@
 import { BaseCallbackHandler } from '@langchain/core/callbacks/base';
 import { Command, ParentCommand } from '@langchain/langgraph';
-import { type HarnessTurn, isRecord, PerdureError } from '../adapter.js';
-import { GraphNode, type GraphState } from './state.js';
+import { GraphNode, type HarnessTurn, isRecord, PerdureError } from '../adapter.js';
+import type { GraphState } from './state.js';
 
 /**
  * Watches a graph's nodes, each known by its namespace, as in `team:TASK|writer:TASK`. It puts a node that was cut off

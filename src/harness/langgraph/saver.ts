@@ -15,18 +15,19 @@ import {
   TASKS,
   WRITES_IDX_MAP,
 } from '@langchain/langgraph-checkpoint';
-import { type NewEvent, PerdureError } from '../adapter.js';
-import { type Cell, Lists } from './lists.js';
 import {
-  type Address,
+  type Cell,
+  type GraphAddress,
   GraphCheckpoint,
   GraphCleared,
-  type GraphState,
+  type GraphSaved,
+  type GraphValue,
   GraphWrites,
-  keyOf,
-  type Saved,
-  type Value,
-} from './state.js';
+  type NewEvent,
+  PerdureError,
+} from '../adapter.js';
+import { Lists } from './lists.js';
+import { type GraphState, keyOf } from './state.js';
 
 /** The part of a turn that checkpoints need. */
 export interface GraphLog {
@@ -120,7 +121,7 @@ export class LogSaver extends BaseCheckpointSaver {
   }
 
   /** The session's own thread is stored without its name, since a fork reads it under another. */
-  #addressOf(config: RunnableConfig): Address {
+  #addressOf(config: RunnableConfig): GraphAddress {
     const { thread_id, checkpoint_ns = '' } = config.configurable ?? {};
     if (thread_id === undefined)
       throw new PerdureError('invalid_input', 'A checkpoint needs a "thread_id" in "configurable".');
@@ -128,12 +129,12 @@ export class LogSaver extends BaseCheckpointSaver {
     return { thread, namespace: checkpoint_ns, id: getCheckpointId(config) };
   }
 
-  #configOf({ thread, namespace, id }: Address): RunnableConfig {
+  #configOf({ thread, namespace, id }: GraphAddress): RunnableConfig {
     return { configurable: { thread_id: thread || this.#log.sessionId, checkpoint_ns: namespace, checkpoint_id: id } };
   }
 
   /** Latest first. Ids hold the time of the worker that made them, so the log's order is the one to trust. */
-  #find(thread: string | undefined, namespace: string | undefined): Saved[] {
+  #find(thread: string | undefined, namespace: string | undefined): GraphSaved[] {
     return Object.values(this.#log.state.checkpoints)
       .filter(
         (saved) => (thread ?? saved.thread) === saved.thread && (namespace ?? saved.namespace) === saved.namespace,
@@ -141,7 +142,7 @@ export class LogSaver extends BaseCheckpointSaver {
       .reverse();
   }
 
-  async #tuple(saved: Saved): Promise<CheckpointTuple> {
+  async #tuple(saved: GraphSaved): Promise<CheckpointTuple> {
     const checkpoint: Checkpoint = { ...(await this.#load<Checkpoint>(saved.checkpoint)), channel_values: {} };
     const versions = checkpoint.channel_versions;
     for (const [channel, version] of Object.entries(versions)) {
@@ -164,20 +165,20 @@ export class LogSaver extends BaseCheckpointSaver {
     };
   }
 
-  #writesOf({ thread, namespace, id }: Address): Promise<CheckpointPendingWrite[]> {
+  #writesOf({ thread, namespace, id }: GraphAddress): Promise<CheckpointPendingWrite[]> {
     const writes = (this.#log.state.writes[keyOf(thread, namespace, id)] ?? []).toSorted((a, b) =>
       compareWritesSortKeys([a.path, a.task, a.index], [b.path, b.task, b.index]),
     );
     return Promise.all(writes.map(async ({ task, channel, value }) => [task, channel, await this.#load(value)]));
   }
 
-  #pack([type, bytes]: [string, Uint8Array], cells: Cell[]): Value {
+  #pack([type, bytes]: [string, Uint8Array], cells: Cell[]): GraphValue {
     const buffer = Buffer.from(bytes);
     if (type !== 'json') return { type, base64: buffer.toString('base64') };
     return { json: this.#lists.pack(JSON.parse(buffer.toString()), cells) };
   }
 
-  #load<Loaded>(value: Value): Promise<Loaded> {
+  #load<Loaded>(value: GraphValue): Promise<Loaded> {
     if ('json' in value) return this.serde.loadsTyped('json', JSON.stringify(this.#lists.unpack(value.json)));
     return this.serde.loadsTyped(value.type, new Uint8Array(Buffer.from(value.base64, 'base64')));
   }

@@ -1,27 +1,23 @@
-import { type Event, eventType, type Fold, type Json } from '../adapter.js';
-import type { Cell } from './lists.js';
-
-/** A serialised value: packed JSON, or bytes in base64. */
-export type Value = { json: Json } | { type: string; base64: string };
-
-export type Address = { thread: string; namespace: string; id: string };
-export type Saved = Address & { parent?: string; checkpoint: Value; metadata: Value };
-export type Write = { task: string; path: string; index: number; channel: string; value: Value };
-
-/** `values` has only the channels that changed. One that was emptied has no value. */
-export const GraphCheckpoint = eventType<
-  Saved & { values: { channel: string; version: string | number; value?: Value }[]; cells: Cell[] }
->('graph.checkpoint');
-export const GraphWrites = eventType<Address & { task: string; writes: Write[]; cells: Cell[] }>('graph.writes');
-export const GraphCleared = eventType<{ thread: string }>('graph.cleared');
-/** A node that must not run twice unasked is running its own code. `node` is its namespace, which ends in its task. */
-export const GraphNode = eventType<{ node: string }>('graph.node');
+import {
+  type Cell,
+  type Event,
+  type Fold,
+  GraphCheckpoint,
+  GraphCleared,
+  GraphNode,
+  type GraphSaved,
+  type GraphValue,
+  type GraphWrite,
+  GraphWrites,
+  isEvent,
+  isOneOf,
+} from '../adapter.js';
 
 export interface GraphState {
   cells: Cell[];
-  checkpoints: Record<string, Saved>;
-  values: Record<string, Value | undefined>;
-  writes: Record<string, Write[]>;
+  checkpoints: Record<string, GraphSaved>;
+  values: Record<string, GraphValue | undefined>;
+  writes: Record<string, GraphWrite[]>;
   /** The last checkpoint of this turn, once its input is in one. */
   latest?: string;
   /** The key of the last request or wait since that checkpoint. */
@@ -65,7 +61,7 @@ function applyToCheckpoints(state: GraphState, event: Event): void {
 }
 
 /** The first write to a place stands, except for errors and interrupts, whose places are below 0. */
-function addWrite(writes: Write[], write: Write): Write[] {
+function addWrite(writes: GraphWrite[], write: GraphWrite): GraphWrite[] {
   const place = writes.findIndex(({ task, index }) => task === write.task && index === write.index);
   if (place < 0) writes.push(write);
   else if (write.index < 0) writes[place] = write;
@@ -73,7 +69,6 @@ function addWrite(writes: Write[], write: Write): Write[] {
 }
 
 function applyToNodes(state: GraphState, event: Event): void {
-  const { type, data } = event;
   if (GraphNode.is(event)) {
     const { node } = event.data;
     state.nodes[node] = { starts: (state.nodes[node]?.starts ?? 0) + 1, waited: false };
@@ -84,9 +79,10 @@ function applyToNodes(state: GraphState, event: Event): void {
       if (event.data.writes.some(({ index }) => index < 0)) run.waited = true;
       else delete state.nodes[node];
     }
-  } else if ((type === 'request.opened' || type === 'wait.started') && typeof data.key === 'string') {
-    state.asked = data.key;
-    for (const [node, run] of Object.entries(state.nodes)) if (data.key.startsWith(node)) run.waited = true;
-  } else if (type === 'session.forked') state.nodes = {};
-  else if (type === 'turn.started') Object.assign(state, { nodes: {}, latest: undefined, asked: undefined });
+  } else if (isOneOf(event, 'request.opened', 'wait.started') && event.data.key !== undefined) {
+    const { key } = event.data;
+    state.asked = key;
+    for (const [node, run] of Object.entries(state.nodes)) if (key.startsWith(node)) run.waited = true;
+  } else if (isEvent(event, 'session.forked')) state.nodes = {};
+  else if (isEvent(event, 'turn.started')) Object.assign(state, { nodes: {}, latest: undefined, asked: undefined });
 }

@@ -1,4 +1,13 @@
-import { type Event, eventType, type HarnessTurn, type Usage } from '../adapter.js';
+import {
+  type Event,
+  type HarnessTurn,
+  isEvent,
+  isOneOf,
+  ModelCompleted,
+  ModelDelta,
+  ModelStarted,
+  type Usage,
+} from '../adapter.js';
 
 /** What every harness for an outside agent keeps in its fold. */
 export interface Outside {
@@ -13,11 +22,6 @@ export interface Outside {
 
 type Labels = { key: string; attempt: number; model: string };
 
-// An outside agent's turn is logged as one model call, so that terminals, traces and costs show it like any other.
-const Started = eventType<Labels & { estimate: Usage }>('model.started');
-const Delta = eventType<{ key: string; attempt: number; text: string; chars: number }>('model.delta');
-const Completed = eventType<Labels & { content: object[]; finish: 'stop'; usage: Usage }>('model.completed');
-
 const INTERVAL_MS = 50;
 // Secrets are taken out of one event at a time, so a word that may be half of one waits for its end.
 const LAST_WORD = /[!-~]*$/;
@@ -29,18 +33,18 @@ export function emptyOutside(forks = 0): Outside {
 }
 
 /** Whether the event makes the turn begin from nothing. */
-export function beginsAfresh({ type }: Event): boolean {
-  return type === 'turn.started' || type === 'session.forked';
+export function beginsAfresh(event: Event): boolean {
+  return isOneOf(event, 'turn.started', 'session.forked');
 }
 
 export function foldOutside(state: Outside, event: Event): void {
-  if (beginsAfresh(event)) Object.assign(state, emptyOutside(state.forks + Number(event.type === 'session.forked')));
+  if (beginsAfresh(event)) Object.assign(state, emptyOutside(state.forks + Number(isEvent(event, 'session.forked'))));
   else if (event.data.key !== keyOf(state, 'reply')) return;
-  else if (Started.is(event)) state.reply = 'open';
-  else if (Completed.is(event)) state.reply = 'closed';
-  else if (Delta.is(event)) {
+  else if (ModelStarted.is(event)) state.reply = 'open';
+  else if (ModelCompleted.is(event)) state.reply = 'closed';
+  else if (ModelDelta.is(event)) {
     state.text += event.data.text;
-    state.chars = event.data.chars;
+    state.chars = event.data.chars ?? state.text.length;
   }
 }
 
@@ -48,7 +52,10 @@ export function keyOf({ forks }: Outside, name: string): string {
   return forks === 0 ? name : `fork${forks}.${name}`;
 }
 
-/** Streams what an outside agent says into the log. Opening and closing it again in a replay adds nothing. */
+/**
+ * Streams what an outside agent says into the log, as one model call, so that terminals, traces and costs show it like
+ * any other. Opening and closing it again in a replay adds nothing.
+ */
 export class Reply {
   /** Called in the tick that logs text, so what it records shares that commit. */
   onFlush: () => void = () => {};
@@ -60,7 +67,7 @@ export class Reply {
   constructor(turn: HarnessTurn<Outside>, model: string) {
     this.#turn = turn;
     this.#labels = { key: keyOf(turn.state, 'reply'), attempt: 1, model };
-    if (turn.state.reply === 'unopened') turn.record(Started({ ...this.#labels, estimate: NO_USAGE }));
+    if (turn.state.reply === 'unopened') turn.record(ModelStarted({ ...this.#labels, estimate: NO_USAGE }));
   }
 
   /** Adds what is new of `text`, which begins `offset` characters into the reply. By default all of it is new. */
@@ -78,16 +85,16 @@ export class Reply {
     const text = this.#pending.slice(0, this.#pending.length - held.length);
     this.#pending = held;
     const { key, attempt } = this.#labels;
-    if (text) this.#turn.record(Delta({ key, attempt, text, chars: this.#turn.state.chars + text.length }));
+    if (text) this.#turn.record(ModelDelta({ key, attempt, text, chars: this.#turn.state.chars + text.length }));
     this.onFlush();
   }
 
   close(usage: Partial<Usage> = {}): void {
     if (this.#turn.state.reply === 'closed') return;
     this.flush(true);
-    const content = [{ type: 'text', text: this.#turn.state.text }];
+    const content = [{ type: 'text' as const, text: this.#turn.state.text }];
     this.#turn.record(
-      Completed({ ...this.#labels, content, finish: 'stop', usage: { ...NO_USAGE, steps: 1, ...usage } }),
+      ModelCompleted({ ...this.#labels, content, finish: 'stop', usage: { ...NO_USAGE, steps: 1, ...usage } }),
     );
   }
 }

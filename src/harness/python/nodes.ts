@@ -1,6 +1,7 @@
 import type { HarnessTurn } from '../adapter.js';
+import { PythonNode } from '../adapter.js';
 import type { Result } from './protocol.js';
-import { PythonNode, type PythonState } from './state.js';
+import type { PythonState } from './state.js';
 
 /**
  * The running nodes of a graph, in one Python process. Each is known by its path, as in `team:TASK|writer:TASK`. A

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Json, PastTurn, StoredError } from '../adapter.js';
+import type { Json, PastTurn, PythonRecord, StoredError } from '../adapter.js';
 
 /** Both sides ship together, so they differ only if another copy of the Python package is imported first. */
 export const PROTOCOL = 2;
@@ -88,10 +88,8 @@ export interface TurnStart {
   number: number;
   input: Json;
   history: readonly PastTurn[];
-  records: readonly Recorded[];
+  records: readonly PythonRecord[];
 }
-
-export type Recorded = { turn: number; value: Json };
 
 export interface Orders {
   args?: Json;

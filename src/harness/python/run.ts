@@ -1,8 +1,9 @@
 import type { HarnessTurn, Json } from '../adapter.js';
+import { PythonRecorded } from '../adapter.js';
 import { Nodes } from './nodes.js';
 import type { PythonProcess } from './process.js';
 import { errorOf, type Result, type RunMessage } from './protocol.js';
-import { PythonRecorded, type PythonState } from './state.js';
+import type { PythonState } from './state.js';
 import { answer, type Perform } from './verbs.js';
 
 const FATAL_DEATHS = 5;

@@ -1,8 +1,7 @@
-import { type Event, eventType, type Fold } from '../adapter.js';
-import type { Recorded } from './protocol.js';
+import { type Event, type Fold, isEvent, isOneOf, PythonNode, type PythonRecord, PythonRecorded } from '../adapter.js';
 
 export interface PythonState {
-  records: Recorded[];
+  records: PythonRecord[];
   /** This turn's nodes that are not repeatable. One that `waited` stopped at a gate, and was not cut. */
   nodes: Record<string, { starts: number; waited: boolean; calls: string[]; ended?: boolean }>;
   /** The keys of this turn's open requests, sleeps and children. */
@@ -11,10 +10,6 @@ export interface PythonState {
   calls: { open: string[]; branched: string[] };
 }
 
-export const PythonRecorded = eventType<Recorded>('python.recorded');
-/** A node's own code is about to run, or the node makes the call with the key `call`, or it has ended. */
-export const PythonNode = eventType<{ node: string; call?: string; ended?: true }>('python.node');
-
 export const pythonFold: Fold<PythonState> = {
   version: 2,
   initial: () => ({ records: [], nodes: {}, waits: [], calls: { open: [], branched: [] } }),
@@ -22,11 +17,10 @@ export const pythonFold: Fold<PythonState> = {
     const key = String(event.data.key);
     noteCall(state.calls, event);
     if (PythonRecorded.is(event)) state.records.push(event.data);
-    else if (event.type === 'turn.started' || event.type === 'session.forked')
-      Object.assign(state, { nodes: {}, waits: [] });
-    else if (/^(request\.answered|(wait|child)\.completed)$/.test(event.type))
+    else if (isOneOf(event, 'turn.started', 'session.forked')) Object.assign(state, { nodes: {}, waits: [] });
+    else if (isOneOf(event, 'request.answered', 'wait.completed', 'child.completed'))
       state.waits = state.waits.filter((each) => each !== key);
-    else if (/^(request\.opened|(wait|child)\.started)$/.test(event.type)) {
+    else if (isOneOf(event, 'request.opened', 'wait.started', 'child.started')) {
       state.waits.push(key);
       for (const node of Object.values(state.nodes)) node.waited ||= node.calls.some((call) => key.startsWith(call));
     } else if (PythonNode.is(event)) {
@@ -40,9 +34,10 @@ export const pythonFold: Fold<PythonState> = {
   },
 };
 
-function noteCall(calls: PythonState['calls'], { type, data }: Event): void {
-  if (type === 'turn.started') Object.assign(calls, { open: [], branched: [] });
-  if (type === 'session.forked') calls.open = [];
+function noteCall(calls: PythonState['calls'], event: Event): void {
+  const { type, data } = event;
+  if (isEvent(event, 'turn.started')) Object.assign(calls, { open: [], branched: [] });
+  if (isEvent(event, 'session.forked')) calls.open = [];
   if (typeof data.key !== 'string' || data.key.startsWith('#')) return;
   const { key } = data;
   calls.open = calls.open.filter((each) => each !== key || type.endsWith('.delta'));

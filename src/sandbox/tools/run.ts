@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { isPerdureError, messageOf, PerdureError } from '../../kernel/errors.js';
-import { eventType } from '../../kernel/events.js';
-import { isRecord, type Json, toJson } from '../../kernel/json.js';
+import { isRecord, toJson } from '../../kernel/json.js';
 import type { ToolCall } from '../../tool/tool.js';
 import type { Command, CommandResult, Sandbox } from '../backend.js';
+import { SandboxRequests } from '../events.js';
 import type { SandboxLease, SandboxPool } from '../pool.js';
 import type { CallFiles } from '../workspace/call-files.js';
 import { Quota } from '../workspace/quota.js';
@@ -11,9 +11,6 @@ import { changedPaths, restore } from '../workspace/restore.js';
 import { type Stamps, scan } from '../workspace/scan.js';
 import { EMPTY } from '../workspace/tree.js';
 import type { Revision } from '../workspace/workspaces.js';
-
-/** What a command asked of the proxy. */
-const SandboxRequests = eventType<{ requests: Json }>('sandbox.requests');
 
 const UNDONE = 'The files are as they were before the command.';
 

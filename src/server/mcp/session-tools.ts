@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isEvent } from '../../conversation/known-event.js';
 import type { Definition } from '../../definition/definition.js';
 import { Given, STATUSES } from '../../features/shapes.js';
 import type { Event } from '../../kernel/events.js';
@@ -146,7 +147,7 @@ async function pageOf(log: AsyncIterable<Event>): Promise<object> {
   let chars = 0;
   for await (const event of log) {
     // A reply's text is also in the event that completes it.
-    if (event.type === 'model.delta') continue;
+    if (isEvent(event, 'model.delta')) continue;
     const text = JSON.stringify(event.data);
     chars += text.length;
     if (chars > PAGE_CHARS && events.length > 0) return { events, after: event.seq - 1 };

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isEvent } from '../../conversation/known-event.js';
 import type { Session, SessionState } from '../../features/sessions/api.js';
 import { isPerdureError } from '../../kernel/errors.js';
 import type { ToolCall } from './tool.js';
@@ -41,9 +42,10 @@ function refused(error: unknown): 'refused' {
 
 async function report(session: Session, { progress }: ToolCall, after: number, signal: AbortSignal): Promise<void> {
   if (!progress) return;
-  for await (const { seq, type, data } of session.events({ after, follow: true, signal })) {
+  for await (const event of session.events({ after, follow: true, signal })) {
+    const { seq, type, data } = event;
     const detail = typeof data.tool === 'string' ? ` ${data.tool}` : '';
-    if (type !== 'model.delta') await progress(seq, `${session.id}: ${type}${detail}`);
+    if (!isEvent(event, 'model.delta')) await progress(seq, `${session.id}: ${type}${detail}`);
   }
 }
 

@@ -1,3 +1,4 @@
+import type { KnownType } from '../../conversation/known-event.js';
 import { PerdureError } from '../../kernel/errors.js';
 import type { Fields } from '../../kernel/events.js';
 import { isRecord } from '../../kernel/json.js';
@@ -149,5 +150,8 @@ export class ArchiveImport {
 
 /** The sessions that the kernel would send mail to on the strength of an event or a message. */
 function uidsIn(type: string, { uid, replyTo }: Fields): unknown[] {
-  return [type === 'child.started' ? uid : undefined, isRecord(replyTo) ? replyTo.uid : undefined];
+  return [
+    type === ('child.started' satisfies KnownType) ? uid : undefined,
+    isRecord(replyTo) ? replyTo.uid : undefined,
+  ];
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { KnownType } from '../../conversation/known-event.js';
 import type { Fields } from '../../kernel/events.js';
 import { isRecord } from '../../kernel/json.js';
 import { HASH } from '../contents/contents.js';
@@ -94,10 +95,12 @@ export const archiveLine = z.discriminatedUnion('record', [
 export type ArchiveLine = z.infer<typeof archiveLine>;
 export type LineOf<Record extends ArchiveLine['record']> = Extract<ArchiveLine, { record: Record }>;
 
+const RETRIED: KnownType = 'turn.retried';
+
 /** Whether a line is part of a retry, which needs an export of version 2 and an upgraded store. */
 export function isRetry(line: ArchiveLine): boolean {
-  if (line.record === 'event') return line.type === 'turn.retried';
+  if (line.record === 'event') return line.type === RETRIED;
   if (line.record !== 'mail') return false;
   const { kind, body } = line;
-  return kind === 'retry' || body?.kind === 'retry' || (body?.kind === 'event' && body.type === 'turn.retried');
+  return kind === 'retry' || body?.kind === 'retry' || (body?.kind === 'event' && body.type === RETRIED);
 }

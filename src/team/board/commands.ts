@@ -5,9 +5,9 @@ import { idsNamedBy, tasksToAdd } from './add.js';
 import type { HandOn, Task } from './api.js';
 import type { Archive } from './archive.js';
 import { type BoardCommand, checkCommand, TOPIC } from './command-shapes.js';
+import { BoardMailed, BoardReplied, type OpenTask, type Reply, TaskAdded } from './events.js';
 import type { Flow } from './flow.js';
 import { PERSON } from './roles.js';
-import { BoardMailed, BoardReplied, type OpenTask, type Reply, TaskAdded } from './state.js';
 
 type Of<Type> = BoardCommand & { type: Type };
 

@@ -5,8 +5,9 @@ import type { Turn } from '../../kernel/turn.js';
 import type { Budgets } from '../../store/budgets.js';
 import { troubleOf, unknownName } from '../assignment.js';
 import type { HandOn } from './api.js';
+import { type Job, type OpenTask, TaskChanged, TaskEnded } from './events.js';
 import { PERSON, type Roles } from './roles.js';
-import { isFinal, type Job, type Ledger, type OpenTask, publicTask, TaskChanged, TaskEnded } from './state.js';
+import { isFinal, type Ledger, publicTask } from './state.js';
 
 export interface BoardSetup {
   name: string;

@@ -9,9 +9,10 @@ import { type Assignment, inputFor, unknownName } from '../assignment.js';
 import type { Archive } from './archive.js';
 import { TOPIC } from './command-shapes.js';
 import { answerCommand } from './commands.js';
+import { BoardFiled, BoardOpened, type Job, type OpenTask } from './events.js';
 import { type BoardSetup, Flow } from './flow.js';
 import { PERSON } from './roles.js';
-import { BoardFiled, BoardOpened, type Job, type Ledger, type OpenTask } from './state.js';
+import type { Ledger } from './state.js';
 
 const HOW_TO_REVIEW =
   'Review this result. If it is good, reply with the one word APPROVED. Otherwise say what must change.';

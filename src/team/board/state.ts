@@ -1,11 +1,8 @@
-import type { ErrorCode } from '../../kernel/errors.js';
+import { isEvent } from '../../conversation/known-event.js';
 import {
-  type Answer,
   ChildCompleted,
   ChildStarted,
-  type Ending,
   type Event,
-  eventType,
   RequestAnswered,
   SessionForked,
   TurnEnded,
@@ -17,22 +14,18 @@ import type { Fold } from '../../kernel/harness.js';
 import { asText, isRecord, type Json } from '../../kernel/json.js';
 import type { MailBody } from '../../kernel/store.js';
 import { endingOf } from '../assignment.js';
-import type { HandOn, Task, TaskStatus } from './api.js';
-
-/** A child session or a request that the board has opened for a task. */
-export type Job = {
-  key: string;
-  /** The role that does it, or `person`. */
-  role: string;
-  handOn?: HandOn;
-  cancelledBy?: string;
-  ending?: Ending;
-  answer?: Answer;
-};
-
-export type OpenTask = Task & { job: Job | null; handedOn: number };
-export type FinalStatus = Extract<TaskStatus, 'done' | 'failed' | 'cancelled'>;
-export type Reply = { ids: string[] } | { error: { code: ErrorCode; message: string } };
+import type { Task, TaskStatus } from './api.js';
+import {
+  BoardFiled,
+  BoardMailed,
+  BoardOpened,
+  BoardReplied,
+  type FinalStatus,
+  type OpenTask,
+  TaskAdded,
+  TaskChanged,
+  TaskEnded,
+} from './events.js';
 
 /** It holds no finished task, so its size follows the work in hand and not the board's age. */
 export interface Ledger {
@@ -55,14 +48,6 @@ export interface Ledger {
   /** How this turn's work has gone. */
   goal: { id?: string; result?: Json; failure?: string; refusal?: string };
 }
-
-export const BoardOpened = eventType<{ roles: string[] }>('board.opened');
-export const BoardReplied = eventType<{ command: string } & Reply>('board.replied');
-export const BoardMailed = eventType<{ to: string; body: MailBody }>('board.mailed');
-export const BoardFiled = eventType<{ tasks: number }>('board.filed');
-export const TaskAdded = eventType<{ task: Task }>('task.added');
-export const TaskChanged = eventType<{ id: string; changes: Partial<OpenTask> }>('task.changed');
-export const TaskEnded = eventType<{ task: Task & { status: FinalStatus } }>('task.ended');
 
 export const OPENING = { board: 'open' };
 export const GOAL = 'goal';
@@ -153,7 +138,7 @@ function applyKeyed(ledger: Ledger, key: string, event: Event): void {
     ledger.waits += 1;
     ledger.command = event.data.value;
     if (event.data.timedOut) ledger.heardUntil = ledger.waitUntil;
-  } else if (event.type === 'send.completed') ledger.outbox = ledger.outbox.filter((mail) => mail.key !== key);
+  } else if (isEvent(event, 'send.completed')) ledger.outbox = ledger.outbox.filter((mail) => mail.key !== key);
   const task = ledger.tasks.find(({ job }) => job?.key === key);
   if (!task?.job) return;
   if (ChildStarted.is(event)) task.assignee = event.data.sessionId;

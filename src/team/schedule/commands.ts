@@ -1,8 +1,9 @@
 import { canonical } from '../../kernel/json.js';
 import type { Turn } from '../../kernel/turn.js';
 import { compileSchema, type Schema } from '../../tool/schema.js';
+import { ScheduleChanged, type Settings, SlotDue, SlotSkipped } from './events.js';
 import { latestSlot, slotsOf } from './slots.js';
-import { GRACE_MS, ScheduleChanged, type Settings, SlotDue, SlotSkipped, type Timetable } from './state.js';
+import { GRACE_MS, type Timetable } from './state.js';
 
 export type ScheduleCommand =
   | { schedule: 'start'; settings: Settings }

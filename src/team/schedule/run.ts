@@ -9,8 +9,9 @@ import { withBudget } from '../../workflow/context.js';
 import { endingOf, missingBudget } from '../assignment.js';
 import { standingId } from '../standing.js';
 import { applyCommand, type ScheduleCommand } from './commands.js';
+import { ScheduleChanged, type Settings, SlotRefused, SlotTaken } from './events.js';
 import { timingProblem } from './slots.js';
-import { ScheduleChanged, type Settings, SlotRefused, SlotTaken, type Timetable } from './state.js';
+import type { Timetable } from './state.js';
 
 export interface ScheduleSetup {
   name: string;

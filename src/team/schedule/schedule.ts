@@ -7,9 +7,10 @@ import { Budgets } from '../../store/budgets.js';
 import type { Standing } from '../standing.js';
 import type { Missed, Overlap } from './api.js';
 import { commandSchema, MISSED, OVERLAPS } from './commands.js';
+import type { Settings } from './events.js';
 import { runSchedule } from './run.js';
 import { type Timing, timingProblem } from './slots.js';
-import { type Settings, type Timetable, timetableFold } from './state.js';
+import { type Timetable, timetableFold } from './state.js';
 
 export interface ScheduleOptions {
   name: string;

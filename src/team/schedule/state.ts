@@ -1,7 +1,6 @@
 import {
   ChildCompleted,
   type ChildResult,
-  eventType,
   SessionCancelled,
   SessionForked,
   TurnEnded,
@@ -9,27 +8,8 @@ import {
 } from '../../kernel/events.js';
 import type { Fold } from '../../kernel/harness.js';
 import { isRecord } from '../../kernel/json.js';
-import type { Missed, Overlap, ScheduledRun } from './api.js';
-import type { Timing } from './slots.js';
-
-export type BudgetCaps = { usd?: number; tokens?: number; per?: 'day' | 'month' };
-
-/** What the log keeps of a definition, so that a worker of the previous release does not undo a change. */
-export type Settings = { timing: Timing; overlap: Overlap; missed: Missed; budget?: string | BudgetCaps };
-
-type Position = {
-  settings?: Settings;
-  /** When the timing was last changed. */
-  since: number;
-  paused: boolean;
-  nextAt: number | null;
-  /** The last slot that was dealt with. None at or before it runs again. */
-  lastSlot: number;
-  /** The slot for which a message is on its way. */
-  armedAt: number | null;
-  /** The last turn whose input has been applied. */
-  handled: number;
-};
+import type { ScheduledRun } from './api.js';
+import { type Position, ScheduleChanged, SlotDue, SlotRefused, SlotSkipped, SlotTaken } from './events.js';
 
 export interface Timetable extends Position {
   queue: number[];
@@ -42,13 +22,6 @@ export interface Timetable extends Position {
   /** The result of this turn's run, in a session that is not the schedule's own. */
   once?: ChildResult;
 }
-
-export const ScheduleChanged = eventType<Partial<Position>>('schedule.changed');
-export const SlotDue = eventType<{ slot: number }>('slot.due');
-/** With `until`, every slot from `slot` to just before that time. */
-export const SlotSkipped = eventType<{ slot: number; until?: number; reason: string }>('slot.skipped');
-export const SlotTaken = eventType<{ slot: number; sessionId: string }>('slot.taken');
-export const SlotRefused = eventType<{ slot: number; message: string }>('slot.refused');
 
 /** A slot that is noticed later than this was missed. */
 export const GRACE_MS = 60_000;

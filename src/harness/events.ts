@@ -1,0 +1,63 @@
+// The adapters' events are declared here, and not beside each adapter, so that `KnownEvent` needs no framework's types.
+import { eventTypesOf } from '../kernel/events.js';
+import type { Json } from '../kernel/json.js';
+import type { StepEvents } from '../kernel/step-events.js';
+
+/** A value that LangGraph has serialised: packed JSON, or bytes in base64. */
+export type GraphValue = { json: Json } | { type: string; base64: string };
+export type GraphAddress = { thread: string; namespace: string; id: string };
+export type GraphSaved = GraphAddress & { parent?: string; checkpoint: GraphValue; metadata: GraphValue };
+export type GraphWrite = { task: string; path: string; index: number; channel: string; value: GraphValue };
+
+/** One item of a list, after the cell that holds the items before it. The first has -1 there. */
+export type Cell = [before: number, item: Json];
+
+/** An event of a Gemini job's stream, and how much text had come by its end. */
+export type GeminiMark = { eventId: string; chars: number };
+
+export type PythonRecord = { turn: number; value: Json };
+
+/** A `prompt` step is one leg of an ACP assistant's turn, and a `look` step one reading of a Gemini job. */
+export interface HarnessEvents extends StepEvents<'prompt'>, StepEvents<'look'> {
+  /** What the turn keeps for later turns. */
+  'turn.kept': { value: Json };
+
+  /** `values` has only the channels that changed. One that was emptied has no value. */
+  'graph.checkpoint': GraphSaved & {
+    values: { channel: string; version: string | number; value?: GraphValue }[];
+    cells: Cell[];
+  };
+  'graph.writes': GraphAddress & { task: string; writes: GraphWrite[]; cells: Cell[] };
+  'graph.cleared': { thread: string };
+  /** A node that must not run twice unasked is running its own code. `node` is its namespace, which ends in its task. */
+  'graph.node': { node: string };
+
+  'python.recorded': PythonRecord;
+  /** A node's own code is about to run, or the node makes the call with the key `call`, or it has ended. */
+  'python.node': { node: string; call?: string; ended?: true };
+
+  'acp.connected': { acpSession: string; reloaded: boolean };
+  'acp.update': { update: Json };
+  'acp.thought': { text: string };
+  'acp.cost': { sessionUsd: number };
+
+  'gemini.reached': GeminiMark;
+  'gemini.worked': { step: string; text?: string };
+  'gemini.polling': { reason: string };
+}
+
+const harnessEvent = eventTypesOf<HarnessEvents>();
+export const TurnKept = harnessEvent('turn.kept');
+export const GraphCheckpoint = harnessEvent('graph.checkpoint');
+export const GraphWrites = harnessEvent('graph.writes');
+export const GraphCleared = harnessEvent('graph.cleared');
+export const GraphNode = harnessEvent('graph.node');
+export const PythonRecorded = harnessEvent('python.recorded');
+export const PythonNode = harnessEvent('python.node');
+export const AcpConnected = harnessEvent('acp.connected');
+export const AcpUpdated = harnessEvent('acp.update');
+export const AcpThought = harnessEvent('acp.thought');
+export const AcpCosted = harnessEvent('acp.cost');
+export const GeminiReached = harnessEvent('gemini.reached');
+export const GeminiWorked = harnessEvent('gemini.worked');
+export const GeminiPolling = harnessEvent('gemini.polling');
