@@ -1,4 +1,4 @@
-// Checks that every import in src/ points down the table of floors.
+// Checks that every import in src/ points down the table of floors, and that SQL stays where it belongs.
 import { readdirSync, readFileSync } from 'node:fs';
 import { posix } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -37,6 +37,11 @@ const ADAPTERS = /^harness\/(langgraph|langchain|adk|openai-agents|gemini|acp|ou
 // The formatter puts every statement at the start of a line, and every path in single quotes.
 const IMPORTS = /^(?:import|export)( type)?\b[^;'=]*?(?:from )?'([^']+)';|\bimport\(\s*'([^']+)'/gm;
 
+/** These hold no SQL: a query lives with its store or its feature. */
+const WITHOUT_SQL = ['cli', 'server', 'client', 'handles', 'api', 'runtime', 'testing', 'evals', 'kernel'];
+const SQL = /\b(from|into|update|join) perdure\.[a-z]/;
+const SESSION_WRITE = /\b(update|into|delete from) perdure\.sessions\b|\.(insert|update)\(\s*'sessions'/;
+
 const folderOf = (path) => path.split('/')[0].replace(/\.js$/, '.ts');
 const floorOf = (folder) => FLOORS.findIndex((row) => row.includes(folder));
 
@@ -52,13 +57,23 @@ function problemWith(file, specifier, typesOnly) {
   return local && floorOf(to) <= floorOf(from) ? `${to} is not on a floor below ${from}` : undefined;
 }
 
-/** What is wrong with the imports of one file, whose path is given from src/. */
+function sqlProblems(file, text) {
+  const folder = folderOf(file);
+  if (folder !== 'store' && SESSION_WRITE.test(text))
+    return [`src/${file} writes a session's row, which only store/ may.`];
+  return WITHOUT_SQL.includes(folder) && SQL.test(text)
+    ? [`src/${file} has SQL. Move it to its store or feature.`]
+    : [];
+}
+
+/** What is wrong with one file, whose path is given from src/. */
 export function problemsIn(file, text) {
   if (floorOf(folderOf(file)) < 0) return [`src/${file}: its folder is on no floor. Add it in scripts/floors.mjs.`];
-  return [...text.matchAll(IMPORTS)].flatMap(([, typesOnly, named, dynamic]) => {
+  const imports = [...text.matchAll(IMPORTS)].flatMap(([, typesOnly, named, dynamic]) => {
     const problem = problemWith(file, named ?? dynamic, typesOnly !== undefined);
     return problem ? `src/${file} imports '${named ?? dynamic}', but ${problem}.` : [];
   });
+  return [...imports, ...sqlProblems(file, text)];
 }
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {

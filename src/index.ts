@@ -1,6 +1,5 @@
 export { agent } from './agent/agent.js';
-export type { ContextOptions } from './agent/context/context.js';
-export type { MemoryOptions } from './agent/context/recall.js';
+export type { ContextOptions, MemoryOptions } from './agent/context/options.js';
 export { type Delegate, type DelegateOptions, delegate } from './agent/delegate.js';
 export type { DriftOptions } from './agent/drift.js';
 export type { GuardrailOptions } from './agent/guardrails/options.js';
@@ -61,8 +60,9 @@ export type * from './team/schedule/api.js';
 export { type ScheduleOptions, schedule } from './team/schedule/schedule.js';
 export { type AskPersonOptions, askPerson } from './tool/ask-person.js';
 export type { ForkEffects } from './tool/fork-effects.js';
-export type { Stage, Subject, Verdict } from './tool/guardrail.js';
+export type { Subject, Verdict } from './tool/guardrail.js';
 export type { Policy } from './tool/policy.js';
+export type { Stage } from './tool/reach.js';
 export type { JsonSchema, SchemaLike } from './tool/schema.js';
 export type { ArgumentScope } from './tool/scope.js';
 export {
@@ -82,5 +82,5 @@ export type { TelemetryOptions } from './trace/otel-settings.js';
 export type { ExactRequest } from './trace/request-change.js';
 export type { Span, SpanKind, Trace, TraceOptions } from './trace/span.js';
 export type { RunOptions as WorkflowRunOptions, WorkflowContext } from './workflow/context.js';
-export type { WorkflowStepOptions } from './workflow/step.js';
+export type { WorkflowStepOptions } from './workflow/gated-step.js';
 export { type WorkflowOptions, workflow } from './workflow/workflow.js';

@@ -13,6 +13,9 @@ test.each([
   ['conversation/a.ts', "export { b } from '../kernel/b.js';", /runs in browsers/],
   ['harness/adk/a.ts', "import { b } from '../turn.js';", /an adapter uses only/],
   ['harness/adk/a.ts', "import type { B } from '../../kernel/b.js';", /an adapter uses only/],
+  ['features/forks/a.ts', "sql.all('update perdure.sessions set status = ?')", /only store\/ may/],
+  ['team/a.ts', "sql.update(\n  'sessions', 'uid', rows)", /only store\/ may/],
+  ['server/a.ts', "sql.all('select key from perdure.inbox')", /has SQL/],
   ['attic/a.ts', '', /on no floor/],
 ])('%s may not have: %s', (file, text, problem) => {
   expect(problemsIn(file, text)).toEqual([expect.stringMatching(problem)]);

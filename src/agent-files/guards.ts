@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { DETECTORS, type SensitiveKind } from '../tool/detectors.js';
-import { STAGES } from '../tool/guardrail.js';
+import { STAGES } from '../tool/reach.js';
 import { count, flag, keys, names, text } from './fields.js';
 import { model } from './models.js';
 

@@ -1,15 +1,13 @@
-import { messageOf } from '../kernel/errors.js';
 import type { Ending } from '../kernel/events.js';
-import { type Json, toJson } from '../kernel/json.js';
+import type { Json } from '../kernel/json.js';
 import type { Turn } from '../kernel/turn.js';
-import { inexactNumber } from '../net/exact-json.js';
 import { checkAsMeant } from '../tool/repair.js';
 import type { Checked, Schema } from '../tool/schema.js';
+import { checkAnswer, jsonOf } from './answer-json.js';
 import { AnswerRepaired } from './events.js';
 import type { Setup } from './setup.js';
 import type { Position, Transcript } from './state.js';
 
-const AGAIN = 'Reply again, with only JSON that fits the schema.';
 const AMONG_WORDS = 'The answer had words around its JSON, which were left out.';
 const FROM_BESIDE = 'The model fell silent, so the text beside its last calls was read as its answer.';
 
@@ -59,49 +57,9 @@ export async function readAnswer(
   const { outcome, repairs, hint } = await checkAsMeant(
     json.value,
     schema.json,
-    (value) => check(value, schema),
+    (value) => checkAnswer(value, schema),
     (checked) => 'value' in checked,
   );
   if ('value' in outcome) return accept(outcome, [...earlier, ...(json.amongWords ? [AMONG_WORDS] : []), ...repairs]);
   return hint ? { problem: `${hint}. ${outcome.problem}` } : outcome;
-}
-
-/** The JSON in an answer, if it fits the schema as it was written. */
-export async function parseAnswer(text: string, schema: Schema): Promise<Checked<Json>> {
-  const json = jsonOf(text);
-  return 'value' in json ? check(json.value, schema) : json;
-}
-
-async function check(value: Json, schema: Schema): Promise<Checked<Json>> {
-  const checked = await schema.check(value);
-  return 'value' in checked
-    ? { value: toJson(checked.value) ?? null }
-    : { problem: `Your answer does not fit the schema. ${checked.problem}. ${AGAIN}` };
-}
-
-function jsonOf(text: string): { value: Json; amongWords: boolean } | { problem: string } {
-  let found: { json: string; value: Json };
-  try {
-    found = parseLeniently(text);
-  } catch (error) {
-    return { problem: `Your answer is not valid JSON: ${messageOf(error)}. ${AGAIN}` };
-  }
-  const inexact = inexactNumber(found.json);
-  if (!inexact)
-    return { value: found.value, amongWords: /\S/.test(text.replace(found.json, '').replace(/```\w*/g, '')) };
-  return {
-    problem: `In your answer, ${inexact}. Write it as a string, or with fewer digits if they do not matter. ${AGAIN}`,
-  };
-}
-
-/** Models like to wrap JSON in a code fence, or in a sentence. */
-function parseLeniently(text: string): { json: string; value: Json } {
-  try {
-    return { json: text, value: JSON.parse(text) };
-  } catch (error) {
-    const start = text.search(/[[{]/);
-    if (start < 0) throw error;
-    const json = text.slice(start, text.lastIndexOf(text[start] === '{' ? '}' : ']') + 1);
-    return { json, value: JSON.parse(json) };
-  }
 }

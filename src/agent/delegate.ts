@@ -1,10 +1,10 @@
 import { type Definition, isDefinition, type Services } from '../definition/definition.js';
 import { isRecord, toJson } from '../kernel/json.js';
 import { checkChoice, checkKeys, misconfigured } from '../kernel/options.js';
+import { withBudget } from '../model/budget.js';
 import { redactedForChild } from '../tool/redact.js';
 import { childOutcome } from '../tool/results.js';
 import { type Tool, tool, waitingTool } from '../tool/tool.js';
-import { withBudget } from '../workflow/context.js';
 import { lendMemory } from './context/recall.js';
 
 /** The memo that names the agent which has the conversation. */

@@ -8,8 +8,8 @@ import type { ToolHooks } from '../tool/hooks.js';
 import { checkNames, checkPolicy, type Policy } from '../tool/policy.js';
 import type { SchemaLike } from '../tool/schema.js';
 import type { Tool, Toolkit } from '../tool/tool.js';
-import { type ContextOptions, checkContextOptions } from './context/context.js';
-import { checkMemoryOptions, type MemoryOptions } from './context/recall.js';
+import { checkRetry } from '../workflow/step.js';
+import { type ContextOptions, checkContextOptions, checkMemoryOptions, type MemoryOptions } from './context/options.js';
 import type { DriftOptions } from './drift.js';
 import type { GuardrailOptions } from './guardrails/options.js';
 import type { ProviderToolSpec } from './provider-tools.js';
@@ -120,12 +120,12 @@ export function checkHooks(subject: string, hooks: Hooks): void {
 export function checkAgentOptions(options: AgentOptions<unknown>): void {
   const subject = `Agent "${options?.name}"`;
   checkKeys(subject, options, OPTIONS);
-  const { name, model, limits = {}, retry = {}, drift, hooks = {}, atLimit, toolChoice, resultChars } = options;
+  const { name, model, limits = {}, retry, drift, hooks = {}, atLimit, toolChoice, resultChars } = options;
   checkName('agent', name);
   checkAliases(subject, options.aliases);
   if (!model) throw misconfigured(subject, 'it needs a "model", such as "openai/gpt-5".');
   checkKeys(`${subject}, in "limits"`, limits, ['steps', 'seconds', 'tokens', 'usd']);
-  checkKeys(`${subject}, in "retry"`, retry, ['attempts', 'firstSeconds', 'longestSeconds']);
+  checkRetry(subject, retry);
   checkKeys(`${subject}, in "drift"`, drift || {}, ['nudgeAfter', 'stopAfter']);
   const { context = {}, notes = false, memory = false } = options;
   checkContextOptions(subject, context);
@@ -134,7 +134,7 @@ export function checkAgentOptions(options: AgentOptions<unknown>): void {
   checkHooks(subject, hooks);
   checkPolicy(`${subject}, in "policy"`, options.policy ?? {});
   checkNames(subject, 'roles', options.roles);
-  checkPositive(subject, { ...limits, ...retry, ...drift, resultChars });
+  checkPositive(subject, { ...limits, ...drift, resultChars });
   checkChoice(subject, 'atLimit', atLimit, ['stop', 'answer']);
   if (typeof toolChoice === 'object') checkKeys(`${subject}, in "toolChoice"`, toolChoice, ['tool']);
   else checkChoice(subject, 'toolChoice', toolChoice, ['auto', 'none', 'required']);

@@ -1,25 +1,21 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Definition, Services } from '../definition/definition.js';
 import { never } from '../kernel/clock.js';
-import { type Duration, toMs } from '../kernel/duration.js';
+import type { Duration } from '../kernel/duration.js';
 import { reviveError, storeError } from '../kernel/errors.js';
 import type { Answer, ChildResult, Ending, NewEvent } from '../kernel/events.js';
 import { digest } from '../kernel/ids.js';
 import { canonical, isRecord, type Json, toJson } from '../kernel/json.js';
-import { checkChoice, checkKeys, checkPositive, earlierKeys } from '../kernel/options.js';
+import { checkKeys } from '../kernel/options.js';
 import type { Received } from '../kernel/receive.js';
-import type { Verb } from '../kernel/replay.js';
 import type { Question } from '../kernel/request.js';
 import type { Effect, Outcome, Reconciled, StepCall, StepOptions } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import type { ModelOutcome, RetryOptions } from '../model/call.js';
-import { handDown, type Layers, type Policy } from '../tool/policy.js';
-import { redactedForChild } from '../tool/redact.js';
+import type { Layers, Policy } from '../tool/policy.js';
 import type { SchemaLike } from '../tool/schema.js';
-import { EFFECTS } from '../tool/tool.js';
-import { sendOnce } from '../workflow/send.js';
-import { checkRetry, retryOf } from '../workflow/step.js';
-import { StepOutput } from '../workflow/step-output.js';
+import { type PreparedStep, STEP_OPTIONS } from '../workflow/step.js';
+import { Verbs } from '../workflow/verbs.js';
 import { TurnKept } from './events.js';
 import type { Folded, PastTurn } from './history.js';
 import { type ForeignModelCall, foreignReply, gatedCall, type ModelRules } from './model-call.js';
@@ -81,6 +77,8 @@ export class HarnessTurn<State = undefined> {
   readonly signal: AbortSignal;
   readonly #turn: Turn<Folded<State>>;
   readonly #setup: TurnSetup;
+  readonly #policies: Layers | undefined;
+  readonly #verbs: Verbs;
   readonly #counts = new Map<string, number>();
   readonly #models = new Map<string, Promise<ModelOutcome>>();
   readonly #tools = new Map<string, Promise<Outcome>>();
@@ -91,10 +89,12 @@ export class HarnessTurn<State = undefined> {
   constructor(turn: Turn<Folded<State>>, setup: TurnSetup) {
     this.#turn = turn;
     this.#setup = setup;
+    this.#policies = setup.policy && [[setup.policy]];
+    this.#verbs = new Verbs(turn, setup.services, { name: 'turn', policies: this.#policies });
     this.sessionId = turn.session.id;
     this.tenant = turn.session.tenant;
     this.number = turn.number;
-    this.input = turn.input;
+    this.input = structuredClone(turn.input);
     this.signal = turn.signal;
   }
 
@@ -135,7 +135,7 @@ export class HarnessTurn<State = undefined> {
   /** Runs a framework's model call through the model gate. Resolves to its `reply`, or throws what it failed with. */
   async model(call: ForeignModelCall): Promise<Json> {
     const outcome = await this.#pass(this.#models, call.key, () =>
-      this.#enter({ key: call.key, kind: 'model', harmless: true }, (key) =>
+      this.#verbs.enter({ key: call.key, kind: 'model', harmless: true }, (key) =>
         this.#setup.services.callModel(this.#turn, gatedCall({ ...call, key }, this.#setup)),
       ),
     );
@@ -159,7 +159,7 @@ export class HarnessTurn<State = undefined> {
     const policies = this.#policies;
     this.#setup.services.notSecret(name);
     const gate = (): Promise<Outcome> =>
-      this.#enter({ key, kind: 'tool', harmless: tool.effect === 'read' }, (stored) =>
+      this.#verbs.enter({ key, kind: 'tool', harmless: tool.effect === 'read' }, (stored) =>
         this.#setup.services.callTool(this.#turn, {
           key: stored,
           name,
@@ -175,30 +175,26 @@ export class HarnessTurn<State = undefined> {
 
   /** Records the intent, acts, and records the outcome. A recorded outcome is returned without acting. */
   step(key: string, act: (call: StepCall) => unknown, options: HarnessStepOptions = {}): Promise<Outcome> {
-    const subject = `Step "${key}"`;
-    const { timeoutSeconds, kind, intent, store, permitted, relays, was, output: shape, retry, ...given } = options;
-    checkKeys(subject, given, ['effect', 'timeoutSeconds', 'reconcile', 'was', 'output', 'retry']);
-    checkRetry(subject, retry);
-    checkChoice(subject, 'effect', given.effect, EFFECTS);
-    checkPositive(subject, { timeoutSeconds });
-    const timeoutMs = timeoutSeconds && timeoutSeconds * 1000;
-    const { effect = 'unsafe' } = given;
-    const run = async (stored: string): Promise<Outcome> => {
-      const step = { key: stored, kind: kind ?? 'step', effect, args: toJson(intent?.args) ?? {}, relays };
+    const { kind, intent, store, permitted, relays, ...given } = options;
+    checkKeys(`Step "${key}"`, given, STEP_OPTIONS);
+    const perform = async ({ key, act, output, ...settings }: PreparedStep): Promise<Outcome> => {
+      const step = { key, kind: kind ?? 'step', effect: settings.effect, args: toJson(intent?.args) ?? {}, relays };
       const deciding = !permitted && this.#setup.services.permitStep(this.#turn, step);
       if (deciding) await deciding;
-      const whole = { ...given, timeoutMs, kind, intent, store, retry: retryOf(retry) };
-      if (!shape) return this.#turn.step(stored, act, whole);
-      const output = new StepOutput(this.#turn, stored, shape);
-      whole.store = (value) => ({ result: toJson(value), ...output.marks() });
-      return output.verify(await this.#turn.step(stored, (call) => output.note(act(call)), whole));
+      return this.#turn.step(key, act, {
+        ...settings,
+        kind,
+        intent,
+        reconcile: given.reconcile,
+        store: output ? (value) => ({ result: toJson(value), ...output.marks() }) : store,
+      });
     };
-    return this.#enter({ key, kind: kind ?? 'step', harmless: effect === 'read', was: earlierKeys(subject, was) }, run);
+    return this.#verbs.step(key, act, options, perform).then(structuredClone);
   }
 
   /** Whether this turn takes the new path of a change: false if it was already past this point when the code first had the patch. */
   patched(id: string): boolean {
-    return this.#turn.parts.replay.patched(id);
+    return this.#verbs.patched(id);
   }
 
   /** Sends a message to a session of the same tenant, once, or a signal if it has a `topic`. */
@@ -209,42 +205,30 @@ export class HarnessTurn<State = undefined> {
     options: { topic?: string; after?: Duration } = {},
   ): Promise<void> {
     checkKeys(`turn.send("${key}")`, options, ['topic', 'after']);
-    const { topic, after } = options;
-    const value = toJson(input) ?? null;
-    const afterMs = after && toMs(after);
-    return this.#enter({ key, kind: 'send' }, (stored) =>
-      sendOnce(this.#turn, this.#setup.services, stored, { sessionId, value, topic, afterMs }),
-    );
+    // Programs without types may rely on 0 or null to mean "now" here, though a workflow refuses both.
+    const after = options.after === undefined ? undefined : options.after || { ms: 0 };
+    return this.#verbs.send(key, sessionId, input, { topic: options.topic, after });
   }
 
   /** Takes the next signal on `topic`, or releases the worker until one comes or the time is up. The topic is the key unless given. */
   receive(key: string, options: { topic?: string; timeout?: Duration } = {}): Promise<Received> {
     checkKeys(`turn.receive("${key}")`, options, ['topic', 'timeout']);
-    const { topic = key, timeout } = options;
-    const timeoutMs = timeout === undefined ? undefined : toMs(timeout);
-    return this.#enter({ key, kind: 'receive' }, (stored) => this.#turn.receive(stored, topic, { timeoutMs }));
+    return this.#verbs.receive(key, options).then(structuredClone);
   }
 
   /** Waits, holding no worker. */
   sleep(key: string, duration: Duration): Promise<void> {
-    const ms = toMs(duration);
-    return this.#enter({ key, kind: 'sleep', harmless: true }, (stored) => this.#turn.sleep(stored, ms));
+    return this.#verbs.sleep(key, duration);
   }
 
   /** Opens a request, and releases the worker until a person answers. */
   ask(key: string, question: Question): Promise<Answer> {
-    return this.#enter({ key, kind: question.kind }, (stored) => this.#turn.ask(stored, question));
+    return this.#verbs.ask(key, question).then(structuredClone);
   }
 
   /** Runs one of the harness's `uses` as a child session, to the end of its turn. The harness's policy binds it too. */
   child(key: string, child: Definition | string, input?: unknown): Promise<ChildResult> {
-    const { services } = this.#setup;
-    const agent = services.nameOf(child);
-    const clean = redactedForChild(this.#turn.session, services.definition(agent).redactions, toJson(input) ?? null);
-    const inherited = { ...handDown(this.#turn, this.#policies), ...clean.inherited };
-    return this.#enter({ key, kind: 'child', check: () => this.#turn.parts.checkDepth(agent) }, (stored) =>
-      this.#turn.child(stored, { agent, input: clean.input, inherited }),
-    );
+    return this.#verbs.child(key, child, input).then(({ result }) => structuredClone(result));
   }
 
   /** Appends an event for the fold. A replay would append it again, so look at `state` first. */
@@ -282,14 +266,6 @@ export class HarnessTurn<State = undefined> {
   /** @internal Nothing starts and nothing is written: the turn is only replayed, to check the code. */
   get rehearsing(): boolean {
     return this.#turn.parts.rehearsing;
-  }
-
-  #enter<Result>(verb: Verb, run: (stored: string) => Promise<Result>): Promise<Result> {
-    return this.#turn.parts.replay.enter(verb, run);
-  }
-
-  get #policies(): Layers | undefined {
-    return this.#setup.policy && [[this.#setup.policy]];
   }
 
   async #runSubAgent(key: string, run: (call: StepCall) => unknown): Promise<Outcome> {

@@ -1,6 +1,7 @@
 import { backoffMs } from '../kernel/clock.js';
 import type { StoredError } from '../kernel/errors.js';
 import { SUBKEY } from '../kernel/journal.js';
+import { misconfigured } from '../kernel/options.js';
 import type { Amount, Refusal, SessionRow } from '../kernel/store.js';
 import type { Turn } from '../kernel/turn.js';
 import { largest } from './tokens.js';
@@ -131,4 +132,12 @@ export function unpriced(model: string, cap: string): StoredError {
     code: 'unpriced_model',
     message: `The model "${model}" has no known price, so the dollar cap of ${cap} cannot be kept. Give it one, in dollars per million tokens: { id: '${model}', price: { input: 1, output: 2 } }`,
   };
+}
+
+/** The inherited settings that put a child under one more budget. */
+export function withBudget({ session }: Turn, budget: string | undefined): { budgets: unknown[] } | undefined {
+  if (budget !== undefined && typeof budget !== 'string')
+    throw misconfigured('A child', 'its "budget" must be the name of one, as set by: perdure budget set NAME --usd 10');
+  const { budgets } = session.settings.inherited;
+  return budget === undefined ? undefined : { budgets: [...(Array.isArray(budgets) ? budgets : []), budget] };
 }

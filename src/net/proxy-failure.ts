@@ -12,11 +12,6 @@ export function proxyFailureOf(error: unknown, depth = 0): Error | undefined {
   return error instanceof Error && 'proxyVariable' in error ? error : proxyFailureOf(error.cause, depth + 1);
 }
 
-export function proxyMalformed(variable: string): Error {
-  const message = `${variable} is not the address of an HTTP proxy. Write it like http://proxy.example.com:3128 or http://user:password@proxy.example.com:3128, and percent-encode any "/", "?", "#" or "%" in the password.`;
-  return Object.assign(new PerdureError('invalid_config', message), { proxyVariable: variable });
-}
-
 export function proxyDown(proxy: ProxySetting, error: unknown): Error {
   const reason = messageOf(error instanceof AggregateError ? error.errors[0] : error).replace(/\.$/, '');
   return unconnected(proxy, `could not be reached (${reason}). Check that it is up, or change ${proxy.variable}.`);

@@ -1,5 +1,5 @@
+import { PerdureError } from '../kernel/errors.js';
 import { canonicalHost, matchesHost, parseHostPattern, portOf } from './hosts.js';
-import { proxyMalformed } from './proxy-failure.js';
 import { rangeTest, specialRange } from './ranges.js';
 
 export interface ProxySetting {
@@ -55,7 +55,8 @@ function parse(variable: string, value: string): URL {
   // After a bare "/", "?" or "#" in a password, what looks like the host and port is the user and part of the password.
   if (url && /^https?:$/.test(url.protocol) && url.pathname === '/' && !/[?#]/.test(text) && isDecodable(url))
     return url;
-  throw proxyMalformed(variable);
+  const message = `${variable} is not the address of an HTTP proxy. Write it like http://proxy.example.com:3128 or http://user:password@proxy.example.com:3128, and percent-encode any "/", "?", "#" or "%" in the password.`;
+  throw Object.assign(new PerdureError('invalid_config', message), { proxyVariable: variable });
 }
 
 function isDecodable({ username, password }: URL): boolean {

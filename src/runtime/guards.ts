@@ -1,21 +1,12 @@
 import { bindGuardrails, compileGuardrails } from '../agent/guardrails/kinds.js';
 import type { Services } from '../definition/definition.js';
-import { canonical, isRecord } from '../kernel/json.js';
-import { misconfigured } from '../kernel/options.js';
+import { canonical } from '../kernel/json.js';
 import type { NewSession } from '../kernel/store.js';
-import { checkPolicy } from '../tool/policy.js';
 import { type Redaction, storedRedactions } from '../tool/redact.js';
 import type { RuntimeOptions } from './options.js';
 import type { Parts } from './parts.js';
 
 const SUBJECT = 'createRuntime';
-
-export function checkGuards({ guardrails, policy = {}, policies = {} }: RuntimeOptions): void {
-  compileGuardrails(SUBJECT, guardrails);
-  checkPolicy(`${SUBJECT}, in "policy"`, policy);
-  if (!isRecord(policies)) throw misconfigured(SUBJECT, '"policies" must give a policy for each role.');
-  for (const [name, role] of Object.entries(policies)) checkPolicy(`${SUBJECT}, in the role "${name}"`, role);
-}
 
 /** What binds every session of a runtime. Judges call `services`, of which this is a part. */
 export function runtimeGuards(

@@ -1,15 +1,16 @@
 import { inspect } from 'node:util';
+import { compileGuardrails } from '../agent/guardrails/kinds.js';
 import type { GuardrailOptions } from '../agent/guardrails/options.js';
 import { checkHooks, type Hooks } from '../agent/options.js';
 import type { Definition } from '../definition/definition.js';
+import { isRecord } from '../kernel/json.js';
 import { checkKeys, checkPositive, misconfigured } from '../kernel/options.js';
 import type { EmbeddingSpec } from '../memory/api.js';
 import type { ModelSpec } from '../model/types.js';
-import type { Policy } from '../tool/policy.js';
+import { checkPolicy, type Policy } from '../tool/policy.js';
 import type { TelemetryOptions } from '../trace/otel-settings.js';
 import { checkExpiries, type DefaultExpiries } from './expiry.js';
 import type { A2AOptions, SlackNoticeOptions, WebhookOptions } from './feature-options.js';
-import { checkGuards } from './guards.js';
 
 /** Past one of these, input is refused and nothing is stored. */
 export interface InputLimits {
@@ -126,6 +127,13 @@ export function checkRuntimeOptions(options: RuntimeOptions): void {
   if (typeof worker !== 'object') return;
   checkKeys(`${SUBJECT}, in "worker"`, worker, ['concurrency', 'onDemand']);
   checkPositive(SUBJECT, { concurrency: worker.concurrency });
+}
+
+function checkGuards({ guardrails, policy = {}, policies = {} }: RuntimeOptions): void {
+  compileGuardrails(SUBJECT, guardrails);
+  checkPolicy(`${SUBJECT}, in "policy"`, policy);
+  if (!isRecord(policies)) throw misconfigured(SUBJECT, '"policies" must give a policy for each role.');
+  for (const [name, role] of Object.entries(policies)) checkPolicy(`${SUBJECT}, in the role "${name}"`, role);
 }
 
 export function limitsOf({ limits = {} }: RuntimeOptions): InputLimits {

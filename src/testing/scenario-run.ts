@@ -4,6 +4,8 @@ import { type Clock, systemClock, within } from '../kernel/clock.js';
 import type { Event } from '../kernel/events.js';
 import type { RuntimeOptions } from '../runtime/options.js';
 import { openStore } from '../store/open.js';
+import { expireLeases } from '../store/sessions/leases.js';
+import { liveSessions } from '../store/sessions/trees.js';
 import type { SqlStore } from '../store/sql-store.js';
 import { type Fate, MortalWorker } from './mortal-worker.js';
 import type { CrashPoint, Scenario } from './scenario.js';
@@ -56,7 +58,7 @@ export class ScenarioRun {
       });
       if (this.#worker.dead) {
         await within(systemClock, deadline - Date.now(), this.#worker.quiet());
-        await store.database.all('update perdure.sessions set due_at = 0 where owner is not null');
+        await expireLeases(store.database);
         this.#worker = await MortalWorker.start(this.#options, store, this.#clock, this.#fate);
       } else if (!(await this.#advance(client, session))) return session;
       await within(systemClock, POLL_MS, changed);
@@ -86,9 +88,7 @@ export class ScenarioRun {
 
   /** If no worker is busy, does the next thing that people or time would do. False if there is none. */
   async #advance({ core, name: tenant }: Runtime, session: Session): Promise<boolean> {
-    const live = await core.store.database.all<{ status: string; due_at: number | null }>(
-      "select status, due_at from perdure.sessions where status in ('running', 'waiting') order by due_at",
-    );
+    const live = await liveSessions(core.store.database);
     if (live.some(({ status }) => status === 'running')) return true;
 
     const request = (await session.state()).requests.find(({ id }) => !this.#asked.has(id));

@@ -5,8 +5,8 @@ import { canonical, type Json, sameJson, toJson } from '../kernel/json.js';
 import type { Turn } from '../kernel/turn.js';
 import type { Call, ToolPolicy } from './call.js';
 import { forkEffectsOf } from './fork-effects.js';
-import { reaching } from './guardrail.js';
 import { permission } from './policy.js';
+import { reaching } from './reach.js';
 import { checkAsMeant } from './repair.js';
 import type { Checked } from './schema.js';
 import { screen } from './screen.js';
@@ -73,8 +73,9 @@ export async function admit(
   const checked = await turn.work(async () =>
     runHooks(turn, call, tool, await parse(tool, edit, `The arguments that ${answer.by ?? 'a person'} edited`)),
   );
+  if ('instead' in checked) return checked;
   // Whoever made the edit has approved it, so a guardrail that would ask is satisfied.
-  const guarded = 'instead' in checked ? checked : await guard(turn, call, tool, { ...checked, edited: true });
+  const guarded = await guard(turn, call, tool, { ...checked, edited: true });
   return 'instead' in guarded ? guarded : { ...guarded, edited: true };
 }
 
@@ -176,9 +177,11 @@ async function weigh(
       : undefined;
   if (recorded) return { instead: { result: recorded.result, settledBy: 'recording' } };
   if (checked.ask !== undefined) return checked;
+  const asking = { ...checked, ask: '' };
+  if (effects !== 'live') return asking;
   try {
-    return effects !== 'live' || (await tool.needsApproval(checked.parsed)) ? { ...checked, ask: '' } : checked;
+    return (await tool.needsApproval(checked.parsed)) ? asking : checked;
   } catch {
-    return { ...checked, ask: '' }; // A rule that cannot decide leaves it to a person.
+    return asking; // A rule that cannot decide leaves it to a person.
   }
 }

@@ -1,7 +1,7 @@
 import { type EventType, eventTypesOf } from '../kernel/events.js';
 import type { Json } from '../kernel/json.js';
 import type { StepEvents } from '../kernel/step-events.js';
-import type { Stage } from './guardrail.js';
+import type { Stage } from './reach.js';
 
 type CallIntent = {
   tool: string;

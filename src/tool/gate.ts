@@ -7,11 +7,12 @@ import type { Outcome, StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import { type Admitted, admit, forbid, type Instead, parse, refuse } from './admit.js';
 import type { Call, ToolPolicy } from './call.js';
-import { reaching, redactionsOf } from './guardrail.js';
+import { redactionsOf } from './guardrail.js';
 import { Invocation } from './invocation.js';
 import { inLane } from './lanes.js';
 import { resolveName } from './names.js';
 import { handDown, inheritedLayers, type Layers, mayCall, permission } from './policy.js';
+import { reaching } from './reach.js';
 import { HELD, heldKey, release } from './release.js';
 import { childOutcome } from './results.js';
 import { storedOutcome, ToolAttempt } from './stored.js';
@@ -86,8 +87,7 @@ class Passage {
     if (earlier) await earlier;
     // A late outcome came meanwhile.
     if (step?.outcome) return this.#holds ? this.#release(step.outcome.data) : step.outcome.data;
-    // Checked again, since an approval may have taken a week.
-    const final = 'instead' in verdict ? verdict : (this.#barred() ?? this.#forbidden(verdict) ?? verdict);
+    const final = this.#decideAgain(verdict);
 
     if (tool && !('instead' in final)) return await (tool.wait ? this.#wait(tool, final) : this.#step(final, final));
     if (intent?.effect === 'unsafe')
@@ -101,8 +101,20 @@ class Passage {
     const tool = this.#tool;
     if (!tool) return this.#unknown();
     if (begun !== undefined) return this.#turn.work(() => parse(tool, begun));
+    const barred = this.#barred();
+    if (barred) return barred;
     const onRepair = (repairs: string[]): void => void this.#repairs.push(...repairs);
-    return this.#barred() ?? admit(this.#turn, this.#policy, this.#call, tool, onRepair);
+    return admit(this.#turn, this.#policy, this.#call, tool, onRepair);
+  }
+
+  /** An approval may have taken a week, in which a policy has changed or the tool has been turned off. */
+  #decideAgain(verdict: Admitted | Instead): Admitted | Instead {
+    if ('instead' in verdict) return verdict;
+    const barred = this.#barred();
+    if (barred) return barred;
+    const forbidden = this.#forbidden(verdict);
+    if (forbidden) return forbidden;
+    return verdict;
   }
 
   /** Repairs go on the call's first event: its intent, or its outcome if it never starts. */
@@ -127,9 +139,8 @@ class Passage {
     if (problem !== undefined) return refuse('bad_arguments', problem);
     const names = [name, ...(step?.names ?? this.#tool?.aliases ?? [])];
     const off = names.find((each) => this.#policy.isOff(this.#turn.session.tenant, each));
-    return off === undefined
-      ? undefined
-      : refuse('tool_off', `An operator has turned "${off}" off, so it did not run.`);
+    if (off !== undefined) return refuse('tool_off', `An operator has turned "${off}" off, so it did not run.`);
+    return undefined;
   }
 
   #forbidden({ parsed }: Admitted): Instead | undefined {
@@ -148,10 +159,10 @@ class Passage {
     const outOfTime = tool?.effect !== 'unsafe' && remainingMs < ownMs;
     const timeoutMs = outOfTime ? Math.max(1, Math.ceil(remainingMs)) : ownMs;
     const act = (step: StepCall): Promise<ToolAttempt> | ToolAttempt => {
-      const refusal = 'instead' in verdict ? verdict : this.#barred();
-      return refusal
-        ? new ToolAttempt(refusal.instead)
-        : this.#invocation.attempt(args, step, (call) => tool?.execute(parsed, call));
+      if ('instead' in verdict) return new ToolAttempt(verdict.instead);
+      const barred = this.#barred();
+      if (barred) return new ToolAttempt(barred.instead);
+      return this.#invocation.attempt(args, step, (call) => tool?.execute(parsed, call));
     };
     const holds = this.#holds;
     if (holds) this.#begin(args, edited);

@@ -1,10 +1,7 @@
 import type { Json } from '../kernel/json.js';
 import type { Turn } from '../kernel/turn.js';
-import { matchesAny } from './glob.js';
+import type { Reach, Stage } from './reach.js';
 import type { Redaction } from './redact.js';
-
-export const STAGES = ['input', 'arguments', 'result', 'output'] as const;
-export type Stage = (typeof STAGES)[number];
 
 /** What a guardrail is asked about. */
 export interface Subject {
@@ -23,9 +20,6 @@ export interface Subject {
 /** Nothing, to allow; the value to use instead; or the reason to block, or to ask a person. */
 export type Verdict = undefined | { rewrite: unknown; reason?: string } | { block: string } | { ask: string };
 
-/** Where a guardrail applies. Without `tools`, it applies to all. */
-export type Reach = { on: readonly Stage[]; tools?: readonly string[] };
-
 export interface Guardrail extends Reach {
   name: string;
   /** It may use the turn's verbs with any key that starts with `key`. Whatever else it awaits goes in `turn.work`. */
@@ -34,10 +28,6 @@ export interface Guardrail extends Reach {
   quotes?: boolean;
   /** What it removes. That is done at each way into the store too, since a verdict would come too late. */
   redaction?: Redaction;
-}
-
-export function reaching<Rule extends Reach>(rules: readonly Rule[], stage: Stage, tool?: string): Rule[] {
-  return rules.filter(({ on, tools }) => on.includes(stage) && (!tools || !tool || matchesAny(tools, tool)));
 }
 
 export function redactionsOf(guardrails: readonly Pick<Guardrail, 'redaction'>[]): Redaction[] {

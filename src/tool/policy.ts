@@ -77,12 +77,17 @@ export function permission(turn: Turn, layers: Layers, key: string, tool: Tool, 
     }
     return matchesAny(policy.ask ?? [], tool.name) ? { ask: 'A policy says so.' } : undefined;
   };
-  const mildest = layers.flatMap((layer): NonNullable<Permission> | [] => {
+  // Within a layer the mildest policy counts, and among layers the strictest.
+  let asking: Permission;
+  for (const layer of layers) {
     const weighed = granting(layer, tool.name).map(weigh);
-    if (weighed.includes(undefined)) return [];
-    return weighed.find((each) => each && 'ask' in each) ?? weighed[0] ?? { denied: 'The tool is not allowed.' };
-  });
-  return mildest.find((each) => 'denied' in each) ?? mildest[0];
+    if (weighed.length === 0) return { denied: 'The tool is not allowed.' };
+    if (weighed.includes(undefined)) continue;
+    const ask = weighed.find((each) => each && 'ask' in each);
+    if (!ask) return weighed[0];
+    asking ??= ask;
+  }
+  return asking;
 }
 
 function granting(layer: readonly Policy[], name: string): Policy[] {

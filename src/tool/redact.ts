@@ -3,7 +3,7 @@ import { isRecord, type Json } from '../kernel/json.js';
 import type { NewSession } from '../kernel/store.js';
 import { inlineText, textAsData } from '../net/inline-text.js';
 import { DETECTORS, type Detector, narrowed, SECRET_FIELD } from './detectors.js';
-import { type Reach, reaching, type Stage } from './guardrail.js';
+import { type Reach, reaching, type Stage } from './reach.js';
 
 /** Plain data, so that a session's settings can tell it to a process that lacks the agent. */
 export type Redaction = Reach & { kinds: readonly string[]; patterns?: Readonly<Record<string, string>> };

@@ -4,7 +4,7 @@ import { asText, canonical, toJson } from '../kernel/json.js';
 import type { Outcome } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import type { Call } from './call.js';
-import { reaching } from './guardrail.js';
+import { reaching } from './reach.js';
 import { screenAndAsk } from './screen.js';
 import { ToolAttempt } from './stored.js';
 

@@ -27,7 +27,8 @@ export function checkScope(subject: string, scope: ArgumentScope): void {
     throw misconfigured(subject, 'it needs either "equals" or "under".');
   const limit = equals ?? under;
   const literal = equals === undefined ? ['string'] : ['string', 'number', 'boolean'];
-  if (literal.includes(typeof limit) ? limit !== '' : isRecord(limit) && typeof limit.bound === 'string') return;
+  if (literal.includes(typeof limit) && limit !== '') return;
+  if (isRecord(limit) && typeof limit.bound === 'string') return;
   throw misconfigured(subject, 'its limit must be a value, or name one as in { bound: "customer" }.');
 }
 

@@ -42,10 +42,14 @@ export function stepTool(name: string, effect: Effect, execute: Tool['execute'])
  */
 export function permitStep(turn: Turn, policy: ToolPolicy, step: UngatedStep): Promise<void> | undefined {
   const { session } = turn;
-  const ruled = isSimulated(session) ? !runsLive(session, session.harness) : forkEffectsOf(session).effects !== 'live';
-  if (!ruled || step.effect === 'read' || turn.entry(step.key)) return undefined;
-  if (step.relays && turn.parts.addressed && !isSimulated(session) && forkEffectsOf(session).effects === 'ask')
-    return undefined;
+  if (step.effect === 'read' || turn.entry(step.key)) return undefined;
+  if (isSimulated(session)) {
+    if (runsLive(session, session.harness)) return undefined;
+  } else {
+    const { effects } = forkEffectsOf(session);
+    if (effects === 'live') return undefined;
+    if (effects === 'ask' && step.relays && turn.parts.addressed) return undefined;
+  }
   return turn.parts.rehearsing ? never() : decide(turn, policy, step);
 }
 

@@ -1,24 +1,18 @@
 import type { Definition, Services } from '../definition/definition.js';
 import { never } from '../kernel/clock.js';
-import { type Duration, toMs } from '../kernel/duration.js';
+import type { Duration } from '../kernel/duration.js';
 import { PerdureError } from '../kernel/errors.js';
-import { type Answer, ChildStarted, RequestOpened } from '../kernel/events.js';
+import { type Answer, RequestOpened } from '../kernel/events.js';
 import { SUBKEY } from '../kernel/journal.js';
 import { type Stored, toJson } from '../kernel/json.js';
 import { checkChoice, checkKeys, checkPositive, earlierKeys, misconfigured } from '../kernel/options.js';
-import type { Verb } from '../kernel/replay.js';
 import type { StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
-import { handDown } from '../tool/policy.js';
-import { redactedForChild } from '../tool/redact.js';
-import { outputOf } from '../tool/results.js';
+import { outputOf, resultOf } from '../tool/results.js';
 import { checkExpiry, type Expiry, expiryOf } from '../tool/tool.js';
+import { checkGatedStep, insideStep, type OwnStepOptions, runGatedStep } from './gated-step.js';
 import { checkItems } from './map-items.js';
-import { sendOnce } from './send.js';
-import { checkStep, insideStep, type OwnStepOptions, runWorkflowStep } from './step.js';
-
-/** The key, or keys, that a verb had in earlier code. */
-type Was = string | readonly string[];
+import { checkText, Verbs, type Was } from './verbs.js';
 
 export interface RunOptions {
   /** A named budget that the child draws on, besides those of its parent. */
@@ -36,16 +30,15 @@ export class WorkflowContext {
   readonly tenant: string;
   readonly #turn: Turn;
   readonly #services: Services;
-  /** What its keys start with, and then what they started with in earlier code. */
-  readonly #prefixes: readonly string[];
+  readonly #verbs: Verbs;
 
   /** @internal */
-  constructor(turn: Turn, services: Services, prefixes: readonly string[] = ['']) {
+  constructor(turn: Turn, services: Services, prefixes?: readonly string[]) {
     this.sessionId = turn.session.id;
     this.tenant = turn.session.tenant;
     this.#turn = turn;
     this.#services = services;
-    this.#prefixes = prefixes;
+    this.#verbs = new Verbs(turn, services, { name: 'ctx', prefixes });
   }
 
   // Overloads with different type parameters would leave the parameters of a stand-in for `step` without types.
@@ -66,10 +59,11 @@ export class WorkflowContext {
     act: (call: StepCall) => Result | PromiseLike<Result>,
     options: OwnStepOptions<Result, Output> = {},
   ): Promise<Stored<NoInfer<Output>>> {
-    checkStep(`Step "${this.#key(key, 'step')}"`, act, options);
-    return this.#enter({ key, kind: 'step', was: options.was, harmless: options.effect === 'read' }, (stored) =>
-      runWorkflowStep(this.#turn, this.#services, { key: stored, name: key }, act, options),
+    checkGatedStep(`Step "${this.#key(key, 'step')}"`, options);
+    const outcome = await this.#verbs.step(key, act, options, (step) =>
+      runGatedStep(this.#turn, this.#services, key, step, options),
     );
+    return resultOf(outcome);
   }
 
   /**
@@ -78,17 +72,14 @@ export class WorkflowContext {
    */
   async patched(id: string): Promise<boolean> {
     this.#key(id, 'patched');
-    return this.#turn.parts.replay.patched(id);
+    return this.#verbs.patched(id);
   }
 
   /** Waits, holding no worker. */
   async sleep(key: string, duration: Duration, options: { was?: Was } = {}): Promise<void> {
     this.#key(key, 'sleep');
     checkKeys(`ctx.sleep("${key}")`, options, ['was']);
-    const ms = toMs(duration);
-    await this.#enter({ key, kind: 'sleep', was: options.was, harmless: true }, (stored) =>
-      this.#turn.sleep(stored, ms),
-    );
+    await this.#verbs.sleep(key, duration, options.was);
   }
 
   /** Asks a person a question, and resolves to the reply. */
@@ -106,9 +97,7 @@ export class WorkflowContext {
     const args = toJson({ question, choices }) ?? null;
     const expiry = expiryOf(options.expiry && { ...options.expiry, decision: 'reply' });
     this.#key(key, 'ask');
-    const answer = await this.#enter({ key, kind: 'question', was: options.was }, (stored) =>
-      this.#turn.ask(stored, { kind: 'question', args, message: question, expiry }),
-    );
+    const answer = await this.#verbs.ask(key, { kind: 'question', args, message: question, expiry }, options.was);
     return toJson(answer.value);
   }
 
@@ -131,7 +120,7 @@ export class WorkflowContext {
     checkChoice(subject, 'expiry.decision', expiry?.decision, ['approve', 'deny']);
     const today = toJson(args) ?? null;
     const ending = expiryOf(expiry && { ...expiry, decision: expiry.decision ?? 'deny' });
-    return this.#enter({ key, kind: 'approval', was: options.was }, async (stored) => {
+    return this.#verbs.enter({ key, kind: 'approval', was: options.was }, async (stored) => {
       const turn = this.#turn;
       const answer = await turn.ask(stored, { kind: 'approval', tool, args: today, message, expiry: ending });
       const opened = turn.entry(stored)?.intent;
@@ -144,13 +133,8 @@ export class WorkflowContext {
   /** Waits for `session.signal(topic, value)`, and resolves to the value, or to undefined after `timeout`. The topic is the key unless given. */
   async receive(key: string, options: { topic?: string; timeout?: Duration; was?: Was } = {}): Promise<unknown> {
     checkKeys(`ctx.receive("${key}")`, options, ['topic', 'timeout', 'was']);
-    const { topic = key, timeout } = options;
-    checkText(`ctx.receive("${key}")`, { topic: options.topic });
     this.#key(key, 'receive');
-    const timeoutMs = timeout === undefined ? undefined : toMs(timeout);
-    const received = await this.#enter({ key, kind: 'receive', was: options.was }, (stored) =>
-      this.#turn.receive(stored, topic, { timeoutMs }),
-    );
+    const received = await this.#verbs.receive(key, options);
     return 'value' in received ? toJson(received.value) : undefined;
   }
 
@@ -162,14 +146,9 @@ export class WorkflowContext {
     options: { topic?: string; after?: Duration; was?: Was } = {},
   ): Promise<void> {
     checkKeys(`ctx.send("${key}")`, options, ['topic', 'after', 'was']);
-    const { topic, after } = options;
-    checkText(`ctx.send("${key}")`, { sessionId: sessionId ?? null, topic });
+    checkText(`ctx.send("${key}")`, { sessionId: sessionId ?? null });
     this.#key(key, 'send');
-    const value = toJson(input) ?? null;
-    const afterMs = after === undefined ? undefined : toMs(after);
-    await this.#enter({ key, kind: 'send', was: options.was }, (stored) =>
-      sendOnce(this.#turn, this.#services, stored, { sessionId, value, topic, afterMs }),
-    );
+    await this.#verbs.send(key, sessionId, input, options);
   }
 
   /** Runs a registered agent or workflow as a child session, and resolves to its output. Rejects unless it completes. */
@@ -181,21 +160,8 @@ export class WorkflowContext {
   ): Promise<Output> {
     this.#key(key, 'run');
     checkKeys(`ctx.run("${key}")`, options, ['budget', 'was']);
-    const turn = this.#turn;
-    const given = toJson(input) ?? null;
-    const budgets = withBudget(turn, options.budget);
-    const run = async (stored: string): Promise<Output> => {
-      const started = turn.entry(stored)?.intent;
-      // The child that has been started is the one that counts, whatever this code would start.
-      if (started && ChildStarted.is(started))
-        return outputOf(await turn.child(stored, started.data), started.data.agent);
-      const agent = this.#services.nameOf(child);
-      const clean = redactedForChild(turn.session, this.#services.definition(agent).redactions, given);
-      const inherited = { ...handDown(turn), ...clean.inherited, ...budgets };
-      return outputOf(await turn.child(stored, { agent, input: clean.input, inherited }), agent);
-    };
-    const check = (): void => turn.parts.checkDepth(this.#services.nameOf(child));
-    return this.#enter({ key, kind: 'child', was: options.was, check }, run);
+    const { result, agent } = await this.#verbs.child(key, child, input, options);
+    return outputOf(result, agent);
   }
 
   /** Calls `each` for every item, `concurrency` at a time, and keeps their order. Each call gets a context with keys of its own. */
@@ -207,7 +173,7 @@ export class WorkflowContext {
   ): Promise<Result[]> {
     this.#key(key, 'map');
     checkKeys(`ctx.map("${key}")`, options, ['concurrency', 'was']);
-    const scopes = this.#keysOf(key, earlierKeys(`ctx.map("${key}")`, options.was));
+    const scopes = this.#verbs.keysOf(key, earlierKeys(`ctx.map("${key}")`, options.was));
     const { concurrency = 16 } = options;
     checkPositive(`ctx.map("${key}")`, { concurrency });
     if (!(Symbol.iterator in Object(items)) || typeof each !== 'function')
@@ -234,20 +200,6 @@ export class WorkflowContext {
     return results;
   }
 
-  /** Checks a verb against the log, and runs it under the key by which the log knows it. */
-  #enter<Result>(
-    verb: Omit<Verb, 'was'> & { was: Was | undefined },
-    run: (stored: string) => Promise<Result>,
-  ): Promise<Result> {
-    const [key = verb.key, ...was] = this.#keysOf(verb.key, earlierKeys(`The ${verb.kind} "${verb.key}"`, verb.was));
-    return this.#turn.parts.replay.enter({ ...verb, key, was }, run);
-  }
-
-  /** A verb's whole key, and then each that it may have had in earlier code. */
-  #keysOf(key: string, was: readonly string[] = []): string[] {
-    return this.#prefixes.flatMap((prefix) => [key, ...was].map((each) => prefix + each));
-  }
-
   /** Checks a key, and gives it whole. */
   #key(key: string, verb: string): string {
     const step = insideStep.getStore();
@@ -263,19 +215,6 @@ export class WorkflowContext {
         `The first argument of ctx.${verb} is its key: text that is not empty and holds no "${SUBKEY}". It got ${typeof key === 'string' ? JSON.stringify(key) : `a value of the type ${typeof key}`}.`,
       );
     }
-    return this.#prefixes[0] + key;
+    return this.#verbs.wholeKey(key);
   }
-}
-
-function checkText(subject: string, values: object): void {
-  for (const [name, value] of Object.entries(values))
-    if (value !== undefined && typeof value !== 'string') throw misconfigured(subject, `"${name}" must be text.`);
-}
-
-/** The inherited settings that put a child under one more budget. */
-export function withBudget({ session }: Turn, budget: string | undefined): { budgets: unknown[] } | undefined {
-  if (budget !== undefined && typeof budget !== 'string')
-    throw misconfigured('A child', 'its "budget" must be the name of one, as set by: perdure budget set NAME --usd 10');
-  const { budgets } = session.settings.inherited;
-  return budget === undefined ? undefined : { budgets: [...(Array.isArray(budgets) ? budgets : []), budget] };
 }

@@ -5,7 +5,7 @@ import { scriptedModel } from 'perdure/testing';
 import { expect, test } from 'vitest';
 import { userMessage } from '../../src/agent/input.js';
 import { DETECTORS } from '../../src/tool/detectors.js';
-import { STAGES } from '../../src/tool/guardrail.js';
+import { STAGES } from '../../src/tool/reach.js';
 import { redact } from '../../src/tool/redact.js';
 import { eventsOf, openRuntime } from '../support/runtime.js';
 import { onEachStore, sqliteDb } from '../support/stores.js';

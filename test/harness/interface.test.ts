@@ -1,6 +1,9 @@
+import { workflow } from 'perdure';
 import { harness } from 'perdure/harness';
 import { expect, test } from 'vitest';
+import { signalled, site } from '../deploys/rig.js';
 import { openRuntime } from '../support/runtime.js';
+import { sqliteDb } from '../support/stores.js';
 
 async function settle(options, runtimeOptions = {}, startOptions = {}) {
   const runtime = await openRuntime({ agents: [harness({ name: 'h', ...options })], ...runtimeOptions });
@@ -133,10 +136,60 @@ test('a harness gives lengths of time as a workflow does', async () => {
   expect(state.output).toEqual([{ value: 7 }, { timedOut: true }]);
 });
 
+test('a harness may give a bare 0 as the delay of a send', async () => {
+  const { state } = await settle({
+    run: (turn) => turn.send('ping', turn.sessionId, 7, { topic: 'pong', after: 0 }).then(() => turn.receive('pong')),
+  });
+  expect(state.output).toEqual({ value: 7 });
+});
+
+test('what a harness changes in its input and its results is not there in a replay', async () => {
+  const kid = workflow({ name: 'kid', run: () => [] });
+  const editor = harness({
+    name: 'editor',
+    uses: [kid],
+    async run(turn) {
+      await turn.send('ping', turn.sessionId, [], { topic: 'pong' });
+      const question = { kind: 'question', args: null, message: 'Which?' } as const;
+      const lists = [
+        turn.input,
+        (await turn.step('list', () => [])).result,
+        (await turn.receive('pong')).value,
+        (await turn.child('kid', kid)).output,
+        (await turn.ask('which', question)).value,
+      ];
+      for (const list of lists) list.push('added');
+      // This makes the log so much larger than its folds that the session parks with a snapshot.
+      for (let note = 0; note < 20; note++) turn.record({ type: 'note', data: { text: 'x'.repeat(10_000) } });
+      await turn.receive('go');
+      return lists;
+    },
+  });
+  const session = await (await openRuntime({ agents: [editor] })).start(editor, []);
+  await session.answer((await session.settled()).requests[0].id, { decision: 'reply', value: [] });
+  await session.settled();
+  await session.signal('go');
+  expect((await session.settled()).output).toEqual(Array(5).fill(['added']));
+});
+
+test('a harness gets the result of a child that it has run, after a deploy removes that agent', async () => {
+  const parent = harness({
+    name: 'parent',
+    run: async (turn) => [(await turn.child('c', 'kid')).output, await turn.receive('go')],
+  });
+  const place = site(sqliteDb());
+  await place.begin([parent, workflow({ name: 'kid', run: () => 'done' })]);
+  const { s } = await place.deploy([parent]);
+  expect((await signalled(s, 'go', 1)).output).toEqual(['done', { value: 1 }]);
+});
+
 test.each([
   [(turn) => turn.sleep('nap', 60), '60 is not a length of time'],
   [(turn) => turn.step('pay', () => 1, { efect: 'read' }), 'Did you mean "effect"?'],
   [(turn) => turn.step('pay', () => 1, { effect: 'safe' }), 'must be one of read, idempotent, unsafe'],
+  [(turn) => turn.step('pay', Promise.resolve()), 'give a function after the key'],
+  [(turn) => turn.receive('paid', { topic: 7 }), 'turn.receive("paid"): "topic" must be text'],
+  [(turn) => turn.send('tell', turn.sessionId, 1, { topic: 7 }), 'turn.send("tell"): "topic" must be text'],
   [(turn) => turn.child('c', 'nobody'), '"nobody"'],
 ])('a mistake in a verb fails the turn, and is named: %#', async (run, message) => {
   expect((await settle({ run })).state.error?.message).toContain(message);

@@ -1,6 +1,5 @@
-import type { ModelChoice, Services } from '../../definition/definition.js';
+import type { Services } from '../../definition/definition.js';
 import { PerdureError } from '../../kernel/errors.js';
-import { checkChoice, checkKeys, checkPositive, misconfigured } from '../../kernel/options.js';
 import type { Turn } from '../../kernel/turn.js';
 import { BYTES_PER_TOKEN, tokensOf } from '../../model/tokens.js';
 import type { Message, Model } from '../../model/types.js';
@@ -9,31 +8,14 @@ import type { Setup } from '../setup.js';
 import type { Transcript } from '../state.js';
 import { cutToTokens, planCompaction, totalTokens } from './compaction.js';
 import { longestNotes } from './notes.js';
+import { LEAST_TOKENS } from './options.js';
 import { summarize } from './summary.js';
 import { planTrim } from './trim.js';
 
-export interface ContextOptions {
-  /** The most that one call may be sent. By default the model's window, if it is known, less room for a reply. */
-  tokens?: number;
-  /** What becomes of the oldest messages. Default `summarize`. */
-  strategy?: 'summarize' | 'trim';
-  /** Writes the summaries. By default the `bulk` role's, if it is set, or else the agent's own. */
-  model?: ModelChoice;
-}
-
-const LEAST_TOKENS = 1000;
 const REPLY_TOKENS = 16_384;
 const LONGEST_SUMMARY_TOKENS = 2000;
 /** For what providers put around the messages, and for the one message that the loop may add. */
 const FRAME_TOKENS = 150;
-
-export function checkContextOptions(subject: string, context: ContextOptions): void {
-  checkKeys(`${subject}, in "context"`, context, ['tokens', 'strategy', 'model']);
-  checkPositive(subject, { 'context.tokens': context.tokens });
-  checkChoice(subject, 'context.strategy', context.strategy, ['summarize', 'trim']);
-  if ((context.tokens ?? LEAST_TOKENS) < LEAST_TOKENS)
-    throw misconfigured(subject, `"context.tokens" must be at least ${LEAST_TOKENS}.`);
-}
 
 /** Compacts the transcript if the next call would not fit. False if a budget refused the summary. */
 export async function fitContext(turn: Turn<Transcript>, setup: Setup, services: Services): Promise<boolean> {

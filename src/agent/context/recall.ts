@@ -1,5 +1,5 @@
 import type { Services } from '../../definition/definition.js';
-import { checkKeys, misconfigured } from '../../kernel/options.js';
+import { misconfigured } from '../../kernel/options.js';
 import type { SessionRow } from '../../kernel/store.js';
 import type { Turn } from '../../kernel/turn.js';
 import type { Memory, NewMemory, Recalled } from '../../memory/api.js';
@@ -10,15 +10,7 @@ import { MemoryRecalled } from '../events.js';
 import { userText } from '../input.js';
 import type { AgentOptions } from '../options.js';
 import type { Transcript } from '../state.js';
-
-export interface MemoryOptions {
-  /** One scope for all of the agent's sessions in a tenant. By default `user:NAME`, from the session's `user`. */
-  scope?: string;
-  /** How much is recalled by itself at the start of each turn. Default 1,000; 0 leaves recall to the tool. */
-  tokens?: number;
-  /** Leaves out the `remember` and `forget` tools. */
-  readOnly?: boolean;
-}
+import type { MemoryOptions } from './options.js';
 
 /** The long-term memory that one session may reach. */
 export interface SessionMemory {
@@ -30,15 +22,6 @@ export interface SessionMemory {
 
 const DEFAULT_TOKENS = 1000;
 const TOOL_RECALL_TOKENS = 4000;
-
-export function checkMemoryOptions(subject: string, memory: MemoryOptions): void {
-  checkKeys(`${subject}, in "memory"`, memory, ['scope', 'tokens', 'readOnly']);
-  const { scope = 'user', tokens = 0, readOnly = false } = memory;
-  if (typeof scope !== 'string' || scope.trim() === '') throw misconfigured(subject, '"memory.scope" must be a name.');
-  if (!Number.isSafeInteger(tokens) || tokens < 0)
-    throw misconfigured(subject, '"memory.tokens" must be a whole number, 0 or more.');
-  if (typeof readOnly !== 'boolean') throw misconfigured(subject, '"memory.readOnly" must be true or false.');
-}
 
 /** The settings that lend a session's user to its child. A child cannot lend more than it was lent. */
 export function lendMemory({ settings: { own } }: SessionRow, access: 'read' | 'write'): Record<string, unknown> {

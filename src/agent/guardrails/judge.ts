@@ -2,9 +2,10 @@ import type { ModelChoice, Services } from '../../definition/definition.js';
 import { reviveError } from '../../kernel/errors.js';
 import { isRecord } from '../../kernel/json.js';
 import type { Turn } from '../../kernel/turn.js';
-import type { Stage, Subject } from '../../tool/guardrail.js';
+import type { Subject } from '../../tool/guardrail.js';
+import type { Stage } from '../../tool/reach.js';
 import { compileSchema } from '../../tool/schema.js';
-import { parseAnswer } from '../answer.js';
+import { parseAnswer } from '../answer-json.js';
 import { JUDGING } from '../events.js';
 import { userText } from '../input.js';
 

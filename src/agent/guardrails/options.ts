@@ -1,6 +1,7 @@
 import type { ModelChoice } from '../../definition/definition.js';
 import type { SensitiveKind } from '../../tool/detectors.js';
-import type { Stage, Subject, Verdict } from '../../tool/guardrail.js';
+import type { Subject, Verdict } from '../../tool/guardrail.js';
+import type { Stage } from '../../tool/reach.js';
 import type { SchemaLike } from '../../tool/schema.js';
 
 interface Common {

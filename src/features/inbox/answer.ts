@@ -6,7 +6,7 @@ import type { SessionRow } from '../../kernel/store.js';
 import type { Core } from '../../runtime/core.js';
 import { redactionsFor } from '../../runtime/guards.js';
 import type { Parts } from '../../runtime/parts.js';
-import { STAGES, type Stage } from '../../tool/guardrail.js';
+import { STAGES, type Stage } from '../../tool/reach.js';
 import { type Redaction, redact, redactText } from '../../tool/redact.js';
 import { acceptText, acceptValue, invalid, isStorable } from '../accept.js';
 import { stateOf } from '../sessions/state.js';

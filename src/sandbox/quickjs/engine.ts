@@ -2,27 +2,11 @@ import { posix } from 'node:path';
 import type { QuickJSContext, QuickJSHandle } from 'quickjs-emscripten-core';
 import { messageOf } from '../../kernel/errors.js';
 import { isRecord } from '../../kernel/json.js';
-import type { LimitName, SandboxLimits } from '../backend.js';
 import { MB } from '../limits.js';
 import { guestMessage, Host } from './host.js';
 import { newInstance } from './instance.js';
+import type { Job, Report } from './job.js';
 import { FS_MODULE, PRELUDE } from './prelude.js';
-
-export interface Job {
-  source: string;
-  env: Readonly<Record<string, string>>;
-  limits: SandboxLimits;
-  workspace: string;
-  usedBytes: number;
-}
-
-export interface Report {
-  exitCode: number;
-  stdout: string;
-  stderr: string;
-  limit?: LimitName;
-  memoryBytes: number;
-}
 
 const STACK_BYTES = MB;
 const PROGRAM = '/workspace/[program]';

@@ -1,8 +1,8 @@
 import { messageOf } from '../../kernel/errors.js';
 import type { LimitName } from '../backend.js';
 import { codeOf } from '../disk.js';
-import type { Job } from './engine.js';
 import { fileError, WorkspaceFiles } from './files.js';
+import type { Job } from './job.js';
 
 /** Everything that a program can do outside its engine, and what it has done so far. */
 export class Host {

@@ -1,5 +1,6 @@
 import { parentPort } from 'node:worker_threads';
-import { type Job, runJob } from './engine.js';
+import { runJob } from './engine.js';
+import type { Job } from './job.js';
 
 parentPort?.on('message', async (job: Job) => parentPort?.postMessage(await runJob(job)));
 parentPort?.postMessage('ready');

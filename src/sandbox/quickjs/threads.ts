@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import { KILLED, MB, within } from '../limits.js';
-import type { Job, Report } from './engine.js';
+import type { Job, Report } from './job.js';
 
 /** A thread cannot load TypeScript, so this names the built file, whether it is read from `src` or from `dist`. */
 const ENTRY = new URL('../../../dist/sandbox/quickjs/thread.js', import.meta.url);

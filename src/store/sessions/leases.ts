@@ -8,3 +8,8 @@ export async function leasedForMs(sql: Sql, root: string): Promise<number> {
   );
   return Math.max(0, Number(rows[0]?.left_ms ?? 0));
 }
+
+/** Makes every lease run out now, so that a test of crashes need not wait. The next claim still fences its holder. */
+export async function expireLeases(sql: Sql): Promise<void> {
+  await sql.all('update perdure.sessions set due_at = 0 where owner is not null');
+}

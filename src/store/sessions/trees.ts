@@ -59,6 +59,11 @@ export async function unfinishedAfter(
   return (await sql.all<SessionColumns>(query, [uid, tenant ?? '', tenant ?? '', limit])).map(toSessionRow);
 }
 
+/** Every session that is in a turn, the soonest due first. It reads them all, so it is for small stores such as a test's. */
+export function liveSessions(sql: Sql): Promise<{ status: string; due_at: number | null }[]> {
+  return sql.all("select status, due_at from perdure.sessions where status in ('running', 'waiting') order by due_at");
+}
+
 /** The names of the budgets that a session draws on. */
 export function budgetsOf({ settings }: Pick<SessionRow, 'settings'>): string[] {
   const { budgets } = settings.inherited;

@@ -3,8 +3,8 @@ import { isPerdureError, PerdureError, storeError } from '../../kernel/errors.js
 import type { Ending } from '../../kernel/events.js';
 import { canonical } from '../../kernel/json.js';
 import type { Turn } from '../../kernel/turn.js';
+import { withBudget } from '../../model/budget.js';
 import { handDown } from '../../tool/policy.js';
-import { withBudget } from '../../workflow/context.js';
 import { type Assignment, inputFor, unknownName } from '../assignment.js';
 import type { Archive } from './archive.js';
 import { TOPIC } from './command-shapes.js';
