@@ -21,7 +21,7 @@ import { PromptsHandle } from '../handles/prompts.js';
 import { SchedulesHandle } from '../handles/schedules.js';
 import { SessionHandle } from '../handles/session.js';
 import { SwitchesHandle } from '../handles/switches.js';
-import { pageOf, type Transport } from '../handles/transport.js';
+import { inputOf, pageOf, type Transport } from '../handles/transport.js';
 import type { Request } from '../kernel/events.js';
 import type { Memory } from '../memory/api.js';
 import type { Prompts } from '../prompts/api.js';
@@ -70,7 +70,7 @@ export class Tenant {
 
   /** Starts a session, and resolves once its input is on disk. Any worker that has the agent may run it. */
   async start(agent: string | Definition, input?: unknown, options: StartOptions = {}): Promise<Session> {
-    const given = { ...options, agent: this.core.registry.nameOf(agent), input: input ?? null };
+    const given = inputOf(options, { agent: this.core.registry.nameOf(agent), input: input ?? null });
     return this.session((await this.#transport.call('POST /v1/sessions', {}, given)).id);
   }
 

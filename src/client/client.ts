@@ -15,7 +15,7 @@ import { PromptsHandle } from '../handles/prompts.js';
 import { SchedulesHandle } from '../handles/schedules.js';
 import { SessionHandle } from '../handles/session.js';
 import { SwitchesHandle } from '../handles/switches.js';
-import { pageOf, type Transport } from '../handles/transport.js';
+import { inputOf, pageOf, type Transport } from '../handles/transport.js';
 import type { Request } from '../kernel/events.js';
 import type { Memory } from '../memory/api.js';
 import type { Prompts } from '../prompts/api.js';
@@ -60,8 +60,7 @@ export class Client {
 
   /** Starts a session, and resolves once its input is on disk. */
   async start(agent: string, input?: unknown, options: StartOptions = {}): Promise<Session> {
-    const { id = this.#transport.freshId('s-') } = options;
-    const given = { ...options, agent, input: input ?? null, id };
+    const given = inputOf(options, { agent, input: input ?? null }, { id: this.#transport.freshId('s-') });
     return this.session((await this.#transport.call('POST /v1/sessions', {}, given)).id);
   }
 

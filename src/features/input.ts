@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { type Duration, toMs } from '../kernel/duration.js';
 import { type ErrorCode, PerdureError } from '../kernel/errors.js';
 import { isRecord, toJson } from '../kernel/json.js';
 import { checkKeys } from '../kernel/options.js';
@@ -36,9 +37,15 @@ export function fromQuery(schema: z.ZodType, query: Record<string, string>): unk
 }
 
 /** Programs written for 0.1.0 may pass null for these options, to mean that there is none. */
-const NULL_IS_ABSENT = new Set(
-  'at dryRun effects expiresAt force limit mode per search since time tool until valueChars'.split(' '),
-);
+const NULL_IS_ABSENT = new Set('at effects expiresAt force limit mode per since time tool until valueChars'.split(' '));
+
+/** The library of 0.1.0 read these options more loosely than their schemas do. */
+const LOOSE = new Map<string, (value: unknown) => unknown>([
+  ['at', (at) => (typeof at === 'string' && /^\d+$/.test(at) ? Number(at) : at)],
+  ['dryRun', Boolean],
+  ['olderThan', (age) => ({ ms: toMs(age as Duration) })],
+  ['search', (text) => (text ? String(text) : undefined)],
+]);
 
 /** In 0.1.0 these calls gave this code for an unknown option, and an error's code never changes. */
 const UNKNOWN_OPTION_IS_CONFIG = /^(audit\.(entries|verify)|prompts\.(save|compare|calls)|switches\.(off|on))$/;
@@ -50,6 +57,7 @@ export function fromLibrary<Input>(name: string, schema: z.ZodType<Input>, given
   const value = respelt(schema, given, '', (each, value, field) => {
     if (value === null && NULL_IS_ABSENT.has(field)) return undefined;
     if (each === Time) return acceptTime(field, value as Date | number | string);
+    if (LOOSE.has(field)) return LOOSE.get(field)?.(value);
     if (each === Flag) return String(value === true);
     if (each instanceof z.ZodRecord) return toJson(value);
     if (each instanceof z.ZodObject && each.def.catchall instanceof z.ZodNever) {
@@ -73,7 +81,7 @@ const KINDS: Readonly<Record<string, string>> = {
 };
 
 function problemOf(issue: z.core.$ZodIssue): string {
-  const field = z.core.toDotPath(issue.path);
+  const field = issue.path.join('.');
   if (issue.code === 'invalid_value') return notOneOf(field, issue.input, issue.values.map(String));
   const subject = typeof issue.input === 'number' ? `"${field}" is ${issue.input}, but` : `"${field}"`;
   if (issue.code === 'invalid_type') return `${subject} must be ${KINDS[issue.expected] ?? 'an object'}.`;

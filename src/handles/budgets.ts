@@ -12,7 +12,7 @@ export class BudgetsHandle {
 
   /** Makes a budget or changes its caps, and resumes the sessions that were waiting on it. */
   set(name: string, caps: Caps, options: { by?: string } = {}): Promise<Budget> {
-    return this.#transport.call('POST /v1/budgets', {}, { by: options.by, ...caps, name });
+    return this.#transport.call('POST /v1/budgets', {}, { by: options?.by, ...caps, name });
   }
 
   get(name: string): Promise<Budget> {

@@ -1,6 +1,6 @@
 import type { Page, PageOptions } from '../features/sessions/api.js';
 import type { Memory, NewMemory, Recalled, RecallOptions, StoredMemory } from '../memory/api.js';
-import { pageOf, type Transport, withFreshIds } from './transport.js';
+import { inputOf, pageOf, type Transport, withFreshIds } from './transport.js';
 
 export class MemoryHandle implements Memory {
   readonly #transport: Transport;
@@ -22,7 +22,7 @@ export class MemoryHandle implements Memory {
   }
 
   async recall(query: string, options: RecallOptions = {}): Promise<Recalled[]> {
-    return (await this.#transport.call('POST /v1/memories/recall', {}, { ...options, scope: this.#scope, query }))
+    return (await this.#transport.call('POST /v1/memories/recall', {}, inputOf(options, { scope: this.#scope, query })))
       .memories;
   }
 
@@ -35,7 +35,10 @@ export class MemoryHandle implements Memory {
   }
 
   async list(options: PageOptions = {}): Promise<Page<StoredMemory>> {
-    return pageOf('memories', await this.#transport.call('GET /v1/memories', {}, { ...options, scope: this.#scope }));
+    return pageOf(
+      'memories',
+      await this.#transport.call('GET /v1/memories', {}, inputOf(options, { scope: this.#scope })),
+    );
   }
 
   refresh(): Promise<{ expired: number; embedded: number }> {

@@ -9,7 +9,7 @@ import type {
   Step,
 } from '../features/sessions/api.js';
 import type { Answer, Event } from '../kernel/events.js';
-import type { CallOptions, LogPosition, Transport } from './transport.js';
+import { type CallOptions, inputOf, type LogPosition, type Transport } from './transport.js';
 
 const OWN_ANSWER_WAIT_MS = 5000;
 
@@ -36,23 +36,19 @@ export class SessionHandle implements Session {
     return this.#give(await this.#transport.settled(this.id, options));
   }
 
-  async send(input: unknown, options: SendOptions = {}): Promise<void> {
-    const { id = this.#transport.freshId() } = options;
-    await this.#transport.call('POST /v1/sessions/:id/messages', this.#params, {
-      ...options,
-      input: input ?? null,
-      id,
-    });
+  async send(message: unknown, options: SendOptions = {}): Promise<void> {
+    const input = inputOf(options, { input: message ?? null }, { id: this.#transport.freshId() });
+    await this.#transport.call('POST /v1/sessions/:id/messages', this.#params, input);
   }
 
   async signal(topic: string, value?: unknown, options: { id?: string } = {}): Promise<void> {
-    const { id = this.#transport.freshId() } = options;
-    await this.#transport.call('POST /v1/sessions/:id/signals', this.#params, { ...options, topic, value, id });
+    const input = inputOf(options, { topic, value }, { id: this.#transport.freshId() });
+    await this.#transport.call('POST /v1/sessions/:id/signals', this.#params, input);
   }
 
   async cancel(options: { id?: string; by?: string } = {}): Promise<void> {
-    const { id = this.#transport.freshId() } = options;
-    await this.#transport.call('POST /v1/sessions/:id/cancel', this.#params, { ...options, id });
+    const input = inputOf(options, {}, { id: this.#transport.freshId() });
+    await this.#transport.call('POST /v1/sessions/:id/cancel', this.#params, input);
   }
 
   retry(options: { by?: string } = {}): Promise<void> {
@@ -71,9 +67,9 @@ export class SessionHandle implements Session {
   }
 
   async *events(options: EventsOptions = {}): AsyncGenerator<Event> {
-    const known = [this.#lastGiven, this.#lastRead].find((position) => position?.seq === (options.after ?? 0));
-    const { createdAt = known?.createdAt } = options;
-    for await (const { event, position } of this.#transport.events(this.id, { ...options, createdAt })) {
+    const known = [this.#lastGiven, this.#lastRead].find((position) => position?.seq === (options?.after ?? 0));
+    const from = inputOf(options, {}, { createdAt: known?.createdAt });
+    for await (const { event, position } of this.#transport.events(this.id, from)) {
       this.#lastRead = position;
       this.#lastGiven = position;
       yield event;
@@ -85,8 +81,8 @@ export class SessionHandle implements Session {
   }
 
   async checkpoint(name: string, options: { at?: number } = {}): Promise<Checkpoint> {
-    const at = options.at ?? (await this.#pinLatest());
-    return this.#transport.call('POST /v1/sessions/:id/checkpoints', this.#params, { ...options, name, at });
+    const input = inputOf(options, { name, at: options?.at ?? (await this.#pinLatest()) });
+    return this.#transport.call('POST /v1/sessions/:id/checkpoints', this.#params, input);
   }
 
   async checkpoints(): Promise<Checkpoint[]> {
@@ -94,8 +90,12 @@ export class SessionHandle implements Session {
   }
 
   async fork(options: ForkOptions = {}): Promise<Session> {
-    const { id = this.#transport.freshId('s-'), at = await this.#pinLatest() } = options;
-    const fork = await this.#transport.call('POST /v1/sessions/:id/forks', this.#params, { ...options, id, at });
+    const input = inputOf(
+      options,
+      { at: options?.at ?? (await this.#pinLatest()) },
+      { id: this.#transport.freshId('s-') },
+    );
+    const fork = await this.#transport.call('POST /v1/sessions/:id/forks', this.#params, input);
     return new SessionHandle(this.#transport, fork.id);
   }
 

@@ -62,6 +62,20 @@ export interface Transport {
   auditEntries(filter: AuditFilter): AsyncGenerator<AuditEntry>;
 }
 
+/**
+ * An operation's input: a method's options, its other arguments, and `defaults` for the options that are not set.
+ * Options that are no object, as in `fork(3)`, are passed on as they are, to be refused.
+ */
+export function inputOf<Options extends object, Fields extends object>(
+  options: Options,
+  fields: Fields,
+  defaults: Partial<Options> = {},
+): Options & Fields {
+  if (typeof options !== 'object' || Array.isArray(options)) return options as Options & Fields;
+  const unset = Object.entries(defaults).filter(([name]) => Object(options)[name] === undefined);
+  return { ...options, ...Object.fromEntries(unset), ...fields };
+}
+
 /** Over HTTP a page's items are named for what they are. In the library they are always `items`. */
 export function pageOf<Name extends string, Item>(
   name: Name,

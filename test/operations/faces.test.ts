@@ -72,6 +72,7 @@ test.for<[string, string, RegExp, (tenant) => unknown]>([
   ['an unknown mode', 'invalid_input', /"mode".*steer/, (tenant) => tenant.session('s').send(1, { mode: 'stear' })],
   ['a time that is none', 'invalid_input', /"at"/, (tenant) => tenant.session('s').send(1, { at: 'soon' })],
   ['an unknown session', 'not_found', /no session "x"/, (tenant) => tenant.session('x').steps()],
+  ['a number as options', 'invalid_input', /object/, (tenant) => tenant.session('s').fork(3)],
   ['tools as text', 'invalid_input', /"tools"/, (tenant) => tenant.session('s').fork({ tools: 'charge' })],
   ['a page too long', 'invalid_input', /"limit".*1000/, (tenant) => tenant.sessions({ limit: 1001 })],
   ['too many periods', 'invalid_input', /"periods".*366/, (tenant) => tenant.spend({ periods: 1e9 })],
@@ -105,6 +106,11 @@ test('what 0.1.0 let through still passes, and its codes stay', async () => {
   await library.memory('m').remember({ text: 'a', time: 'March 3, 2020 10:00', expiresAt: null });
   expect((await library.memory('m').list()).items[0].time).toBe(new Date(2020, 2, 3, 10).getTime());
   expect((await library.sessions({ search: null, since: '2020-01-01 10:00' })).items).not.toEqual([]);
+  await library.prompts.save('p', 'One.', { label: 'live' });
+  await library.prompts.label('p', 'live', [{ version: 1, weight: 1, note: 'Wider than a share.' }]);
+  expect(await library.prompts.calls('p', { version: 'live' })).toEqual([]);
+  expect(await library.prune({ olderThan: { days: 1, hours: -24 }, dryRun: 'yes' })).toHaveProperty('removed');
+  await session.settled();
   const wider = { limit: 1, by: 'ops', reason: 'Wider than the options.' };
   expect((await library.evals.list(wider)).items).toEqual([]);
   expect(await client.memory('m').recall('a', wider)).toHaveLength(1);

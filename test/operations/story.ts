@@ -184,7 +184,7 @@ async function teams(tenant, tell) {
       { by: 'ops' },
     ),
   );
-  await tell('handOn', chores.handOn('tea', { role: 'waiter', note: 'It is poured.' }));
+  await tell('handOn', chores.handOn('tea', { role: 'waiter', note: 'It is poured.', by: 'ops' }));
   const { lease } = await tell('claim', chores.claim({ role: 'cook', worker: 'w-1' }));
   await tell('renew', chores.renew('soup', lease.token, { leaseSeconds: 90 }));
   expect(await tell('finish', chores.finish('soup', lease.token, { result: 'hot' }))).toMatchObject({ status: 'done' });

@@ -107,7 +107,7 @@ test('the command line makes keys and limits, and works on a server with --url',
   const [listed, otherTenant, storeOnly, tenants] = await Promise.all([
     remote('ls', '--json'),
     remote('ls', '--tenant', 'rival'),
-    remote('tenants', 'list'),
+    remote('tenants', 'set', 'acme', '--rate', '1000'),
     perdure('tenants', 'list', '--json'),
   ]);
   expect(listed.json()).toMatchObject([{ id: 'a/b', output: 'Charged.' }]);

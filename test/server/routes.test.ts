@@ -20,7 +20,7 @@ const MARK = 'acme-private';
 const FIXTURES: Record<string, (opened: Opened) => Promise<Record<string, string>>> = {
   async '/v1/sessions/:id'({ runtime }) {
     const { id, requests } = await (await runtime.tenant(OWNER).start('support', 'charge', { id: MARK })).settled();
-    return { id, request: requests[0].id };
+    return { id, request: requests[0].id, path: '/workspace' };
   },
   async '/v1/boards/:board'({ runtime }) {
     const chores = runtime.tenant(OWNER).board('chores');
@@ -71,7 +71,7 @@ async function populate(db?: string) {
   const made = new Map<string, Record<string, string>>();
   for (const [prefix, make] of Object.entries(FIXTURES)) made.set(prefix, await make(opened));
   const fill = (path: string) =>
-    path.replace(/:(\w+)/g, (_, name) => {
+    path.replace(/:(\w+)(\{.*\})?/g, (_, name) => {
       const value = [...made].find(([prefix]) => path.startsWith(prefix))?.[1][name];
       if (value === undefined) throw new Error(`Add a fixture for :${name} in ${path}.`);
       return encodeURIComponent(value);

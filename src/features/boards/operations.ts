@@ -9,6 +9,11 @@ const leaseSeconds = z.number().optional().describe('Default 60.');
 const reading = { role: 'viewer', find: StandingBoard.find } as const;
 const command = { role: 'operator', find: StandingBoard.find } as const;
 
+/** An outside worker goes by the name in its claim, so its commands say who asked only if it gives `by`. */
+function signed<Fields extends { by?: string }>(fields: Fields, by: string | undefined): Fields {
+  return fields.by === undefined ? fields : { ...fields, by };
+}
+
 export const openBoard = operation({
   name: 'board.open',
   http: 'POST /v1/boards',
@@ -106,9 +111,9 @@ export const claimTask = operation({
   name: 'board.claim',
   http: 'POST /v1/boards/:board/claims',
   summary: 'Take the first ready task of an outside role, under a lease. `task` is null if there is none.',
-  input: z.strictObject({ role: z.string(), worker: z.string(), leaseSeconds }),
+  input: z.strictObject({ role: z.string(), worker: z.string(), leaseSeconds, by: By }),
   output: z.object({ task: Task.nullable() }),
-  run: async ({ found }, options) => ({ task: await found.claim(options) }),
+  run: async ({ found, by }, options) => ({ task: await found.claim(signed(options, by)) }),
 });
 
 export const renewLease = operation({
@@ -117,9 +122,9 @@ export const renewLease = operation({
   http: 'POST /v1/boards/:board/tasks/:task/renew',
   summary: 'Extend a lease. One that has ended gives 409.',
   repeatable: true,
-  input: z.strictObject({ token: z.string(), leaseSeconds }),
+  input: z.strictObject({ token: z.string(), leaseSeconds, by: By }),
   output: Task,
-  run: ({ found, params }, { token, ...options }) => found.renew(params.task, token, options),
+  run: ({ found, params, by }, { token, ...options }) => found.renew(params.task, token, signed(options, by)),
 });
 
 export const finishTask = operation({
@@ -133,7 +138,8 @@ export const finishTask = operation({
     result: z.unknown().optional(),
     error: z.string().optional(),
     handOn: HandOn.optional(),
+    by: By,
   }),
   output: Task,
-  run: ({ found, params }, { token, ...report }) => found.finish(params.task, token, report),
+  run: ({ found, params, by }, { token, ...report }) => found.finish(params.task, token, signed(report, by)),
 });
