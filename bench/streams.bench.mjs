@@ -2,8 +2,8 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { get } from 'node:http';
 import { setTimeout } from 'node:timers/promises';
+import { createParser } from 'eventsource-parser';
 import { createClient } from '../dist/client/index.js';
-import { SseParser } from '../dist/client/sse.js';
 import { inNewProcess } from './support/process.mjs';
 import { compare, percentile } from './support/report.mjs';
 
@@ -81,15 +81,16 @@ class Readers extends EventTarget {
     const request = get(`${this.url}/v1/sessions/${id}/events?after=${seq}`, { headers: this.headers });
     const [response] = await once(request, 'response');
     if (response.statusCode !== 200) throw new Error(`A stream was refused with ${response.statusCode}.`);
-    const parser = new SseParser();
-    response.on('data', (chunk) => {
-      for (const event of parser.push(chunk).map((data) => JSON.parse(data))) {
+    const parser = createParser({
+      onEvent: ({ data }) => {
+        const event = JSON.parse(data);
         if (event.seq !== ++seq) throw new Error(`${id} gave event ${event.seq} in place of ${seq}.`);
         this.delaysMs.push(Date.now() - event.time);
-        if (event.type !== 'turn.ended') continue;
+        if (event.type !== 'turn.ended') return;
         this.turns += 1;
         this.dispatchEvent(new Event('turn'));
-      }
+      },
     });
+    response.setEncoding('utf8').on('data', parser.feed);
   }
 }

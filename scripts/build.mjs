@@ -1,8 +1,9 @@
-// Compiles src/ and bundles console/ into a clean dist/.
+// Compiles src/, and bundles console/ and the heaviest libraries, into a clean dist/.
 import { spawnSync } from 'node:child_process';
 import { chmodSync, existsSync, rmSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { buildConsole } from './build-console.mjs';
+import { bundleLibraries } from './bundle-libraries.mjs';
 
 const at = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
@@ -11,5 +12,6 @@ const { status } = spawnSync(process.execPath, [at('node_modules/typescript/bin/
   stdio: 'inherit',
 });
 if (existsSync(at('dist/cli/main.js'))) chmodSync(at('dist/cli/main.js'), 0o755);
+await bundleLibraries();
 await buildConsole();
 process.exit(status ?? 1);

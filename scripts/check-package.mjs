@@ -1,14 +1,20 @@
 // Checks the package as users get it: from the packed tarball and from a git URL, outside the checkout.
+// It leaves dist/ built.
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const scratch = mkdtempSync(join(tmpdir(), 'perdure-package-'));
 const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('PERDURE_')));
+
+const manifest = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+
+/** The subpaths whose types name an optional peer. */
+const NEED_PEERS = ['./acp', './adk', './gemini', './langchain', './langgraph', './openai-agents'];
 
 const LIBRARY_PROGRAM = `
 import { agent, createRuntime, tool } from 'perdure';
@@ -31,11 +37,16 @@ function run(cwd, [program, ...args], expected = 0) {
   throw new Error(`${program} ${args.join(' ')} ended with ${error ?? status} in ${cwd}:\n${stdout}${stderr}`);
 }
 
-function checkInstalled(name, source) {
+function passed(what) {
+  console.log(`✓ ${what} (at ${Math.round(process.uptime())} s)`);
+}
+
+/** Installs the packages into a new project, and gives its folder. */
+function checkInstalled(name, ...packages) {
   const dir = join(scratch, name);
   mkdirSync(dir);
   writeFileSync(join(dir, 'package.json'), JSON.stringify({ private: true, type: 'module' }));
-  run(dir, ['npm', 'install', '--no-package-lock', '--engine-strict', '--no-audit', '--no-fund', source]);
+  run(dir, ['npm', 'install', '--no-package-lock', '--engine-strict', '--no-audit', '--no-fund', ...packages]);
 
   const perdure = (args, expected) => run(dir, ['npm', 'exec', '--no', '--', 'perdure', ...args, '--json'], expected);
   perdure(['init']);
@@ -46,7 +57,37 @@ function checkInstalled(name, source) {
 
   writeFileSync(join(dir, 'library.js'), LIBRARY_PROGRAM);
   assert.equal(run(dir, [process.execPath, 'library.js']).trim(), '42');
-  console.log(`✓ Installed from the ${name}, the command and the library each run an agent.`);
+  passed(`Installed from the ${name}, the command and the library each run an agent.`);
+  return dir;
+}
+
+/** The errors in a program that imports the subpaths, without `skipLibCheck`, from TypeScript 7 and then 5. */
+function typeErrors(dir, subpaths) {
+  writeFileSync(join(dir, 'types.ts'), subpaths.map((subpath) => `import 'perdure${subpath.slice(1)}';\n`).join(''));
+  const flags = '--noEmit --strict --module nodenext --target es2023 --lib es2023 --types node'.split(' ');
+  return ['typescript', 'typescript-5'].flatMap((compiler) => {
+    const args = [join(root, 'node_modules', compiler, 'bin/tsc'), ...flags, 'types.ts'];
+    const { status, stdout, stderr } = spawnSync(process.execPath, args, { cwd: dir, encoding: 'utf8' });
+    const errors = stdout.match(/^.*\berror TS\d+.*/gm) ?? [];
+    assert.ok(status === 0 || errors.length > 0, `${compiler} ended with ${status}:\n${stdout}${stderr}`);
+    return errors.map((error) => `${error} (${compiler})`);
+  });
+}
+
+function checkTypes(dir) {
+  const subpaths = Object.keys(manifest.exports).filter((subpath) => subpath !== './package.json');
+  const plain = subpaths.filter((subpath) => !NEED_PEERS.includes(subpath));
+  assert.deepEqual(typeErrors(dir, plain), []);
+
+  // Links to the checkout's copies spare an install. The faults of a peer's own types are not ours to mend.
+  for (const peer of Object.keys(manifest.peerDependencies)) {
+    const link = join(dir, 'node_modules', peer);
+    mkdirSync(dirname(link), { recursive: true });
+    symlinkSync(join(root, 'node_modules', peer), link, 'junction');
+  }
+  const ours = typeErrors(dir, NEED_PEERS).filter((error) => /^(node_modules\/perdure\/|types\.ts|error)/.test(error));
+  assert.deepEqual(ours, []);
+  passed('The types compile without skipLibCheck, on TypeScript 7 and 5.');
 }
 
 try {
@@ -54,10 +95,15 @@ try {
   const [{ filename }] = JSON.parse(run(root, ['npm', 'pack', '--json', '--pack-destination', scratch]));
   const tarball = join(scratch, filename);
   run(root, ['npm', 'exec', '--no', '--', 'publint', 'run', tarball, '--strict']);
-  console.log('✓ publint finds nothing.');
-  checkInstalled('tarball', tarball);
+  passed('publint finds nothing.');
+  const project = checkInstalled('tarball', tarball, `@types/node@${manifest.devDependencies['@types/node']}`);
+  cpSync(join(root, 'test/package/libraries.mjs'), join(project, 'libraries.mjs'));
+  run(project, [process.execPath, 'libraries.mjs']);
+  passed('Each bundled library works.');
+  checkTypes(project);
 
-  // This is the last commit, without changes that are not yet committed.
+  // This is the last commit, without changes that are not yet committed. It is the slowest part, because npm installs
+  // every dev dependency into its own clone, and builds there.
   const repository = join(scratch, 'perdure.git');
   run(scratch, ['git', 'clone', '--quiet', '--bare', root, repository]);
   checkInstalled('repository', `git+${pathToFileURL(repository).href}`);

@@ -25,7 +25,8 @@ export function commandLine(
   else if (db) flags.push('--db', withoutPassword(db));
   if (globals.tenant !== undefined) flags.push('--tenant', globals.tenant);
   const words = operands.some((word) => word.startsWith('-')) ? [...flags, '--', ...operands] : [...operands, ...flags];
-  const program = process.env.npm_command === 'exec' ? ['npx', 'perdure'] : ['perdure'];
+  // Without the flag, npx in a folder that lacks Perdure would fetch whatever has that name on the registry.
+  const program = process.env.npm_command === 'exec' ? ['npx', '--no', '--', 'perdure'] : ['perdure'];
   return escapeControls([...program, command, ...words].map(quote).join(' '));
 }
 

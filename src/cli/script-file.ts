@@ -56,7 +56,9 @@ function explain(error: unknown, path: string): PerdureError {
   const options = { cause: error };
   if (missing && !/^([./]|[a-z]:\\|perdure\/)/i.test(missing)) {
     const name = missing.split('/', missing.startsWith('@') ? 2 : 1).join('/');
-    const advice = `It imports "${missing}", which is not installed. Run: npm install ${name}`;
+    // Perdure is on no registry, where its name could be a stranger's.
+    const remedy = name === 'perdure' ? 'Install Perdure from its tarball or git URL.' : `Run: npm install ${name}`;
+    const advice = `It imports "${missing}", which is not installed. ${remedy}`;
     return new PerdureError('missing_package', `Cannot load ${place}. ${advice}`, options);
   }
   const cause = missing

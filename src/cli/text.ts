@@ -1,16 +1,15 @@
-import { stripVTControlCharacters } from 'node:util';
+import { createRequire } from 'node:module';
+import { styleText } from 'node:util';
 import type { Usage } from '../kernel/events.js';
 
-const STYLES = { bold: [1, 22], dim: [2, 22], red: [31, 39], green: [32, 39], yellow: [33, 39], cyan: [36, 39] };
+const require = createRequire(import.meta.url);
 
-export type Paint = Record<keyof typeof STYLES, (text: string) => string>;
+export type Paint = Record<'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan', (text: string) => string>;
 
 /** Colours for a stream. They do nothing for a pipe, a dumb terminal or under NO_COLOR. */
-export function paintFor(stream: { isTTY?: boolean }): Paint {
-  const { NO_COLOR, FORCE_COLOR, TERM } = process.env;
-  const on = !NO_COLOR && (FORCE_COLOR ? FORCE_COLOR !== '0' : stream.isTTY && TERM !== 'dumb');
-  const style = (name: keyof Paint) => (text: string) =>
-    on && text ? `\x1b[${STYLES[name][0]}m${text}\x1b[${STYLES[name][1]}m` : text;
+export function paintFor(stream: NodeJS.WritableStream): Paint {
+  // Empty text stays empty, so that callers can still test for it.
+  const style = (name: keyof Paint) => (text: string) => text && styleText(name, text, { stream });
   return {
     bold: style('bold'),
     dim: style('dim'),
@@ -44,9 +43,9 @@ export function oneLine(value: unknown, maxChars = Number.POSITIVE_INFINITY): st
 
 /** The columns that text takes in a terminal. */
 export function widthOf(text: string): number {
-  const visible = stripVTControlCharacters(text).replace(/[\p{Mn}\p{Cf}]/gu, '');
-  const wide = visible.match(/[\p{Emoji_Presentation}\p{sc=Han}\u3000-\u30ff\uac00-\ud7a3\uff01-\uff60]/gu);
-  return [...visible].length + (wide?.length ?? 0);
+  // The library is slow to load, and most commands measure nothing.
+  const { default: stringWidth }: typeof import('string-width') = require('string-width');
+  return stringWidth(text);
 }
 
 /** Lines up rows of cells, which may be painted. Users' text must have been through `oneLine`. */

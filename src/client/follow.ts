@@ -1,9 +1,9 @@
+import { createParser } from 'eventsource-parser';
 import type { LogPosition } from '../handles/transport.js';
 import type { Event } from '../kernel/events.js';
 import { HttpAttempt } from './attempt.js';
 import type { Http } from './http.js';
 import { checkSameLog } from './same-log.js';
-import { SseParser } from './sse.js';
 
 const MISSED_HEARTBEATS = 3;
 
@@ -45,10 +45,13 @@ export async function* follow(
 async function* eventsOf(response: Response, attempt: HttpAttempt): AsyncGenerator<Event> {
   const stallMs = MISSED_HEARTBEATS * (Number(response.headers.get('perdure-heartbeat-ms')) || 15_000);
   const reader = response.body?.getReader();
-  const parser = new SseParser();
+  const decoder = new TextDecoder();
+  const arrived: string[] = [];
+  const parser = createParser({ onEvent: ({ data }) => arrived.push(data) });
   while (reader) {
     const { done, value } = await attempt.within(stallMs, reader.read());
     if (done) return;
-    for (const data of parser.push(value)) yield JSON.parse(data);
+    parser.feed(decoder.decode(value, { stream: true }));
+    for (const data of arrived.splice(0)) yield JSON.parse(data);
   }
 }

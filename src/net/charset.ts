@@ -1,32 +1,32 @@
-interface Hints {
-  /** The charset that the source declares. One that is unknown is ignored. */
-  charset?: string;
-  /** The bytes may end in the middle of a character. */
-  cut?: boolean;
+import { isUtf8 } from 'node:buffer';
+import { createRequire } from 'node:module';
+
+// The libraries are loaded on first use, so that importing Perdure does not pay for their tables.
+const require = createRequire(import.meta.url);
+
+/** The text of bytes that do not say how they are encoded, such as a file's. */
+export function decodeText(bytes: Uint8Array): string {
+  // By itself chardet reads an English sentence in UTF-8 with one "ë" as Latin-1, which would garble files that 0.1.0 reads.
+  if (isUtf8(bytes)) return new TextDecoder().decode(bytes);
+  const chardet: typeof import('chardet') = require('chardet');
+  const iconv: typeof import('iconv-lite') = require('iconv-lite');
+  return iconv.decode(bytes, chardet.detect(bytes) as string);
 }
 
-/** Reads UTF-8, and what Windows tools also write: a byte order mark, UTF-16 and Windows-1252. */
-export function decodeText(bytes: Uint8Array, { charset, cut = false }: Hints = {}): string {
-  const [first, second, third, fourth] = bytes;
-  if ((first === 0xff && second === 0xfe) || (first && second === 0 && third && fourth === 0))
-    return new TextDecoder('utf-16le').decode(bytes);
-  if ((first === 0xfe && second === 0xff) || (first === 0 && second && third === 0 && fourth))
-    return new TextDecoder('utf-16be').decode(bytes);
-  const marked = first === 0xef && second === 0xbb && third === 0xbf;
-  const declared = marked ? new TextDecoder() : decoderOf(charset);
-  // Unless it streams, Node 20 reads Windows-1252 as Latin-1, and loses the euro sign and curly quotes.
-  if (declared) return declared.decode(bytes, { stream: true });
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes, { stream: cut });
-  } catch {
-    return new TextDecoder('windows-1252').decode(bytes, { stream: true });
-  }
+/**
+ * The text of bytes that came with a media type, read as a browser would: by a byte order mark, else the declared
+ * charset, else a declaration inside HTML or XML, else as UTF-8.
+ */
+export function decodeContent(bytes: Buffer, mediaType: string): string {
+  const { decodeBuffer }: typeof import('encoding-sniffer') = require('encoding-sniffer');
+  return decodeBuffer(bytes, {
+    transportLayerEncodingLabel: charsetOf(mediaType),
+    defaultEncoding: 'utf-8',
+    // Other text may quote a <meta> tag, so only its first three bytes are searched, for a byte order mark.
+    maxBytes: /^[^;]*(ht|x)ml/i.test(mediaType) ? 1024 : 3,
+  });
 }
 
-function decoderOf(charset: string | undefined): InstanceType<typeof TextDecoder> | undefined {
-  try {
-    return charset ? new TextDecoder(charset) : undefined;
-  } catch {
-    return undefined;
-  }
+export function charsetOf(mediaType: string): string | undefined {
+  return /;\s*charset\s*=\s*["']?([\w:.-]+)/i.exec(mediaType)?.[1];
 }

@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { decodeText } from './charset.js';
+import { charsetOf, decodeContent, decodeText } from './charset.js';
 
 /** `problem` completes a sentence whose subject is the part. */
 export type InlineText = { text: string } | { problem: string };
@@ -32,14 +32,17 @@ export function inlineText(data: string, mediaType: unknown): InlineText | undef
   const [head, inlineType, parameters = ''] = DATA_URL.exec(data) ?? [];
   const type = typeof mediaType === 'string' ? mediaType : head && (inlineType || 'text/plain');
   if (!type || !TEXT_TYPE.test(type) || /^https?:\/\/\S+$/.test(data)) return undefined;
-  const charset = /;\s*charset="?([\w-]+)/i.exec(`${parameters};${type}`)?.[1];
+  const charset = charsetOf(`${parameters};${type}`);
   if (head === undefined) return fromString(data, charset);
   const body = percentDecoded(data.slice(head.length));
-  if (!/;base64$/i.test(parameters)) return { text: decodeText(body, { charset }) };
+  if (!/;base64$/i.test(parameters)) {
+    const text = textOf(body, charset);
+    return text === undefined ? NOT_TEXT : { text };
+  }
   const encoded = body.toString('latin1');
   if (/[^\w+/=\s-]/.test(encoded)) return { problem: 'is a data URL whose base64 is not valid.' };
-  const text = decodeText(Buffer.from(encoded, 'base64'), { charset });
-  return text.includes('\0') ? NOT_TEXT : { text };
+  const text = textOf(Buffer.from(encoded, 'base64'), charset);
+  return text === undefined || text.includes('\0') ? NOT_TEXT : { text };
 }
 
 /** A form of `data` that is read back as exactly this text. */
@@ -47,12 +50,22 @@ export function textAsData(text: string): string {
   return `data:text/plain;charset=utf-8;base64,${Buffer.from(text).toString('base64')}`;
 }
 
+/** Undefined if there is no decoder for the bytes, as for ISO-2022-KR. */
+function textOf(bytes: Buffer, charset: string | undefined): string | undefined {
+  try {
+    return charset ? decodeContent(bytes, `text/plain;charset=${charset}`) : decodeText(bytes);
+  } catch {
+    return undefined;
+  }
+}
+
 function fromString(data: string, charset: string | undefined): InlineText {
   const encoded = /^[\w+/-]{60,100}\r?\n/.test(data) ? data.replace(/\r?\n/g, '') : data.trimEnd();
   const bytes = base64Bytes(encoded);
   if (!bytes)
     return PATH.test(data) ? { problem: 'looks like a path. To send a file, read it first.' } : { text: data };
-  const text = decodeText(bytes, { charset });
+  const text = textOf(bytes, charset);
+  if (text === undefined) return NOT_TEXT;
   const padded = encoded.endsWith('=');
   if (WORD.test(encoded))
     return encoded.length % 4 === 0 && isUtf8(bytes) && !BINARY.test(text) ? AMBIGUOUS : { text: data };

@@ -159,7 +159,7 @@ export function tool<Args = Record<string, unknown>, Result = unknown>(
   };
 }
 
-/** A tool that waits for a person or a child. It has no effect of its own, so it is always safe to resume. */
+/** @internal A tool that waits for a person or a child. It has no effect of its own, so it is always safe to resume. */
 export function waitingTool<Args>(
   options: Omit<ToolOptions<Args>, 'execute' | 'effect'>,
   wait: NonNullable<Tool<Args>['wait']>,

@@ -1,5 +1,5 @@
 import type { HtmlToTextOptions } from 'html-to-text';
-import { decodeText } from '../net/charset.js';
+import { decodeContent } from '../net/charset.js';
 import type { HttpReply } from '../net/request.js';
 import { interruptible } from './deadline.js';
 
@@ -10,16 +10,15 @@ const SNIFF_BYTES = 1024;
 
 /** A reply's body as a model can read it: a page as its text, other text as it is, and anything else as a note. */
 export async function readableBody({ headers, body, cut }: HttpReply, url: URL): Promise<string> {
-  const [type = '', ...parameters] = (headers['content-type'] ?? '').toLowerCase().split(/\s*;\s*/);
+  const mediaType = headers['content-type'] ?? '';
+  const [type = ''] = mediaType.toLowerCase().split(/\s*;/);
   const start = body.toString('latin1', 0, SNIFF_BYTES);
   if (body.length === 0) return '';
   if (!TEXTUAL.test(type) && (/^(image|audio|video|font)\/|\/pdf$/.test(type) || start.includes('\0')))
     return `[${cut ? 'Over ' : ''}${body.length} bytes of ${type || 'binary data'}, which cannot be shown as text.]`;
 
   const isPage = type ? /^text\/html$|xhtml/.test(type) : /^\s*<(!doctype html|html)/i.test(start);
-  const declarations = [...parameters, ...(start.match(/<(meta|\?xml)\s[^>]+/gi) ?? []).filter(() => /ml/.test(type))];
-  const charset = /(?:charset|encoding)\s*=\s*["']?([\w:.-]+)/i.exec(declarations.join(' '))?.[1];
-  const text = decodeText(body, { charset, cut });
+  const text = decodeContent(body, mediaType);
   const note = cut ? `\n[Cut off after ${body.length} bytes.]` : '';
   return (isPage ? await pageText(text, url) : text) + note;
 }

@@ -1,18 +1,34 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { PassThrough } from 'node:stream';
+import { WriteStream } from 'node:tty';
 import { afterEach, expect, test, vi } from 'vitest';
-import { decodeText } from '../../src/agent-files/text-file.js';
 import { withoutPassword } from '../../src/cli/command-line.js';
-import { loadEnvFile, parseEnv } from '../../src/cli/env-file.js';
+import { loadEnvFile } from '../../src/cli/env-file.js';
 import { jsonOrText } from '../../src/cli/flags.js';
 import { oneLine, paintFor, table } from '../../src/cli/text.js';
 import { age, moment } from '../../src/cli/time-flags.js';
 import { tempDir } from '../support/stores.js';
 
-afterEach(() => void vi.unstubAllEnvs());
+afterEach(() => {
+  vi.unstubAllEnvs();
+  vi.restoreAllMocks();
+});
 
-const ENV = `# note\nexport A = one two # note\nB="x # y\\n" # note\nC='$z\\n'\n\nD=\nE=a#b=é\nF="1\n2"`;
-const VALUES = { A: 'one two', B: 'x # y\n', C: '$z\\n', D: '', E: 'a#b=é', F: '1\n2' };
+const ENV = `# note\nexport A = one two # note\nB="x # y\\n" # note\nC='$z\\n#'\n\nD=\nE=the café=1\nF="1\n2 2\n3"`;
+const VALUES = { A: 'one two', B: 'x # y\n', C: '$z\\n#', D: '', E: 'the café=1', F: '1\n2 2\n3' };
+
+/** What a .env file sets among the variables A to F, and what is said about it. */
+function load(content: string | Buffer) {
+  const path = join(tempDir(), '.env');
+  writeFileSync(path, content);
+  const names = Object.keys(VALUES);
+  for (const name of names) vi.stubEnv(name, undefined);
+  const stderr = vi.spyOn(process.stderr, 'write').mockReturnValue(true);
+  loadEnvFile(path);
+  const variables = Object.fromEntries(names.map((name) => [name, process.env[name]]));
+  return { variables, warnings: stderr.mock.calls.map(([text]) => String(text).replace(/.*\.env, /, '')) };
+}
 
 test.for([
   ['UTF-8', Buffer.from(ENV)],
@@ -21,12 +37,20 @@ test.for([
   ['UTF-16BE', Buffer.from(`\ufeff${ENV}`, 'utf16le').swap16()],
   ['Windows-1252', Buffer.from(ENV, 'latin1')],
 ] as const)('.env is read from %s', ([, bytes]) => {
-  expect(parseEnv(decodeText(bytes))).toEqual({ variables: new Map(Object.entries(VALUES)), badLines: [] });
+  expect(load(bytes)).toEqual({ variables: VALUES, warnings: [] });
 });
 
-test('a bad line of .env is reported, and spoils no other', () => {
-  expect(parseEnv('A: 1\nB="open\nC=3')).toEqual({ variables: new Map([['C', '3']]), badLines: [1, 2] });
+test('a bad line of .env is reported without its text, and spoils no other', () => {
+  expect(load('A=1\nset B=secret\nC=3')).toEqual({
+    variables: { A: '1', C: '3' },
+    warnings: ['line 2, was ignored. Write NAME=value, and close any quote.\n'],
+  });
 });
+
+test.for(['A=pass#word', 'A=#fff', 'A="say \\"hi\\""', 'A="C:\\\\temp"', 'A="C:\\repo"'])(
+  'the line %s of .env gets a warning, since dotenv reads it in a way that few expect',
+  (line) => expect(load(`B=1\n${line}`).warnings).toEqual([expect.stringMatching(/^line 2, .* single quotes/)]),
+);
 
 test('.env never overrides the environment', () => {
   const path = join(tempDir(), '.env');
@@ -38,9 +62,14 @@ test('.env never overrides the environment', () => {
 
 test('colour is for terminals, unless NO_COLOR is set', () => {
   vi.stubEnv('FORCE_COLOR', undefined).stubEnv('NO_COLOR', undefined).stubEnv('TERM', 'xterm');
-  expect([paintFor({ isTTY: true }).red('a'), paintFor({}).red('a')]).toEqual(['\x1b[31ma\x1b[39m', 'a']);
+  vi.stubEnv('CI', undefined);
+  const terminal = Object.assign(new PassThrough(), {
+    isTTY: true,
+    getColorDepth: WriteStream.prototype.getColorDepth,
+  });
+  expect([paintFor(terminal).red('a'), paintFor(new PassThrough()).red('a')]).toEqual(['\x1b[31ma\x1b[39m', 'a']);
   vi.stubEnv('NO_COLOR', '1');
-  expect(paintFor({ isTTY: true }).red('a')).toBe('a');
+  expect(paintFor(terminal).red('a')).toBe('a');
 });
 
 test('cells stay on one line and in their columns', () => {

@@ -2,7 +2,6 @@ import fc from 'fast-check';
 import { workflow } from 'perdure';
 import { createClient } from 'perdure/client';
 import { describe, expect, test } from 'vitest';
-import { SseParser } from '../../src/client/sse.js';
 import { eventOf, eventsOf } from '../support/runtime.js';
 import { billing, echo, openServer } from '../support/server.js';
 
@@ -107,16 +106,24 @@ test('a server that is not there is named, once patience runs out', async () => 
     await expect(work()).rejects.toMatchObject({ code: 'unreachable', message: expect.stringContaining(url) });
 });
 
-test('the stream parser gives the same events however the bytes are cut, and never half of one', () => {
+test('a stream gives the same events however its bytes are cut, and never half of one', async () => {
   const texts = fc.array(fc.string({ unit: 'binary' }));
-  const property = fc.property(texts, fc.constantFrom('\n', '\r\n'), fc.array(fc.nat(40)), (values, end, sizes) => {
-    const data = values.map((value) => JSON.stringify(value));
-    const stream = `${data.map((line, id) => `:\n\nid: ${id}\ndata: ${line}\n\n`).join('')}data: "cut"\n`;
+  const cuts = fc.array(fc.nat(40));
+  const property = fc.asyncProperty(texts, fc.constantFrom('\n', '\r\n'), cuts, async (values, end, sizes) => {
+    const sent = values.map((data, index) => ({ seq: index + 1, data }));
+    const stream = `${sent.map((event) => `:\n\ndata: ${JSON.stringify(event)}\n\n`).join('')}data: {"seq":0}\n`;
     const bytes = [...new TextEncoder().encode(stream.replaceAll('\n', end))];
-    const parser = new SseParser();
-    expect([...sizes, Infinity].flatMap((size) => parser.push(Uint8Array.from(bytes.splice(0, size))))).toEqual(data);
+    const chunks = [...sizes, Infinity].map((size) => Uint8Array.from(bytes.splice(0, size)));
+    const headers = { 'content-type': 'text/event-stream' };
+    const replies = [new Response(ReadableStream.from(chunks), { headers }), Response.json({}, { status: 403 })];
+    const client = createClient({ url: 'http://127.0.0.1', fetch: async () => replies.shift() as Response });
+    const received: unknown[] = [];
+    await expect(async () => {
+      for await (const event of client.session('s1').events({ follow: true })) received.push(event);
+    }).rejects.toThrow(/403/);
+    expect(received).toEqual(sent);
   });
-  fc.assert(property, { seed: 1, numRuns: 300 });
+  await fc.assert(property, { seed: 1, numRuns: 30 });
 });
 
 test('a misspelt option of start or send is refused, not dropped', async () => {

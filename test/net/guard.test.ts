@@ -1,6 +1,5 @@
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
-import { decodeText } from '../../src/net/charset.js';
 import { NetworkGuard } from '../../src/net/guard.js';
 import { specialRange } from '../../src/net/ranges.js';
 import { guardedRequest } from '../../src/net/request.js';
@@ -96,12 +95,4 @@ test('a lookup that hangs ends with the signal, and counts as nothing sent', asy
   });
   stop.abort(new Error('stopped'));
   await expect(sent).rejects.toThrow('Nothing was sent to app.test: stopped.');
-});
-
-test('text is decoded by its mark, then its declared charset, then its look', () => {
-  expect(decodeText(Buffer.from([0x80, 0x35, 0xe9]))).toBe('€5é');
-  expect(decodeText(Buffer.from([0x93, 0xfa, 0x96, 0x7b]), { charset: 'Shift_JIS' })).toBe('日本');
-  expect(decodeText(Buffer.from('\ufeffé'), { charset: 'latin1' })).toBe('é');
-  expect(decodeText(Buffer.from('é'), { charset: 'nonsense' })).toBe('é');
-  expect(decodeText(Buffer.from('éé').subarray(0, 3), { cut: true })).toBe('é');
 });

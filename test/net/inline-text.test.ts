@@ -39,6 +39,7 @@ test.for([
   ['QUJD', 'either'],
   [base64('name,city\nZoë\0,München\n\n\n'), 'NUL'],
   [base64('\x89PNG\r\n\x1a\n\0\0', 'latin1'), 'not text'],
+  ['data:text/plain;charset=iso-2022-kr,a', 'not text'],
   ['data:text/plain;base64,{}', 'not valid'],
 ])('%j is refused', ([data, words]) => expect(read(data)).toEqual({ problem: expect.stringContaining(words) }));
 

@@ -55,6 +55,12 @@ async function install(commit: string, dir: string) {
     await exec(repository, 'git', 'archive', '--output', join(draft, 'source.tar'), commit);
     await exec(source, 'tar', '-xf', '../source.tar');
     symlinkSync(join(repository, 'node_modules'), join(source, 'node_modules'), 'junction');
+    // The release's types were checked against the packages of its day, and need not fit those of this checkout.
+    renameSync(join(source, 'tsconfig.json'), join(source, 'released.json'));
+    writeFileSync(
+      join(source, 'tsconfig.json'),
+      '{ "extends": "./released.json", "compilerOptions": { "noCheck": true } }',
+    );
     // Packing runs the release's own build.
     await exec(source, 'npm', 'pack', '--silent', '--offline', '--ignore-scripts=false', '--pack-destination', draft);
     const tarball = String(readdirSync(draft).find((name) => name.endsWith('.tgz')));

@@ -66,11 +66,13 @@ function parse(line: number, text: string): Located {
 }
 
 async function* linesOf(path: string): AsyncGenerator<string> {
+  const { getEncoding } = await import('encoding-sniffer/sniffer');
   let decoder: InstanceType<typeof TextDecoder> | undefined;
   let line = 1;
   let rest = '';
   for await (const chunk of createReadStream(path)) {
-    decoder ??= new TextDecoder(encodingOf(chunk), { fatal: true });
+    // Windows PowerShell writes UTF-16 when output is redirected. A byte order mark takes at most three bytes.
+    decoder ??= new TextDecoder(getEncoding(chunk, { defaultEncoding: 'utf-8', maxBytes: 3 }), { fatal: true });
     const [first = '', ...others] = decode(decoder, chunk, line).split('\n');
     rest += first;
     checkSize(line, rest);
@@ -82,12 +84,6 @@ async function* linesOf(path: string): AsyncGenerator<string> {
     }
   }
   yield rest;
-}
-
-/** Windows PowerShell writes UTF-16 when output is redirected. */
-function encodingOf([first, second]: Uint8Array): string {
-  if (first === 0xff && second === 0xfe) return 'utf-16le';
-  return first === 0xfe && second === 0xff ? 'utf-16be' : 'utf-8';
 }
 
 function decode(decoder: InstanceType<typeof TextDecoder>, chunk: Uint8Array, line: number): string {

@@ -120,7 +120,7 @@ async function copyTables(
 /** This release can use such a store, but cannot make its tables in another. */
 async function refuseUnknownMigrations(source: Database, format: number): Promise<void> {
   if ((await readCount(source, source.dialect, format)) <= MIGRATIONS.length) return;
-  const message = `A newer Perdure has added to the tables of ${source.location}, so nothing was copied. Copy it with that release: npm install perdure@latest`;
+  const message = `A newer Perdure has added to the tables of ${source.location}, so nothing was copied. Install that release from its tarball or git URL, and copy the store with it.`;
   throw new PerdureError('store_newer', message);
 }
 

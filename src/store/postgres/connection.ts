@@ -6,6 +6,10 @@ import { insertRows, NOW_MS, type Statement, translate, updateRows } from './sta
 /**
  * A connection on loan from a pool. Statements that return nothing are sent without waiting for their answers, so a
  * transaction's writes and its commit share one round trip. If one fails, the next statement that is awaited throws.
+ *
+ * To batch writes and to drop a dead connection, this class reaches the socket at `client.connection.stream`. That is no
+ * documented part of `pg`, and nor is the `processID` that plans.ts reads, so package.json pins `pg` to one version. Run
+ * test/postgres/ before moving the pin.
  */
 export class Connection implements Sql {
   readonly #client: PoolClient;

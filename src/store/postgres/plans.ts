@@ -6,6 +6,7 @@ const LOANS_PER_PLAN = 256;
 /** A pooler makes up the process id that it greets with. Behind one, nothing may be left on a connection. */
 export async function isPooled(client: Client | PoolClient): Promise<boolean> {
   const { rows } = await client.query<{ pid: number }>('select pg_backend_pid() as pid');
+  // `pg` does not document `processID`, which is one reason why package.json pins its version.
   return !('processID' in client) || client.processID !== rows[0]?.pid;
 }
 

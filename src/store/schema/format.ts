@@ -14,7 +14,7 @@ export function refuseNewer({ location }: Database, format: number): void {
   if (format <= FORMAT) return;
   throw new PerdureError(
     'store_newer',
-    `The store ${location} has format ${format}, from a newer Perdure; this one reads up to ${FORMAT}. It was not changed. Upgrade with: npm install perdure@latest`,
+    `The store ${location} has format ${format}, from a newer Perdure; this one reads up to ${FORMAT}. It was not changed. Install the newer release from its tarball or git URL.`,
   );
 }
 

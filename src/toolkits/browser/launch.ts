@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import { delimiter, join } from 'node:path';
 import { InMemoryTransport } from '@modelcontextprotocol/client';
 import { getDefaultEnvironment } from '@modelcontextprotocol/client/stdio';
+import type { createConnection } from '@playwright/mcp';
 import type { Browser, BrowserContext, BrowserType } from 'playwright-core';
 import { messageOf, PerdureError } from '../../kernel/errors.js';
 import { misconfigured } from '../../kernel/options.js';
@@ -21,6 +22,14 @@ const FLAGS = [
   '--force-webrtc-ip-handling-policy=disable_non_proxied_udp',
   '--webrtc-ip-handling-policy=disable_non_proxied_udp',
 ];
+
+/** The server's own types name its own version of Playwright, which the compiler cannot match with ours. */
+interface PlaywrightMcp {
+  createConnection(
+    config: Parameters<typeof createConnection>[0],
+    context: () => Promise<BrowserContext>,
+  ): ReturnType<typeof createConnection>;
+}
 
 let openContexts = 0;
 
@@ -68,7 +77,7 @@ function installedChromium(): string | undefined {
 
 /** Playwright's MCP server, in this process, over one browser context. Without one it can only list its tools. */
 export async function openPlaywright(page?: { context: BrowserContext; outputDir: string }): Promise<Link> {
-  const { createConnection }: typeof import('@playwright/mcp') = createRequire(import.meta.url)(playwrightMcpPath());
+  const { createConnection }: PlaywrightMcp = createRequire(import.meta.url)(playwrightMcpPath());
   const server = await createConnection(
     {
       browser: { isolated: false },
