@@ -69,7 +69,7 @@ test('a corrupt store and a newer one are refused untouched', async () => {
   await newer.close();
   for (const [db, message] of [
     ['corrupt.db', /damaged.*backup/],
-    ['newer.db', /newer Perdure.*npm install/],
+    ['newer.db', /newer Perdure.*Install the newer release/],
   ] as const) {
     const before = readFileSync(join(dir, db));
     const [ran, checked] = await Promise.all([perdure('run', 'a.ts', 'Hi', '--db', db), perdure('doctor', '--db', db)]);

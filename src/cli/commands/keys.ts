@@ -48,23 +48,28 @@ export const keys: AddCommand = (program, globals) => {
       // On a store, the id alone is enough: the key may be any tenant's.
       const tenant = globals.url ? globals.tenant : (await listKeys(globals)).find((key) => key.id === id)?.tenant;
       const revoked = await withTenant({ ...globals, tenant: globals.tenant ?? tenant }, ({ keys }) =>
-        keys.revoke(id, { by }),
+        keys.revoke(id, { by: byAtStore(globals, by) }),
       );
       if (globals.json) printJson(revoked);
       else print(`Revoked ${revoked.id} (${oneLine(revoked.name)}).`);
     });
 };
 
+/** A server takes the name from the caller's key, and one of 0.1.0 refuses the field. */
+function byAtStore({ url }: Globals, by: string | undefined): string | undefined {
+  return url === undefined ? by : undefined;
+}
+
 function listKeys(globals: Globals): Promise<ApiKey[]> {
   if (globals.url !== undefined || globals.tenant !== undefined) return withTenant(globals, ({ keys }) => keys.list());
   return withRuntime(globals, { worker: false }, ({ core }) => new Keys(core.store.database).list());
 }
 
-async function create(globals: Globals, { fromEnv, ...options }: CreateFlags): Promise<ApiKey & { key?: string }> {
-  const { role, name, by } = options;
+async function create(globals: Globals, { role, name, fromEnv, by }: CreateFlags): Promise<ApiKey & { key?: string }> {
   // Checked before the store is made.
   if (name !== undefined) (await import('../../features/accept.js')).acceptName('key', name);
-  if (fromEnv === undefined) return withTenant(globals, ({ keys }) => keys.create(options), { create: true });
+  if (fromEnv === undefined)
+    return withTenant(globals, ({ keys }) => keys.create({ role, name, by: byAtStore(globals, by) }), { create: true });
   refuseUrl(globals, 'a server only makes its own keys');
   const key = givenKey(fromEnv);
   const record = await withRuntime(globals, { worker: false, create: true }, ({ core, name: tenant }) =>
