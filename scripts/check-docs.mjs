@@ -1,5 +1,5 @@
 // Type-checks every ```ts block of the README and the manual, each as a module of its own, the examples and a program
-// for the first release, against dist/. It also checks that links between pages lead somewhere.
+// for the first release, against dist/. It also checks that links lead to a page, and to a heading on it.
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
@@ -11,7 +11,19 @@ const markdownIn = (folder) =>
   readdirSync(join(root, folder))
     .filter((name) => name.endsWith('.md'))
     .map((name) => join(folder, name));
+const withoutCode = (text) => text.replace(/^```.*?^```/gms, '');
 let brokenLinks = 0;
+
+/** The anchors that GitHub gives to a page's headings. */
+function anchorsOf(path) {
+  const headings = withoutCode(readFileSync(path, 'utf8')).match(/(?<=^#+ ).*/gm) ?? [];
+  return headings.map((heading) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\p{L}\d _-]/gu, '')
+      .replaceAll(' ', '-'),
+  );
+}
 
 rmSync(scratch, { recursive: true, force: true });
 mkdirSync(scratch, { recursive: true });
@@ -25,9 +37,10 @@ for (const page of [...markdownIn('.'), ...markdownIn('docs')]) {
       `${'\n'.repeat(line)}${block[1]}\nexport {};\n`,
     );
   }
-  for (const [, target] of text.replace(/^```.*?^```/gms, '').matchAll(/\]\((?!\w+:|#)([^)#\s]+)[^)]*\)/g)) {
-    if (existsSync(join(root, dirname(page), target))) continue;
-    console.error(`${page}: the link to ${target} leads nowhere.`);
+  for (const [, target, anchor] of withoutCode(text).matchAll(/\]\((?!\w+:)([^)#\s]*)(?:#([^)\s]+))?[^)]*\)/g)) {
+    const path = join(root, target ? join(dirname(page), target) : page);
+    if (existsSync(path) && (!anchor || anchorsOf(path).includes(anchor))) continue;
+    console.error(`${page}: the link to ${target}${anchor ? `#${anchor}` : ''} leads nowhere.`);
     brokenLinks += 1;
   }
 }

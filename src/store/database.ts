@@ -42,9 +42,9 @@ export interface Database extends Sql {
   readonly location: string;
   /** Commits durably, or rolls back if `work` throws. `work` may be run again, and must use only the `sql` it is given. */
   transaction<Result>(work: (sql: Sql, now: number) => Promise<Result>): Promise<Result>;
-  /** Does what `append` in append.ts does, if the database has a quicker way. */
+  /** Does what `append` in commit/append.ts does, if the database has a quicker way. */
   append?(commits: readonly Commit[]): Promise<Map<string, number>>;
-  /** The store's format (see format.ts), or 0 if there is no store yet. */
+  /** The store's format (see schema/format.ts), or 0 if there is no store yet. */
   schemaVersion(): Promise<number>;
   /** Called once the format has been accepted, and the store may be changed. */
   adopt?(): Promise<void>;

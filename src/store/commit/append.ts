@@ -21,7 +21,7 @@ export function append(database: Database, commits: readonly Commit[]): Promise<
   return database.append?.(commits) ?? database.transaction((sql, now) => appendEach(sql, commits, now));
 }
 
-// SQLite's form. PostgreSQL's is in postgres-append.ts.
+// SQLite's form. PostgreSQL's is in postgres/append.ts.
 const ADVANCE = `update perdure.sessions
   set seq = ?, head = coalesce(?, head), commits = commits + 1, crashes = crashes * ?, summary = ?, updated_at = ?
   where uid = ? and epoch = ? and owner is not null and commits + 1 = ? and seq = ?`;
