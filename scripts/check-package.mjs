@@ -62,9 +62,9 @@ function checkInstalled(name, ...packages) {
 }
 
 /** The errors in a program that imports the subpaths, without `skipLibCheck`, from TypeScript 7 and then 5. */
-function typeErrors(dir, subpaths) {
+function typeErrors(dir, subpaths, platform = '--lib es2023 --types node') {
   writeFileSync(join(dir, 'types.ts'), subpaths.map((subpath) => `import 'perdure${subpath.slice(1)}';\n`).join(''));
-  const flags = '--noEmit --strict --module nodenext --target es2023 --lib es2023 --types node'.split(' ');
+  const flags = `--noEmit --strict --module nodenext --target es2023 ${platform}`.split(' ');
   return ['typescript', 'typescript-5'].flatMap((compiler) => {
     const args = [join(root, 'node_modules', compiler, 'bin/tsc'), ...flags, 'types.ts'];
     const { status, stdout, stderr } = spawnSync(process.execPath, args, { cwd: dir, encoding: 'utf8' });
@@ -78,6 +78,8 @@ function checkTypes(dir) {
   const subpaths = Object.keys(manifest.exports).filter((subpath) => subpath !== './package.json');
   const plain = subpaths.filter((subpath) => !NEED_PEERS.includes(subpath));
   assert.deepEqual(typeErrors(dir, plain), []);
+  // A page has no Node types.
+  assert.deepEqual(typeErrors(dir, ['./client'], '--lib es2023,dom --typeRoots none'), []);
 
   // Links to the checkout's copies spare an install. The faults of a peer's own types are not ours to mend.
   for (const peer of Object.keys(manifest.peerDependencies)) {

@@ -1,13 +1,12 @@
 import type { Definition } from '../definition/definition.js';
 import { acceptName, acceptOptions } from '../features/accept.js';
 import type { AgentInfo, CheckReport } from '../features/agents/api.js';
-import type { Spend, SpendOptions } from '../features/budgets/spend.js';
+import type { Spend, SpendOptions } from '../features/budgets/api.js';
+import type { Imported, ImportOptions, PruneOptions, Removal } from '../features/data/api.js';
 import { exportSessions } from '../features/data/export.js';
-import type { Imported, ImportOptions } from '../features/data/import.js';
 import type { ImportSource } from '../features/data/import-source.js';
-import type { PruneOptions, Removal } from '../features/data/remove.js';
 import type { Evals } from '../features/evals/api.js';
-import type { SessionDiff, SessionTree } from '../features/forks/family.js';
+import type { SessionDiff, SessionTree } from '../features/forks/api.js';
 import type { TenantScope } from '../features/operation.js';
 import type { ListOptions, Page, PageOptions, Session, SessionState, StartOptions } from '../features/sessions/api.js';
 import { findSession } from '../features/sessions/find.js';
@@ -179,8 +178,8 @@ export class Tenant {
   }
 
   /** Removes a stored evaluation run, with its copies of inputs and outputs. Its sessions stay. */
-  async removeEvalRun(id: string): Promise<void> {
-    await this.#transport.callOnce('DELETE /v1/evals/:run', { run: id });
+  async removeEvalRun(id: string, options: { by?: string } = {}): Promise<void> {
+    await this.#transport.callOnce('DELETE /v1/evals/:run', { run: id }, options);
   }
 
   /** Removes the finished sessions that have not changed for some time. */

@@ -1,7 +1,8 @@
+import { isUtf8 } from 'node:buffer';
 import { statSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { parse } from 'dotenv';
-import { readTextFile } from '../agent-files/text-file.js';
+import { decodeText, readBytes } from '../agent-files/text-file.js';
 import { warn } from './output.js';
 
 /** A `#` inside a bare value, or `\"`, `\\` or `\r` in double quotes. Perdure 0.1.0 reads these unlike dotenv. */
@@ -11,9 +12,13 @@ const SURPRISING = /^[^#=]+=(?:\s*[^\s"'`#][^#]*(?<!\s)#|#|\s*".*\\["\\r])/;
 export function loadEnvFile(path: string): void {
   // A Python virtual environment often has the same name.
   if (statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? true) return;
-  const text = readTextFile(path);
+  const bytes = readBytes(path);
+  const text = decodeText(bytes);
   const variables = parse(text);
   for (const [name, value] of Object.entries(variables)) process.env[name] ??= value;
+  // A password that is misread fails far from here. UTF-16, which is full of zero bytes, is never misread.
+  if (!isUtf8(bytes) && !bytes.includes(0) && /\P{ASCII}/u.test(Object.values(variables).join()))
+    warn(`${path} is not UTF-8, so its accented letters may be misread. Save it as UTF-8.`);
 
   // dotenv says nothing of what it drops. A warning does not show the line, since it may hold a key.
   const lines = text.split(/\r\n?|\n/);

@@ -1,9 +1,8 @@
 import type { AgentInfo, CheckReport } from '../features/agents/api.js';
-import type { Spend, SpendOptions } from '../features/budgets/spend.js';
-import type { Imported, ImportOptions } from '../features/data/import.js';
-import type { PruneOptions, Removal } from '../features/data/remove.js';
+import type { Spend, SpendOptions } from '../features/budgets/api.js';
+import type { Imported, ImportOptions, PruneOptions, Removal } from '../features/data/api.js';
 import type { Evals } from '../features/evals/api.js';
-import type { SessionDiff, SessionTree } from '../features/forks/family.js';
+import type { SessionDiff, SessionTree } from '../features/forks/api.js';
 import type { ListOptions, Page, PageOptions, Session, SessionState, StartOptions } from '../features/sessions/api.js';
 import { AuditHandle } from '../handles/audit.js';
 import { BoardHandle } from '../handles/board.js';
@@ -19,7 +18,7 @@ import { inputOf, pageOf, type Transport } from '../handles/transport.js';
 import type { Request } from '../kernel/events.js';
 import type { Memory } from '../memory/api.js';
 import type { Prompts } from '../prompts/api.js';
-import type { FileEntry } from '../sandbox/workspace/session-files.js';
+import type { FileEntry } from '../sandbox/workspace/file-entry.js';
 import type { Role } from '../store/keys.js';
 import type { TenantLimits } from '../store/tenant-limits.js';
 import type { Board } from '../team/board/api.js';
@@ -156,7 +155,11 @@ export class Client {
         (path ? (await this.#transport.call(route, { id }, { at, path })).files : all).map(
           ({ modifiedMs, ...entry }) => entry,
         ),
-      read: (path) => bytesOf(this.#http, withQuery(`/v1/sessions/${segment(id)}/files/${segment(path)}`, { at })),
+      // A URL cannot hold "." or ".." as a segment, but it can hold them with a slash.
+      read: (path) => {
+        const name = segment(/^\.{0,2}$/.test(path) ? `${path || '.'}/` : path);
+        return bytesOf(this.#http, withQuery(`/v1/sessions/${segment(id)}/files/${name}`, { at }));
+      },
     };
   }
 
@@ -177,8 +180,8 @@ export class Client {
   }
 
   /** Removes a stored evaluation run, with its copies of inputs and outputs. Its sessions stay. */
-  async removeEvalRun(id: string): Promise<void> {
-    await this.#transport.callOnce('DELETE /v1/evals/:run', { run: id });
+  async removeEvalRun(id: string, options: { by?: string } = {}): Promise<void> {
+    await this.#transport.callOnce('DELETE /v1/evals/:run', { run: id }, options);
   }
 
   /** Removes the finished sessions that have not changed for some time. */

@@ -2,13 +2,13 @@ import type { Http } from './http.js';
 
 /** A body of JSON Lines, in pieces of any length. */
 export async function* textOf(http: Http, path: string): AsyncGenerator<string> {
-  const { body } = await http.send(path, {}, 'text/plain');
+  const { body } = await http.open(path, 'text/plain');
   yield* piecesOf(body?.pipeThrough(new TextDecoderStream()));
 }
 
 /** A file's bytes, in pieces of any length. */
 export async function* bytesOf(http: Http, path: string): AsyncGenerator<Uint8Array, void> {
-  yield* piecesOf((await http.send(path, {}, 'application/octet-stream')).body ?? undefined);
+  yield* piecesOf((await http.open(path, 'application/octet-stream')).body ?? undefined);
 }
 
 // Not every browser can iterate over a stream.

@@ -70,6 +70,17 @@ export class Http {
     }
   }
 
+  /** Starts a download, trying again as `json` does. A body that is cut off later is not fetched again. */
+  async open(path: string, accept: string): Promise<Response> {
+    for (const backoff = this.backoff(); ; ) {
+      try {
+        return await this.send(path, {}, accept);
+      } catch (error) {
+        await backoff.after(error, undefined);
+      }
+    }
+  }
+
   /** One try, which gives a response of the accepted type or throws. */
   async send(path: string, init: RequestInit, accept = 'application/json'): Promise<Response> {
     const { key, fetch: given = fetch } = this.#options;

@@ -1,11 +1,10 @@
 export { isEvent, type KnownEvent } from '../conversation/known-event.js';
 export type * from '../features/agents/api.js';
 export type * from '../features/audit/api.js';
-export type { Spend, SpendLine, SpendOptions } from '../features/budgets/spend.js';
-export type { Imported, ImportOptions } from '../features/data/import.js';
-export type { PruneOptions, Removal } from '../features/data/remove.js';
+export type * from '../features/budgets/api.js';
+export type * from '../features/data/api.js';
 export type * from '../features/evals/api.js';
-export type { SessionDiff, SessionTree } from '../features/forks/family.js';
+export type * from '../features/forks/api.js';
 export type * from '../features/sessions/api.js';
 export type { Switch, SwitchKind, SwitchOptions } from '../features/switches/api.js';
 export type { AuditHandle as RemoteAudit } from '../handles/audit.js';

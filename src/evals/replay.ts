@@ -1,6 +1,6 @@
 import type { Tenant } from '../api/tenant.js';
 import { acceptCount, invalid } from '../features/accept.js';
-import type { SessionDiff } from '../features/forks/family.js';
+import type { SessionDiff } from '../features/forks/api.js';
 import { forkSession } from '../features/forks/fork.js';
 import { findSession } from '../features/sessions/find.js';
 import { TurnStarted } from '../kernel/events.js';

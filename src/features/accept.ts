@@ -50,7 +50,7 @@ export function acceptId({ limits }: Parts, what: string, id: unknown): string {
   // A URL path cannot hold "." or ".." as a segment, however it is escaped.
   if (!isStorable(id) || id.trim() === '' || id === '.' || id === '..') {
     throw invalid(
-      `The ${what} ${JSON.stringify(id)?.slice(0, 60)} is invalid: it must be text that is not empty and has no control characters.`,
+      `The ${what} ${JSON.stringify(id)?.slice(0, 60)} is invalid: it must be text that is not empty and has no control characters, other than "." and "..".`,
     );
   }
   if (id.length <= limits.idChars) return id;

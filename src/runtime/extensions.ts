@@ -3,7 +3,7 @@ import type { Relay } from '../kernel/environment.js';
 import type { Harness } from '../kernel/harness.js';
 import type { ToolPolicy } from '../tool/call.js';
 
-/** What features add to a runtime. They stand above the wiring, so it is handed these and imports none of them. */
+/** @internal What features add to a runtime. They stand above the wiring, so it is handed these and imports none of them. */
 export interface Extensions extends Pick<Services, 'memory' | 'rememberOnce'>, Pick<ToolPolicy, 'recorded'> {
   /** The runtime's own harnesses, such as those that send notices. */
   harnesses: readonly Harness[];

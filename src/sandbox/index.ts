@@ -19,4 +19,5 @@ export type { LinuxOptions } from './linux/system.js';
 export { type QuickJsOptions, quickjs } from './quickjs.js';
 export { sandboxTools } from './tools/index.js';
 export type { BackendName, SandboxToolsOptions, Seed } from './tools/options.js';
-export type { FileEntry, SessionFiles } from './workspace/session-files.js';
+export type { FileEntry } from './workspace/file-entry.js';
+export type { SessionFiles } from './workspace/session-files.js';

@@ -35,9 +35,13 @@ test.for([
   ['a BOM and CRLF', Buffer.from(`\ufeff${ENV.replaceAll('\n', '\r\n')}\r\n`)],
   ['UTF-16LE', Buffer.from(`\ufeff${ENV}`, 'utf16le')],
   ['UTF-16BE', Buffer.from(`\ufeff${ENV}`, 'utf16le').swap16()],
-  ['Windows-1252', Buffer.from(ENV, 'latin1')],
 ] as const)('.env is read from %s', ([, bytes]) => {
   expect(load(bytes)).toEqual({ variables: VALUES, warnings: [] });
+});
+
+test('.env is read from Windows-1252, with a warning that the encoding was a guess', () => {
+  const warnings = [expect.stringContaining('is not UTF-8')];
+  expect(load(Buffer.from(ENV, 'latin1'))).toEqual({ variables: VALUES, warnings });
 });
 
 test('a bad line of .env is reported without its text, and spoils no other', () => {

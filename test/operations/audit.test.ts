@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { EvalRuns } from '../../src/features/evals/runs.js';
 import { OPERATIONS } from '../../src/features/index.js';
 import { openRuntime } from '../support/runtime.js';
 import { echo } from '../support/server.js';
@@ -20,6 +21,7 @@ const CHANGES = {
   'prompt.saved': (runtime) => runtime.prompts.save('p', 'Three.'),
   'prompt.labelled': (runtime) => runtime.prompts.label('p', 'live', 1),
   'prompt.rolled_back': (runtime) => runtime.prompts.rollback('p', 'latest'),
+  'eval.removed': (runtime) => runtime.removeEvalRun('run'),
   'sessions.removed': (runtime) => runtime.remove('s'),
   'sessions.pruned': (runtime) => runtime.prune({ olderThan: { ms: 0 } }),
 };
@@ -39,6 +41,7 @@ onEachStore('an audit entry', (newDb) => {
     await runtime.switches.off('tool', 'charge');
     await runtime.keys.create({ role: 'viewer' });
     for (const text of ['One.', 'Two.']) await runtime.prompts.save('p', text);
+    await new EvalRuns(runtime.core, 'default').begin({ id: 'run', uid: 'u1' } as never, []);
     const { database } = runtime.core.store;
     const contents = () =>
       Promise.all(TABLES.map((table) => database.all(`select * from perdure.${table} order by 1, 2`)));

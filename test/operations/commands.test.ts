@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, statSync, symlinkSync } from 'node:fs';
+import { readdirSync, statSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { contains, evaluate } from 'perdure/evals';
 import { expect, test } from 'vitest';
@@ -60,11 +60,16 @@ test('a command that no key may run says why it refuses --url', async () => {
 });
 
 test('files copies the same from a server as from its store, and a browser may only save what it is sent', async () => {
-  const folder = folderWith({ 'src/a.html': '<script>', 'big.bin': randomBytes(2_500_000), 'empty %2F?': '' });
+  const folder = folderWith({
+    'src/a.html': '<script>',
+    'big.bin': randomBytes(2_500_000),
+    'empty %2F?': '',
+    'Icon\r\n': 'x',
+  });
   symlinkSync('src/a.html', join(folder, 'inner'));
   symlinkSync(tempDir(), join(folder, 'outer'));
   const db = sqliteDb();
-  const { runtime, url, call } = await openServer({ db, agents: [puppet({ seed: { folder } })] });
+  const { runtime, url } = await openServer({ db, agents: [puppet({ seed: { folder } })] }, { requestsPerSecond: 4 });
   await turn(runtime, 's', read('inner'));
 
   const { dir, perdure } = project();
@@ -74,11 +79,16 @@ test('files copies the same from a server as from its store, and a browser may o
     perdure('files', 's', 'inner', '--cat', '--url', url),
   ]);
   expect(remote.json()).toEqual({ ...local.json(), path: 'remote' });
-  expect(remote.json()).toMatchObject({ copied: 5, skipped: [{ path: 'outer' }] });
+  expect(remote.json()).toMatchObject({ copied: 6, skipped: [{ path: 'outer' }] });
   expect(contentsOf(join(dir, 'remote'))).toEqual(contentsOf(join(dir, 'local')));
   expect(statSync(join(dir, 'remote/big.bin')).mtimeMs).toBe(statSync(join(dir, 'local/big.bin')).mtimeMs);
   expect(shown.stdout).toBe('<script>');
 
+  // The copy went past the rate limit, and waited. This server has none.
+  const { call } = await openServer({ db, worker: false });
+  expect(
+    (await call('GET', '/v1/sessions/s/files/Icon%0D%0A', undefined, { origin: 'https://example.com' })).status,
+  ).toBe(403);
   const { headers, text } = await call('GET', '/v1/sessions/s/files/src/a.html');
   expect([text, headers.get('content-type'), headers.get('content-disposition')]).toEqual([
     '<script>',
@@ -89,7 +99,7 @@ test('files copies the same from a server as from its store, and a browser may o
   expect((await call('GET', '/v1/sessions/s/files/src?at=1')).status).toBe(404);
 });
 
-test('a listing cannot lead a copy out of its folder, and a short file fails the copy', async () => {
+test('a listing cannot lead a copy out of its folder, and a copy that fails leaves nothing', async () => {
   const file = { kind: 'file', size: 2 } as const;
   async function* oneByte() {
     yield Uint8Array.of(1);
@@ -99,5 +109,6 @@ test('a listing cannot lead a copy out of its folder, and a short file fails the
     expect(() => listedFiles(entries, oneByte)).toThrow('cannot be used');
   const copy = join(tempDir(), 'copy');
   await expect(listedFiles([{ ...file, path: 'x' }], oneByte).copy(copy)).rejects.toThrow('2 bytes, but 1 arrived');
-  expect(existsSync(join(copy, '../x'))).toBe(false);
+  expect(readdirSync(copy)).toEqual([]);
+  await expect(listedFiles([{ ...file, path: 'caf\ufffd' }], oneByte).copy(copy)).rejects.toThrow('not UTF-8');
 });

@@ -80,12 +80,7 @@ test.for<[string, string, RegExp, (tenant) => unknown]>([
   ['an unknown key', 'not_found', /no key with that id/, (tenant) => tenant.keys.revoke('abc')],
   ['a negative cap', 'invalid_input', /"usd" is -1/, (tenant) => tenant.budgets.set('team', { usd: -1 })],
   ['a field of a memory', 'invalid_input', /tpic/, (tenant) => tenant.memory('m').remember({ text: 'a', tpic: 'b' })],
-  [
-    'a folder as a file',
-    'invalid_input',
-    /a folder/,
-    async (tenant) => all((await tenant.files('s')).read('/workspace')),
-  ],
+  ['a folder as a file', 'invalid_input', /a folder/, async (tenant) => all((await tenant.files('s')).read('.'))],
   ['a path that leads out', 'invalid_input', /outside/, async (tenant) => all((await tenant.files('s')).read('../x'))],
 ])('both faces refuse %s with %s', async ([, code, message, call]) => {
   const { library, client } = await openFaces();

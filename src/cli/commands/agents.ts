@@ -25,7 +25,7 @@ async function agentsOf(globals: Globals, path: string | undefined): Promise<Age
   if (client || path === undefined)
     throw new PerdureError(
       'invalid_input',
-      'A store holds no agents. Name either an agent file, or a server with --url.',
+      'Name either an agent file or a server with --url. A store holds no agents.',
     );
   // Before the others, since a script's own imports cannot be loaded while the same modules are being imported here.
   const file = await loadAgentFile(path);

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { type AddCommand, decimal, type Globals, nameList, repeated, wholeNumber } from '../flags.js';
+import { type AddCommand, byFlag, decimal, type Globals, nameList, repeated, wholeNumber } from '../flags.js';
 
 const SCORERS = ['contains', 'exact', 'tools', 'tool-order', 'wasted-steps'];
 const running = (): Promise<typeof import('../evals/run.js')> => import('../evals/run.js');
@@ -89,7 +89,8 @@ function addStored(command: Command, globals: Globals): void {
     .command('rm')
     .description('Remove a stored run, but not its sessions')
     .argument('<run>')
-    .action(async (id) => (await stored()).remove(globals, id));
+    .addOption(byFlag())
+    .action(async (id, flags) => (await stored()).remove(globals, id, flags));
   command
     .command('dataset')
     .description('Print past sessions as cases, in JSON Lines, with their tool results as stubs')

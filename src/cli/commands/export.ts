@@ -1,7 +1,7 @@
 import { createReadStream, existsSync } from 'node:fs';
 import { rename, rm, writeFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
-import type { ImportOptions } from '../../features/data/import.js';
+import type { ImportOptions } from '../../features/data/api.js';
 import { isPerdureError, messageOf, PerdureError } from '../../kernel/errors.js';
 import { type AddCommand, byFlag } from '../flags.js';
 import { clientOf, withRuntime, withTenant } from '../open.js';

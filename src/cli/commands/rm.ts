@@ -1,4 +1,4 @@
-import type { PruneOptions, Removal } from '../../features/data/remove.js';
+import type { PruneOptions, Removal } from '../../features/data/api.js';
 import { type AddCommand, byFlag, type Globals } from '../flags.js';
 import { withTenant } from '../open.js';
 import { note, print, printJson } from '../output.js';

@@ -1,5 +1,5 @@
 import { Option } from 'commander';
-import type { SpendOptions } from '../../features/budgets/spend.js';
+import type { SpendOptions } from '../../features/budgets/api.js';
 import { type AddCommand, wholeNumber } from '../flags.js';
 import { withTenant } from '../open.js';
 import { note, print, printJson, warn } from '../output.js';

@@ -1,4 +1,4 @@
-import type { SessionTree } from '../../features/forks/family.js';
+import type { SessionTree } from '../../features/forks/api.js';
 import type { AddCommand } from '../flags.js';
 import { withTenant } from '../open.js';
 import { print, printJson } from '../output.js';

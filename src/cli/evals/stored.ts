@@ -33,8 +33,8 @@ export async function compare(globals: Globals, baseline: string, candidate: str
   if (comparison.regressed > 0) process.exitCode = EXIT.failed;
 }
 
-export async function remove(globals: Globals, id: string): Promise<void> {
-  await withTenant(globals, (tenant) => tenant.removeEvalRun(id));
+export async function remove(globals: Globals, id: string, options: { by?: string }): Promise<void> {
+  await withTenant(globals, (tenant) => tenant.removeEvalRun(id, options));
   if (globals.json) printJson({ removed: [id] });
   else note(`Removed the run ${oneLine(id)}. Its sessions stay.`);
 }

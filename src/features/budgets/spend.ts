@@ -1,29 +1,12 @@
 import type { Usage } from '../../kernel/events.js';
 import { addUsage, noUsage } from '../../kernel/journal.js';
 import type { Parts } from '../../runtime/parts.js';
+import type { Spend, SpendLine, SpendOptions } from './api.js';
 import { activeSessions, modelOutcomes } from './spend-queries.js';
 
 const PERIOD_MS = { hour: 3_600_000, day: 86_400_000 };
 // Spend is read from the logs, so this bounds what one request costs.
 const MOST_SESSIONS = 20_000;
-
-export interface SpendOptions {
-  /** Default `day`, from midnight UTC. */
-  per?: 'hour' | 'day';
-  /** How many, counting the present one. Default 14. */
-  periods?: number;
-}
-
-/** The calls that one agent made to one model in the period that begins at `start`. */
-export type SpendLine = Usage & { start: number; agent: string; model: string };
-
-export interface Spend {
-  /** When each period begins, oldest first. */
-  starts: number[];
-  lines: SpendLine[];
-  /** False if only the 20,000 sessions that were active last are counted. */
-  complete: boolean;
-}
 
 /** A fork stores only its own events, so inherited calls count once. */
 export async function spendOf(

@@ -6,23 +6,10 @@ import { archiveLine, isRetry } from '../../store/archive/lines.js';
 import { requireUpgrade } from '../../store/schema/format.js';
 import { lockHistories } from '../../store/sessions/trees.js';
 import { acceptId, invalid } from '../accept.js';
+import type { Imported, ImportOptions } from './api.js';
 import { conversationsIn, parseWith } from './chat-format.js';
 import { chatLines } from './chat-session.js';
 import { atLine, type ImportSource, type Located, withValues } from './import-source.js';
-
-export interface ImportOptions {
-  /** For Chat Completions transcripts: the agent that carries them on when they are forked or sent a message. */
-  agent?: string;
-  /** For transcripts: the session's id. A second conversation gets `ID-2`, and so on. */
-  id?: string;
-  /** Who is asking, for the audit. */
-  by?: string;
-}
-
-export interface Imported {
-  /** The ids of the new sessions, children included, in the order of the file. */
-  imported: string[];
-}
 
 /** Reads an export or Chat Completions transcripts, in one transaction. */
 export async function importSessions(

@@ -1,4 +1,4 @@
-import { type Duration, toMs } from '../../kernel/duration.js';
+import { toMs } from '../../kernel/duration.js';
 import { PerdureError } from '../../kernel/errors.js';
 import type { SessionRow } from '../../kernel/store.js';
 import { sweepContents } from '../../store/contents/sweep.js';
@@ -8,22 +8,7 @@ import { standingId } from '../../team/standing.js';
 import { invalid } from '../accept.js';
 import { isNotifier } from '../notices/notify.js';
 import type { Context } from '../operation.js';
-
-export interface PruneOptions {
-  /** How long a session and all of its children must have been unchanged. */
-  olderThan: Duration;
-  /** Lists what would go, and removes nothing. */
-  dryRun?: boolean;
-  /** Who is asking, for the audit. */
-  by?: string;
-}
-
-export interface Removal {
-  /** The ids of the sessions, children included. */
-  removed: string[];
-  /** From `prune`, if it freed workspace content that no session needs any more. */
-  freedBytes?: number;
-}
+import type { PruneOptions, Removal } from './api.js';
 
 // Running sessions wait while a transaction removes, so one takes only this much. A larger tree goes alone.
 const BATCH_TREES = 25;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { operation, type TenantScope } from '../operation.js';
-import { PageQuery } from '../shapes.js';
+import { By, PageQuery } from '../shapes.js';
 import type { EvalRun } from './api.js';
 import { compareRuns } from './report.js';
 import { EvalRuns } from './runs.js';
@@ -49,5 +49,7 @@ export const removeRun = operation({
   http: 'DELETE /v1/evals/:run',
   role: 'admin',
   summary: 'Remove an evaluation run, with its copies of inputs and outputs. Its sessions stay.',
-  run: ({ core, tenant, params }) => new EvalRuns(core, tenant).remove(params.run),
+  audit: 'eval.removed',
+  input: z.strictObject({ by: By }),
+  run: ({ core, tenant, params, audit }) => new EvalRuns(core, tenant).remove(params.run, audit),
 });

@@ -2,6 +2,7 @@ import { PerdureError } from '../../kernel/errors.js';
 import type { Usage } from '../../kernel/events.js';
 import { addUsage, noUsage } from '../../kernel/journal.js';
 import type { Parts } from '../../runtime/parts.js';
+import type { Recorder } from '../../store/actions.js';
 import { Records } from '../../store/records.js';
 import { acceptId } from '../accept.js';
 import { paged } from '../paging.js';
@@ -54,13 +55,14 @@ export class EvalRuns {
   }
 
   /** Removes a run with its copies of inputs and outputs. Its sessions stay. */
-  async remove(id: string): Promise<void> {
+  async remove(id: string, audit: Recorder): Promise<void> {
     const { uid } = await this.#head(id);
-    await this.#parts.store.database.transaction(async (sql) => {
-      await new Records(sql, 'eval').delete(this.#tenant, id);
+    await this.#parts.store.database.transaction(async (sql, now) => {
+      if (!(await new Records(sql, 'eval').delete(this.#tenant, id))) return;
       await new Records(sql, 'eval.cases').delete(this.#tenant, uid);
       const query = "delete from perdure.records where kind = 'eval.trial' and tenant = ? and key > ? and key < ?";
       await sql.all(query, [this.#tenant, `${uid}/`, `${uid}/~`]);
+      await audit(sql, now, { args: { id } });
     });
   }
 

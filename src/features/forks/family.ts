@@ -1,36 +1,13 @@
-import type { Event, Status, Usage } from '../../kernel/events.js';
+import type { Event } from '../../kernel/events.js';
 import { addUsage, noUsage } from '../../kernel/journal.js';
-import type { Json } from '../../kernel/json.js';
 import { readEvents } from '../../kernel/pages.js';
 import type { Segment, SessionRow } from '../../kernel/store.js';
 import type { Parts } from '../../runtime/parts.js';
-import { type Branch, branchOf } from '../../trace/branch.js';
-import type { Checkpoint } from '../sessions/api.js';
+import { branchOf } from '../../trace/branch.js';
 import { toState } from '../sessions/state.js';
+import type { SessionDiff, SessionTree } from './api.js';
 import { listCheckpoints } from './checkpoints.js';
 import { withInheritedSummary } from './fork.js';
-
-/** A session with all that came of it. */
-export interface SessionTree {
-  id: string;
-  agent: string;
-  status: Status;
-  seq: number;
-  usage: Usage;
-  /** For a fork, the last event that it inherits. */
-  forkedAt: number | null;
-  checkpoints: Checkpoint[];
-  children: SessionTree[];
-  /** Those of a fork that has been removed take its place. */
-  forks: SessionTree[];
-}
-
-export interface SessionDiff {
-  /** The last event that the two share: 0 if they have no history in common. */
-  sharedSeq: number;
-  /** What each has done since. */
-  branches: (Branch & { id: string; status: Status; output: Json })[];
-}
 
 /** The whole family of a session, from its oldest ancestor that still exists. */
 export async function familyOf(parts: Parts, member: SessionRow): Promise<SessionTree> {

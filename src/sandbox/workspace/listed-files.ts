@@ -1,7 +1,10 @@
 import { PerdureError } from '../../kernel/errors.js';
-import { SessionFiles, type TimedEntry } from './session-files.js';
+import type { TimedEntry } from './file-entry.js';
+import { SessionFiles } from './session-files.js';
 import { CHUNK_BYTES, EMPTY, type FileNode, isName, type Name, type Node, nameOf } from './tree.js';
 import { inChunks } from './workspaces.js';
+
+const NOT_UTF8 = '\ufffd';
 
 /** A workspace that is known only by its listing, in which each folder comes before what it holds. `read` fetches a file. */
 export function listedFiles(
@@ -14,6 +17,8 @@ export function listedFiles(
     const cut = path.lastIndexOf('/');
     const name = nameOf(path.slice(cut + 1));
     const folder = folders.get(path.slice(0, Math.max(cut, 0)));
+    // Names that are not UTF-8 may look alike in a listing.
+    if (folder?.has(name) && path.includes(NOT_UTF8)) continue;
     // The listing comes from another machine, and these names may be written to this one's disk.
     if (!folder || !isName(name) || folder.has(name))
       throw new PerdureError(
@@ -33,6 +38,11 @@ export function listedFiles(
   }
 
   async function* bytesOf({ chunks: [path], size }: FileNode): AsyncGenerator<Buffer> {
+    if (path?.includes(NOT_UTF8))
+      throw new PerdureError(
+        'invalid_input',
+        `The name of ${JSON.stringify(path)} is not UTF-8, so it cannot be fetched from a server. Use --db.`,
+      );
     let bytes = 0;
     for await (const piece of path === undefined ? [] : read(path)) {
       bytes += piece.length;

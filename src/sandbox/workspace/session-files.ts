@@ -5,6 +5,7 @@ import { parseEvent, readRows } from '../../kernel/pages.js';
 import type { SessionRow } from '../../kernel/store.js';
 import { workspaceIn } from '../../store/contents/contents.js';
 import type { SqlStore } from '../../store/sql-store.js';
+import type { FileEntry, TimedEntry } from './file-entry.js';
 import { restore } from './restore.js';
 import {
   EMPTY,
@@ -20,17 +21,6 @@ import {
   withNode,
 } from './tree.js';
 import { type ChunkSource, Workspaces } from './workspaces.js';
-
-export interface FileEntry {
-  /** Bytes of a name that are not UTF-8 are shown as U+FFFD. A copy has the real name. */
-  path: string;
-  kind: 'file' | 'folder' | 'link';
-  mode?: number;
-  size?: number;
-  target?: string;
-}
-
-export type TimedEntry = FileEntry & { modifiedMs?: number };
 
 /** A session's workspace as it was at one event. Reading it takes no sandbox. */
 export class SessionFiles {
@@ -98,7 +88,11 @@ export class SessionFiles {
       await mkdir(dir, { recursive: true });
       if ((await readdir(dir)).length > 0)
         throw new PerdureError('conflict', `${dir} is not empty, so nothing was copied. Name a new folder.`);
-      await restore(dir, EMPTY, kept, this.#source);
+      await restore(dir, EMPTY, kept, this.#source).catch(async (error) => {
+        // A part of a copy could be taken for the whole, and would keep the next try out of the folder.
+        await restore(dir, kept, EMPTY, this.#source).catch(() => {});
+        throw error;
+      });
     } catch (error) {
       throw isPerdureError(error)
         ? error

@@ -7,7 +7,8 @@ const BYTES = 'application/octet-stream';
 
 export const fileRoute: Route = route({
   method: 'GET',
-  path: `${SESSION}/files/:path{.+}`,
+  // A name may hold a line break, which a dot would not match.
+  path: `${SESSION}/files/:path{[^]+}`,
   role: 'operator',
   summary: "Get the bytes of a file in a session's workspace, or the listing of a folder.",
   query: z.strictObject({ at: z.preprocess(Number, At).optional() }),
