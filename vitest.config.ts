@@ -1,16 +1,26 @@
+import { readdirSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
+import { needsOwnProcess } from './test/support/isolation.js';
 
 const source = (path: string) => fileURLToPath(new URL(`src/${path}`, import.meta.url));
 
+const tests = fileURLToPath(new URL('test/', import.meta.url));
+const isolated = readdirSync(tests, { recursive: true, encoding: 'utf8' })
+  .filter((name) => name.endsWith('.test.ts') && needsOwnProcess(tests + name))
+  .map((name) => `test/${name.replaceAll('\\', '/')}`);
+
 /** A new checkout has no timings, so Vitest goes by size, and these short files would keep one core busy at the end. */
-const SLOWEST = /test\/(simulation\/simulation|kernel\/processes|python\/frameworks)\.test\.ts$/;
+const SLOWEST =
+  /test\/(simulation\/simulation|kernel\/processes|python\/.*|chaos\/.*|budget\/fleet|team\/example|cli\/demo|data\/commands)\.test\.ts$/;
 
 class SlowestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]) {
-    const rank = ({ moduleId }: TestSpecification) => (SLOWEST.test(moduleId) ? 0 : 1);
+    // Vitest keeps a process only if the next file can share it, so the files that share stay together.
+    const rank = ({ moduleId, project }: TestSpecification) =>
+      (project.config.isolate ? 0 : 2) + (SLOWEST.test(moduleId) ? 0 : 1);
     return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
   }
 }
@@ -18,7 +28,8 @@ class SlowestFirst extends BaseSequencer {
 // Tests reach only loopback, and extra certificates are parsed at the start of each of their many processes.
 delete process.env.NODE_EXTRA_CA_CERTS;
 
-export default defineConfig({
+/** What every run of tests has, including those of test/k8s and test/live. */
+export const base = defineConfig({
   // Tests import the package by its name and get the source. Processes that they start get dist/.
   resolve: {
     alias: [
@@ -34,13 +45,28 @@ export default defineConfig({
     ],
   },
   test: {
-    include: ['test/**/*.test.ts'],
-    globalSetup: ['test/support/postgres-setup.ts'],
-    // Many tests wait on processes of their own, so the default of one fewer than the cores leaves a small machine idle.
-    maxWorkers: Math.max(3, availableParallelism() - 1),
-    sequence: { sequencer: SlowestFirst },
     testTimeout: 60_000,
     hookTimeout: 60_000,
     env: { DO_NOT_TRACK: '1', LANGSMITH_TRACING: 'false', OTEL_SDK_DISABLED: 'true' },
   },
 });
+
+export default defineConfig(({ mode }) => ({
+  test: {
+    // With `extends`, each project would start a PostgreSQL of its own, and ignore --maxWorkers.
+    projects: [
+      { name: 'isolated', include: isolated },
+      {
+        name: 'shared',
+        include: ['test/**/*.test.ts'],
+        exclude: isolated,
+        isolate: false,
+        setupFiles: ['test/support/shared-process.ts'],
+      },
+    ].map((own) => ({ ...base, mode, test: { ...base.test, ...own } })),
+    globalSetup: ['test/support/postgres-setup.ts'],
+    // Many tests wait on processes of their own, so the default of one fewer than the cores leaves a small machine idle.
+    maxWorkers: Math.max(3, availableParallelism() - 1),
+    sequence: { sequencer: SlowestFirst },
+  },
+}));

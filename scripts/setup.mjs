@@ -1,4 +1,4 @@
-// Makes a fresh clone ready to run: installs dependencies if any is missing or outdated, then builds.
+// Makes a fresh clone ready to run: installs dependencies if any is missing or outdated, then builds if need be.
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 

@@ -2,7 +2,6 @@ import { realpathSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join, relative } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
-import { createJiti } from 'jiti';
 import { readTextFile } from '../agent-files/text-file.js';
 import { isPerdureError, messageOf, PerdureError } from '../kernel/errors.js';
 
@@ -10,6 +9,8 @@ import { isPerdureError, messageOf, PerdureError } from '../kernel/errors.js';
 export async function importScript(path: string): Promise<Record<string, unknown>> {
   const source = readTextFile(path);
   const filename = realpathSync(path);
+  // Most commands run no script. And `import` would first scan all of jiti for its exports, which `require` does not.
+  const { createJiti }: typeof import('jiti') = createRequire(import.meta.url)('jiti');
   try {
     const jiti = createJiti(pathToFileURL(filename).href, {
       virtualModules: lentModules(filename),

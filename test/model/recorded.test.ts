@@ -12,7 +12,7 @@ import { createOpenAI } from '@ai-sdk/openai';
 import { createXai } from '@ai-sdk/xai';
 import { expect, onTestFinished, test } from 'vitest';
 import type { ModelSpec, Reply } from '../../src/model/types.js';
-import { needData } from '../support/needs.js';
+import { DATA, needData } from '../support/needs.js';
 import { MOCK_KEY } from '../support/provider.js';
 import { protocolOf, readers, repliesIn, type Said } from '../support/recorded.js';
 import { eventStream } from '../support/strict/bedrock.js';
@@ -60,7 +60,7 @@ const notReplayed = {
 };
 
 // The tests are named for the files, so the folder is read before there is a test to skip.
-const folder = needData({ skip: (() => {}) as never }, 'provider-streams');
+const folder = join(DATA, 'provider-streams');
 const files = existsSync(folder) ? readdirSync(folder) : [];
 const read = (file: string) => readFileSync(join(folder, file), 'utf8');
 

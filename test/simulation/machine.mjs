@@ -122,6 +122,20 @@ export class Machine {
     };
   }
 
+  /**
+   * Only the epoch fences a frozen worker that wakes before its successor has written anything. Chance alone would
+   * rarely bring that about, so the successor sometimes freezes too, until just after the other has woken.
+   */
+  #claimed(uid) {
+    const { holders, timeline } = this.#world;
+    const former = holders.get(uid);
+    holders.set(uid, this);
+    const asleep = former && former !== this && !former.dead && timeline.now < former.#frozenUntil;
+    if (!asleep || !timeline.chance(0.5)) return;
+    this.#world.count('pauses');
+    this.#frozenUntil = Math.max(this.#frozenUntil, former.#frozenUntil + 50);
+  }
+
   /** Keeps the simulation's own account of who holds each lease, from what is really written. */
   #watched(sql) {
     const world = this.#world;
@@ -133,7 +147,7 @@ export class Machine {
         return sql.insert(table, rows, onConflict);
       },
       update: (table, key, rows) => {
-        for (const row of rows) if (table === 'sessions' && 'epoch' in row) world.holders.set(row.uid, this);
+        for (const row of rows) if (table === 'sessions' && 'epoch' in row) this.#claimed(row.uid);
         return sql.update(table, key, rows);
       },
     };

@@ -94,6 +94,11 @@ class Run {
       timeline.pick(['clerk', 'flow', 'ledger']),
     );
     const first = { none: timeline.pick(['clerk', 'flow']), 'a new agent': 'clerk' }[this.change] ?? 'ledger';
+    // A ledger calls no model, so an agent can sit out a whole outage beside it, and nothing else is held up.
+    if (first === 'ledger' && others.length === 0 && timeline.chance(0.3)) {
+      others.push('helper');
+      this.downUntil.provider = timeline.now + this.stormMs + LEASE_MS;
+    }
     const users = [first, ...others].map((name, index) => this.#use(name, `s${index}`));
     void this.#attend();
     await Promise.all([this.#rage(), ...users]);

@@ -4,7 +4,8 @@ import { join, resolve } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 
 const root = resolve(import.meta.dirname, '../..');
-const SEEDS = process.env.PERDURE_TEST_ALL ? 1000 : 100;
+/** `npm run simulate` runs 100,000. */
+const SEEDS = 200;
 
 function simulate(from: number, seeds: number, dist?: string) {
   const args = [join(import.meta.dirname, 'run.mjs'), '--from', String(from), '--seeds', String(seeds)];

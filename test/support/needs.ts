@@ -9,9 +9,12 @@ export function need(context: Pick<TestContext, 'skip'>, present: unknown, reaso
   context.skip(reason);
 }
 
-/** The path of a public data file, which is read in place. Without the folder the test is skipped, in CI too. */
+/** The folder of public data files, which are read in place. */
+export const DATA = process.env.PERDURE_TEST_DATA ?? resolve(import.meta.dirname, '../../../shared/data');
+
+/** The path of a public data file, which is a prerequisite as in `need`. */
 export function needData(context: Pick<TestContext, 'skip'>, name: string) {
-  const path = join(process.env.PERDURE_TEST_DATA ?? resolve(import.meta.dirname, '../../../shared/data'), name);
-  if (!existsSync(path)) context.skip(`${name} is absent: set PERDURE_TEST_DATA to the folder that holds it`);
+  const path = join(DATA, name);
+  need(context, existsSync(path), `${path} is absent: set PERDURE_TEST_DATA to the folder that holds ${name}`);
   return path;
 }

@@ -1,13 +1,17 @@
 import { randomBytes } from 'node:crypto';
+import pg from 'pg';
 import { inject, onTestFinished, type TestContext } from 'vitest';
 import { openDatabase } from '../../src/store/open.js';
 import { need } from './needs.js';
-import { findProgram, NO_POSTGRES, query, startPostgres, withDatabase } from './postgres-server.js';
+import { findProgram, NO_POSTGRES, startPostgres, withDatabase } from './postgres-server.js';
 
 /** Skips the test unless this run has a PostgreSQL. */
 export function needPostgres(context: Pick<TestContext, 'skip'>) {
   need(context, inject('postgresDesk'), `${NO_POSTGRES}, or set PERDURE_TEST_PG`);
 }
+
+/** Kept between tests, since connecting costs the server a process. */
+let admin: pg.Pool | undefined;
 
 /** The URL of an empty database on this run's PostgreSQL, which is dropped when the test ends. */
 export async function postgresDb() {
@@ -15,8 +19,9 @@ export async function postgresDb() {
   const server = await response.text();
   if (!response.ok) throw new Error(server);
   const name = `perdure_test_${randomBytes(6).toString('hex')}`;
-  await query(server, `create database ${name}`);
-  onTestFinished(async () => void (await query(server, `drop database ${name} with (force)`)));
+  admin ??= new pg.Pool({ connectionString: server, allowExitOnIdle: true }).on('error', () => {});
+  await admin.query(`create database ${name}`);
+  onTestFinished(async () => void (await admin?.query(`drop database ${name} with (force)`)));
   return withDatabase(server, name);
 }
 /** A connection to `db` that is closed when the test ends. */
