@@ -1,8 +1,10 @@
 import { readdirSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
+import { dirname, relative, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { defineConfig } from 'vitest/config';
+import { defineConfig, type Plugin } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
+import { isBuilt } from './scripts/build-stamp.mjs';
 import { needsOwnProcess } from './test/support/isolation.js';
 
 const source = (path: string) => fileURLToPath(new URL(`src/${path}`, import.meta.url));
@@ -24,6 +26,20 @@ class SlowestFirst extends BaseSequencer {
     return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
   }
 }
+
+/**
+ * Gives tests the compiled modules in place of src/, which Node then loads and runs far faster than Vitest's runner would.
+ * They cannot be mocked, so this is for the files that share a process, and only while the build is fresh.
+ */
+const compiledSource: Plugin = {
+  name: 'compiled-source',
+  enforce: 'pre',
+  resolveId(specifier, importer = '') {
+    const path = specifier.startsWith('.') ? resolve(dirname(importer), specifier) : specifier;
+    if (!path.startsWith(source(''))) return undefined;
+    return resolve(source('../.cache/modules'), relative(source(''), path).replace(/\.ts$/, '.js'));
+  },
+};
 
 // Tests reach only loopback, and extra certificates are parsed at the start of each of their many processes.
 delete process.env.NODE_EXTRA_CA_CERTS;
@@ -62,8 +78,14 @@ export default defineConfig(({ mode }) => ({
         exclude: isolated,
         isolate: false,
         setupFiles: ['test/support/shared-process.ts'],
+        server: { deps: { external: [/\/\.cache\/modules\//] } },
       },
-    ].map((own) => ({ ...base, mode, test: { ...base.test, ...own } })),
+    ].map((own) => ({
+      ...base,
+      mode,
+      plugins: own.name === 'shared' && isBuilt() ? [compiledSource] : [],
+      test: { ...base.test, ...own },
+    })),
     globalSetup: ['test/support/postgres-setup.ts'],
     // Many tests wait on processes of their own, so the default of one fewer than the cores leaves a small machine idle.
     maxWorkers: Math.max(3, availableParallelism() - 1),

@@ -3,7 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { loadAgentFile } from '../dist/cli/agent-file.js';
+import { loadAgentFile } from '../.cache/modules/cli/agent-file.js';
 import { createRuntime } from '../dist/index.js';
 import { compare } from './support/report.mjs';
 import { query } from './support/stores.mjs';

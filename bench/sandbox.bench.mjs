@@ -5,12 +5,15 @@ import { compare, percentile } from './support/report.mjs';
 const BURST_PER_SECOND = 300;
 const CALLERS = 8;
 
-const backendNamed = async (name) => (await import(`../dist/sandbox/${name}.js`))[name]();
+const backendNamed = async (name) => (await import(`../.cache/modules/sandbox/${name}.js`))[name]();
 const poolOf = async (name, options) =>
-  new (await import('../dist/sandbox/pool.js')).SandboxPool({ backend: await backendNamed(name), ...options });
+  new (await import('../.cache/modules/sandbox/pool.js')).SandboxPool({
+    backend: await backendNamed(name),
+    ...options,
+  });
 
 export default async function sandbox(bench) {
-  const { problemWith } = await import('../dist/sandbox/survey.js');
+  const { problemWith } = await import('../.cache/modules/sandbox/survey.js');
   const names = [];
   for (const name of bench.chosen(['bubblewrap', 'quickjs', 'gvisor'])) {
     const problem = await problemWith(await backendNamed(name));

@@ -1,9 +1,9 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { problemWith } from '../.cache/modules/sandbox/survey.js';
 import { agent, createRuntime } from '../dist/index.js';
 import { bubblewrap, sandboxTools } from '../dist/sandbox/index.js';
-import { problemWith } from '../dist/sandbox/survey.js';
 import { scriptedModel } from '../dist/testing/index.js';
 import { inNewProcess } from './support/process.mjs';
 import { compare, percentile } from './support/report.mjs';

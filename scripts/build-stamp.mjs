@@ -20,7 +20,7 @@ function digestOf(paths) {
 
 // Taken before the build, so that a file saved during it makes the result stale.
 const inputs = digestOf(INPUTS);
-const stamp = () => `${inputs} ${digestOf(['dist'])}`;
+const stamp = () => `${inputs} ${digestOf(['dist', '.cache/modules'])}`;
 
 /** Whether dist/ is exactly what a successful build made of these sources. */
 export function isBuilt() {

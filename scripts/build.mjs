@@ -1,19 +1,21 @@
-// Compiles src/, and bundles console/ and the heaviest libraries, into a clean dist/.
+// Compiles src/ into .cache/modules, and bundles that, console/ and the heaviest libraries into a clean dist/.
 import { spawnSync } from 'node:child_process';
-import { chmodSync, existsSync, rmSync } from 'node:fs';
+import { chmodSync, rmSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { buildConsole } from './build-console.mjs';
 import { isBuilt, markBuilt } from './build-stamp.mjs';
 import { bundleLibraries } from './bundle-libraries.mjs';
+import { bundleModules } from './bundle-modules.mjs';
 
 const at = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
 if (isBuilt()) process.exit(0);
-rmSync(at('dist'), { recursive: true, force: true });
+for (const folder of ['dist', '.cache/modules']) rmSync(at(folder), { recursive: true, force: true });
 const { status } = spawnSync(process.execPath, [at('node_modules/typescript/bin/tsc'), '-p', at('.')], {
   stdio: 'inherit',
 });
-if (existsSync(at('dist/cli/main.js'))) chmodSync(at('dist/cli/main.js'), 0o755);
+await bundleModules();
+chmodSync(at('dist/cli/main.js'), 0o755);
 await bundleLibraries();
 await buildConsole();
 if (status === 0) markBuilt();

@@ -29,7 +29,7 @@ export const BUNDLED = [
 const at = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 const BUNDLES = at('.cache/bundled');
 const STAMP = at('.cache/bundled.sha256');
-const IMPORT = new RegExp(`(?<=\\b(?:from |import\\()')(?:${BUNDLED.join('|')})(?:/[^']+)?(?=')`, 'g');
+const IMPORT = new RegExp(`(?<=\\b(?:from |import[ (])")(?:${BUNDLED.join('|')})(?:/[^"]+)?(?=")`, 'g');
 
 const bundleName = (specifier) => specifier.replace('@', '').replaceAll('/', '-');
 

@@ -64,7 +64,7 @@ function checkInstalled(name, ...packages) {
 /** The errors in a program that imports the subpaths, without `skipLibCheck`, from TypeScript 7 and then 5. */
 function typeErrors(dir, subpaths, platform = '--lib es2023 --types node') {
   writeFileSync(join(dir, 'types.ts'), subpaths.map((subpath) => `import 'perdure${subpath.slice(1)}';\n`).join(''));
-  const flags = `--noEmit --strict --module nodenext --target es2023 ${platform}`.split(' ');
+  const flags = `--noEmit --strict --skipDefaultLibCheck --module nodenext --target es2023 ${platform}`.split(' ');
   return ['typescript', 'typescript-5'].flatMap((compiler) => {
     const args = [join(root, 'node_modules', compiler, 'bin/tsc'), ...flags, 'types.ts'];
     const { status, stdout, stderr } = spawnSync(process.execPath, args, { cwd: dir, encoding: 'utf8' });

@@ -4,7 +4,7 @@ import { setImmediate as nextTick } from 'node:timers/promises';
 const TABLE = 'create table if not exists events (id text, seq integer, data text, primary key (id, seq))';
 
 async function sqlite(path) {
-  const db = (await import('../../dist/store/sqlite/driver.js')).connect(path);
+  const db = (await import('../../.cache/modules/store/sqlite/driver.js')).connect(path);
   db.exec(`pragma journal_mode = wal; pragma synchronous = full; pragma fullfsync = on; ${TABLE}`);
   const insert = db.prepare('insert into events values (?, ?, ?)');
   return {

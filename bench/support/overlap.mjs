@@ -1,4 +1,4 @@
-import { scopeOf } from '../../dist/memory/rows.js';
+import { scopeOf } from '../../.cache/modules/memory/rows.js';
 
 /** What the shortlist costs: the mean share of the exact search's nearest `top` that a search for `limit` finds. */
 export async function overlapWithExact(runtime, scope, questions, limit, top) {

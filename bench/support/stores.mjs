@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { createJiti } from 'jiti';
-import { connect } from '../../dist/store/sqlite/driver.js';
+import { connect } from '../../.cache/modules/store/sqlite/driver.js';
 
 const postgres = await createJiti(import.meta.url).import('../../test/support/postgres-server.ts');
 export const { query } = postgres;

@@ -4,7 +4,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { createRuntime } from 'perdure';
-import { loadEnvFile } from '../../dist/cli/env-file.js';
+import { loadEnvFile } from '../../src/cli/env-file.js';
 import { startBilling } from './billing.js';
 
 const CLI = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));

@@ -4,6 +4,7 @@ import { join, relative } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { readTextFile } from '../agent-files/text-file.js';
 import { isPerdureError, messageOf, PerdureError } from '../kernel/errors.js';
+import { inPackage, manifest } from '../kernel/package.js';
 
 /** Runs a TypeScript or JavaScript module. It may import `perdure` and `zod` without having installed them. */
 export async function importScript(path: string): Promise<Record<string, unknown>> {
@@ -26,7 +27,7 @@ export async function importScript(path: string): Promise<Record<string, unknown
 
 /** The running copy of the package, since agents and their runtime must share one, and `zod` if there is no other. */
 function lentModules(filename: string): Record<string, unknown> {
-  const { exports } = createRequire(import.meta.url)('../../package.json');
+  const { exports } = manifest();
   const names = Object.keys(exports).map((subpath) => `perdure${subpath.slice(1)}`);
   if (!canResolve('zod', filename)) names.push('zod', 'zod/v4', 'zod/mini');
   const require = createRequire(import.meta.url);
@@ -74,7 +75,7 @@ function explain(error: unknown, path: string): PerdureError {
 
 /** The first line of the user's own code that the error names. */
 function placeOf(error: unknown): string | undefined {
-  const own = fileURLToPath(new URL('..', import.meta.url));
+  const own = fileURLToPath(inPackage('dist/'));
   for (const line of (error instanceof Error ? (error.stack ?? '') : '').split('\n')) {
     const [, where = '', number] = /[ (]((?:file:\/\/|\/|[A-Z]:[\\/]).*):(\d+):\d+\)?\s*$/.exec(line) ?? [];
     const file = where.startsWith('file:') ? fileURLToPath(where) : where;

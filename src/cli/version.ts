@@ -1,3 +1,3 @@
-import { createRequire } from 'node:module';
+import { manifest } from '../kernel/package.js';
 
-export const version: string = createRequire(import.meta.url)('../../package.json').version;
+export const version: string = manifest().version;

@@ -3,6 +3,7 @@ export { isEvent, isOneOf } from '../conversation/known-event.js';
 export { isPassing, messageOf, passing } from '../kernel/errors.js';
 export { asText, isRecord, toJson } from '../kernel/json.js';
 export { checkKeys, misconfigured } from '../kernel/options.js';
+export { inPackage } from '../kernel/package.js';
 export { ModelCompleted, ModelDelta, ModelStarted } from '../model/events.js';
 export { proxiedFetch } from '../net/proxy.js';
 export * from './events.js';

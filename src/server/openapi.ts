@@ -1,5 +1,5 @@
-import { createRequire } from 'node:module';
 import { z } from 'zod';
+import { manifest } from '../kernel/package.js';
 import { Problem } from './problem.js';
 import type { Route, Server } from './route.js';
 
@@ -7,7 +7,7 @@ const PARAMETER = /:(\w+)(\{[^}]*\})?/g;
 
 /** The OpenAPI 3.1 document of a route table. */
 export function openApi({ routes, basePath }: Server): object {
-  const { version } = createRequire(import.meta.url)('../../package.json');
+  const { version } = manifest();
   const paths: Record<string, object> = {};
   for (const route of routes) {
     const path = route.path.replace(PARAMETER, '{$1}');

@@ -58,7 +58,7 @@ test('HTTPS goes through a tunnel, and leaves the global dispatcher to Node', as
   setProxyVariables({ HTTPS_PROXY: `http://token@${proxy.host}` });
   const script = `
     import { createRequire } from 'node:module';
-    import { proxiedFetch } from './dist/net/proxy.js';
+    import { proxiedFetch } from './.cache/modules/net/proxy.js';
     const loaded = Object.keys(createRequire(import.meta.url).cache).some((path) => path.includes('undici'));
     const text = await (await proxiedFetch('https://api.test/')).text();
     const { getGlobalDispatcher, Dispatcher } = await import('undici');

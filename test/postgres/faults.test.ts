@@ -114,7 +114,7 @@ test('the victim of a deadlock is run again', async () => {
 test('a frozen process loses its locks, and its transaction starts afresh when it thaws', async () => {
   const db = await countersDb();
   const source = `
-    const { openDatabase } = await import(${JSON.stringify(new URL('../../dist/store/open.js', import.meta.url))});
+    const { openDatabase } = await import(${JSON.stringify(new URL('../../.cache/modules/store/open.js', import.meta.url))});
     const database = await openDatabase(process.argv[1], undefined, 2000);
     let runs = 0;
     const [{ n }] = await database.transaction(async (sql) => {

@@ -1,8 +1,8 @@
-// The built package, or a copy of it that a test has broken on purpose.
+// The compiled modules, or a copy of them that a test has broken on purpose.
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 
-const dist = process.env.PERDURE_SIMULATED_DIST ?? resolve(import.meta.dirname, '../../dist');
+const dist = process.env.PERDURE_SIMULATED_DIST ?? resolve(import.meta.dirname, '../../.cache/modules');
 const load = (path) => import(pathToFileURL(resolve(dist, path)).href);
 
 export const { agent, askPerson, PerdureError, tool, workflow } = await load('index.js');

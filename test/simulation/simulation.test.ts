@@ -19,12 +19,12 @@ function simulate(from: number, seeds: number, dist?: string) {
   );
 }
 
-/** A copy of the built package with some lines changed. It lies inside the project, to find its dependencies. */
+/** A copy of the compiled modules with some lines changed. It lies inside the project, to find its dependencies. */
 function broken(changes: readonly (readonly [file: string, sound: string, unsound: string])[]) {
   mkdirSync(join(root, '.cache'), { recursive: true });
   const dist = mkdtempSync(join(root, '.cache', 'broken-'));
   onTestFinished(() => rmSync(dist, { recursive: true }));
-  cpSync(join(root, 'dist'), dist, { recursive: true, filter: (path) => !path.endsWith('.d.ts') });
+  cpSync(join(root, '.cache/modules'), dist, { recursive: true });
   for (const [file, sound, unsound] of changes) {
     const source = readFileSync(join(dist, file), 'utf8');
     expect(source).toContain(sound);

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import type { Store } from '../../src/kernel/store.js';
-import { Controls } from '../../src/store/controls.js';
+import { changeControl } from '../../src/store/controls.js';
 import { onEachStore } from '../support/stores.js';
 import { claim, connect, HOUR_MS, lease, rest, running, start } from './fixtures.js';
 
@@ -105,11 +105,10 @@ onEachStore('claims', (newDb) => {
     ['*', 'agent:h'],
   ] as const)('nothing is claimed while %j is off', async ([tenant, key]) => {
     const store = await connect(await newDb());
-    const controls = new Controls(store.database);
     await start(store);
-    await controls.set(tenant, key, { time: 1 });
+    await changeControl(store.database, tenant, key, { time: 1 });
     expect(await claim(store)).toEqual([]);
-    await controls.set(tenant, key, undefined);
+    await changeControl(store.database, tenant, key, undefined);
     expect(await claim(store)).toHaveLength(1);
   });
 });

@@ -64,7 +64,7 @@ test('reading leaves the files of a SQLite store as they were, whether it was cl
   await store.close();
   copyFileSync(live, closed);
   const program = `
-    const { openStoreToRead } = await import(${JSON.stringify(new URL('../../dist/store/open.js', import.meta.url))});
+    const { openStoreToRead } = await import(${JSON.stringify(new URL('../../.cache/modules/store/open.js', import.meta.url))});
     const store = await openStoreToRead(process.argv[1]);
     console.log((await store.find('t', 's')).id);
     await store.close();`;

@@ -16,8 +16,14 @@ export default async function setup(project: TestProject) {
   let server: ReturnType<typeof startPostgres> | undefined;
   const url = async () => {
     if (given) return given;
-    // No test cuts the power, so this server need not wait for the disk.
-    server ??= startPostgres({ fsync: 'off', full_page_writes: 'off' });
+    // No test cuts the power, so this server need not wait for the disk. Dropping a database scans all buffers.
+    server ??= startPostgres({
+      fsync: 'off',
+      full_page_writes: 'off',
+      wal_level: 'minimal',
+      max_wal_senders: '0',
+      shared_buffers: '32MB',
+    });
     return (await server).url;
   };
   const major = process.env.PERDURE_TEST_PG_MAJOR;

@@ -15,7 +15,8 @@ let admin: pg.Pool | undefined;
 
 /** The URL of an empty database on this run's PostgreSQL, which is dropped when the test ends. */
 export async function postgresDb() {
-  const response = await fetch(inject('postgresDesk'));
+  // A kept connection could be closed by the desk just as it is used again.
+  const response = await fetch(inject('postgresDesk'), { headers: { connection: 'close' } });
   const server = await response.text();
   if (!response.ok) throw new Error(server);
   const name = `perdure_test_${randomBytes(6).toString('hex')}`;

@@ -1,7 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
-import { type Json, PerdureError } from '../adapter.js';
+import { inPackage, type Json, PerdureError } from '../adapter.js';
 import {
   errorOf,
   type FromChild,
@@ -13,7 +13,7 @@ import {
   type TurnStart,
 } from './protocol.js';
 
-const PACKAGE = fileURLToPath(new URL('../../../python', import.meta.url));
+const PACKAGE = fileURLToPath(inPackage('python'));
 const START = `import sys
 if sys.version_info < (3, 11): sys.exit("Perdure needs Python 3.11 or later, and this is " + sys.version.split()[0])
 sys.path.insert(0, sys.argv.pop(1))

@@ -1,10 +1,11 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
+import { inPackage } from '../../kernel/package.js';
 import { KILLED, MB, within } from '../limits.js';
 import type { Job, Report } from './job.js';
 
 /** A thread cannot load TypeScript, so this names the built file, whether it is read from `src` or from `dist`. */
-const ENTRY = new URL('../../../dist/sandbox/quickjs/thread.js', import.meta.url);
+const ENTRY = inPackage('dist/sandbox/quickjs/thread.js');
 /** The engine stops itself at the deadline, and keeps the output. Only a long built-in call needs ending from outside. */
 const GRACE_MS = 500;
 const IDLE_MS = 10_000;

@@ -1,10 +1,10 @@
-import { createRequire } from 'node:module';
 import type { Definition } from '../../definition/definition.js';
 import { digest } from '../../kernel/ids.js';
+import { manifest } from '../../kernel/package.js';
 import { REPEATS_ARE_SAFE } from '../../net/a2a-parts.js';
 import type { PublicCall } from '../route.js';
 
-const { version } = createRequire(import.meta.url)('../../../package.json');
+const { version } = manifest();
 
 /** An agent's card as A2A 1.0 writes it. */
 export async function cardOf(call: PublicCall, agent: Definition): Promise<Record<string, unknown>> {

@@ -1,13 +1,13 @@
-import { createRequire } from 'node:module';
 import { type CallToolResult, McpServer, type ServerContext } from '@modelcontextprotocol/server';
 import { isPerdureError, messageOf } from '../../kernel/errors.js';
+import { manifest } from '../../kernel/package.js';
 import { ROLES } from '../../store/keys.js';
 import { statusOf } from '../problem.js';
 import { boardTools } from './board-tools.js';
 import { agentTools, answerTool, sessionTools } from './session-tools.js';
 import type { McpTool, Peer, ToolCall } from './tool.js';
 
-const { version } = createRequire(import.meta.url)('../../../package.json');
+const { version } = manifest();
 const INSTRUCTIONS =
   'Perdure runs agents in durable sessions. A session goes on after your call returns: keep its sessionId, and wait for it with get_session.';
 

@@ -1,9 +1,10 @@
 import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { PerdureError } from '../../kernel/errors.js';
+import { inPackage } from '../../kernel/package.js';
 import { publicRoute, type Route } from '../route.js';
 
-const FOLDER = new URL('../../../dist/console/', import.meta.url);
+const FOLDER = inPackage('dist/console/');
 
 // The page shows what models and tools wrote. Even if some of that became markup, it could run nothing and reach no one.
 const POLICY = [

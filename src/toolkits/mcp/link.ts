@@ -1,4 +1,3 @@
-import { createRequire } from 'node:module';
 import {
   type CallToolResult,
   Client,
@@ -11,6 +10,7 @@ import {
 } from '@modelcontextprotocol/client';
 import { messageOf, PerdureError, passing } from '../../kernel/errors.js';
 import { misconfigured } from '../../kernel/options.js';
+import { manifest } from '../../kernel/package.js';
 import type { StepCall } from '../../kernel/step.js';
 import { isOutage } from '../../net/outage.js';
 import { tolerateRootTypes } from './listing.js';
@@ -47,7 +47,7 @@ export class Link {
   constructor(subject: string, channel: Channel) {
     this.#subject = subject;
     this.#channel = channel;
-    const { version } = createRequire(import.meta.url)('../../../package.json');
+    const { version } = manifest();
     const mode = channel.negotiate ? 'auto' : 'legacy';
     this.#client = new Client({ name: 'perdure', version }, { versionNegotiation: { mode } });
     this.#client.onclose = () => this.#lose();

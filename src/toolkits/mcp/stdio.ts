@@ -3,6 +3,7 @@ import { delimiter, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { messageOf } from '../../kernel/errors.js';
+import { inPackage } from '../../kernel/package.js';
 import type { Channel } from './link.js';
 import type { McpServerOptions } from './options.js';
 
@@ -54,7 +55,7 @@ export function stdioChannel(command: string, { args = [], env = {}, cwd = '.' }
 
 /** As for an npm script, with the running Node as a last resort for a server that starts with `env node`. */
 function searchPath(folder: string): string {
-  const starts = [folder, process.cwd(), fileURLToPath(new URL('../../..', import.meta.url))];
+  const starts = [folder, process.cwd(), fileURLToPath(inPackage('.'))];
   const bins = starts.flatMap(withAncestors).map((each) => join(each, 'node_modules', '.bin'));
   return [...new Set([...bins, process.env.PATH, dirname(process.execPath)])].filter(Boolean).join(delimiter);
 }

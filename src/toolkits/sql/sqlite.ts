@@ -1,9 +1,10 @@
 import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
+import { inPackage } from '../../kernel/package.js';
 import { MOST_RESULT_BYTES, type Query, type Reader, type Rows, TOO_LARGE, tookTooLong } from './rows.js';
 
 // By way of dist/, so that it is the compiled program that runs even when this file is loaded as source.
-const PROGRAM = fileURLToPath(new URL('../../../dist/toolkits/sql/sqlite-child.js', import.meta.url));
+const PROGRAM = fileURLToPath(inPackage('dist/toolkits/sql/sqlite-child.js'));
 
 /** Each query gets a process of its own: SQLite blocks its thread, and only a process can be stopped in mid-query. */
 export function sqliteReader(path: string): Reader {

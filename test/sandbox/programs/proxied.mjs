@@ -1,7 +1,7 @@
 // Makes one request through a proxy of its own, since trusted certificates can be added only when a process starts.
 import { once } from 'node:events';
 import { get } from 'node:http';
-import { EgressProxy } from '../../../dist/sandbox/network/proxy.js';
+import { EgressProxy } from '../../../.cache/modules/sandbox/network/proxy.js';
 
 const [socketPath, json] = process.argv.slice(2);
 const network = JSON.parse(json);

@@ -2,13 +2,13 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { SandboxPool } from '../../../dist/sandbox/pool.js';
+import { SandboxPool } from '../../../.cache/modules/sandbox/pool.js';
 
 // The strictest mask, which must not keep the sandbox's user from its own files.
 process.umask(0o077);
 
 const [name, directory, stay] = process.argv.slice(2);
-const backend = (await import(`../../../dist/sandbox/${name}.js`))[name]({ directory });
+const backend = (await import(`../../../.cache/modules/sandbox/${name}.js`))[name]({ directory });
 const pool = new SandboxPool({ backend, slots: 2, warm: stay ? 0 : 1 });
 
 const idle = await pool.acquire('idle');

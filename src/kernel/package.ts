@@ -1,0 +1,14 @@
+import { createRequire } from 'node:module';
+import { pathToFileURL } from 'node:url';
+
+// The package finds itself by name, since the build puts this code at another depth than the source has.
+const require = createRequire(import.meta.url);
+
+export function manifest(): { version: string; exports: Record<string, string> } {
+  return require('perdure/package.json');
+}
+
+/** A file or folder of this package, by its path from the package's own folder. */
+export function inPackage(path: string): URL {
+  return new URL(path, pathToFileURL(require.resolve('perdure/package.json')));
+}
