@@ -9,6 +9,9 @@ export type InputPart =
   | { type: 'image'; data: Uint8Array | URL | string; mediaType?: string }
   | { type: 'file'; data: Uint8Array | URL | string; mediaType: string; filename?: string };
 
+export type MessagePart =
+  { type: 'text'; text: string } | { type: 'file'; data: string; mediaType: string; filename?: string };
+
 type UserPart = Extract<Message, { role: 'user' }>['content'][number];
 
 // How each format's first bytes look in base64.
@@ -26,19 +29,27 @@ export function userText(text: string): Message {
 
 /** Text as it is, a list of parts as those parts, and any other value as JSON. */
 export function userMessage(input: Json): Message {
-  if (!isParts(input)) return userText(asText(input));
-  return {
-    role: 'user',
-    content: input
-      .filter((part) => !isBlank(part))
-      .map(toPart)
-      .map((part) => (typeof part === 'string' ? { type: 'text', text: `[${part}]` } : part)),
-  };
+  const content = partsOf(input);
+  return content ? { role: 'user', content } : userText(asText(input));
+}
+
+/** The input's parts, if it is a list of them. A file's `data` is base64 or an http(s) URL, and a text file is text. */
+export function partsOf(input: Json): MessagePart[] | undefined {
+  if (!isParts(input)) return undefined;
+  return input
+    .filter((part) => !isBlank(part))
+    .map(toPart)
+    .map((part) => (typeof part === 'string' ? { type: 'text', text: `[${part}]` } : part));
 }
 
 /** What is wrong with an input, if anything. */
 export function inputProblem(input: Json): string | undefined {
   if (input === null || (typeof input === 'string' && input.trim() === '')) return 'It is empty.';
+  return partsProblem(input);
+}
+
+/** What is wrong with a list of parts, if the input is one. */
+export function partsProblem(input: Json): string | undefined {
   if (!isParts(input)) return undefined;
   return input.every(isBlank) ? 'It is empty.' : input.map(toPart).find((part) => typeof part === 'string');
 }
@@ -67,13 +78,13 @@ function isParts(input: Json): input is { [key: string]: Json }[] {
 }
 
 /** Every model reads text, but few take it as a file. */
-function textFile(text: string, filename: Json | undefined): UserPart {
+function textFile(text: string, filename: Json | undefined): MessagePart {
   const name = typeof filename === 'string' ? ` name=${JSON.stringify(filename)}` : '';
   return { type: 'text', text: wellFormed(`<file${name}>\n${text}\n</file>`) };
 }
 
 /** The part, or what is wrong with it. */
-function toPart(part: { [key: string]: Json }, index: number): UserPart | string {
+function toPart(part: { [key: string]: Json }, index: number): MessagePart | string {
   const subject = `Part ${index + 1} (${String(part.type)})`;
   if (part.type === 'text')
     return typeof part.text === 'string' ? { type: 'text', text: wellFormed(part.text) } : `${subject} has no "text".`;

@@ -1,4 +1,5 @@
 // What the built-in adapters may use: the public interface, and a few plain functions and events that are no part of it.
+export { type MessagePart, partsOf, partsProblem } from '../agent/input.js';
 export { isEvent, isOneOf } from '../conversation/known-event.js';
 export { isPassing, messageOf, passing } from '../kernel/errors.js';
 export { asText, isRecord, toJson } from '../kernel/json.js';
@@ -6,6 +7,8 @@ export { checkKeys, misconfigured } from '../kernel/options.js';
 export { inPackage } from '../kernel/package.js';
 export { ModelCompleted, ModelDelta, ModelStarted } from '../model/events.js';
 export { proxiedFetch } from '../net/proxy.js';
+export { retryAfterMs, waitingOut } from '../net/retry-after.js';
 export * from './events.js';
 export { ADAPTER_OPTIONS, subjectOf } from './harness.js';
 export * from './index.js';
+export type { ErrorClass } from './thrown.js';

@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { type Definition, isDefinition, type Services } from '../definition/definition.js';
 import type { Ending } from '../kernel/events.js';
 import type { Fold, Harness } from '../kernel/harness.js';
-import { type Stored, toJson } from '../kernel/json.js';
+import { type Json, type Stored, toJson } from '../kernel/json.js';
 import { checkAliases, checkKeys, checkName, checkPositive, misconfigured } from '../kernel/options.js';
 import { parseSpec } from '../model/spec.js';
 import { checkPolicy, type Policy } from '../tool/policy.js';
@@ -68,6 +68,8 @@ export interface HarnessOptions<State, Output> extends AdapterOptions {
   rehearses?: boolean;
   /** @internal False if it never calls `receive`. */
   takesSignals?: boolean;
+  /** @internal What is wrong with an input that fits `input`, if anything. It is then refused before it is stored. */
+  inputProblem?(input: Json): string | undefined;
   /** Runs one turn and gives its output. It is called again after each crash or wait. If it throws, the turn fails. */
   run(turn: HarnessTurn<State>): Output | PromiseLike<Output>;
   /** Rejects if it could not run now, so that a command can say so before it starts. */
@@ -94,6 +96,7 @@ export function harness(options: HarnessOptions<unknown, unknown>): Definition {
     'strictReplay',
     'rehearses',
     'takesSignals',
+    'inputProblem',
     'run',
     'ready',
     'close',
@@ -122,11 +125,12 @@ export function harness(options: HarnessOptions<unknown, unknown>): Definition {
     run: (turn) =>
       new Promise<Ending>((end, fail) => {
         turn.parts.replay.strict = strictReplay;
+        const lentTurn = new HarnessTurn(turn, { ...options, services, end });
         const complete = async (): Promise<void> => {
-          const output = await options.run(new HarnessTurn(turn, { ...options, services, end }));
+          const output = await options.run(lentTurn);
           end({ status: 'completed', stopReason: 'final_answer', output: toJson(output) });
         };
-        withoutContext(complete).catch(fail);
+        withoutContext(complete).catch((error: unknown) => fail(lentTurn.explain(error)));
       }),
   });
 
@@ -145,7 +149,7 @@ export function harness(options: HarnessOptions<unknown, unknown>): Definition {
     harness: lent,
     async checkInput(value) {
       const checked = await input?.check(value);
-      return checked && 'problem' in checked ? checked.problem : undefined;
+      return checked && 'problem' in checked ? checked.problem : options.inputProblem?.(toJson(value) ?? null);
     },
   };
 }

@@ -3,8 +3,10 @@ import { boundsOf } from '../model/bounds.js';
 import type { ModelCall, RetryOptions } from '../model/call.js';
 import { describeFailure } from '../model/failure.js';
 import { findPricing, findWindow, fixedPricing, type Pricing } from '../model/price.js';
+import { withoutKeys } from '../model/providers/keys.js';
 import { familyTraits } from '../model/providers/table.js';
 import type { Message, Model, ModelFailure, Price, Reply, ReplyPart } from '../model/types.js';
+import { describeThrown } from './thrown.js';
 
 /** How a harness's model calls are priced, bounded and retried. */
 export interface ModelRules {
@@ -61,6 +63,7 @@ export interface ForeignModelCall {
 }
 
 const SAFE_OUTPUT_TOKENS = 4096;
+const LONGEST_MESSAGE = 2000;
 const UNCHANGEABLE =
   "A hook cannot change the request or reply of another framework's model call. It can throw to stop one.";
 
@@ -96,7 +99,8 @@ export function gatedCall(call: ForeignModelCall, rules: ModelRules): ModelCall 
         given = JSON.stringify(reply.content);
         return { reply };
       } catch (error) {
-        return { failure: failureOf(call.model, error) };
+        const thrown = error instanceof Error ? describeThrown(error, loggable) : undefined;
+        return { failure: { ...failureOf(call.model, error), thrown } };
       }
     },
   };
@@ -147,6 +151,10 @@ function toReply({ reply, text, calls = [], usage = {} }: ForeignReply, pricing:
     finish: 'stop',
     usage: { inputTokens: input, cachedInputTokens: cacheRead || undefined, outputTokens: output, usd },
   };
+}
+
+function loggable(message: string): string {
+  return withoutKeys(message, undefined).slice(0, LONGEST_MESSAGE);
 }
 
 function failureOf(model: string, error: unknown): ModelFailure {

@@ -17,8 +17,10 @@ import type { SchemaLike } from '../tool/schema.js';
 import { type PreparedStep, STEP_OPTIONS } from '../workflow/step.js';
 import { Verbs } from '../workflow/verbs.js';
 import { TurnKept } from './events.js';
+import { Failures } from './failures.js';
 import type { Folded, PastTurn } from './history.js';
 import { type ForeignModelCall, foreignReply, gatedCall, type ModelRules } from './model-call.js';
+import type { ErrorClass } from './thrown.js';
 import { type ForeignToolCall, gatedTool, ruleFor, type ToolRule } from './tool-call.js';
 
 // How long a framework gets, between two calls, to bring its other branches to a gate before the session parks.
@@ -82,6 +84,7 @@ export class HarnessTurn<State = undefined> {
   readonly #counts = new Map<string, number>();
   readonly #models = new Map<string, Promise<ModelOutcome>>();
   readonly #tools = new Map<string, Promise<Outcome>>();
+  readonly #failures = new Failures();
   #rewound = false;
   #endGrace: (() => void) | undefined;
 
@@ -134,16 +137,17 @@ export class HarnessTurn<State = undefined> {
 
   /** Runs a framework's model call through the model gate. Resolves to its `reply`, or throws what it failed with. */
   async model(call: ForeignModelCall): Promise<Json> {
+    const run: ForeignModelCall['run'] = (attempt) => this.#failures.watch(call.key, () => call.run(attempt));
     const outcome = await this.#pass(this.#models, call.key, () =>
       this.#verbs.enter({ key: call.key, kind: 'model', harmless: true }, (key) =>
-        this.#setup.services.callModel(this.#turn, gatedCall({ ...call, key }, this.#setup)),
+        this.#setup.services.callModel(this.#turn, gatedCall({ ...call, key, run }, this.#setup)),
       ),
     );
     if ('reply' in outcome) return foreignReply(outcome.reply.content);
     const { error } = outcome;
     // A framework could catch an error and carry on.
     if (error.code === 'budget') return this.end({ status: 'stopped', stopReason: 'budget', error });
-    throw reviveError(error);
+    throw this.#failures.note(reviveError(error), call.key, error);
   }
 
   /** Runs a framework's tool through the tool gate. A call that fails or is denied resolves to its `error`. */
@@ -152,7 +156,7 @@ export class HarnessTurn<State = undefined> {
     const args = toJson(call.args) ?? null;
     const rule = ruleFor(this.#setup.tools ?? {}, call);
     const run: ForeignToolCall['run'] = (given, step) =>
-      enclosing.run({ turn: this, key, call: step }, call.run, given, step);
+      this.#failures.watch(key, () => enclosing.run({ turn: this, key, call: step }, call.run, given, step));
     const tool = rule.subAgent
       ? gatedTool(name, { ...rule, effect: 'read' }, (admitted) => ({ admitted }))
       : gatedTool(name, rule, run);
@@ -170,7 +174,23 @@ export class HarnessTurn<State = undefined> {
       );
     const outcome = structuredClone(await this.#pass(this.#tools, key, gate));
     const admitted = rule.subAgent && isRecord(outcome.result) ? outcome.result.admitted : undefined;
-    return admitted === undefined ? outcome : this.#runSubAgent(key, (step) => run(admitted, step));
+    const ended = admitted === undefined ? outcome : await this.#runSubAgent(key, (step) => run(admitted, step));
+    if (!ended.error) return ended;
+    const { thrown: _thrown, ...error } = ended.error;
+    return this.#failures.note({ ...ended, error }, key, ended.error);
+  }
+
+  /**
+   * @internal The error that the call's own code threw, given what `model` threw or `tool` gave. A replay rebuilds it,
+   * as one of `classes` if it was. Undefined if the gate itself refused the call.
+   */
+  thrownBy(failure: unknown, classes: readonly ErrorClass[] = []): Error | undefined {
+    return this.#failures.thrownBy(failure, classes);
+  }
+
+  /** @internal What the turn fails with, if `error` escapes its code. */
+  explain(error: unknown): unknown {
+    return this.#failures.explain(error);
   }
 
   /** Records the intent, acts, and records the outcome. A recorded outcome is returned without acting. */

@@ -1,3 +1,5 @@
+import type { Json } from './json.js';
+
 /** Stable codes. Messages may be reworded; codes may not. */
 export type ErrorCode =
   | 'invalid_input'
@@ -68,6 +70,19 @@ export interface StoredError {
   message: string;
   /** The class of a thrown error, if it was not plain `Error`. */
   name?: string;
+  /** @internal What a harness needs to give a framework the same error in a replay. */
+  thrown?: Json;
+}
+
+const described = new WeakMap<Error, Json>();
+
+/** Has `thrown` stored with the error, if it becomes a call's failure. */
+export function storeWith(error: Error, thrown: Json): void {
+  described.set(error, thrown);
+}
+
+export function storedWith(error: unknown): Pick<StoredError, 'thrown'> | undefined {
+  return error instanceof Error && described.has(error) ? { thrown: described.get(error) } : undefined;
 }
 
 export function messageOf(error: unknown): string {

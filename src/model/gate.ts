@@ -110,8 +110,9 @@ class ModelAttempt {
     const cost = this.#meter.charge(this.#meter.costOfFailure(request, result.failure, deltas.length), true);
     if (abort.aborted)
       return this.#fail({ code: 'max_seconds', message: 'The turn ran out of time during a model call.' }, cost);
+    const { kind: code, message, thrown } = result.failure;
     return this.#fail(
-      { code: result.failure.kind, message: result.failure.message },
+      { code, message, ...(thrown !== undefined && { thrown }) },
       { ...cost, ...recoveryFrom(result.failure, this.#call, this.#place, turn, this.#policy.outages) },
     );
   }

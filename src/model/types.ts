@@ -6,6 +6,7 @@ import type {
   SharedV3ProviderMetadata,
 } from '@ai-sdk/provider';
 import type { Abort } from '../kernel/abort.js';
+import type { Json } from '../kernel/json.js';
 import type { Dialect } from './schemas/rules.js';
 
 /** Dollars per million tokens. Cached input costs the same as other input by default, but Claude's writes a quarter more. */
@@ -165,6 +166,8 @@ export interface ModelFailure {
   outputTokens?: number;
   /** All that the provider said, in which to look for what it refused. It may hold a key, so it is never logged. */
   clues?: string;
+  /** Logged with the failure, for a framework that tells errors apart. */
+  thrown?: Json;
 }
 
 export interface StreamOptions {

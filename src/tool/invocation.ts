@@ -1,4 +1,4 @@
-import { isPerdureError, messageOf, PerdureError, storeError } from '../kernel/errors.js';
+import { isPerdureError, messageOf, PerdureError, storedWith, storeError } from '../kernel/errors.js';
 import type { Fields } from '../kernel/events.js';
 import { toJson } from '../kernel/json.js';
 import { lazyFields } from '../kernel/lazy.js';
@@ -50,7 +50,7 @@ export class Invocation {
     } catch (error) {
       if (step.signal.aborted) throw error;
       if (isPerdureError(error, 'outcome_unknown')) throw new PerdureError('outcome_unknown', this.#redacted(error));
-      ending = { error: storeError(error, `${this.#call.kind ?? 'tool'}_failed`) };
+      ending = { error: { ...storeError(error, `${this.#call.kind ?? 'tool'}_failed`), ...storedWith(error) } };
     }
     return new ToolAttempt(this.#call.hooks?.length ? await this.afterHooks(args, ending) : ending, memo);
   }
