@@ -5,6 +5,7 @@ import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/sp
 import { messageOf } from '../kernel/errors.js';
 import { isRecord, toJson } from '../kernel/json.js';
 import { misconfigured } from '../kernel/options.js';
+import { loosen } from './schema-loosen.js';
 import { repointReferences, respellBounds, respellNullable } from './schema-repair.js';
 
 /** A plain JSON Schema, of draft 7 or 2020-12. */
@@ -22,6 +23,8 @@ export interface Schema<Value = unknown> {
   check(value: unknown): Promise<Checked<Value>>;
 }
 
+type Issue = [path: string, message: string];
+
 const MOST_PROBLEMS = 10;
 
 /** `shown` replaces the JSON Schema that would be derived, for libraries that cannot give one. */
@@ -36,6 +39,33 @@ export function compileSchema<Value>(subject: string, schema: SchemaLike<Value>,
   } catch (error) {
     throw misconfigured(subject, `its schema cannot be used: ${messageOf(error)}.`);
   }
+}
+
+/**
+ * For a JSON Schema that an outside party wrote and enforces itself, as an MCP server or an HTTP API does. Use it as
+ * `tool({ input: foreignSchema(theirs) })`. It is internal: the schemas of a user's own tools have no second judge.
+ *
+ * The model is shown the schema as written. A call is refused only for what any validator would refuse: a wrong type, a
+ * missing or unknown field, a value outside its enum, bounds or plain pattern. The rest is left to the owner: `format`,
+ * `not`, `if`, a value that fits several forms of a `oneOf`, patterns of another dialect, references that lead nowhere,
+ * and malformed keywords. Nothing is compiled until the first call, and no schema makes that throw.
+ */
+export function foreignSchema<Value = Record<string, unknown>>(schema: JsonSchema): SchemaLike<Value> {
+  let validator: Validator | undefined;
+  const validate = (value: unknown): StandardSchemaV1.Result<Value> => {
+    let issues: Issue[] = [];
+    try {
+      validator ??= new Validator(respellNullable(loosen(respellBounds(copyOf(schema)))), draftOf(schema), false);
+      issues = issuesOf(validator, value);
+    } catch {
+      // References that go round in a circle overflow the stack. The owner still checks the call.
+    }
+    if (issues.length === 0) return { value: value as Value };
+    return { issues: issues.map(([path, message]) => ({ path: [path], message })) };
+  };
+  const jsonSchema = { input: () => schema, output: () => schema };
+  const standard = { version: 1, vendor: 'perdure', validate, jsonSchema } as const;
+  return { '~standard': standard };
 }
 
 export function isStandard<Value>(schema: SchemaLike<Value> | unknown): schema is StandardSchemaV1<unknown, Value> {
@@ -69,26 +99,34 @@ async function checkStandard<Value>(schema: StandardSchemaV1<unknown, Value>, va
 }
 
 function jsonSchemaCheck<Value>(schema: JsonSchema): Schema<Value>['check'] {
-  const draft = /draft-0[467]/.test(String(schema.$schema)) ? '7' : '2020-12';
-  const validator = new Validator(
-    respellNullable(respellBounds(repointReferences(JSON.parse(JSON.stringify(schema))))),
-    draft,
-    false,
-  );
+  const validator = new Validator(respellNullable(respellBounds(copyOf(schema))), draftOf(schema), false);
   return async (given) => {
     // The schema is the only evidence of the type.
     const value: Value = JSON.parse(JSON.stringify(given ?? null));
-    const { valid, errors } = validator.validate(value);
-    if (valid) return { value };
-    // An error inside a field comes with one for each level above it, which only says that there is an error below.
-    const specific = errors.filter(({ keyword }) => !['properties', 'items', '$ref', 'false'].includes(keyword));
-    const pathOf = ({ instanceLocation }: OutputUnit): string =>
-      decodeURI(instanceLocation).slice(2).replaceAll('/', '.');
-    return problemOf((specific.length > 0 ? specific : errors).map((unit) => [pathOf(unit), unit.error]));
+    const issues = issuesOf(validator, value);
+    return issues.length === 0 ? { value } : problemOf(issues);
   };
 }
 
-function problemOf(issues: [path: string, message: string][]): { problem: string } {
+function copyOf(schema: JsonSchema): Record<string, unknown> {
+  return repointReferences(JSON.parse(JSON.stringify(schema)));
+}
+
+function draftOf({ $schema }: JsonSchema): '7' | '2020-12' {
+  return /draft-0[467]/.test(String($schema)) ? '7' : '2020-12';
+}
+
+function issuesOf(validator: Validator, value: unknown): Issue[] {
+  const { valid, errors } = validator.validate(value);
+  if (valid) return [];
+  // An error inside a field comes with one for each level above it, which only says that there is an error below.
+  const specific = errors.filter(({ keyword }) => !['properties', 'items', '$ref', 'false'].includes(keyword));
+  const pathOf = ({ instanceLocation }: OutputUnit): string =>
+    decodeURI(instanceLocation).slice(2).replaceAll('/', '.');
+  return (specific.length > 0 ? specific : errors).map((unit) => [pathOf(unit), unit.error]);
+}
+
+function problemOf(issues: Issue[]): { problem: string } {
   const lines = issues.slice(0, MOST_PROBLEMS).map(([path, message]) => (path ? `${path}: ${message}` : message));
   return { problem: lines.join('; ') };
 }
