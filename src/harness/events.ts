@@ -17,6 +17,9 @@ export type GeminiMark = { eventId: string; chars: number };
 
 export type PythonRecord = { turn: number; value: Json };
 
+/** One write to an OpenAI agent's context. With neither `value` nor `lost`, the field was deleted. */
+export type ContextChange = { path: string[]; value?: Json; lost?: true };
+
 /** A `prompt` step is one leg of an ACP assistant's turn, and a `look` step one reading of a Gemini job. */
 export interface HarnessEvents extends StepEvents<'prompt'>, StepEvents<'look'> {
   /** What the turn keeps for later turns. */
@@ -31,6 +34,11 @@ export interface HarnessEvents extends StepEvents<'prompt'>, StepEvents<'look'> 
   'graph.cleared': { thread: string };
   /** A node that must not run twice unasked is running its own code. `node` is its namespace, which ends in its task. */
   'graph.node': { node: string };
+
+  /** What the tool call with the key `call` wrote to the run's context. */
+  'openai.context': { call: string; changes: ContextChange[] };
+  /** Where a turn left the conversation. `history` is there if a handoff's filter has rewritten the earlier items. */
+  'openai.ended': { agent: string; history?: Json; context?: ContextChange[] };
 
   'python.recorded': PythonRecord;
   /** A node's own code is about to run, or the node makes the call with the key `call`, or it has ended. */
@@ -52,6 +60,8 @@ export const GraphCheckpoint = harnessEvent('graph.checkpoint');
 export const GraphWrites = harnessEvent('graph.writes');
 export const GraphCleared = harnessEvent('graph.cleared');
 export const GraphNode = harnessEvent('graph.node');
+export const OpenAIContext = harnessEvent('openai.context');
+export const OpenAIEnded = harnessEvent('openai.ended');
 export const PythonRecorded = harnessEvent('python.recorded');
 export const PythonNode = harnessEvent('python.node');
 export const AcpConnected = harnessEvent('acp.connected');

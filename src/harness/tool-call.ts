@@ -22,6 +22,11 @@ export interface ForeignToolCall {
   args: unknown;
   /** What the framework itself declares. The harness's `tools` option overrides it. */
   rule?: ToolRule;
+  /**
+   * @internal The arguments as the tool will get them, after its schema's defaults and transforms. Approval rules,
+   * policies and `reconcile` judge these. If it throws, they judge the arguments as they are, which the tool will refuse.
+   */
+  parse?(args: Json): unknown;
   /** Runs the tool. A person or a hook may have changed `args`. */
   run(args: Json, call: StepCall): unknown;
 }
@@ -31,17 +36,38 @@ export function ruleFor(rules: Readonly<Record<string, ToolRule>>, { name, rule 
   return { ...rule, ...(Object.hasOwn(rules, name) ? rules[name] : rules['*']) };
 }
 
-export function gatedTool(name: string, rule: ToolRule, execute: ForeignToolCall['run']): Tool {
+export function gatedTool(
+  name: string,
+  rule: ToolRule,
+  execute: ForeignToolCall['run'],
+  parse?: ForeignToolCall['parse'],
+): Tool {
   const { subAgent: _subAgent, ...options } = rule;
   // The framework checks the arguments, and has its own rules for names.
   const plainName = name.replace(/[^\w-]/g, '_').slice(0, 64) || '_';
+  // The framework parses the arguments itself, and a transform must not be applied twice.
+  const unparsed = new WeakMap<object, unknown>();
   const made = tool({
     ...options,
     name: plainName,
     input: {},
-    execute: (args, call) => execute(JSON.parse(JSON.stringify(args)), call),
+    execute: (args, call) => execute(JSON.parse(JSON.stringify(unparsed.get(args) ?? args)), call),
   });
-  return { ...made, name };
+  if (!parse) return { ...made, name };
+  const check = async (args: unknown): Promise<{ value: Record<string, unknown> }> => {
+    const given = JSON.stringify(args ?? null);
+    try {
+      const parsed = await parse(JSON.parse(given));
+      if (isRecord(parsed)) {
+        unparsed.set(parsed, JSON.parse(given));
+        return { value: parsed };
+      }
+    } catch {
+      // The framework tells the model what is wrong, in its own words.
+    }
+    return { value: JSON.parse(given) };
+  };
+  return { ...made, name, schema: { ...made.schema, check } };
 }
 
 /** A rule under a misspelt name would be ignored in silence, and it may be the one that asks for approval. */

@@ -158,8 +158,8 @@ export class HarnessTurn<State = undefined> {
     const run: ForeignToolCall['run'] = (given, step) =>
       this.#failures.watch(key, () => enclosing.run({ turn: this, key, call: step }, call.run, given, step));
     const tool = rule.subAgent
-      ? gatedTool(name, { ...rule, effect: 'read' }, (admitted) => ({ admitted }))
-      : gatedTool(name, rule, run);
+      ? gatedTool(name, { ...rule, effect: 'read' }, (admitted) => ({ admitted }), call.parse)
+      : gatedTool(name, rule, run, call.parse);
     const policies = this.#policies;
     this.#setup.services.notSecret(name);
     const gate = (): Promise<Outcome> =>
@@ -175,6 +175,8 @@ export class HarnessTurn<State = undefined> {
     const outcome = structuredClone(await this.#pass(this.#tools, key, gate));
     const admitted = rule.subAgent && isRecord(outcome.result) ? outcome.result.admitted : undefined;
     const ended = admitted === undefined ? outcome : await this.#runSubAgent(key, (step) => run(admitted, step));
+    // Without a word, the model would take the start of a result for all of it.
+    if (ended.cutFromBytes) ended.result += `\n[The result was cut here. It had ${ended.cutFromBytes} bytes.]`;
     if (!ended.error) return ended;
     const { thrown: _thrown, ...error } = ended.error;
     return this.#failures.note({ ...ended, error }, key, ended.error);

@@ -59,6 +59,7 @@ function chat({ calls, usage, pieces, reasoning, finish }: Reply): Wire {
 
 function responses({ calls, usage, pieces, reasoning, finish, serial }: Reply): Wire {
   const body: object[] = [{ type: 'response.created', response: { id: `resp_${serial}`, created_at: 1, model: 'm' } }];
+  const output: object[] = [];
   let output_index = 0;
   const addItem = (start: { id: string; [field: string]: unknown }, events: object[], end: object) => {
     body.push(
@@ -66,6 +67,7 @@ function responses({ calls, usage, pieces, reasoning, finish, serial }: Reply): 
       ...events.map((event) => ({ ...event, item_id: start.id, output_index })),
       { type: 'response.output_item.done', output_index, item: { ...start, ...end } },
     );
+    output.push({ ...start, ...end });
     output_index++;
   };
   for (const { text, signature, redacted } of reasoning) {
@@ -75,11 +77,13 @@ function responses({ calls, usage, pieces, reasoning, finish, serial }: Reply): 
       { type: 'response.reasoning_summary_part.done', summary_index: 0 },
     ];
     const start = { type: 'reasoning', id: `rs_${serial}_${output_index}` };
-    addItem(start, text ? summary : [], { encrypted_content: signature ?? redacted });
+    const summarised = text ? [{ type: 'summary_text', text }] : [];
+    addItem(start, text ? summary : [], { encrypted_content: signature ?? redacted, summary: summarised });
   }
   if (pieces.length) {
     const deltas = pieces.map((delta) => ({ type: 'response.output_text.delta', delta }));
-    addItem({ type: 'message', id: `msg_${serial}` }, deltas, {});
+    const content = [{ type: 'output_text', text: pieces.join(''), annotations: [] }];
+    addItem({ type: 'message', id: `msg_${serial}` }, deltas, { role: 'assistant', status: 'completed', content });
   }
   for (const { id = '', tool, json } of calls) {
     addItem(
@@ -90,6 +94,8 @@ function responses({ calls, usage, pieces, reasoning, finish, serial }: Reply): 
   }
   const reason = { stop: undefined, length: 'max_output_tokens', refusal: 'content_filter' }[finish ?? 'stop'];
   const response = {
+    id: `resp_${serial}`,
+    output,
     incomplete_details: reason && { reason },
     usage: usage && {
       input_tokens: usage.input,

@@ -1,17 +1,17 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { type AgentConfiguration, getDefaultModel, Runner, type Tool } from '@openai/agents-core';
-import { asText, type HarnessTurn, misconfigured } from '../adapter.js';
-import { gatedModel, parsedArguments } from './models.js';
+import { type ModelProvider, Runner, RunState } from '@openai/agents-core';
+import { gatedModel, type Speaker } from './models.js';
+import { type AnyAgent, overriding, type Run, refuse } from './run.js';
+import { gatedTool } from './tools.js';
 
-/** An agent of any context and output. */
-export type AnyAgent = Exclude<AgentConfiguration['handoffs'][number], { toolName: string }>;
-
-interface Run {
-  turn: HarnessTurn;
-  modelId: string | undefined;
+/** One call of a runner's `run`, in which one agent speaks at a time. */
+interface Scope {
+  run: Run;
+  speaker: Speaker;
 }
 
-const current = new AsyncLocalStorage<Run>();
+const current = new AsyncLocalStorage<Scope>();
+const gatedProviders = new WeakSet<ModelProvider>();
 let installed = false;
 
 /**
@@ -21,73 +21,73 @@ let installed = false;
 export function intercepted<Result>(run: Run, task: () => Promise<Result>): Promise<Result> {
   if (!installed) install();
   installed = true;
-  return current.run(run, task);
+  return current.run({ run, speaker: { name: '', tools: new Set() } }, task);
 }
 
 function install(): void {
   const original = Runner.prototype.run;
+  async function gated(this: Runner, { run }: Scope, agent: AnyAgent, rest: unknown[]): Promise<unknown> {
+    if (rest[0] instanceof RunState && rest[0] !== run.resumed)
+      refuse(
+        run,
+        `Agent "${agent.name}" was resumed from a RunState, whose tools would pass no gate. Run it from its input.`,
+      );
+    this.config.modelProvider = gatedProvider(this.config.modelProvider);
+    const first = gatedAgent(run, this.config, agent, new Map());
+    const speaker = { name: agent.name, tools: new Set<string>() };
+    return current.run({ run, speaker }, () => Reflect.apply(original, this, [first, ...rest]));
+  }
   Reflect.set(Runner.prototype, 'run', function (this: Runner, agent: AnyAgent, ...rest: unknown[]) {
-    const run = current.getStore();
-    return Reflect.apply(original, this, [run ? gatedAgent(run, this.config, agent, new Map()) : agent, ...rest]);
+    const scope = current.getStore();
+    return scope ? gated.call(this, scope, agent, rest) : Reflect.apply(original, this, [agent, ...rest]);
   });
 }
 
-/** A copy of the agent whose model, tools and handoffs pass the gates. `copies` ends cycles of handoffs. */
+/** The runner chooses default settings by a model's name, so names stay names, and are gated as they are looked up. */
+function gatedProvider(provider: ModelProvider): ModelProvider {
+  if (gatedProviders.has(provider)) return provider;
+  const gated = overriding(provider, {
+    async getModel(name) {
+      const scope = current.getStore();
+      const model = await provider.getModel(name);
+      // The runner passes an empty name for the default model.
+      return scope ? gatedModel(scope.run, () => scope.speaker, model, name ?? '') : model;
+    },
+  });
+  gatedProviders.add(gated);
+  return gated;
+}
+
+/**
+ * A copy of the agent whose model, tools and handoffs pass the gates. `copies` ends cycles of handoffs. The SDK's `clone`
+ * would lose the agent's listeners and its class, and make its default settings and its empty list of tools explicit.
+ */
 function gatedAgent(run: Run, config: Runner['config'], agent: AnyAgent, copies: Map<AnyAgent, AnyAgent>): AnyAgent {
   const known = copies.get(agent);
   if (known) return known;
-  const choice = agent.model || config.model || getDefaultModel();
-  const model = gatedModel(run.turn, agent.name, choice, config.modelProvider, run.modelId);
-  const copy = agent.clone({ model, modelSettings: agent.modelSettings });
+  const copy: AnyAgent = Object.assign(Object.create(Object.getPrototypeOf(agent)), agent);
   copies.set(agent, copy).set(copy, copy);
-  // A clone would lose the listeners of the agent's events.
-  Reflect.set(copy, 'eventEmitter', Reflect.get(agent, 'eventEmitter'));
-  copy.getAllTools = async (...given) =>
-    (await agent.getAllTools(...given)).map((tool) => gatedTool(run.turn, agent.name, tool));
+  const speaker: Speaker = { name: agent.name, tools: new Set() };
+  const choice = agent.model || config.model;
+  if (typeof choice === 'object') copy.model = gatedModel(run, () => speaker, choice, undefined);
+
+  copy.getSystemPrompt = (context) => agent.getSystemPrompt(context);
+  copy.getPrompt = (context) => agent.getPrompt(context);
+  copy.getAllTools = async (...given) => {
+    const tools = (await agent.getAllTools(...given)).map((tool) => gatedTool(run, copy, tool));
+    // The runner asks for an agent's tools before each of its model calls.
+    speaker.tools = new Set(tools.map(({ name }) => name));
+    const scope = current.getStore();
+    if (scope) scope.speaker = speaker;
+    return tools;
+  };
   copy.getEnabledHandoffs = async (context) =>
     (await agent.getEnabledHandoffs(context)).map((handoff) =>
       handoff.clone({
         agent: gatedAgent(run, config, handoff.agent, copies),
+        agentName: handoff.agentName,
         onInvokeHandoff: async (...given) => gatedAgent(run, config, await handoff.onInvokeHandoff(...given), copies),
       }),
     );
   return copy;
-}
-
-function gatedTool(turn: HarnessTurn, agent: string, tool: Tool): Tool {
-  if (tool.type === 'hosted_tool') return tool;
-  if (tool.type !== 'function')
-    throw misconfigured(
-      `Tool "${tool.name}"`,
-      `a ${tool.type} tool cannot pass the tool gate. Make it a function tool.`,
-    );
-  const { name } = tool;
-  return {
-    ...tool,
-    // The gate asks in its place, and can wait without a worker.
-    needsApproval: async () => false,
-    async invoke(context, input, details) {
-      const args = parsedArguments(input);
-      const approval = (): Promise<boolean> => tool.needsApproval(context, args, details?.toolCall?.callId);
-      // Only an agent that is a tool has events to listen to.
-      const subAgent = 'on' in tool;
-      const { result, error } = await turn.tool({
-        key: turn.key(`${agent}/${name}`, args),
-        name,
-        args,
-        rule: { approval, subAgent },
-        run: (given, { signal }) => tool.invoke(context, asText(given), withSignal(details, signal)),
-      });
-      if (error?.code === 'tool_failed') throw new Error(error.message);
-      return error ? error.message : result;
-    },
-  };
-}
-
-/** A spread would lose the hidden fields by which an agent that is a tool inherits the runner's settings. */
-function withSignal(details: object | undefined, signal: AbortSignal): { signal: AbortSignal } {
-  return Object.create(Object.prototype, {
-    ...Object.getOwnPropertyDescriptors(details ?? {}),
-    signal: { value: signal, enumerable: true },
-  });
 }

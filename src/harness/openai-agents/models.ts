@@ -1,42 +1,77 @@
-import { type Model, type ModelProvider, type ModelRequest, type protocol, Usage } from '@openai/agents-core';
-import type { ForeignReply, HarnessTurn, ModelAttempt } from '../adapter.js';
+import { getDefaultModel, type Model, type ModelRequest, type protocol, Usage } from '@openai/agents-core';
+import { type ForeignReply, type ModelAttempt, messageOf, PerdureError } from '../adapter.js';
+import { overriding, parsedArguments, type Run, refuse } from './run.js';
 
 type Response = protocol.StreamEventResponseCompleted['response'];
 
-/** The model, or the provider's model of that name, behind the model gate. It always streams to the log. */
-export function gatedModel(
-  turn: HarnessTurn,
-  agent: string,
-  choice: Model | string,
-  provider: ModelProvider,
-  modelId: string | undefined,
-): Model {
-  const name: unknown = typeof choice === 'string' ? choice : Reflect.get(choice, '_model');
+/** The agent whose call it is, and the names of the tools that pass the gate. */
+export interface Speaker {
+  name: string;
+  tools: Set<string>;
+}
+
+/** The model behind the model gate. It always streams to the log. `chosen` is its name, if a provider made it. */
+export function gatedModel(run: Run, speaker: () => Speaker, model: Model, chosen: string | undefined): Model {
+  const { turn, modelId } = run;
 
   async function respond(request: ModelRequest): Promise<Response> {
     const { systemInstructions, input, tools, handoffs, outputType, modelSettings } = request;
-    const reply = await turn.model({
-      key: turn.key(`${agent}/model`),
-      model: typeof name === 'string' ? `openai/${name}` : (modelId ?? 'unknown'),
-      agent,
-      input: { systemInstructions, input, tools, handoffs, outputType },
-      maxOutputTokens: modelSettings.maxTokens,
-      unbounded: unseenWork(request),
-      run: async (attempt) =>
-        collect(typeof choice === 'string' ? await provider.getModel(choice) : choice, request, attempt),
-    });
-    return JSON.parse(JSON.stringify(reply));
+    const { name: agent, tools: gated } = speaker();
+    const stray = tools.find(({ type, name }) => type !== 'hosted_tool' && !gated.has(name));
+    if (stray)
+      refuse(
+        run,
+        `Tool "${stray.name}" would pass no gate, since the SDK added it to agent "${agent}" as it ran, as a tool search or a sandbox does. List it in the agent's "tools".`,
+      );
+    const name = nameOf(model, chosen, request);
+    try {
+      const reply = await turn.model({
+        key: turn.key(`${agent}/model`),
+        model: name ? `openai/${name}` : (modelId ?? 'unknown'),
+        agent,
+        input: { systemInstructions, input, tools, handoffs, outputType },
+        maxOutputTokens: modelSettings.maxTokens,
+        unbounded: unseenWork(request),
+        run: (attempt) => withinRun(request, () => collect(model, request, attempt)),
+      });
+      return JSON.parse(JSON.stringify(reply));
+    } catch (error) {
+      // The SDK's own retry policies go by the error's class and status.
+      throw turn.thrownBy(error) ?? error;
+    }
   }
 
-  return {
+  return overriding(model, {
     async getResponse(request) {
       const { id, output, usage } = await respond(request);
       return { responseId: id, output, usage: new Usage(usage) };
     },
     async *getStreamedResponse(request) {
-      yield { type: 'response_done', response: await respond(request) };
+      const response = await respond(request);
+      yield { type: 'response_started' };
+      const parts = response.output.flatMap((item) => (item.type === 'message' ? item.content : []));
+      for (const part of parts) if (part.type === 'output_text') yield { type: 'output_text_delta', delta: part.text };
+      yield { type: 'response_done', response };
     },
-  };
+  });
+}
+
+/** Undefined if the model object hides it, or a stored prompt chooses the model. */
+function nameOf(model: Model, chosen: string | undefined, { prompt, overridePromptModel }: ModelRequest): unknown {
+  if (chosen === undefined) return Reflect.get(model, '_model');
+  if (prompt && !overridePromptModel) return undefined;
+  return chosen || Reflect.get(model, '_model') || getDefaultModel();
+}
+
+/** Once the SDK has given a call up, as at its `timeoutMs`, the gate must not try it again. */
+async function withinRun({ signal }: ModelRequest, attempt: () => Promise<ForeignReply>): Promise<ForeignReply> {
+  try {
+    signal?.throwIfAborted();
+    return await attempt();
+  } catch (error) {
+    if (!signal?.aborted) throw error;
+    throw new PerdureError('limit_exceeded', messageOf(signal.reason), { cause: signal.reason });
+  }
 }
 
 function unseenWork(request: ModelRequest): string | undefined {
@@ -46,9 +81,10 @@ function unseenWork(request: ModelRequest): string | undefined {
 
 async function collect(model: Model, request: ModelRequest, attempt: ModelAttempt): Promise<ForeignReply> {
   const modelSettings = { ...request.modelSettings, maxTokens: attempt.maxOutputTokens };
+  const signal = AbortSignal.any([attempt.signal, request.signal ?? attempt.signal]);
   let response: Response | undefined;
   let text = '';
-  for await (const event of model.getStreamedResponse({ ...request, modelSettings, signal: attempt.signal })) {
+  for await (const event of model.getStreamedResponse({ ...request, modelSettings, signal })) {
     if (event.type === 'response_done') response = event.response;
     if (event.type !== 'output_text_delta') continue;
     text += event.delta;
@@ -72,13 +108,4 @@ async function collect(model: Model, request: ModelRequest, attempt: ModelAttemp
       cacheReadTokens: cached,
     },
   };
-}
-
-/** Arguments that are not JSON go on as text, for the SDK to refuse in its own words. */
-export function parsedArguments(input: string): unknown {
-  try {
-    return JSON.parse(input);
-  } catch {
-    return input;
-  }
 }
