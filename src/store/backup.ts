@@ -13,9 +13,10 @@ export interface Backup {
 /** Copies a SQLite store as of one moment, while others go on writing. The file appears whole or not at all. */
 export async function backUp(database: Database, path: string, overwrite: boolean): Promise<Backup> {
   if (database.dialect.name !== 'sqlite') {
+    const schema = /\?perdure_schema=(\w+)$/.exec(database.location)?.[1] ?? 'perdure';
     throw new PerdureError(
       'invalid_input',
-      'Back up a PostgreSQL store with "pg_dump --schema=perdure", or write its sessions to a file with "perdure export".',
+      `Back up a PostgreSQL store with "pg_dump --schema=${schema}", or write its sessions to a file with "perdure export".`,
     );
   }
   await checkTarget(database.location, path, overwrite);

@@ -1,7 +1,7 @@
 import type { PoolClient, QueryResult } from 'pg';
 import type { Parameter, Row, Sql } from '../database.js';
 import { type Plans, plansOf } from './plans.js';
-import { insertRows, NOW_MS, type Statement, translate, updateRows } from './statements.js';
+import { inSchema, insertRows, NOW_MS, type Statement, translate, updateRows } from './statements.js';
 
 /**
  * A connection on loan from a pool. Statements that return nothing are sent without waiting for their answers, so a
@@ -13,6 +13,7 @@ import { insertRows, NOW_MS, type Statement, translate, updateRows } from './sta
  */
 export class Connection implements Sql {
   readonly #client: PoolClient;
+  readonly #schema: string;
   readonly #patienceMs: number | undefined;
   readonly #settings: readonly string[];
   /** The first error is the cause: those after it only say that the transaction has failed. */
@@ -21,7 +22,8 @@ export class Connection implements Sql {
   #plans: Plans | undefined;
 
   /** After `patienceMs` without an answer, the connection is taken for dead. `settings` are for every write. */
-  constructor(client: PoolClient, patienceMs: number | undefined, settings: readonly string[]) {
+  constructor(client: PoolClient, patienceMs: number | undefined, settings: readonly string[], schema: string) {
+    this.#schema = schema;
     this.#settings = settings;
     this.#client = client;
     this.#patienceMs = patienceMs;
@@ -103,7 +105,8 @@ export class Connection implements Sql {
   }
 
   #query({ text, values }: Statement): Promise<QueryResult | QueryResult[]> {
-    return this.#client.query({ text, values, name: values?.length ? this.#plans?.nameOf(text) : undefined });
+    const name = values?.length ? this.#plans?.nameOf(text) : undefined;
+    return this.#client.query({ text: inSchema(text, this.#schema), values, name });
   }
 
   async #await<Answer>(asked: Promise<Answer>): Promise<Answer> {

@@ -7,8 +7,8 @@ import type { Database, Dialect, Parameter, Row, Sql } from '../database.js';
 import { appendAtOnce } from './append.js';
 import { Connection } from './connection.js';
 import { explain, lacksTls, wasRolledBack } from './errors.js';
-import { CHANNEL, HintSender, listen } from './hints.js';
-import { type Address, addressOf } from './url.js';
+import { channelOf, HintSender, listen } from './hints.js';
+import { type Address, addressOf, warnOfUnheeded } from './url.js';
 import { lockVersion, readVersion, writeVersion } from './version.js';
 
 const ATTEMPTS = 5;
@@ -24,6 +24,7 @@ types.setTypeParser(pg.types.builtins.BOOL, (text) => Number(text === 't'));
 /** Connects to a `postgres://` URL. A process that stalls loses its locks well before its `leaseMs` is over. */
 export async function openPostgres(url: string, leaseMs: number): Promise<Database> {
   const address = addressOf(url);
+  warnOfUnheeded(address, 'store');
   const connect = async (connectionString: string): Promise<Database> => {
     const database = new PostgresDatabase({ ...address, connectionString }, leaseMs);
     try {
@@ -52,18 +53,20 @@ class PostgresDatabase implements Database {
     bytes: 'bytea',
   };
   readonly location: string;
+  readonly #schema: string;
   readonly #config: pg.ClientConfig;
   // Two pools, so that commits and lease renewals never queue behind a crowd of readers.
   readonly #readers: pg.Pool;
   readonly #writers: pg.Pool;
   readonly #settings: readonly string[];
   readonly #patienceMs: number;
-  readonly #hints = new HintSender((payload) => this.all('select pg_notify(?, ?)', [CHANNEL, payload]));
+  readonly #hints = new HintSender((payload) => this.all('select pg_notify(?, ?)', [channelOf(this.#schema), payload]));
   readonly #inFlight = new Set<Promise<unknown>>();
   #closing: Promise<void> | undefined;
   #closed = false;
 
-  constructor({ location, connectionString, poolSize }: Address, leaseMs: number) {
+  constructor({ location, connectionString, poolSize, schema }: Address, leaseMs: number) {
+    this.#schema = schema;
     this.location = location;
     this.#config = {
       connectionString,
@@ -114,13 +117,13 @@ class PostgresDatabase implements Database {
   }
 
   schemaVersion(): Promise<number> {
-    return readVersion(this, this.location);
+    return readVersion(this, this.location, this.#schema);
   }
 
   /** Building an index may take long, so neither this process nor those that wait for it give up. */
   migrate(work: (sql: Sql, version: number) => Promise<number>): Promise<void> {
     return this.#transact(undefined, async (sql) => {
-      await writeVersion(sql, await work(sql, await lockVersion(sql, this.location)));
+      await writeVersion(sql, await work(sql, await lockVersion(sql, this.location, this.#schema)));
     });
   }
 
@@ -129,7 +132,7 @@ class PostgresDatabase implements Database {
   }
 
   subscribe(listener: (hint: Hint) => void): () => void {
-    return listen(this.#config, this.#hints.id, listener);
+    return listen(this.#config, channelOf(this.#schema), this.#hints.id, listener);
   }
 
   close(): Promise<void> {
@@ -163,7 +166,7 @@ class PostgresDatabase implements Database {
       for (let attempt = 1; ; attempt++) {
         let connection: Connection | undefined;
         try {
-          connection = new Connection(await pool.connect(), patienceMs, this.#settings);
+          connection = new Connection(await pool.connect(), patienceMs, this.#settings, this.#schema);
           if (attempt === 1) await connection.keepPlans();
           const result = await work(connection);
           connection.release(false);

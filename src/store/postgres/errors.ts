@@ -14,7 +14,11 @@ const CAUSES: readonly [codes: RegExp, code: ErrorCode, advice: string][] = [
   [/^28P01$/, 'store_failed', 'Check the user and password in the URL, or PGPASSWORD.'],
   [/^28000$/, 'store_failed', "Check the user and sslmode in the URL, and the server's pg_hba.conf."],
   [/^3D000$/, 'store_failed', 'Create it with createdb, or name another in the URL.'],
-  [/^42501$/, 'store_failed', 'Grant the user CREATE on the database, or make it the owner of the schema "perdure".'],
+  [
+    /^42501$/,
+    'store_failed',
+    `Grant the user CREATE on the database, or make it the owner of the store's schema ("perdure" by default).`,
+  ],
   [/^53100$/, 'store_full', 'Free some space and try again; all that was committed is safe.'],
   [/^53300$/, 'store_unavailable', 'Lower pool_size in the URL, raise max_connections, or add a pooler.'],
   [/^XX00[12]$/, 'store_corrupt', 'Restore it from a backup.'],

@@ -3,14 +3,19 @@ import pg from 'pg';
 import { backoffMs, pause, systemClock } from '../../kernel/clock.js';
 import type { Hint } from '../../kernel/store.js';
 import { isPooled } from './plans.js';
+import { DEFAULT_SCHEMA } from './url.js';
 
-export const CHANNEL = 'perdure';
 // The limit is 8,000 bytes.
 const LONGEST_PAYLOAD = 7900;
 const LEAST_GAP_MS = 5;
 // No worker waits to hear that a log has grown, so under load that news is gathered for longer.
 const GROWTH_GAP_MS = 25;
 const LISTS = ['grown', 'rested', 'mailed'] as const;
+
+/** Stores in one database do not hear each other. */
+export function channelOf(schema: string): string {
+  return schema === DEFAULT_SCHEMA ? DEFAULT_SCHEMA : `perdure_${schema}`;
+}
 
 /**
  * Sends this process's hints, merged so that at most one is under way. They go outside the commit, since a transaction
@@ -79,7 +84,12 @@ function decode(payload: string): Hint {
 }
 
 /** Hears other processes' hints on a connection of its own, which it makes again whenever it drops. */
-export function listen(config: pg.ClientConfig, ownId: string, listener: (hint: Hint) => void): () => void {
+export function listen(
+  config: pg.ClientConfig,
+  channel: string,
+  ownId: string,
+  listener: (hint: Hint) => void,
+): () => void {
   let client: pg.Client | undefined;
   let timer: NodeJS.Timeout | undefined;
   let failures = 0;
@@ -104,7 +114,7 @@ export function listen(config: pg.ClientConfig, ownId: string, listener: (hint: 
       });
       await mine.connect();
       if (await isPooled(mine)) return hangUp();
-      await mine.query(`listen ${CHANNEL}`);
+      await mine.query(`listen ${channel}`);
       failures = 0;
       // Whatever was sent before now was missed.
       listener({ due: true });

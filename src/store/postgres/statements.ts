@@ -1,6 +1,7 @@
 import type { Parameter, Row, Value } from '../database.js';
 
 import { arrayOf } from './arrays.js';
+import { DEFAULT_SCHEMA } from './url.js';
 
 export interface Statement {
   text: string;
@@ -23,6 +24,14 @@ export function translate(text: string, parameters: readonly Parameter[] = []): 
     return typeof value === 'number' && !Number.isSafeInteger(value) ? `$${count}::float8` : `$${count}`;
   });
   return { text: translated, values: [...parameters] };
+}
+
+const OWN_SCHEMA = /\bperdure(?=\.[a-z])|(?<=\bschema )perdure\b|'perdure'/g;
+
+/** The store's SQL names the schema `perdure`, and holds no user's text. This moves it to another schema. */
+export function inSchema(text: string, schema: string): string {
+  if (schema === DEFAULT_SCHEMA) return text;
+  return text.replace(OWN_SCHEMA, (found) => (found.startsWith("'") ? `'${schema}'` : `"${schema}"`));
 }
 
 /** One statement for any number of rows. */

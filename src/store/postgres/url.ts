@@ -2,6 +2,16 @@ import { PerdureError } from '../../kernel/errors.js';
 
 const SSL_MODES = ['disable', 'prefer', 'require', 'verify-ca', 'verify-full'];
 const DEFAULT_POOL_SIZE = 4;
+export const DEFAULT_SCHEMA = 'perdure';
+// With its prefix, the name of the channel must fit PostgreSQL's 63 bytes.
+const SCHEMA_NAME = /^(?!pg_)[a-z_][a-z\d_]{0,49}$/;
+
+/** What we or the driver act on. */
+const HEEDED =
+  /^(perdure_schema|pool_size|host|port|user|password|ssl|ssl(mode|cert|key|rootcert|negotiation)|uselibpqcompat|options|client_encoding|(fallback_)?application_name|(statement|lock|query|idle_in_transaction_session)_timeout)$/;
+/** Settings that ask for nothing beyond what happens anyway. */
+const HARMLESS = /^((channel_binding|gssencmode)=(prefer|disable)|target_session_attrs=any|pgbouncer=.*)$/;
+const NAMES_SCHEMA = /^(schema|currentSchema|search_path)$/;
 
 /** Where a PostgreSQL store is, and how to reach it. */
 export interface Address {
@@ -11,13 +21,22 @@ export interface Address {
   /** With `sslmode=prefer`, what to use if the server has no TLS. */
   plainFallback: string | undefined;
   poolSize: number;
+  /** The schema that holds the store's tables. */
+  schema: string;
 }
 
 /** Reads a `postgres://` URL, giving `sslmode` the meaning that it has for `psql`. */
 export function addressOf(text: string): Address {
   const url = parse(text);
   const { searchParams } = url;
-  const location = `${url.protocol}//${url.username && `${url.username}@`}${url.host}${url.pathname}`;
+  const database = `${url.protocol}//${url.username && `${url.username}@`}${url.host}${url.pathname}`;
+  const schema = searchParams.get('perdure_schema') ?? DEFAULT_SCHEMA;
+  if (!SCHEMA_NAME.test(schema))
+    throw invalid(
+      database,
+      'perdure_schema must be up to 50 small letters, digits or _, and not start with a digit or pg_',
+    );
+  const location = schema === DEFAULT_SCHEMA ? database : `${database}?perdure_schema=${schema}`;
   const poolSize = Number(searchParams.get('pool_size') ?? DEFAULT_POOL_SIZE);
   if (!Number.isInteger(poolSize) || poolSize < 1) throw invalid(location, 'pool_size must be a whole number from 1');
 
@@ -37,7 +56,34 @@ export function addressOf(text: string): Address {
     return url.href;
   };
   const plainFallback = mode === 'prefer' ? withMode('disable') : undefined;
-  return { location, connectionString: withMode(mode), plainFallback, poolSize };
+  return { location, connectionString: withMode(mode), plainFallback, poolSize, schema };
+}
+
+/** What the URL asks for in vain. None is refused, since stores are in use under such URLs. No value is shown. */
+export function unheeded({ connectionString, location, schema }: Address, use: 'store' | 'queries'): string[] {
+  const { searchParams } = new URL(connectionString);
+  const elsewhere = {
+    store: `The store is in the schema "${schema}", which every process with this database shares. To choose another, use perdure_schema=NAME.`,
+    queries: 'To choose the schema of queries, use options=-csearch_path=NAME.',
+  }[use];
+  return [...searchParams].flatMap(([name, value]) => {
+    const ignored = `In the URL of ${location}, "${name.slice(0, 40)}" is ignored.`;
+    if (NAMES_SCHEMA.test(name)) return use === 'store' && value === schema ? [] : `${ignored} ${elsewhere}`;
+    if (name === 'options' && use === 'store' && value.includes('search_path') && !searchParams.has('perdure_schema'))
+      return `In the URL of ${location}, search_path does not move the store. ${elsewhere}`;
+    if (HEEDED.test(name) || HARMLESS.test(`${name}=${value}`)) return [];
+    if (name === 'channel_binding') return `${ignored} To be sure which server answers, use sslmode=verify-full.`;
+    return ignored;
+  });
+}
+
+const warned = new Set<string>();
+
+export function warnOfUnheeded(address: Address, use: 'store' | 'queries'): void {
+  for (const warning of unheeded(address, use)) {
+    if (!warned.has(warning)) process.emitWarning(warning);
+    warned.add(warning);
+  }
 }
 
 function parse(text: string): URL {

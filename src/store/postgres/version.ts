@@ -1,5 +1,6 @@
 import { PerdureError } from '../../kernel/errors.js';
 import type { Sql } from '../database.js';
+import { DEFAULT_SCHEMA } from './url.js';
 
 /** The one table that belongs to the driver and not to the store. */
 export const VERSION_TABLE = 'schema_version';
@@ -7,7 +8,7 @@ export const VERSION_TABLE = 'schema_version';
 const MIGRATION_LOCK = 0x50726472;
 
 /** Only reads, so that a stranger's schema or a newer store is left as it is. */
-export async function readVersion(sql: Sql, location: string): Promise<number> {
+export async function readVersion(sql: Sql, location: string, schema: string): Promise<number> {
   const [found] = await sql.all<{ tables: number; ours: number; encoding: string }>(
     `select count(*) as tables, count(*) filter (where tablename = ?) as ours, current_setting('server_encoding') as encoding
      from pg_tables where schemaname = 'perdure'`,
@@ -18,7 +19,7 @@ export async function readVersion(sql: Sql, location: string): Promise<number> {
     return row?.version ?? 0;
   }
   if (found?.tables) {
-    const message = `The schema "perdure" in ${location} holds another program's tables. Name another database with --db.`;
+    const message = `The schema "${schema}" in ${location} holds another program's tables. Name another database with --db, or another schema with perdure_schema=NAME in its URL.`;
     throw new PerdureError('store_corrupt', message);
   }
   if (found?.encoding !== 'UTF8') {
@@ -29,11 +30,13 @@ export async function readVersion(sql: Sql, location: string): Promise<number> {
 }
 
 /** Waits until no other process is migrating, and keeps them out until this transaction ends. */
-export async function lockVersion(sql: Sql, location: string): Promise<number> {
+export async function lockVersion(sql: Sql, location: string, schema: string): Promise<number> {
+  // A copy holds the locks of two stores, which may be in one database.
+  const lock = schema === DEFAULT_SCHEMA ? MIGRATION_LOCK : `${MIGRATION_LOCK}, hashtext('${schema}')`;
   await sql.script(
-    `set local lock_timeout = 0; set local statement_timeout = 0; select pg_advisory_xact_lock(${MIGRATION_LOCK})`,
+    `set local lock_timeout = 0; set local statement_timeout = 0; select pg_advisory_xact_lock(${lock})`,
   );
-  const version = await readVersion(sql, location);
+  const version = await readVersion(sql, location, schema);
   if (version > 0) return version;
   // `if not exists` would need the right to create schemas, even where an administrator has made this one.
   const schemas = await sql.all("select 1 from pg_namespace where nspname = 'perdure'");

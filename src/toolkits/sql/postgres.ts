@@ -3,7 +3,7 @@ import type { Client } from 'pg';
 import { messageOf, PerdureError } from '../../kernel/errors.js';
 import { isRecord } from '../../kernel/json.js';
 import { lacksTls } from '../../store/postgres/errors.js';
-import { type Address, addressOf } from '../../store/postgres/url.js';
+import { type Address, addressOf, warnOfUnheeded } from '../../store/postgres/url.js';
 import { exactInteger, MOST_RESULT_BYTES, type Query, type Reader, type Rows, TOO_LARGE, tookTooLong } from './rows.js';
 
 const QUERY_CANCELED = '57014';
@@ -34,6 +34,7 @@ const IS_SUPERUSER = `select exists (select from pg_roles where rolsuper and pg_
 /** Each query gets a connection of its own, so no setting or lock outlives it. */
 export function postgresReader(url: string): Reader {
   const address = addressOf(url);
+  warnOfUnheeded(address, 'queries');
   const { password, searchParams } = new URL(address.connectionString);
   return {
     dialect: 'PostgreSQL',
