@@ -83,6 +83,25 @@ describe('the Helm chart', () => {
     expect(Object.keys(objects).filter((name) => /^(Horizontal|Scaled)/.test(name))).toEqual(scalers);
   });
 
+  test('leaves workers, and only them, the API server when they run sandboxes', (context) => {
+    const egress = '--set=networkPolicy.egress.enabled=true,networkPolicy.egress.database[0].ipBlock.cidr=10.0.5.0/24';
+    const sandboxes = '--set=sandboxes.enabled=true,serviceAccount.mountToken=true';
+    const policy = (...flags) => render(context, [MINIMAL, ...flags])['NetworkPolicy/perdure-worker']?.spec;
+    expect([policy(egress), policy(sandboxes)]).toEqual([undefined, undefined]);
+
+    const objects = render(context, [MINIMAL, egress, sandboxes]);
+    expect(objects['NetworkPolicy/perdure-worker'].spec).toEqual({
+      podSelector: objects['Deployment/perdure-worker'].spec.selector,
+      policyTypes: ['Egress'],
+      egress: [{ ports: [{ port: 443 }, { port: 6443 }] }],
+    });
+    const narrow =
+      '--set=networkPolicy.egress.apiServer[0].ipBlock.cidr=10.0.0.1/32,networkPolicy.egress.apiServerPorts={8443}';
+    expect(policy(egress, sandboxes, narrow).egress).toEqual([
+      { ports: [{ port: 8443 }], to: [{ ipBlock: { cidr: '10.0.0.1/32' } }] },
+    ]);
+  });
+
   test('fits its names in a label, under the longest release name', (context) => {
     const names = Object.values(render(context, [MINIMAL], 'a'.repeat(53))).map(({ metadata }) => metadata.name);
     expect(Math.max(...names.map((name) => name.length))).toBe(63);

@@ -120,6 +120,9 @@ networkPolicy:
     database: [] # peers, such as { ipBlock: { cidr: 10.0.5.0/24 } }
     databasePort: 5432
     publicHttps: true
+    # With sandboxes, workers reach the API server too. Find it with: kubectl get endpointslice kubernetes -n default
+    apiServer: [] # peers. Empty: any address, on these ports
+    apiServerPorts: [443, 6443]
     rules: []
 
 serviceAccount:

@@ -29,6 +29,25 @@ spec:
     {{- end }}
     {{- with .egress.rules }}{{ toYaml . | nindent 4 }}{{ end }}
   {{- end }}
+{{- if and .egress.enabled $.Values.sandboxes.enabled }}
+---
+# Workers start and enter sandboxes through the API server, whose address is private and differs in every cluster.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "perdure.metadata" (list $ "worker") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {{- include "perdure.selector" (list $ "worker") | nindent 6 }}
+  policyTypes: [Egress]
+  egress:
+    - ports:
+        {{- range .egress.apiServerPorts | default (list 443 6443) }}
+        - port: {{ . }}
+        {{- end }}
+      {{- with .egress.apiServer }}
+      to: {{- toYaml . | nindent 8 }}
+      {{- end }}
+{{- end }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
