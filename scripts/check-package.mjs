@@ -29,6 +29,11 @@ console.log((await session.settled()).output);
 await runtime.close();
 `;
 
+const PEERS_PROGRAM = `
+for (const name of ['adk', 'langchain', 'langgraph', 'openai-agents'])
+  await import('perdure/' + name).catch((error) => console.log(error.code, error.message));
+`;
+
 /** Gives the standard output of a command that must end with `expected`. */
 function run(cwd, [program, ...args], expected = 0) {
   const shell = process.platform === 'win32' && program === 'npm';
@@ -59,6 +64,29 @@ function checkInstalled(name, ...packages) {
   assert.equal(run(dir, [process.execPath, 'library.js']).trim(), '42');
   passed(`Installed from the ${name}, the command and the library each run an agent.`);
   return dir;
+}
+
+/** Each optional package is named with its install command when it is missing, and no version of one blocks an install. */
+function checkPeers(dir, tarball) {
+  writeFileSync(join(dir, 'peers.mjs'), PEERS_PROGRAM);
+  const said = run(dir, [process.execPath, 'peers.mjs']).trim().split('\n');
+  assert.deepEqual(
+    said.map((line) => line.replace(/ .*Run: /, ' ')),
+    [
+      'ERR_MODULE_NOT_FOUND npm install @google/adk',
+      'ERR_MODULE_NOT_FOUND npm install @langchain/langgraph @langchain/langgraph-checkpoint @langchain/core',
+      'ERR_MODULE_NOT_FOUND npm install @langchain/langgraph @langchain/langgraph-checkpoint @langchain/core',
+      'ERR_MODULE_NOT_FOUND npm install @openai/agents-core',
+    ],
+  );
+
+  // Only the tree is worked out, which is where npm would refuse.
+  const app = join(scratch, 'app');
+  mkdirSync(app);
+  const dependencies = { '@slack/web-api': '^8', '@kubernetes/client-node': '^2', '@opentelemetry/resources': '^1' };
+  writeFileSync(join(app, 'package.json'), JSON.stringify({ private: true, dependencies }));
+  run(app, ['npm', 'install', '--package-lock-only', '--no-audit', '--no-fund', tarball]);
+  passed('A missing framework names its install command, and an app with other versions of the peers installs.');
 }
 
 /** The errors in a program that imports the subpaths, without `skipLibCheck`, from TypeScript 7 and then 5. */
@@ -102,6 +130,7 @@ try {
   cpSync(join(root, 'test/package/libraries.mjs'), join(project, 'libraries.mjs'));
   run(project, [process.execPath, 'libraries.mjs']);
   passed('Each bundled library works.');
+  checkPeers(project, tarball);
   checkTypes(project);
 
   // This is the last commit, without changes that are not yet committed. It is the slowest part, because npm installs

@@ -1,5 +1,5 @@
 import type { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-proto';
-import { PerdureError } from '../kernel/errors.js';
+import { importOptional } from '../kernel/optional.js';
 import { misconfigured } from '../kernel/options.js';
 import type { Described } from './otel-conventions.js';
 import type { TelemetrySettings } from './otel-settings.js';
@@ -33,13 +33,16 @@ export async function openOtlp({ protocol, url, headers }: TelemetrySettings): P
       'OpenTelemetry',
       `the protocol "${protocol}" is not supported. Use http/protobuf or http/json.`,
     );
-  const [{ OTLPTraceExporter }, resources] = await Promise.all([
-    json ? import('@opentelemetry/exporter-trace-otlp-http') : import('@opentelemetry/exporter-trace-otlp-proto'),
-    import('@opentelemetry/resources'),
-  ]).catch((cause: unknown) => {
-    const packages = `@opentelemetry/exporter-trace-otlp-${json ? 'http' : 'proto'} @opentelemetry/resources`;
-    throw new PerdureError('missing_package', `No traces are exported. Run: npm install ${packages}`, { cause });
-  });
+  const packages = [
+    `@opentelemetry/exporter-trace-otlp-${json ? 'http' : 'proto'}`,
+    '@opentelemetry/resources',
+  ] as const;
+  const [{ OTLPTraceExporter }, resources] = await importOptional('The export of traces', packages, () =>
+    Promise.all([
+      json ? import('@opentelemetry/exporter-trace-otlp-http') : import('@opentelemetry/exporter-trace-otlp-proto'),
+      import('@opentelemetry/resources'),
+    ]),
+  );
   const agent = collectorTunnel(url);
   const exporter = new OTLPTraceExporter({ url, headers, httpAgentOptions: agent && (() => agent) });
   const resource = resources

@@ -1,7 +1,8 @@
 import { PassThrough, type Readable, Writable } from 'node:stream';
 import type * as Client from '@kubernetes/client-node';
-import { isPerdureError, messageOf, PerdureError } from '../../kernel/errors.js';
+import { isPerdureError, messageOf, type PerdureError } from '../../kernel/errors.js';
 import { isRecord } from '../../kernel/json.js';
+import { importOptional } from '../../kernel/optional.js';
 import { misconfigured } from '../../kernel/options.js';
 import { sandboxGone } from '../limits.js';
 import { type KubernetesSettings, SUBJECT } from './options.js';
@@ -49,10 +50,7 @@ export class KubernetesApi {
   }
 
   static async connect(settings: KubernetesSettings): Promise<KubernetesApi> {
-    const client = await import('@kubernetes/client-node').catch((cause) => {
-      const message = `${SUBJECT} needs a client. Run: npm install @kubernetes/client-node@1.4`;
-      throw new PerdureError('missing_package', message, { cause });
-    });
+    const client = await importOptional(SUBJECT, ['@kubernetes/client-node'], () => import('@kubernetes/client-node'));
     return new KubernetesApi(client, settings);
   }
 

@@ -5,7 +5,8 @@ import { InMemoryTransport } from '@modelcontextprotocol/client';
 import { getDefaultEnvironment } from '@modelcontextprotocol/client/stdio';
 import type { createConnection } from '@playwright/mcp';
 import type { Browser, BrowserContext, BrowserType } from 'playwright-core';
-import { messageOf, PerdureError } from '../../kernel/errors.js';
+import { messageOf } from '../../kernel/errors.js';
+import { importOptional } from '../../kernel/optional.js';
 import { misconfigured } from '../../kernel/options.js';
 import type { NetworkGuard } from '../../net/guard.js';
 import { Link } from '../mcp/link.js';
@@ -34,18 +35,14 @@ interface PlaywrightMcp {
 let openContexts = 0;
 
 function playwrightMcpPath(): string {
-  try {
-    return createRequire(import.meta.url).resolve('@playwright/mcp');
-  } catch (cause) {
-    const message = 'The browser toolkit needs a package that is not installed. Run: npm install @playwright/mcp';
-    throw new PerdureError('missing_package', message, { cause });
-  }
+  return createRequire(import.meta.url).resolve('@playwright/mcp');
 }
 
 /** A headless Chromium that can reach only what `guard` allows. Playwright ends it when this process exits. */
 export async function launchBrowser(guard: NetworkGuard, options: BrowserToolsOptions): Promise<Browser> {
   // The server works only with its own version of Playwright, which may not be the project's.
-  const { chromium }: { chromium: BrowserType } = createRequire(playwrightMcpPath())('playwright-core');
+  const server = await importOptional('The browser toolkit', ['@playwright/mcp'], playwrightMcpPath);
+  const { chromium }: { chromium: BrowserType } = createRequire(server)('playwright-core');
   const proxy = await openBrowserProxy(guard);
   try {
     const browser = await chromium.launch({
