@@ -55,9 +55,21 @@ onEachStore('a killed worker', (newDb) => {
       shops[name](urls[name], (tool, { item }) => acts.push(`${name} ${tool} ${item}`), { name }),
     );
     const client = await openRuntime({ db, agents, worker: false });
+    // A hang would otherwise say nothing of where each session stood. This runs before the client is closed.
+    const watched = [];
+    onTestFinished(async ({ task }) => {
+      if (task.result?.state !== 'fail') return;
+      for (const session of watched) {
+        const events = (await eventsOf(session)).map(
+          ({ type, data }) => `${type} ${data.key ?? ''} ${data.error?.code ?? ''}`,
+        );
+        console.error(JSON.stringify({ killed, state: await session.state(), events }));
+      }
+    });
     const runs = await Promise.all(
       frameworks.map(async (name) => {
         const [piano, lamp] = [await client.start(name, 'A piano.'), await client.start(name, 'A lamp.')];
+        watched.push(piano, lamp);
         await eventOf(piano, 'tool.completed');
         await eventOf(lamp, 'model.delta', (await eventOf(lamp, 'tool.completed')).seq);
         while (!acts.includes(`${name} ship piano`)) await once(lines, 'line');
