@@ -10,6 +10,7 @@ export { inPackage } from '../kernel/package.js';
 export { ModelCompleted, ModelDelta, ModelStarted } from '../model/events.js';
 export { proxiedFetch } from '../net/proxy.js';
 export { retryAfterMs, waitingOut } from '../net/retry-after.js';
+export { expiryOf } from '../tool/tool.js';
 export * from './events.js';
 export { ADAPTER_OPTIONS, subjectOf } from './harness.js';
 export * from './index.js';

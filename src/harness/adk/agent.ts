@@ -1,99 +1,89 @@
 import {
+  type App,
   BaseAgent,
-  type BasePlugin,
-  createEvent,
-  type Event,
-  InMemorySessionService,
+  BaseNode,
   isAgentTool,
+  isApp,
+  isBaseAgent,
   isBaseTool,
   isLlmAgent,
-  type RunConfig,
-  Runner,
+  isWorkflow,
+  NodeTool,
+  SessionStateCredentialService,
+  type Workflow,
 } from '@google/adk';
 import {
   ADAPTER_OPTIONS,
-  type AdapterOptions,
-  asText,
   checkKeys,
   type Definition,
-  type HarnessTurn,
   harness,
-  type Json,
+  isRecord,
   misconfigured,
-  type PastTurn,
+  partsProblem,
   subjectOf,
 } from '../adapter.js';
-import { intercepted } from './models.js';
+import { CREDENTIAL_TOOL } from './credentials.js';
+import { CODE_TOOL } from './intercept.js';
+import type { AdkOptions } from './options.js';
+import { withoutPredicates } from './rules.js';
+import { runTurn } from './turn.js';
 
-export interface AdkOptions extends AdapterOptions {
-  plugins?: BasePlugin[];
-  /** The state that each session starts with. */
-  state?: Record<string, unknown>;
-  runConfig?: RunConfig;
-}
+const OWN_OPTIONS: readonly string[] = [
+  'plugins',
+  'state',
+  'runConfig',
+  'artifactService',
+  'memoryService',
+  'credentialService',
+  'repeatable',
+];
 
-/** Runs a Google ADK agent, with its sub-agents, in sessions, with recovery for each model call and tool call. */
-export function fromAdk(agent: BaseAgent, options: AdkOptions): Definition {
+/** Runs a Google ADK agent, workflow or app in sessions, with recovery for each model call, tool call and node. */
+export function fromAdk(agent: BaseAgent | Workflow | App, options: AdkOptions): Definition {
   const subject = subjectOf('Agent', options);
-  checkKeys(subject, options, [...ADAPTER_OPTIONS, 'plugins', 'state', 'runConfig']);
-  // An agent from another copy of the package would run, but past the gates.
-  if (!(agent instanceof BaseAgent))
+  checkKeys(subject, options, [...ADAPTER_OPTIONS, ...OWN_OPTIONS]);
+  const top = isApp(agent) ? agent.rootAgent : agent;
+  checkRoot(subject, top);
+  const { tools, repeatable = [], credentialService } = options;
+  if (repeatable !== true && !Array.isArray(repeatable))
+    throw misconfigured(subject, '"repeatable" must be a list of node names, or true.');
+  if (credentialService instanceof SessionStateCredentialService)
     throw misconfigured(
       subject,
-      'expected an ADK agent, loaded with "import" from the same copy of @google/adk. Try: npm dedupe',
+      'SessionStateCredentialService would put secrets in the log. Use a store of your own.',
     );
-  const { plugins: _plugins, state: _state, runConfig: _runConfig, ...rest } = options;
-  const names = toolNamesOf(agent);
+
+  const names = toolNamesOf(top);
+  if (credentialService) names.push(CREDENTIAL_TOOL);
+  const root = isApp(agent) ? { app: agent } : { agent };
   return harness({
-    description: agent.description || undefined,
-    ...rest,
+    description: top.description || undefined,
+    ...Object.fromEntries(Object.entries(options).filter(([name]) => !OWN_OPTIONS.includes(name))),
+    name: options.name,
+    tools: isRecord(tools) ? withoutPredicates(options.tools ?? {}) : tools,
     kind: 'adk',
     takesSignals: false,
     toolNames: names.every((name) => name !== undefined) ? names : undefined,
-    run: (turn) => intercepted(turn, () => runTurn(turn, agent, options)),
+    inputProblem: partsProblem,
+    run: (turn) => runTurn(turn, root, options),
   });
 }
 
-/** ADK's session is rebuilt from earlier turns. This turn runs from its top, while the log answers its finished calls. */
-async function runTurn(turn: HarnessTurn, agent: BaseAgent, options: AdkOptions): Promise<string> {
-  const { name: appName, plugins, state, runConfig } = options;
-  const sessionService = new InMemorySessionService();
-  const address = { appName, userId: turn.tenant, sessionId: turn.sessionId };
-  const session = await sessionService.createSession({ ...address, state: structuredClone(state) });
-  const earlier = turn.history.flatMap(eventsOf);
-  for (const event of earlier) await sessionService.appendEvent({ session, event });
-
-  const runner = new Runner({ appName, agent, plugins, sessionService });
-  const run = runner.runAsync({ ...address, newMessage: userContent(turn.input), runConfig, abortSignal: turn.signal });
-  let output = '';
-  let failure: Event | undefined;
-  for await (const event of run) {
-    if (event.partial) continue;
-    const text = event.content?.parts?.map((part) => (part.thought ? '' : (part.text ?? ''))).join('');
-    if (text) output = text;
-    // ADK reports a model's failure as one more event.
-    if (event.errorCode && !text) failure = event;
-    else if (event.content) failure = undefined;
-  }
-  if (failure) throw new Error(failure.errorMessage ?? `The model failed with ${failure.errorCode}.`);
-  turn.keep((await sessionService.getSession(address))?.events.slice(earlier.length));
-  return output;
+function checkRoot(subject: string, root: unknown): void {
+  if (!isBaseAgent(root) && !isWorkflow(root))
+    throw misconfigured(subject, 'expected an ADK agent, a Workflow or an App.');
+  // One from another copy of the package would run, but past the gates.
+  if (!(root instanceof BaseNode))
+    throw misconfigured(subject, 'it must be loaded with "import" from the same copy of @google/adk. Try: npm dedupe');
 }
 
-function userContent(input: Json): NonNullable<Event['content']> {
-  return { role: 'user', parts: [{ text: asText(input) }] };
-}
-
-function eventsOf({ input, kept }: PastTurn): Event[] {
-  if (!kept) return [createEvent({ author: 'user', content: userContent(input) })];
-  return JSON.parse(JSON.stringify(kept)).map(createEvent);
-}
-
-/** A toolset's tools are not known until it is connected to, and neither are those of an agent that is a tool. */
-function toolNamesOf(agent: BaseAgent): (string | undefined)[] {
-  const own = isLlmAgent(agent) ? agent.tools : [];
-  return [
-    ...own.map((tool) => (isBaseTool(tool) && !isAgentTool(tool) ? tool.name : undefined)),
-    ...agent.subAgents.flatMap(toolNamesOf),
-  ];
+/** The tools of a toolset are not known until it is connected to, nor are those of a workflow or an agent that is a tool. */
+function toolNamesOf(agent: BaseAgent | Workflow): (string | undefined)[] {
+  if (!(agent instanceof BaseAgent)) return [undefined];
+  const names = agent.subAgents.flatMap(toolNamesOf);
+  if (!isLlmAgent(agent)) return names;
+  const own = agent.tools.map((tool) =>
+    isBaseTool(tool) && !isAgentTool(tool) && !(tool instanceof NodeTool) ? tool.name : undefined,
+  );
+  return [...own, ...(agent.codeExecutor ? [CODE_TOOL] : []), ...names];
 }

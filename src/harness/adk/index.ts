@@ -1,1 +1,2 @@
-export { type AdkOptions, fromAdk } from './agent.js';
+export { fromAdk } from './agent.js';
+export type { AdkOptions } from './options.js';

@@ -1,74 +1,80 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
-import { type BaseLlm, LlmAgent, type LlmRequest, type LlmResponse } from '@google/adk';
-import { type ForeignReply, type HarnessTurn, type ModelAttempt, PerdureError } from '../adapter.js';
-import { gatedTool } from './tools.js';
+import { type BaseLlm, generateClientFunctionCallId, type LlmRequest, type LlmResponse } from '@google/adk';
+import { type ErrorClass, type ForeignReply, type ModelAttempt, messageOf } from '../adapter.js';
+import { copyAs, type Part, textOf } from './content.js';
+import { keyAt, type Place, type Run } from './place.js';
 
-const current = new AsyncLocalStorage<HarnessTurn>();
-let installed = false;
-
-/**
- * Runs `task` with the model and tool calls of every `LlmAgent` in it passing the gates. A plugin would not do: it runs
- * before an agent's own callbacks, and an agent that is a tool never sees it. Outside such a run nothing changes.
- */
-export function intercepted<Result>(turn: HarnessTurn, task: () => Promise<Result>): Promise<Result> {
-  if (!installed) install();
-  installed = true;
-  return current.run(turn, task);
+/** A view of the model whose calls pass the model gate. */
+export function gatedModel(place: Place, agent: string, llm: BaseLlm): BaseLlm {
+  const generateContentAsync = (request: LlmRequest): AsyncGenerator<LlmResponse> =>
+    generate(place, agent, llm, request);
+  return Object.assign(Object.create(llm), { generateContentAsync });
 }
 
-function install(): void {
-  const original = Object.getOwnPropertyDescriptor(LlmAgent.prototype, 'canonicalModel')?.get;
-  if (!original)
-    throw new PerdureError('invalid_config', 'This @google/adk is not supported. Run: npm i @google/adk@2');
-  Object.defineProperty(LlmAgent.prototype, 'canonicalModel', {
-    get(this: LlmAgent): BaseLlm {
-      // An agent without a model takes its parent's, which must not be gated twice.
-      const llm: BaseLlm = current.exit(() => original.call(this));
-      const turn = current.getStore();
-      if (!turn) return llm;
-      const generateContentAsync = (request: LlmRequest): AsyncGenerator<LlmResponse> =>
-        generate(turn, this.name, llm, request);
-      return Object.assign(Object.create(llm), { generateContentAsync });
-    },
-  });
+/** ADK reports a model's error as an event that holds only its words. This finds the gate's error again. */
+export function modelFailureIn({ modelFailures }: Run, message: string): unknown {
+  return [...modelFailures].findLast(([words]) => message.endsWith(words))?.[1];
 }
 
-async function* generate(
-  turn: HarnessTurn,
-  agent: string,
-  llm: BaseLlm,
-  request: LlmRequest,
-): AsyncGenerator<LlmResponse> {
-  const { contents, config, toolsDict } = request;
-  // ADK looks here for the tools that the reply calls.
-  for (const [name, tool] of Object.entries(toolsDict)) toolsDict[name] = gatedTool(turn, agent, tool);
+async function* generate(place: Place, agent: string, llm: BaseLlm, request: LlmRequest): AsyncGenerator<LlmResponse> {
+  const { turn, modelFailures } = place.run;
+  const { contents, config } = request;
   const id = request.model ?? llm.model;
   const hosted = config?.tools?.flatMap(Object.keys).find((kind) => kind !== 'functionDeclarations');
-  const reply = await turn.model({
-    key: turn.key(`${agent}/model`),
-    model: /^(models\/)?gemini/.test(id) ? `google/${id.replace('models/', '')}` : id,
-    agent,
-    input: { contents, config },
-    maxOutputTokens: config?.maxOutputTokens,
-    unbounded: hosted ?? (config?.cachedContent ? 'cachedContent' : undefined),
-    run: (attempt) => collect(llm, request, attempt),
-  });
-  yield JSON.parse(JSON.stringify(reply));
+  const reply = await turn
+    .model({
+      key: keyAt(place, `${agent}/model`),
+      model: /^(models\/)?gemini/.test(id) ? `google/${id.replace('models/', '')}` : id,
+      agent,
+      input: { contents, config },
+      maxOutputTokens: config?.maxOutputTokens,
+      unbounded: hosted ?? (config?.cachedContent ? 'cachedContent' : undefined),
+      run: (attempt) => collect(llm, request, attempt),
+    })
+    .catch(async (failure: unknown) => {
+      const thrown = turn.thrownBy(failure, await errorClasses()) ?? failure;
+      modelFailures.set(wordsOf(messageOf(thrown)), failure);
+      throw thrown;
+    });
+  yield copyAs<LlmResponse>(reply);
+}
+
+/** Google's SDK comes with ADK, but a package manager may keep it out of our reach. */
+function errorClasses(): Promise<ErrorClass[]> {
+  return import('@google/genai').then(
+    ({ ApiError }) => [ApiError],
+    () => [],
+  );
+}
+
+/** The SDK's message is the body of the response, of which ADK shows one field. */
+function wordsOf(message: string): string {
+  try {
+    return JSON.parse(message).error.message || message;
+  } catch {
+    return message;
+  }
 }
 
 async function collect(llm: BaseLlm, request: LlmRequest, attempt: ModelAttempt): Promise<ForeignReply> {
   const { signal, maxOutputTokens, onText } = attempt;
   const limited = { ...request, config: { ...request.config, maxOutputTokens } };
   const whole: LlmResponse[] = [];
+  let streamed = '';
   let usage: LlmResponse['usageMetadata'];
   for await (const response of llm.generateContentAsync(limited, true, signal)) {
     usage = response.usageMetadata ?? usage;
-    if (response.partial) onText(textOf(response));
-    else whole.push(response);
+    if (!response.partial) {
+      whole.push(response);
+      continue;
+    }
+    streamed += textOf(response);
+    onText(textOf(response));
   }
   signal.throwIfAborted();
   // One response, as without streaming. After a last one that holds only usage, ADK would call the model again.
-  const parts = whole.flatMap(({ content }) => content?.parts ?? []);
+  const parts = whole.flatMap(({ content }) => content?.parts ?? []).map(withCallId);
+  // A custom model may stream its text and never repeat it whole.
+  if (parts.length === 0 && streamed) parts.push({ text: streamed });
   const reply: LlmResponse = Object.assign({}, ...whole, parts.length > 0 && { content: { role: 'model', parts } });
   const calls = parts.flatMap(({ functionCall }) => functionCall ?? []);
   return {
@@ -83,6 +89,9 @@ async function collect(llm: BaseLlm, request: LlmRequest, attempt: ModelAttempt)
   };
 }
 
-function textOf({ content }: LlmResponse): string {
-  return (content?.parts ?? []).map((part) => (part.thought ? '' : (part.text ?? ''))).join('');
+/** ADK would make up another id in each replay, though a tool may have stored the first. */
+function withCallId(part: Part): Part {
+  const { functionCall } = part;
+  if (!functionCall || functionCall.id) return part;
+  return { ...part, functionCall: { ...functionCall, id: generateClientFunctionCallId() } };
 }

@@ -1,47 +1,121 @@
-import { type BaseTool, type Context, type EventActions, isAgentTool, ToolConfirmation } from '@google/adk';
-import { type HarnessTurn, isRecord, type Json, type ToolRule } from '../adapter.js';
+import { type Context, isAgentTool, NodeTool, ToolConfirmation } from '@google/adk';
+import {
+  type ForeignToolCall,
+  isRecord,
+  type Json,
+  messageOf,
+  type Outcome,
+  type StepCall,
+  type ToolRule,
+} from '../adapter.js';
+import { type Attempt, actionsOf, applyActions, attempt, readAttempt } from './attempt.js';
+import { at, keyAt, type PassedCall, type Place } from './place.js';
+import { askForCredential, askToConfirm } from './requests.js';
+import { approvalOf, normalised, ruleOf } from './rules.js';
 
-const CONFIRM = { $confirm: true };
+type Args = Record<string, unknown>;
+type Execute = (args: Args) => Promise<unknown>;
 
-/** A view of the tool whose calls pass the tool gate. */
-export function gatedTool(turn: HarnessTurn, agent: string, tool: BaseTool): BaseTool {
-  const { name } = tool;
-  // It only says who speaks next, and every other agent has the same tool.
-  if (name === 'transfer_to_agent') return tool;
+// A program that approves everything would otherwise go round for ever with a tool that is never satisfied.
+const MOST_REQUESTS = 10;
 
-  async function call(args: unknown, toolContext: Context, rule: ToolRule): Promise<Json | undefined> {
-    const run = async (given: Json): Promise<unknown> => {
-      const result = await tool.runAsync({ args: isRecord(given) ? given : {}, toolContext });
-      return withActions(result, toolContext.actions);
-    };
-    const { result, error } = await turn.tool({ key: turn.key(`${agent}/${name}`, args), name, args, rule, run });
-    if (error) throw Object.assign(new Error(error.message), { code: error.code });
-    return result;
+/** Passes one call through the gate. As in ADK, a tool that asks for something runs again once it has the answer. */
+export async function callTool(place: Place, call: PassedCall, execute: Execute): Promise<unknown> {
+  const { tool, context } = call;
+  const { calls, unfinished } = place.run;
+  calls.set(context.functionCallId ?? '', call);
+  const { invocationContext } = context;
+  if (tool.isLongRunning) unfinished.set(invocationContext, [...(unfinished.get(invocationContext) ?? []), call]);
+  try {
+    return await runUntilSatisfied(place, call, execute);
+  } catch (error) {
+    call.error = messageOf(error);
+    throw error;
   }
-
-  const runAsync: BaseTool['runAsync'] = async ({ args, toolContext }) => {
-    let result = await call(args, toolContext, { subAgent: isAgentTool(tool) });
-    if (isRecord(result) && result.$confirm) {
-      // ADK's own way to ask is to run the tool again with the answer. The gate runs it only if that is yes.
-      toolContext.actions.requestedToolConfirmations = {};
-      toolContext.actions.skipSummarization = undefined;
-      toolContext.toolConfirmation = new ToolConfirmation({ confirmed: true });
-      result = await call(args, toolContext, { approval: true });
-    }
-    if (!isRecord(result) || !isRecord(result.$actions)) return result;
-    const { stateDelta, ...actions } = result.$actions;
-    if (isRecord(stateDelta)) toolContext.state.update(stateDelta);
-    Object.assign(toolContext.actions, actions);
-    return result.result;
-  };
-  return Object.assign(Object.create(tool), { runAsync });
 }
 
-/** A tool also acts through its context, as when it writes state, and a replay must do the same. */
-function withActions(result: unknown, actions: EventActions): unknown {
-  if (Object.keys(actions.requestedToolConfirmations).length > 0) return CONFIRM;
-  const taken = Object.entries(actions).filter(([, value]) =>
-    isRecord(value) ? Object.keys(value).length > 0 : value,
-  );
-  return taken.length > 0 ? { result, $actions: Object.fromEntries(taken) } : result;
+async function runUntilSatisfied(place: Place, call: PassedCall, execute: Execute): Promise<unknown> {
+  const { tool, context } = call;
+  // A callback asked, and has let the call through in spite of the answer.
+  if (context.toolConfirmation?.confirmed === false) throw denied('The call was denied, and did not run.');
+  let { args } = call;
+  let confirm = false;
+  for (let asked = 0; asked <= MOST_REQUESTS; asked++) {
+    const ran = await runOnce(place, call, { args, confirm }, execute);
+    if (!ran.$confirm && !ran.$credential) return ran.result;
+    args = ran.args ?? args;
+    confirm = false;
+    if (ran.$credential) {
+      await askForCredential(place, tool.name, ran.$credential);
+    } else if (ran.hint === undefined && ran.payload === undefined) {
+      // The gate asks, and runs the tool only if the answer is yes.
+      confirm = true;
+      context.toolConfirmation = new ToolConfirmation({ confirmed: true });
+    } else {
+      const { hint, payload } = ran;
+      const answer = await askToConfirm(place, callerOf(context), { tool: tool.name, args, hint, payload });
+      if ('denied' in answer) throw denied(answer.denied);
+      args = answer.args ?? args;
+      context.toolConfirmation = new ToolConfirmation({ confirmed: true, hint, payload: answer.payload });
+    }
+  }
+  throw new Error(`"${tool.name}" has not got what it needs after ${MOST_REQUESTS} answers, so it did not run.`);
+}
+
+async function runOnce(
+  place: Place,
+  call: PassedCall,
+  { args, confirm }: { args: Args; confirm: boolean },
+  execute: Execute,
+): Promise<Attempt> {
+  const { tool, context } = call;
+  const { turn, credentials } = place.run;
+  const { name } = tool;
+  const key = keyAt(place, `${callerOf(context)}/${name}`, call.args);
+  const subAgent = ruleOf(place, name)?.subAgent ?? (isAgentTool(tool) || tool instanceof NodeTool);
+  const run = (given: Json, { signal }: StepCall): Promise<unknown> =>
+    at({ ...place, inTool: place.inTool || !subAgent }, async () => {
+      const admitted = isRecord(given) ? given : {};
+      // So that a tool that heeds ADK's signal also stops at its rule's timeout.
+      const { abortSignal = signal } = context.invocationContext;
+      Object.assign(context, { abortSignal: AbortSignal.any([abortSignal, signal]) });
+      try {
+        return await attempt(credentials, context, admitted, () => execute(admitted));
+      } catch (error) {
+        throw credentials.redactError(error);
+      }
+    });
+  const rule: ToolRule = { subAgent, approval: confirm || approvalOf(place, name, tool) };
+  const outcome = await turn.tool({ key, name, args: normalised(tool, args), rule, run });
+
+  // A failure has no room for what the tool wrote, and a result that was cut has lost it.
+  if (!subAgent && (outcome.cutFromBytes || turn.thrownBy(outcome))) {
+    const wrote = await turn.step(`${key}/wrote`, () => actionsOf(credentials, context), { effect: 'read' });
+    applyActions(context, wrote.result);
+  }
+  const ran = readAttempt(resultOf(place, outcome));
+  applyActions(context, ran.$actions);
+  return ran;
+}
+
+/** For work that is no tool in ADK, but is one to the gate. */
+export async function callAsTool(place: Place, agent: string, call: ForeignToolCall): Promise<Json | undefined> {
+  const { name, args } = call;
+  const rule = { approval: approvalOf(place, name) };
+  return resultOf(place, await place.run.turn.tool({ ...call, key: keyAt(place, `${agent}/${name}`, args), rule }));
+}
+
+function resultOf({ run: { turn } }: Place, outcome: Outcome): Json | undefined {
+  const { result, error } = outcome;
+  if (error) throw turn.thrownBy(outcome) ?? Object.assign(new Error(error.message), { code: error.code });
+  return result;
+}
+
+/** A tool that is a workflow's node has no agent. */
+function callerOf({ invocationContext }: Context): string {
+  return invocationContext.agent?.name ?? 'node';
+}
+
+function denied(message: string): Error {
+  return Object.assign(new Error(message), { code: 'denied' });
 }
