@@ -1,4 +1,6 @@
+import { dereference } from '@cfworker/json-schema';
 import { isRecord } from '../kernel/json.js';
+import { unicodePattern } from './schema-pattern.js';
 
 type Node = Record<string, unknown>;
 
@@ -6,6 +8,7 @@ type Node = Record<string, unknown>;
 const NESTING =
   /^((prefix|additional|unevaluated)Items|items|contains|(additional|unevaluated)Properties|propertyNames|(all|any|one)Of|not|if|then|else)$/;
 const MAPPING = /^(properties|patternProperties|dependentSchemas|dependencies|\$defs|definitions)$/;
+const HOLDING_DATA = /^(const|default|dependentRequired)$/;
 
 /** Calls `visit` with each schema in a document, innermost first, and the schemas around it by their pointers. */
 function walk(
@@ -44,6 +47,66 @@ export function repointReferences<Document>(document: Document): Document {
     if (pointer && holders[0]?.[0] !== '#' && !ownBase) node.$ref = pointer + String(node.$ref).slice(1);
   });
   return document;
+}
+
+/** Gives each pattern the spelling that the validator can compile, in place. One that has none fails the call that meets it. */
+export function respellPatterns<Document>(document: Document): Document {
+  const respelt = (pattern: string): string => unicodePattern(pattern) ?? pattern;
+  walk(document, (node) => {
+    if (typeof node.pattern === 'string') node.pattern = respelt(node.pattern);
+    if (!isRecord(node.patternProperties)) return;
+    const fields = Object.entries(node.patternProperties).map(([pattern, field]) => [respelt(pattern), field]);
+    node.patternProperties = Object.fromEntries(fields);
+  });
+  return document;
+}
+
+/**
+ * The validator takes any object for a schema and any `id` for its address, and refuses two with one address. So it trips
+ * over two examples of a record with the same `id`, and over a named schema that is used twice. This mends such a
+ * document in place, and leaves any other as it is.
+ */
+export function settleIds<Document extends object>(document: Document): Document {
+  const text = JSON.stringify(document);
+  if (!/"\$?id":/.test(text) || resolves(JSON.parse(text))) return document;
+  const references = [...text.matchAll(/"\$ref":"([^"]*)"/g)].map(([, reference = '']) => reference);
+  const mentioned = new Set(references.flatMap((reference) => reference.split(/[#/]/)));
+  const named = new Map<unknown, string>();
+  walk(document, (node) => {
+    dropNotes(node, mentioned);
+    const id = node.$id ?? node.id;
+    if (id === undefined) return;
+    const own = JSON.stringify(node);
+    const refers = own.includes('"$ref":');
+    const isTarget = references.some((reference) => reference.includes(String(id).replace(/.*\//, '')));
+    if (refers && named.get(id) === own) {
+      // Its references may start from its address, so the first copy stands for it.
+      for (const keyword of Object.keys(node)) delete node[keyword];
+      node.$ref = id;
+    } else if (!refers && (named.has(id) || !isTarget)) {
+      delete node.$id;
+      delete node.id;
+    } else named.set(id, own);
+  });
+  return document;
+}
+
+function resolves(document: object): boolean {
+  try {
+    return Boolean(dereference(document));
+  } catch {
+    return false;
+  }
+}
+
+/** Removes the objects that are no schemas, unless a reference leads through them. The validator skips a list of examples. */
+function dropNotes(node: Node, mentioned: ReadonlySet<string>): void {
+  for (const [keyword, value] of Object.entries(node)) {
+    const isKnown = [NESTING, MAPPING, HOLDING_DATA].some((known) => known.test(keyword));
+    if (isKnown || !isRecord(value) || mentioned.has(keyword)) continue;
+    if (keyword === 'example') node.examples ??= [value];
+    delete node[keyword];
+  }
 }
 
 /** The validator would read draft 4's `exclusiveMinimum: true` as the number 1. This rewrites it, in place. */

@@ -6,7 +6,7 @@ import { messageOf } from '../kernel/errors.js';
 import { isRecord, toJson } from '../kernel/json.js';
 import { misconfigured } from '../kernel/options.js';
 import { loosen } from './schema-loosen.js';
-import { repointReferences, respellBounds, respellNullable } from './schema-repair.js';
+import { repointReferences, respellBounds, respellNullable, respellPatterns, settleIds } from './schema-repair.js';
 
 /** A plain JSON Schema, of draft 7 or 2020-12. */
 export type JsonSchema = { readonly [keyword: string]: unknown; readonly '~standard'?: never };
@@ -35,7 +35,7 @@ export function compileSchema<Value>(subject: string, schema: SchemaLike<Value>,
     if (!isRecord(schema)) throw new Error('expected a Standard Schema, such as z.object({ … }), or a JSON Schema');
     if (Object.values(schema).some(isStandard))
       throw new Error('wrap the fields in an object schema, as in z.object({ … })');
-    return { json: plain(shown ?? schema), check: jsonSchemaCheck(schema) };
+    return { json: plain(shown ?? copyOf(schema)), check: jsonSchemaCheck(schema) };
   } catch (error) {
     throw misconfigured(subject, `its schema cannot be used: ${messageOf(error)}.`);
   }
@@ -63,7 +63,7 @@ export function foreignSchema<Value = Record<string, unknown>>(schema: JsonSchem
     if (issues.length === 0) return { value: value as Value };
     return { issues: issues.map(([path, message]) => ({ path: [path], message })) };
   };
-  const jsonSchema = { input: () => schema, output: () => schema };
+  const jsonSchema = { input: () => copyOf(schema), output: () => copyOf(schema) };
   const standard = { version: 1, vendor: 'perdure', validate, jsonSchema } as const;
   return { '~standard': standard };
 }
@@ -99,7 +99,11 @@ async function checkStandard<Value>(schema: StandardSchemaV1<unknown, Value>, va
 }
 
 function jsonSchemaCheck<Value>(schema: JsonSchema): Schema<Value>['check'] {
-  const validator = new Validator(respellNullable(respellBounds(copyOf(schema))), draftOf(schema), false);
+  const validator = new Validator(
+    respellNullable(respellBounds(respellPatterns(copyOf(schema)))),
+    draftOf(schema),
+    false,
+  );
   return async (given) => {
     // The schema is the only evidence of the type.
     const value: Value = JSON.parse(JSON.stringify(given ?? null));
@@ -109,7 +113,7 @@ function jsonSchemaCheck<Value>(schema: JsonSchema): Schema<Value>['check'] {
 }
 
 function copyOf(schema: JsonSchema): Record<string, unknown> {
-  return repointReferences(JSON.parse(JSON.stringify(schema)));
+  return repointReferences(settleIds(JSON.parse(JSON.stringify(schema))));
 }
 
 function draftOf({ $schema }: JsonSchema): '7' | '2020-12' {

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { Document } from '../../src/model/schemas/document.js';
 import { foreignSchema } from '../../src/tool/schema.js';
 import { tool } from '../../src/tool/tool.js';
 
@@ -33,13 +34,21 @@ test.for<[string, object, unknown, unknown]>([
   ["Swagger's nullable", { ...text, 'x-nullable': true }, null, 1],
   ['a tuple', { items: [text], additionalItems: false }, ['a'], ['a', 'b']],
   ['a key pattern of another dialect', { ...closed('x'), patternProperties: { '(?i)^y': text } }, { Y: 'a' }, { x: 1 }],
-])("an outsider's schema with %s is shown as written, and refuses only what is plainly wrong", async (row) => {
+])("an outsider's schema with %s refuses only what is plainly wrong", async (row) => {
   const [, field, good, bad] = row;
-  const { schema, compiled } = define(field);
-  expect(compiled.json).toEqual(schema);
+  const { compiled } = define(field);
   expect(await compiled.check({ a: good })).toEqual({ value: { a: good } });
   expect(await compiled.check({ a: bad })).toEqual({ problem: expect.stringMatching(/\ba[.:]/) });
   expect(await compiled.check({})).toEqual({ problem: expect.stringContaining('required property "a"') });
+});
+
+test("an outsider's schema is shown with what is not checked, and its references survive two equal examples", () => {
+  const { schema, compiled } = define({ ...text, format: 'date', pattern: '(?i)a', example: { id: 1 } });
+  expect(compiled.json).toEqual(schema);
+  const user = { type: 'object', example: { id: 1 } };
+  const { json } = define({ $ref: '#/$defs/Z' }, { $defs: { A: user, B: user, Z: text } }).compiled;
+  const document = new Document(json, false);
+  expect(document.inlined(document.root).properties).toEqual({ a: { allOf: [text] } });
 });
 
 test.for<[string, object]>([

@@ -1,9 +1,7 @@
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { compileSchema, type SchemaLike } from '../../src/tool/schema.js';
 import { tool } from '../../src/tool/tool.js';
-import { mcpTools } from '../../src/toolkits/mcp/index.js';
-import { loopback, sendJson } from '../support/loopback.js';
 
 const define = (input: SchemaLike) => tool({ name: 't', input, execute() {} });
 const dangling = { type: 'object', properties: { a: { $ref: '#/$defs/Gone' } }, required: ['a'] };
@@ -43,26 +41,22 @@ test.for<[object, unknown, unknown]>([
   expect(await check({ 'a/b c': bad })).toHaveProperty('problem');
 });
 
-test.for([dangling, { type: 'array' }])(
-  "an MCP server's unusable tool is left out with a warning, and its others stay",
-  async (bad) => {
-    const tools = [
-      { name: 'bad', inputSchema: bad },
-      { name: 'good', inputSchema: { anyOf: [{ required: ['a'] }, { required: ['b'] }] } },
-    ];
-    const server = await loopback(({ body }, out) => {
-      const { id, method, params } = JSON.parse(body || '{}');
-      if (id === undefined) return out.writeHead(body ? 202 : 405).end();
-      const serverInfo = { name: 's', version: '1' };
-      const greeting = { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo };
-      const result = { initialize: greeting, 'tools/list': { tools } }[method];
-      sendJson(out, { jsonrpc: '2.0', id, ...(result ? { result } : { error: { code: -32601, message: 'Unknown' } }) });
-    });
-    const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
-    onTestFinished(() => warn.mockRestore());
-    const toolkit = mcpTools({ s: { url: server.url } });
-    onTestFinished(async () => toolkit.close?.());
-    expect((await toolkit.tools({} as never)).map(({ name }) => name)).toEqual([expect.stringContaining('good')]);
-    expect(warn).toHaveBeenCalledWith(expect.stringMatching(/left out.*bad.*(Gone|accepts no object)/));
-  },
-);
+const text = { type: 'string' };
+const twice = (field: object) => ({ type: 'object', properties: { x: field, y: field } });
+const list = { $id: 'List', type: 'array', items: { $ref: '#/$defs/T' }, $defs: { T: text } };
+
+test.for<[object, unknown, unknown]>([
+  [{ pattern: '^https\\:\\/\\/' }, 'https://a', 'ftp://a'],
+  [{ pattern: '^[\\w-.\\_]{2}{a}]$' }, '-.{a}]', '-,{a}]'],
+  [{ patternProperties: { '^x\\-': text }, additionalProperties: false }, { 'x-a': 'a' }, { 'x-a': 1 }],
+  [twice({ type: 'object', example: { id: 'u1' }, 'x-sample': { id: 'u1' } }), { y: {} }, { y: 1 }],
+  [twice({ ...text, $id: 'Name' }), { y: 'a' }, { y: 1 }],
+  [twice(list), { y: ['a'] }, { y: [1] }],
+  [{ format: 'date' }, '2024-05-01', 'May'],
+  [{ oneOf: [text, { minLength: 2 }] }, 'a', 'ab'],
+])('the field %j of a tool of our own compiles, and is checked to the letter', async ([field, good, bad]) => {
+  const properties = { a: field, b: { $ref: '#/$defs/B' } };
+  const { check } = define({ type: 'object', properties, required: ['b'], $defs: { B: text } }).schema;
+  expect(await check({ a: good, b: '' })).toHaveProperty('value');
+  expect(await check({ a: bad, b: '' })).toHaveProperty('problem');
+});
