@@ -12,8 +12,7 @@ import { checkExpiries } from '../runtime/expiry.js';
 import type { RuntimeOptions } from '../runtime/options.js';
 import { schedule } from '../team/schedule/schedule.js';
 import { checkPolicy } from '../tool/policy.js';
-import { mcpTools } from '../toolkits/mcp/index.js';
-import { checkMcpOptions } from '../toolkits/mcp/options.js';
+import { mcpOf } from './mcp.js';
 import { problemsOf } from './problems.js';
 import { type AgentData, type AgentReference, agentFile } from './schema.js';
 import { type KeyPath, Source } from './source.js';
@@ -70,7 +69,7 @@ class Loader {
       throw invalid(`sub-agents may not form a cycle: ${circle}. To pass a conversation back, use "handoffs".`);
     }
     const source = new Source(path);
-    const filled = fillVariables(source.data, this.#variables);
+    const filled = fillVariables(source.data, this.#variables, resolve(dirname(path)));
     if (filled.problems.length > 0) throw source.error(filled.problems);
     const parsed = agentFile.safeParse(filled.data, { reportInput: true });
     if (!parsed.success) throw source.error(problemsOf(parsed.error.issues));
@@ -114,7 +113,15 @@ class Loader {
   }
 
   #agent(source: Source, at: KeyPath, data: AgentData): Definition {
-    const { toolkits: _, mcp: _servers, agents = [], handoffs = [], prompt: _prompt, ...options } = data;
+    const {
+      toolkits: _,
+      mcp: _mcp,
+      mcpServers: _servers,
+      agents = [],
+      handoffs = [],
+      prompt: _prompt,
+      ...options
+    } = data;
     checkModel(source, [...at, 'model'], data.model);
     for (const [index, model] of (data.fallbacks ?? []).entries())
       checkModel(source, [...at, 'fallbacks', index], model);
@@ -129,7 +136,7 @@ class Loader {
       const { agent: child, ...delegation } = entry;
       return source.at(here, () => delegate(this.#reference(source, [...here, 'agent'], child), delegation));
     });
-    const tools = [...toolsOf(source, at, data), ...children];
+    const tools = [...toolsOf(source, at, data, this.#variables), ...children];
     const targets = handoffs.map((entry, index) => this.#handoff(source, [...at, 'handoffs', index], entry));
     const instructions = source.at([...at, 'prompt'], () => instructionsOf(source, data));
     return source.at(at, () => this.#name(agent({ ...options, instructions, tools, handoffs: targets })));
@@ -163,14 +170,11 @@ class Loader {
   }
 }
 
-function toolsOf(source: Source, at: KeyPath, { toolkits = {}, mcp }: AgentData): ToolSource[] {
+function toolsOf(source: Source, at: KeyPath, data: AgentData, variables: Variables): ToolSource[] {
+  const { toolkits = {} } = data;
   const folder = resolve(dirname(source.path));
   const made = Object.entries(toolkits).map(([kind, make]) => source.at([...at, 'toolkits', kind], () => make(folder)));
-  const servers = Object.entries(mcp ?? {}).map(([name, options]) => {
-    source.at([...at, 'mcp', name], () => checkMcpOptions('The server', options));
-    return [name, options.command ? { ...options, cwd: resolve(folder, options.cwd ?? '.') } : options];
-  });
-  return servers.length > 0 ? [...made, mcpTools(Object.fromEntries(servers))] : made;
+  return [...made, ...mcpOf(source, at, data, folder, variables)];
 }
 
 function instructionsOf(source: Source, data: AgentData): string | Prompt | undefined {

@@ -2,8 +2,9 @@ import { z } from 'zod';
 import { MISSED, OVERLAPS } from '../team/schedule/commands.js';
 import { count, countOrZero, flag, keys, name, names, positive, text } from './fields.js';
 import { guardrail, policy } from './guards.js';
+import { mcpKeys } from './mcp.js';
 import { model, modelSpec } from './models.js';
-import { mcpServer, toolkits } from './toolkits.js';
+import { toolkits } from './toolkits.js';
 
 /** What `agent()` takes as it is. */
 const settings = {
@@ -39,7 +40,7 @@ const settings = {
 
 const tools = {
   toolkits: toolkits.meta({ id: 'toolkits' }),
-  mcp: z.record(z.string(), mcpServer).meta({ id: 'mcp', description: 'MCP servers, by name.' }),
+  ...mcpKeys,
 };
 const delegation = { name, description: text, approval: flag, returnDirect: flag, budget: text };
 const delegationOptions = keys({ ...delegation, memory: z.enum(['read', 'write']) });

@@ -86,7 +86,7 @@ export class Source {
       Scalar(role, node, ancestors) {
         if (role === 'key' || node.value === null || typeof node.value === 'string') return;
         const keys = ancestors.filter(isPair).map(({ key }) => String(key));
-        const isServers = keys.includes('mcp') || keys.includes('credentials');
+        const isServers = ['mcp', 'mcpServers', 'credentials'].some((key) => keys.includes(key));
         if (isServers && ALWAYS_TEXT.includes(keys.at(role === 'value' ? -2 : -1) ?? '')) node.value = node.source;
       },
     });

@@ -1,5 +1,6 @@
 import { isRecord } from '../kernel/json.js';
 import { didYouMean } from '../kernel/suggest.js';
+import { isInputVariable, respellVariables, withEditorVariables } from '../toolkits/mcp/variables.js';
 import { isSecretName, withoutScheme } from '../toolkits/secret-names.js';
 import type { KeyPath, Problem } from './source.js';
 
@@ -18,17 +19,22 @@ const CREDENTIAL_GROUPS: readonly PropertyKey[] = ['credentials', 'headers', 'qu
 const URL_PASSWORD = /^[a-z][\w+.-]*:\/\/[^/:@]*:([^/]+)@/i;
 
 /** Replaces references in values, after parsing and only once, so a variable can never add a key or another reference. */
-export function fillVariables(data: unknown, variables: Variables): Filled {
+export function fillVariables(data: unknown, env: Variables, folder: string): Filled {
   const secrets: string[] = [];
   const problems: Problem[] = [];
 
-  function fillText(text: string, path: KeyPath): string {
+  function fillText(written: string, path: KeyPath): string {
+    // A server's block is often pasted from an editor, which spells variables its own way.
+    const [text, variables] = inServers(path)
+      ? [respellVariables(written), withEditorVariables(env, folder)]
+      : [written, env];
     const isSecret = holdsSecret(path);
     const inGroup = path.at(-1) !== 'user' && path.some((part) => CREDENTIAL_GROUPS.includes(part));
     const filled = text.replace(REFERENCE, (whole, name: string | undefined, fallback: string | undefined) => {
       if (whole === '$${') return '${';
       const given = name && Object.hasOwn(variables, name) ? variables[name] : undefined;
-      if (name && given && (isSecret || inGroup || isSecretName(name))) secrets.push(given.trim());
+      if (name && given && (isSecret || inGroup || isSecretName(name) || isInputVariable(name)))
+        secrets.push(given.trim());
       if (!given && fallback === undefined) problems.push({ path, message: problemOf(name, variables) });
       return given || (fallback ?? '');
     });
@@ -41,10 +47,16 @@ export function fillVariables(data: unknown, variables: Variables): Filled {
     if (typeof value === 'string') return fillText(value, path);
     if (Array.isArray(value)) return value.map((item, index) => fill(item, [...path, index]));
     if (!isRecord(value)) return value;
+    // A server that is switched off needs none of its variables.
+    if (inServers(path) && value.disabled === true) return { disabled: true };
     return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, fill(item, [...path, key])]));
   }
 
   return { data: fill(data, []), secrets: secrets.filter(Boolean), problems };
+}
+
+function inServers(path: KeyPath): boolean {
+  return path.includes('mcp') || path.includes('mcpServers');
 }
 
 /** The key's name alone is not enough: under `effects`, a tool called `get_token` holds no secret. */

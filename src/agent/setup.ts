@@ -10,6 +10,7 @@ import type { CallLabels } from '../model/events.js';
 import type { Model, ModelRequest, ProviderTool, ToolDescription } from '../model/types.js';
 import { resolvePrompt } from '../prompts/resolve.js';
 import { Shelf } from '../prompts/shelf.js';
+import { withGuidance } from '../tool/guidance.js';
 import type { Schema } from '../tool/schema.js';
 import type { Tool, Toolkit } from '../tool/tool.js';
 import { mostChars, notesTools } from './context/notes.js';
@@ -105,7 +106,7 @@ export async function setUp(blueprint: Blueprint, services: Services, turn: Turn
   if (twin) throw misconfigured(`Agent "${options.name}"`, `"${twin.name}" names both a tool and a provider's tool.`);
   const { instructions, promptLabels } = await instructionsOf(options, overrides, services, turn);
   const prompt = {
-    instructions,
+    instructions: withGuidance(instructions, allowed),
     tools: allowed.map(({ name, description, schema }) => ({ name, description, inputSchema: schema.json })),
     outputSchema: output?.json,
   };

@@ -142,6 +142,38 @@ test('tools that a server announces later are offered from the next turn', async
   expect((await list()).map(({ name }) => name)).toEqual(['pay', 'refund']);
 });
 
+test('odd fields in a list of tools harm no tool, and one that can never be called is left out', async () => {
+  const odd = [
+    { name: 'union', inputSchema: { anyOf: [{ required: ['a'] }, { required: ['b'] }] } },
+    { name: 'nulls', description: null, title: null, annotations: { readOnlyHint: null }, outputSchema: null },
+    { name: 'php', inputSchema: { type: 'object', properties: [], required: null } },
+    { name: 'bare', inputSchema: undefined, icons: 'none' },
+    { name: 'lists', outputSchema: { type: 'array' } },
+    { name: 'dangling', inputSchema: { properties: { a: { $ref: '#/$defs/Gone' } }, required: ['a'] } },
+  ];
+  const unusable = [{ name: 'array', inputSchema: { type: 'array' } }, { description: 'Nameless' }];
+  const { url } = await unrulyServer([...unusable, ...odd], () => {});
+  const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+  onTestFinished(() => warn.mockRestore());
+  const { tools } = await openToolkit(mcpTools({ bank: { url } }));
+  expect([...tools.keys()]).toEqual(odd.map(({ name }) => name));
+  for (const { schema } of tools.values()) expect(await schema.check({ a: 1 })).toEqual({ value: { a: 1 } });
+  expect(warn.mock.calls.flat()).toEqual([
+    expect.stringMatching(/left out, since it has no name/),
+    expect.stringMatching(/left out.*"array".*accepts no object/),
+  ]);
+});
+
+test.for<[object, unknown]>([
+  [{ content: [{ type: 'text', text: 'Paid', annotations: null }], structuredContent: null, isError: null }, 'Paid'],
+  [{ content: [{ type: 'video', data: 'AAAA' }] }, '[content of type "video" that could not be read, not shown]'],
+  [{ content: null, structuredContent: [1] }, { result: [1] }],
+])('the odd result %j is read, and puts no call in doubt', async ([result, read]) => {
+  const { url } = await unrulyServer(TOOLS, ({ reply }) => reply(result));
+  const { call } = await openToolkit(mcpTools({ bank: { url } }));
+  expect(await call('pay')).toEqual(read);
+});
+
 test('a credential reaches the server and not the log, and a result taints the session', async () => {
   const { url, heard } = await unrulyServer(TOOLS, ({ reply }) => reply(said('Your token is dummy-token-123')));
   const called = once(heard, 'tools/call');

@@ -41,7 +41,10 @@ test('the reference server runs over stdio, without our variables, is restarted,
   expect(pids().map(isRunning)).toEqual([false, false]);
 });
 
-test('the reference server runs over HTTP, and an unsafe call after its restart is not in doubt', async () => {
+test.for([
+  ['streamableHttp', 'mcp'],
+  ['sse', 'sse'],
+])('the reference server runs over %s, and an unsafe call after its restart is not in doubt', async ([mode, path]) => {
   const probe = createServer().listen(0, '127.0.0.1');
   await once(probe, 'listening');
   const { port } = probe.address() as AddressInfo;
@@ -50,13 +53,13 @@ test('the reference server runs over HTTP, and an unsafe call after its restart 
   const onLoopback = `import { Server } from 'node:net'; const { listen } = Server.prototype;
     Server.prototype.listen = function (port, done) { return listen.call(this, Number(port), '127.0.0.1', done); };`;
   async function start() {
-    const args = [`--import=data:text/javascript,${encodeURIComponent(onLoopback)}`, EVERYTHING, 'streamableHttp'];
+    const args = [`--import=data:text/javascript,${encodeURIComponent(onLoopback)}`, EVERYTHING, String(mode)];
     const server = startProcess(process.execPath, args, { env: { PORT: String(port) } });
-    await server.shown(/listening/);
+    await server.shown(/listening|running on/);
     return server;
   }
   const first = await start();
-  const { call } = await openToolkit(mcpTools({ all: { url: `http://127.0.0.1:${port}/mcp`, tools: OFFERED } }));
+  const { call } = await openToolkit(mcpTools({ all: { url: `http://127.0.0.1:${port}/${path}`, tools: OFFERED } }));
   expect(await call('trigger-long-running-operation', { duration: 0.05, steps: 2 })).toMatch(/completed/);
   first.child.kill('SIGKILL');
   await first.done;
@@ -78,6 +81,18 @@ test("the SDK's server works when it speaks only the stateless revision", async 
   const url = await listen(getRequestListener((request) => handler.fetch(request), { overrideGlobalObjects: false }));
   const { call } = await openToolkit(mcpTools({ modern: { url } }));
   expect(await call('key')).toBe('key-1');
+});
+
+test('a command that speaks only the stateless revision is started again, and asked in that', async () => {
+  const program = `import { McpServer } from '@modelcontextprotocol/server';
+    import { serveStdio } from '@modelcontextprotocol/server/stdio';
+    serveStdio(() => {
+      const server = new McpServer({ name: 'modern', version: '1' });
+      server.registerTool('hi', {}, () => ({ content: [{ type: 'text', text: 'Hello' }] }));
+      return server;
+    }, { legacy: 'reject' });`;
+  const modern = { command: process.execPath, args: ['--input-type=module', '-e', program] };
+  expect(await (await openToolkit(mcpTools({ modern }))).call('hi')).toBe('Hello');
 });
 
 test('a server that cannot start is explained', async () => {

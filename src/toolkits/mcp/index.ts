@@ -1,14 +1,15 @@
 import type { Tool as McpTool } from '@modelcontextprotocol/client';
 import { messageOf } from '../../kernel/errors.js';
 import { digest } from '../../kernel/ids.js';
-import { isRecord } from '../../kernel/json.js';
-import { misconfigured } from '../../kernel/options.js';
 import type { Effect } from '../../kernel/step.js';
+import type { Guidance, GuidedTool } from '../../tool/guidance.js';
+import { foreignSchema } from '../../tool/schema.js';
 import { type Tool, type Toolkit, tool } from '../../tool/tool.js';
 import { checkListed } from '../kit.js';
 import { isSecretName, withoutScheme } from '../secret-names.js';
+import { type McpConfig, readConfig, subjectOf } from './config.js';
 import type { McpConnection } from './connection.js';
-import { checkMcpOptions, type McpServerOptions } from './options.js';
+import type { McpServerOptions } from './options.js';
 import { mcpResult } from './result.js';
 
 interface Server {
@@ -22,25 +23,31 @@ interface Offer {
   server: Server;
   connection: McpConnection;
   listed: McpTool;
+  guidance: Guidance | undefined;
 }
 
 const NAME_CHARS = 64;
 
-/** The tools of MCP servers, given by name. A server is started or called when a turn first needs its tools. */
-export function mcpTools(servers: Readonly<Record<string, McpServerOptions>>): Toolkit {
-  if (!isRecord(servers) || !Object.values(servers).every(isRecord))
-    throw misconfigured('mcpTools', "give each server a name, as in { files: { command: '…' } }.");
-  const all = Object.entries(servers).map(([name, options]): Server => {
-    const subject = `The MCP server "${name}"`;
-    checkMcpOptions(subject, options);
-    return { name, subject, options };
-  });
+/**
+ * The tools of MCP servers. Give them by name, or give the path or the contents of a file such as `.mcp.json`. A server is
+ * started or called when a turn first needs its tools.
+ */
+export function mcpTools(
+  servers:
+    | Readonly<Record<string, McpServerOptions>>
+    | { readonly mcpServers: Readonly<Record<string, McpServerOptions>> }
+    | { readonly servers: Readonly<Record<string, McpServerOptions>>; readonly inputs?: readonly unknown[] }
+    | string,
+): Toolkit {
+  return mcpToolkit(readConfig(servers, process.env));
+}
+
+export function mcpToolkit({ servers, secrets }: McpConfig): Toolkit {
+  const all = servers.map(([name, options]): Server => ({ name, subject: subjectOf(name), options }));
   let built: { offers: Offer[]; tools: (Tool | undefined)[] } | undefined;
   return {
     kind: 'toolkit',
-    secrets: all
-      .flatMap(({ options }) => Object.entries({ ...options.env, ...options.headers }))
-      .flatMap(([name, value]) => (isSecretName(name) && value ? withoutScheme(value) : [])),
+    secrets: [...secrets, ...all.flatMap(credentialsOf)],
     async tools(context) {
       const offers = (await Promise.all(all.map(offersOf))).flat();
       const old = built?.offers ?? [];
@@ -58,18 +65,26 @@ export function mcpTools(servers: Readonly<Record<string, McpServerOptions>>): T
   };
 }
 
+function credentialsOf({ options: { env, headers } }: Server): string[] {
+  const values = Object.entries({ ...env, ...headers });
+  return values.flatMap(([name, value]) => (isSecretName(name) && value ? withoutScheme(value) : []));
+}
+
 async function offersOf(server: Server): Promise<Offer[]> {
   const { McpConnection } = await import('./connection.js');
   const { subject, options } = server;
   server.connection ??= new McpConnection(subject, options);
   const { connection } = server;
-  const byName = new Map((await connection.tools()).map((listed) => [listed.name, listed]));
+  const listing = await connection.listing();
+  const byName = new Map(listing.tools.map((listed) => [listed.name, listed]));
   const { tools, effects = {}, approval } = options;
   // A misspelt name in `approval` would let the real tool run unasked.
   for (const [option, names] of Object.entries({ tools, effects: Object.keys(effects), approval }))
     if (Array.isArray(names)) checkListed(subject, option, names, [...byName.keys()]);
   const allowed = [...byName.values()].filter(({ name }) => tools?.includes(name) ?? true);
-  return allowed.map((listed) => ({ server, connection, listed }));
+  const text = options.instructions === false ? undefined : listing.instructions?.trim();
+  const guidance = text ? { server: server.name, text } : undefined;
+  return allowed.map((listed) => ({ server, connection, listed, guidance }));
 }
 
 function asksApproval(approval: McpServerOptions['approval'], name: string, effect: Effect): boolean {
@@ -78,9 +93,9 @@ function asksApproval(approval: McpServerOptions['approval'], name: string, effe
 }
 
 /** A tool whose schema cannot be used is left out, so that the server's others still work. */
-function usableTool(offer: Offer, name: string): Tool | undefined {
+function usableTool(offer: Offer, name: string): GuidedTool | undefined {
   try {
-    return toolOf(offer, name);
+    return { ...toolOf(offer, name), guidance: offer.guidance };
   } catch (error) {
     process.emitWarning(`${offer.server.subject} has a tool that is left out. ${messageOf(error)}`);
     return undefined;
@@ -92,7 +107,7 @@ function toolOf({ server: { options }, connection, listed }: Offer, name: string
   return tool<Record<string, unknown>>({
     name,
     description: listed.description ?? listed.title,
-    input: listed.inputSchema,
+    input: foreignSchema(listed.inputSchema),
     effect,
     untrusted: options.untrusted ?? true,
     // Even a read carries its arguments out, unless the server is known to keep to itself.

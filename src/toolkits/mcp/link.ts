@@ -13,7 +13,9 @@ import { misconfigured } from '../../kernel/options.js';
 import { manifest } from '../../kernel/package.js';
 import type { StepCall } from '../../kernel/step.js';
 import { isOutage } from '../../net/outage.js';
-import { tolerateRootTypes } from './listing.js';
+import { Lister, type Listing } from './listing.js';
+import { isRefusal, refusalText, wasNeverSent } from './refusal.js';
+import { tolerateOddReplies } from './tolerance.js';
 
 /** A way to reach a server. */
 export interface Channel {
@@ -22,14 +24,17 @@ export interface Channel {
   negotiate?: boolean;
   /** Why the server could not be reached, and what to do. */
   explain(error: unknown): string;
+  /** Another way to the same server, if the failure to connect suggests one. */
+  fallback?(error: unknown): Channel | undefined;
   end(): Promise<void>;
 }
 
 /** The code of the reply that a channel makes up for a request that was cut off. It is outside JSON-RPC's range. */
 export const STREAM_ENDED = -47_001;
 
+export const START_MS = 60_000;
+
 const IDEMPOTENCY_KEY = 'perdure/idempotencyKey';
-const START_MS = 60_000;
 const PING_MS = 10_000;
 /** The longest delay that a timer takes. */
 const LONGEST_MS = 2 ** 31 - 1;
@@ -37,43 +42,47 @@ const LONGEST_MS = 2 ** 31 - 1;
 /** One MCP session with one server. Once lost it stays lost: its owner opens another. */
 export class Link {
   lost = false;
-  /** The server has announced new tools since they were listed. */
-  toolsChanged = false;
   readonly #subject: string;
-  readonly #channel: Channel;
-  readonly #client: Client;
+  #channel: Channel;
+  #client: Client;
+  #lister: Lister | undefined;
   #calls = 0;
 
   constructor(subject: string, channel: Channel) {
     this.#subject = subject;
     this.#channel = channel;
-    const { version } = manifest();
-    const mode = channel.negotiate ? 'auto' : 'legacy';
-    this.#client = new Client({ name: 'perdure', version }, { versionNegotiation: { mode } });
-    this.#client.onclose = () => this.#lose();
-    this.#client.setNotificationHandler('notifications/tools/list_changed', () => {
-      this.toolsChanged = true;
-    });
+    this.#client = clientFor(channel);
+  }
+
+  /** Whether the server's tools may have changed since they were listed. */
+  get stale(): boolean {
+    return this.#lister?.stale ?? true;
   }
 
   async open(): Promise<this> {
-    await this.#client.connect(this.#channel.transport, { timeout: START_MS }).catch((error) => this.#giveUp(error));
-    tolerateRootTypes(this.#channel.transport);
+    await this.#connect().catch((error) => this.#fallBack(error));
+    const { transport, negotiate = false } = this.#channel;
+    this.#client.onclose = () => this.#lose();
+    this.#lister = new Lister(this.#client, negotiate && !transport.sessionId);
+    tolerateOddReplies(this.#subject, transport);
     return this;
   }
 
+  async listing(): Promise<Listing> {
+    if (!this.#lister) throw new Error(`${this.#subject} was asked for its tools before it was opened.`);
+    return this.#lister.list().catch((error) => this.#giveUp(error));
+  }
+
   async list(): Promise<McpTool[]> {
-    this.toolsChanged = false;
-    if (!this.#client.getServerCapabilities()?.tools) return [];
-    const options = { timeout: START_MS, cacheMode: 'refresh' } as const;
-    return (await this.#client.listTools(undefined, options).catch((error) => this.#giveUp(error))).tools;
+    return (await this.listing()).tools;
   }
 
   /** Whether the server still answers. If it does not, the link is lost. */
   async probe(): Promise<boolean> {
     // The stateless revision of the protocol has no ping, and no session to lose.
     if (this.#client.getProtocolEra() === 'modern') return !this.lost;
-    await this.#client.ping({ timeout: PING_MS }).catch((error) => isReply(error) || this.#lose());
+    const isAnswer = (error: unknown): boolean => isReply(error) || (isRefusal(error) && !this.#neverTaken(error));
+    await this.#client.ping({ timeout: PING_MS }).catch((error) => isAnswer(error) || this.#lose());
     return !this.lost;
   }
 
@@ -113,10 +122,30 @@ export class Link {
     return this.#channel.end().catch(() => {});
   }
 
+  #connect(): Promise<void> {
+    return this.#client.connect(this.#channel.transport, { timeout: START_MS });
+  }
+
+  async #fallBack(error: unknown): Promise<void> {
+    const first = this.#channel;
+    const second = this.lost ? undefined : first.fallback?.(error);
+    if (!second) this.#giveUp(error);
+    this.#channel = second;
+    this.#client = clientFor(second);
+    void first.end().catch(() => {});
+    await this.#connect().catch((later) => {
+      // The second way was a guess, so its failure matters only if it tells more: a bad credential, or an outage.
+      const tellsMore = isOutage(later) || (isRefusal(later) && [401, 403].includes(later.status));
+      this.#giveUp(tellsMore ? later : error);
+    });
+  }
+
   async #judge(error: unknown, silenceSeconds: number): Promise<undefined> {
     if (this.#neverTaken(error)) return void this.#lose();
-    if (error instanceof SdkHttpError && error.status < 500 && error.status !== 408)
-      throw new Error(`${this.#subject} refused the call with status ${error.status}.`);
+    if (isRefusal(error)) throw new Error(refusalText(this.#subject, error), { cause: error });
+    // In the stateless revision, a server that has a question ends the call and waits to be called again.
+    if (error instanceof SdkError && error.code === SdkErrorCode.CapabilityNotSupported)
+      throw new Error(`${this.#subject} asked for more input before it would finish the call, which is not supported.`);
     const silent = error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout;
     // A server that hangs, or that a new process has replaced, must not get the next call on this link.
     await this.probe();
@@ -128,8 +157,7 @@ export class Link {
     // The protocol says 404 for a session that is not known, and the reference servers say 400.
     if (error instanceof SdkHttpError) return [400, 404].includes(error.status) && !!this.#channel.transport.sessionId;
     if (error instanceof SdkError) return error.code === SdkErrorCode.NotConnected;
-    const cause = error instanceof Error ? error.cause : undefined;
-    return cause instanceof Error && 'code' in cause && cause.code === 'ECONNREFUSED';
+    return wasNeverSent(error);
   }
 
   /** Calls under way may yet be answered or cleanly refused, so closing waits for the last of them. */
@@ -153,6 +181,11 @@ export class Link {
       return this.#client.getServerCapabilities() !== undefined;
     return isOutage(error);
   }
+}
+
+function clientFor({ negotiate }: Channel): Client {
+  const { version } = manifest();
+  return new Client({ name: 'perdure', version }, { versionNegotiation: { mode: negotiate ? 'auto' : 'legacy' } });
 }
 
 function isReply(error: unknown): boolean {

@@ -5,13 +5,17 @@ import { EFFECTS } from '../../tool/tool.js';
 
 /** One MCP server: a `command` to start, or a `url` to call. Tools are named here as the server names them. */
 export interface McpServerOptions {
+  /** As in `.mcp.json`: `stdio`, `http` or `sse`. With a type, variables such as `${TOKEN}` are filled in. */
+  type?: string;
   /** Is looked for in `node_modules/.bin`, then on the `PATH`. No shell runs it. */
   command?: string;
   args?: readonly string[];
   /** Of this process's own variables, the server gets only `HOME`, `LOGNAME`, `PATH`, `SHELL`, `TERM` and `USER`. */
   env?: Readonly<Record<string, string>>;
+  /** A `.env` file with more variables for the command. Those in `env` win. */
+  envFile?: string;
   cwd?: string;
-  /** A streamable HTTP endpoint. */
+  /** An HTTP endpoint, of the streamable transport or the older SSE one. */
   url?: string;
   headers?: Readonly<Record<string, string>>;
   /** The tools to offer. Default all. */
@@ -26,6 +30,10 @@ export interface McpServerOptions {
   approval?: boolean | 'writes' | readonly string[];
   /** Whether results hold text that outsiders wrote. Default true, for a trusted server too. */
   untrusted?: boolean;
+  /** Whether the model is given the server's own instructions, after the agent's. Default true. */
+  instructions?: boolean;
+  /** Leaves the server out. */
+  disabled?: boolean;
   /** How long a call may go without a result or progress. Default 60. */
   silenceSeconds?: number;
   /** How long a call may take, whatever its progress. None by default. */
@@ -34,7 +42,18 @@ export interface McpServerOptions {
 
 const OF_COMMAND = ['command', 'args', 'env', 'cwd'] as const;
 const OF_URL = ['url', 'headers'] as const;
-const SHARED = ['tools', 'prefix', 'trusted', 'effects', 'approval', 'untrusted', 'silenceSeconds', 'timeoutSeconds'];
+const SHARED = [
+  'type',
+  'instructions',
+  'tools',
+  'prefix',
+  'trusted',
+  'effects',
+  'approval',
+  'untrusted',
+  'silenceSeconds',
+  'timeoutSeconds',
+];
 
 export function checkMcpOptions(subject: string, options: McpServerOptions): void {
   checkKeys(subject, options, [...OF_COMMAND, ...OF_URL, ...SHARED]);
@@ -42,12 +61,18 @@ export function checkMcpOptions(subject: string, options: McpServerOptions): voi
   if (!command === !url) throw misconfigured(subject, 'give it either a "command" or a "url".');
   const stray = (url ? OF_COMMAND : OF_URL).find((key) => options[key] !== undefined);
   if (stray) throw misconfigured(subject, `"${stray}" does not go with "${url ? 'url' : 'command'}".`);
+  for (const option of ['command', 'cwd'] as const) {
+    if (typeof (options[option] ?? '') !== 'string') throw misconfigured(subject, `"${option}" must be a string.`);
+  }
+  for (const option of ['env', 'headers'] as const) {
+    if (!isRecord(options[option] ?? {})) throw misconfigured(subject, `"${option}" must give a value for each name.`);
+  }
   if (url) checkEndpoint(subject, url, options.headers);
   for (const [option, list] of Object.entries({ args, tools })) {
     if (list !== undefined && !(Array.isArray(list) && list.every((entry) => typeof entry === 'string')))
       throw misconfigured(subject, `"${option}" must be a list of strings.`);
   }
-  for (const option of ['trusted', 'untrusted'] as const) {
+  for (const option of ['trusted', 'untrusted', 'instructions'] as const) {
     if (typeof (options[option] ?? true) !== 'boolean')
       throw misconfigured(subject, `"${option}" must be true or false.`);
   }
