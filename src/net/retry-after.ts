@@ -7,12 +7,12 @@ const MOST_WAITS = 3;
 /** A `Retry-After` header, which holds seconds or a date, as milliseconds from now. */
 export function retryAfterMs(header: string | null | undefined): number | undefined {
   const text = header?.trim() ?? '';
-  const ms = /^\d+(\.\d+)?$/.test(text)
-    ? Number(text) * 1000
-    : /^[a-z]/i.test(text)
-      ? Date.parse(text) - Date.now()
-      : NaN;
-  return Number.isNaN(ms) ? undefined : Math.max(0, Math.ceil(ms));
+  if (/^\d+(\.\d+)?$/.test(text)) return Math.ceil(Number(text) * 1000);
+  // `Date.parse` finds a date in almost anything, such as "-1". Each of HTTP's three forms starts with the weekday.
+  if (!/^(mon|tue|wed|thu|fri|sat|sun)/i.test(text)) return undefined;
+  // The oldest form names no zone, and would be read as local time.
+  const date = Date.parse(/:\d\d \d{4}$/.test(text) ? `${text} GMT` : text);
+  return Number.isNaN(date) ? undefined : Math.max(0, date - Date.now());
 }
 
 /**
