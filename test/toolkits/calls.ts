@@ -12,11 +12,11 @@ export async function effectsOf(kit: Toolkit) {
 }
 
 /** Calls one tool directly, with arguments that have passed its schema. */
-export async function call(kit: Toolkit, name: string, args: object = {}) {
+export async function call(kit: Toolkit, name: string, args: object = {}, signal = new AbortController().signal) {
   const tool = (await toolsOf(kit))[name];
   const checked = await tool.schema.check(args);
   if ('problem' in checked) throw new Error(checked.problem);
-  return tool.execute(checked.value, { idempotencyKey: 'key-1', signal: new AbortController().signal } as ToolCall);
+  return tool.execute(checked.value, { idempotencyKey: 'key-1', signal } as ToolCall);
 }
 
 /** Has an agent make one call, and answer with the result as its model saw it. */

@@ -2,8 +2,11 @@ import type { WebClient } from '@slack/web-api';
 import { messageOf, PerdureError } from '../../kernel/errors.js';
 import { isRecord } from '../../kernel/json.js';
 import { misconfigured } from '../../kernel/options.js';
+import { proxiedFetch } from '../../net/proxy.js';
 import { tunnelAgent } from '../../net/proxy-agent.js';
 import { proxyFailureOf } from '../../net/proxy-failure.js';
+import { waitingOut } from '../../net/retry-after.js';
+import { withDeadline } from '../deadline.js';
 import type { SlackConnection } from '../options.js';
 
 export interface Post {
@@ -25,7 +28,7 @@ export interface SlackFailure {
 }
 
 export const CHANNEL_ID = /^[CGD][A-Z\d]{2,}$/;
-const TIMEOUT_MS = 30_000;
+const TIMEOUT_SECONDS = 30;
 // Slack says of these that part of the operation may have succeeded.
 const UNSURE = ['fatal_error', 'internal_error', 'request_timeout'];
 const PASSING = ['ratelimited', 'rate_limited', 'service_unavailable'];
@@ -41,15 +44,33 @@ export async function slackClient({ token, apiUrl }: SlackConnection, signal: Ab
   const slack = await import('@slack/web-api').catch((cause: unknown) => {
     throw new PerdureError('missing_package', 'Slack needs its client. Run: npm install @slack/web-api', { cause });
   });
+  const url = new URL(apiUrl ?? 'https://slack.com/api/');
+  // Each release ignores the other's options.
+  const forVersion7 = {
+    agent: tunnelAgent(url, { signal }),
+    requestInterceptor: <Request extends object>(request: Request): Request => Object.assign(request, { signal }),
+  };
+  const forVersion8 = { fetch: fetchFor(url, signal) };
   return new slack.WebClient(token, {
+    ...forVersion7,
+    ...forVersion8,
     slackApiUrl: apiUrl,
-    agent: tunnelAgent(new URL(apiUrl ?? 'https://slack.com/api/'), { signal }),
     retryConfig: { retries: 0 },
     rejectRateLimitedCalls: true,
-    timeout: TIMEOUT_MS,
+    timeout: TIMEOUT_SECONDS * 1000,
     logLevel: slack.LogLevel.ERROR,
-    requestInterceptor: (request) => Object.assign(request, { signal }),
   });
+}
+
+/** Takes the same route as `tunnelAgent`: only HTTPS goes through a proxy. */
+function fetchFor({ protocol }: URL, outer: AbortSignal): typeof fetch {
+  const send = protocol === 'https:' ? proxiedFetch : fetch;
+  return (url, init) =>
+    withDeadline(TIMEOUT_SECONDS, outer, async (signal) => {
+      const response = await send(url, { ...init, signal });
+      // The body is read here, so that the deadline covers it.
+      return new Response(response.body && (await response.arrayBuffer()), response);
+    });
 }
 
 /** Posts text as text. Every mention and disguised link needs a `<`, and Slack is told not to make any of its own. */
@@ -70,6 +91,19 @@ export async function postText(client: WebClient, { channel, text, thread, key, 
   return ts;
 }
 
+/** Makes a call, and again after a rate limit. Throws `outcome_unknown` if a write that failed may have gone through. */
+export async function callSlack<Value>(
+  effect: 'read' | 'unsafe',
+  call: () => Promise<Value>,
+  signal: AbortSignal,
+): Promise<Value> {
+  const attempt = (): Promise<{ value: Value } | SlackFailure> => call().then((value) => ({ value }), slackFailure);
+  const last = await waitingOut(attempt, (each) => ('value' in each ? undefined : each.retryAfterMs), signal);
+  if ('value' in last) return last.value;
+  if (effect === 'unsafe' && last.outcome === 'unknown') throw new PerdureError('outcome_unknown', last.problem);
+  throw new Error(last.problem);
+}
+
 /** Keeps nothing of the client's error, which holds the request and so the token. */
 export function slackFailure(error: unknown): SlackFailure {
   const { data, original, retryAfter, statusCode } = isRecord(error) ? error : {};
@@ -84,6 +118,13 @@ export function slackFailure(error: unknown): SlackFailure {
     if (UNSURE.includes(data.error)) return { problem, outcome: 'unknown' };
     return { problem, outcome: PASSING.includes(data.error) ? 'undone' : 'refused' };
   }
-  const undone = Number(statusCode) < 500 || (isRecord(original) && NEVER_CONNECTED.includes(String(original.code)));
-  return { problem: `The call to Slack failed. ${messageOf(error)}`, outcome: undone ? 'undone' : 'unknown' };
+  // The client has no class or field for a 429 that names no wait.
+  if (messageOf(error).startsWith('Retry header did not contain'))
+    return { problem: "Slack's rate limit was reached.", outcome: 'undone' };
+  // Version 8 uses `fetch`, whose error says only "fetch failed" and has the reason as its cause.
+  const cause = original instanceof TypeError && isRecord(original.cause) ? original.cause : original;
+  const code = isRecord(cause) ? String(cause.code) : '';
+  const reason = cause === original ? messageOf(error) : messageOf(cause) || code;
+  const undone = Number(statusCode) < 500 || NEVER_CONNECTED.includes(code);
+  return { problem: `The call to Slack failed. ${reason}`, outcome: undone ? 'undone' : 'unknown' };
 }

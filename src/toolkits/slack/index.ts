@@ -1,13 +1,13 @@
-import type { WebClient } from '@slack/web-api';
+import type { ConversationsHistoryResponse, ConversationsRepliesResponse, WebClient } from '@slack/web-api';
 import { z } from 'zod';
-import { PerdureError } from '../../kernel/errors.js';
 import { isRecord } from '../../kernel/json.js';
 import { misconfigured } from '../../kernel/options.js';
 import { type Tool, type Toolkit, tool } from '../../tool/tool.js';
 import { httpUrl } from '../exchange.js';
 import { checkListed, count, KIT_OPTIONS, parseOptions, toolkit } from '../kit.js';
 import type { SlackConnection, SlackToolsOptions } from '../options.js';
-import { CHANNEL_ID, postText, slackClient, slackFailure, slackToken } from './client.js';
+import { CHANNEL_ID, callSlack, postText, slackClient, slackToken } from './client.js';
+import { messageText } from './message.js';
 
 const SUBJECT = 'slackTools';
 const OPTIONS = {
@@ -63,7 +63,7 @@ function readTool({ name, connection, channels }: Workspace): Tool {
     untrusted: true,
     async execute(args, { signal }) {
       const client = await slackClient(connection, signal);
-      const { messages, cursor } = await readPage(client, { ...args, channel: String(channels[args.channel]) });
+      const { messages, cursor } = await readPage(client, { ...args, channel: String(channels[args.channel]) }, signal);
       return { messages: messages.map(({ key, ...shown }) => shown), cursor };
     },
   });
@@ -81,17 +81,12 @@ function postTool({ name, connection, channels }: Workspace, writable: string[])
     effect: 'unsafe',
     async execute({ channel, text, thread }, { signal, idempotencyKey: key }) {
       const client = await slackClient(connection, signal);
-      try {
-        const post = { channel: String(channels[channel]), text, thread, key, formatted: true };
-        return { channel, ts: await postText(client, post) };
-      } catch (error) {
-        const { problem, outcome } = slackFailure(error);
-        throw outcome === 'unknown' ? new PerdureError('outcome_unknown', problem) : new Error(problem);
-      }
+      const post = { channel: String(channels[channel]), text, thread, key, formatted: true };
+      return { channel, ts: await callSlack('unsafe', () => postText(client, post), signal) };
     },
     async reconcile({ channel, thread }, { signal, idempotencyKey }) {
       const client = await slackClient(connection, signal);
-      const ts = await findPost(client, { channel: String(channels[channel]), thread }, idempotencyKey);
+      const ts = await findPost(client, { channel: String(channels[channel]), thread }, idempotencyKey, signal);
       if (ts) return { done: true, result: { channel, ts } };
       // Not `done: false`: the request may still be on its way, and Slack would not know a second one for a repeat.
       throw new Error(`The message is not among the latest in "${channel}", so it was probably not posted.`);
@@ -99,10 +94,15 @@ function postTool({ name, connection, channels }: Workspace, writable: string[])
   });
 }
 
-async function findPost(client: WebClient, where: Omit<Page, 'limit'>, key: string): Promise<string | undefined> {
+async function findPost(
+  client: WebClient,
+  where: Omit<Page, 'limit'>,
+  key: string,
+  signal: AbortSignal,
+): Promise<string | undefined> {
   let cursor: string | undefined;
   for (let pages = 0; pages < MOST_PAGES; pages++) {
-    const page = await readPage(client, { ...where, limit: PAGE_MESSAGES, cursor });
+    const page = await readPage(client, { ...where, limit: PAGE_MESSAGES, cursor }, signal);
     const found = page.messages.find((message) => message.key === key);
     if (found || !page.cursor) return found?.ts;
     cursor = page.cursor;
@@ -112,20 +112,23 @@ async function findPost(client: WebClient, where: Omit<Page, 'limit'>, key: stri
 
 type Message = { ts?: string; user?: string; text?: string; replies?: number; key: unknown };
 
-async function readPage(client: WebClient, page: Page): Promise<{ messages: Message[]; cursor?: string }> {
+async function readPage(
+  client: WebClient,
+  page: Page,
+  signal: AbortSignal,
+): Promise<{ messages: Message[]; cursor?: string }> {
   const { thread, ...rest } = page;
   const request = { ...rest, include_all_metadata: true };
   const { conversations } = client;
-  const reply = await (thread
-    ? conversations.replies({ ...request, ts: thread })
-    : conversations.history(request)
-  ).catch((error: unknown) => Promise.reject(new Error(slackFailure(error).problem)));
-  const messages = (reply.messages ?? []).map(({ ts, user, bot_id, text, reply_count, metadata }) => ({
-    ts,
-    user: user ?? bot_id,
-    text: text?.replaceAll('&lt;', '<').replaceAll('&gt;', '>').replaceAll('&amp;', '&'),
-    replies: reply_count,
-    key: isRecord(metadata?.event_payload) ? metadata.event_payload.key : undefined,
+  const read = (): Promise<ConversationsHistoryResponse | ConversationsRepliesResponse> =>
+    thread ? conversations.replies({ ...request, ts: thread }) : conversations.history(request);
+  const reply = await callSlack('read', read, signal);
+  const messages = (reply.messages ?? []).map((message) => ({
+    ts: message.ts,
+    user: message.user ?? message.bot_id,
+    text: messageText(message),
+    replies: message.reply_count,
+    key: isRecord(message.metadata?.event_payload) ? message.metadata.event_payload.key : undefined,
   }));
   return { messages, cursor: reply.response_metadata?.next_cursor || undefined };
 }
