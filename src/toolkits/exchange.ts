@@ -1,16 +1,17 @@
-import { STATUS_CODES } from 'node:http';
 import { z } from 'zod';
-import { isPerdureError, PerdureError } from '../kernel/errors.js';
+import { isPerdureError, messageOf, PerdureError } from '../kernel/errors.js';
 import type { Effect } from '../kernel/step.js';
 import type { Credentials } from '../net/credentials.js';
 import { credentialHeaders, withCredentialQuery, withoutCredentialQuery } from '../net/credentials.js';
 import { NetworkGuard } from '../net/guard.js';
 import { portOf } from '../net/hosts.js';
-import { guardedRequest, type HttpReply, type HttpRequest } from '../net/request.js';
+import { guardedRequest, type HttpRequest } from '../net/request.js';
+import { retryAfterMs, waitingOut } from '../net/retry-after.js';
 import { withDeadline } from './deadline.js';
 import { count, MEGABYTE, seconds } from './kit.js';
 import type { RequestLimits } from './options.js';
 import { readableBody } from './readable.js';
+import { type Answered, statusLine } from './reply.js';
 
 export const REQUEST_OPTIONS = {
   privateAddresses: z.array(z.string()).optional(),
@@ -34,13 +35,14 @@ export interface Exchange extends Omit<HttpRequest, 'maxBytes' | 'signal'> {
   effect: Effect;
   credentials?: Credentials;
   signal?: AbortSignal;
+  /** The wait after a 429 that names none, for a service whose limit is known. */
+  usualWaitMs?: number;
 }
-
-/** `url` is where the reply came from, after any redirects. */
-export type Answered = HttpReply & { url: URL; redirected: boolean };
 
 const MOST_REDIRECTS = 5;
 const REDIRECTS = [301, 302, 303, 307, 308];
+/** These say that the request was not carried out here. A 303, and often a 302, follows one that was. */
+const MOVED = [301, 307, 308];
 const ERROR_CHARS = 2000;
 
 /** A channel to the host and port of `url`, and nowhere else. */
@@ -55,7 +57,7 @@ export function channelTo(
 
 /** What HTTP promises of each method. */
 export function effectOfMethod(method: string): Effect {
-  if (['GET', 'HEAD', 'OPTIONS'].includes(method)) return 'read';
+  if (['GET', 'HEAD', 'OPTIONS', 'QUERY'].includes(method)) return 'read';
   return ['PUT', 'DELETE'].includes(method) ? 'idempotent' : 'unsafe';
 }
 
@@ -64,62 +66,80 @@ export function effectOfMethod(method: string): Effect {
  * the error is `outcome_unknown`, and the call's effect decides what follows.
  */
 export async function exchange(channel: Channel, request: Exchange): Promise<Answered> {
-  const changes = request.effect !== 'read';
-  const answered = await withDeadline(channel.timeoutSeconds, request.signal, (signal) =>
-    follow(channel, request, signal),
-  ).catch((error: unknown) => {
-    throw !changes && isPerdureError(error, 'outcome_unknown')
-      ? new Error(error.message, { cause: error.cause })
-      : error;
-  });
-  const { status, url, headers } = answered;
-  if (status < 400) return answered;
-
-  const retry = headers['retry-after'] ? ` Retry after: ${headers['retry-after']}.` : '';
-  const moved = answered.redirected ? ` It was redirected to ${url.href}, without credentials.` : '';
-  const detail = (await readableBody(answered, url).catch(() => '')).slice(0, ERROR_CHARS);
-  const message = `${url.host} answered ${statusLine(status)}.${moved}${retry} ${detail}`.trim();
-  // A server that broke, or a gateway that gave up, does not say that nothing was done. 501 and 503 do.
-  const unknown = changes && status >= 500 && status !== 501 && status !== 503;
-  throw unknown ? new PerdureError('outcome_unknown', message) : new Error(message, { cause: { status } });
+  // A wait is outside the deadline, or the next try could be cut short, and a write put in doubt for nothing.
+  let leftMs = channel.timeoutSeconds * 1000;
+  const affordableWaitMs = (reply: Answered): number | undefined => {
+    const ms = askedWaitMs(reply, request);
+    leftMs -= ms ?? 0;
+    return leftMs >= 0 ? ms : undefined;
+  };
+  const answered = await waitingOut(() => attempt(channel, request), affordableWaitMs, request.signal);
+  if (answered.status >= 400 || MOVED.includes(answered.status)) throw await failureOf(answered, request);
+  return answered;
 }
 
-/** The reply in words: its status, and its body as text. */
-export async function replyText(answered: Answered): Promise<string> {
-  const { status, url, redirected, headers } = answered;
-  const notes = [
-    statusLine(status),
-    redirected && `Redirected to: ${url.href}`,
-    headers.location && `Location: ${headers.location}`,
-    headers.link && `Link: ${headers.link}`,
-  ];
-  // The request has had its effect, so a body that cannot be read must not make it look failed.
-  const body = await readableBody(answered, url).catch((error: Error) => `[${error.message}]`);
-  return `${notes.filter(Boolean).join('\n')}\n\n${body}`.trim();
+function askedWaitMs({ status, headers }: Answered, { effect, usualWaitMs }: Exchange): number | undefined {
+  const asked = retryAfterMs(headers['retry-after']);
+  if (status === 429) return asked ?? usualWaitMs;
+  return status === 503 && effect !== 'unsafe' ? asked : undefined;
 }
 
-/** Only a GET is redirected. The guard judges each hop, and only the first carries credentials or headers. */
-async function follow({ guard, maxBytes }: Channel, request: Exchange, signal: AbortSignal): Promise<Answered> {
-  const { method, body, credentials = {} } = request;
-  let { url } = request;
-  let reply = await guardedRequest(guard, {
-    method,
-    url: withCredentialQuery(url, credentials),
-    headers: { ...request.headers, ...credentialHeaders(credentials) },
-    body,
-    maxBytes,
-    signal,
-  });
-  for (let hops = 0; ; hops++) {
-    const { location } = reply.headers;
-    const followed = method === 'GET' && request.effect === 'read' && REDIRECTS.includes(reply.status);
-    if (!followed || !location || !URL.canParse(location, url.href)) return { ...reply, url, redirected: hops > 0 };
-    if (hops === MOST_REDIRECTS) throw new Error(`${request.url.host} redirected more than ${MOST_REDIRECTS} times.`);
-    url = withoutCredentialQuery(new URL(location, url), credentials);
-    reply = await guardedRequest(guard, { method, url, maxBytes, signal });
+async function attempt(channel: Channel, request: Exchange): Promise<Answered> {
+  try {
+    return await withDeadline(channel.timeoutSeconds, request.signal, (signal) => follow(channel, request, signal));
+  } catch (error) {
+    if (request.effect !== 'read' || !isPerdureError(error, 'outcome_unknown')) throw error;
+    throw new Error(error.message, { cause: error.cause });
   }
 }
 
-function statusLine(status: number): string {
-  return `${status} ${STATUS_CODES[status] ?? ''}`.trim();
+async function failureOf(answered: Answered, { method, effect, credentials = {} }: Exchange): Promise<Error> {
+  const { status, url, headers, redirected, leftOrigin } = answered;
+  const next = MOVED.includes(status) && locationOf(answered, credentials);
+  const sentences = [
+    `${url.host} answered ${statusLine(status)}.`,
+    redirected && `It was redirected to ${url.href}${leftOrigin ? ', without credentials' : ''}.`,
+    next && `The ${method} was not carried out, and was not sent on to ${next.href}.`,
+    headers['retry-after'] && `Retry after: ${headers['retry-after']}.`,
+    (await readableBody(answered, url).catch(() => '')).slice(0, ERROR_CHARS),
+  ];
+  const message = sentences.filter(Boolean).join(' ').trim();
+  // A server that broke, or a gateway that gave up, does not say that nothing was done. 501 and 503 do.
+  const unknown = effect !== 'read' && status >= 500 && status !== 501 && status !== 503;
+  return unknown ? new PerdureError('outcome_unknown', message) : new Error(message, { cause: { status } });
+}
+
+/**
+ * Only a GET or HEAD is redirected, and the guard judges each hop. Credentials and headers stay behind once a hop leaves
+ * the origin, even if a later one comes back: another server would have chosen what they are used for.
+ */
+async function follow({ guard, maxBytes }: Channel, request: Exchange, signal: AbortSignal): Promise<Answered> {
+  const { method, credentials = {} } = request;
+  const mayFollow = (method === 'GET' || method === 'HEAD') && request.effect === 'read';
+  const headers = { ...request.headers, ...credentialHeaders(credentials) };
+  let { url, body } = request;
+  let leftOrigin = false;
+  for (let hops = 0; ; hops++) {
+    const sent: Pick<HttpRequest, 'url' | 'headers' | 'body'> = leftOrigin
+      ? { url }
+      : { url: withCredentialQuery(url, credentials), headers, body };
+    const reply = await guardedRequest(guard, { ...sent, method, maxBytes, signal }).catch((error: unknown) => {
+      if (hops === 0 || !isPerdureError(error, 'forbidden')) throw error;
+      // The address is often the answer, as with a link to a download.
+      throw new PerdureError('forbidden', `${request.url.host} redirected to ${url.href}. ${messageOf(error)}`);
+    });
+    const answered: Answered = { ...reply, url, redirected: hops > 0, leftOrigin };
+    const next: URL | false | undefined =
+      mayFollow && REDIRECTS.includes(reply.status) && locationOf(answered, credentials);
+    if (!next) return answered;
+    if (hops === MOST_REDIRECTS) throw new Error(`${request.url.host} redirected more than ${MOST_REDIRECTS} times.`);
+    url = next;
+    leftOrigin ||= next.origin !== request.url.origin;
+    if (reply.status === 303) body = undefined;
+  }
+}
+
+function locationOf({ headers: { location }, url }: Answered, credentials: Credentials): URL | undefined {
+  if (!location || !URL.canParse(location, url.href)) return undefined;
+  return withoutCredentialQuery(new URL(location, url), credentials);
 }

@@ -5,9 +5,10 @@ import { credentialsSchema, headerValue, secretsOf } from '../net/credentials.js
 import { NetworkGuard } from '../net/guard.js';
 import { portOf } from '../net/hosts.js';
 import { type Tool, type Toolkit, tool } from '../tool/tool.js';
-import { type Exchange, effectOfMethod, exchange, httpUrl, REQUEST_OPTIONS, replyText } from './exchange.js';
+import { type Exchange, effectOfMethod, exchange, httpUrl, REQUEST_OPTIONS } from './exchange.js';
 import { KIT_OPTIONS, parseOptions, toolkit } from './kit.js';
 import type { HttpToolsOptions } from './options.js';
+import { replyText } from './reply.js';
 
 const SUBJECT = 'httpTools';
 const OPTIONS = {

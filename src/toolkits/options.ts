@@ -13,7 +13,7 @@ export interface ToolkitOptions {
 }
 
 export interface RequestLimits {
-  /** For one call, redirects included. Default 30. */
+  /** For one request, redirects included. Waits for a rate limit may take as long again. Default 30. */
   timeoutSeconds?: number;
   /** The most that is read of a reply, after decompression. Default 2 MB. */
   maxBytes?: number;
@@ -33,9 +33,9 @@ export interface OperationOverride {
 }
 
 export interface OpenApiToolsOptions extends ToolkitOptions, RequestLimits, Pick<NetworkRules, 'privateAddresses'> {
-  /** An OpenAPI 3.0 or 3.1 document in JSON or YAML: its path, its URL, or the document itself. */
+  /** An OpenAPI 3.0, 3.1 or 3.2 document in JSON or YAML: its path, its URL, or the document itself. */
   spec: string | Readonly<Record<string, unknown>>;
-  /** By default the document's first server. */
+  /** Replaces every server that the document names. By default the first for each operation. */
   baseUrl?: string;
   credentials?: Credentials;
   /** The operations to offer, each by its `operationId` or as in `GET /pets/{id}`. Default all. */

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { misconfigured } from '../kernel/options.js';
 import type { Credentials } from '../net/credentials.js';
 import { headerValue, secretsOf } from '../net/credentials.js';
+import { tryJson } from '../net/exact-json.js';
 import { type Toolkit, tool } from '../tool/tool.js';
 import { channelTo, exchange, httpUrl, REQUEST_OPTIONS } from './exchange.js';
 import { count, KIT_OPTIONS, parseOptions, toolkit } from './kit.js';
@@ -27,7 +28,9 @@ interface Provider {
   url?: URL;
   credentials(apiKey: string | undefined): Credentials;
   parameters(search: z.output<typeof INPUT>, maxResults: number): Record<string, string | undefined>;
-  hits: z.ZodType<Hit[]>;
+  /** `failures` names each source that gave no answer, and why. */
+  reply: z.ZodType<{ hits: Hit[]; failures?: string[] }>;
+  usualWaitMs?: number;
 }
 
 const text = z.string().catch('');
@@ -35,9 +38,15 @@ const PROVIDERS: Record<SearchToolsOptions['provider'], Provider> = {
   searxng: {
     credentials: (bearer) => ({ bearer }),
     parameters: ({ query, within }) => ({ q: query, format: 'json', time_range: within }),
-    hits: z
-      .object({ results: z.array(z.object({ title: text, url: text, content: text })) })
-      .transform(({ results }) => results.map(({ title, url, content }) => ({ title, url, snippet: content }))),
+    reply: z
+      .object({
+        results: z.array(z.object({ title: text, url: text, content: text })),
+        unresponsive_engines: z.array(z.array(text)).catch([]),
+      })
+      .transform(({ results, unresponsive_engines }) => ({
+        hits: results.map(({ title, url, content }) => ({ title, url, snippet: content })),
+        failures: unresponsive_engines.map(([engine, reason]) => `${engine} (${reason})`),
+      })),
   },
   brave: {
     url: new URL('https://api.search.brave.com/res/v1/web/search'),
@@ -52,12 +61,16 @@ const PROVIDERS: Record<SearchToolsOptions['provider'], Provider> = {
       freshness: within && { day: 'pd', month: 'pm', year: 'py' }[within],
     }),
     // With nothing found, there is no `web`.
-    hits: z
+    reply: z
       .object({
         type: z.literal('search'),
         web: z.object({ results: z.array(z.object({ title: text, url: text, description: text })) }).nullish(),
       })
-      .transform(({ web }) => web?.results.map(({ description, ...hit }) => ({ ...hit, snippet: description })) ?? []),
+      .transform(({ web }) => ({
+        hits: web?.results.map(({ description, ...hit }) => ({ ...hit, snippet: description })) ?? [],
+      })),
+    // Its limit is by the second, so two searches in one step can reach it, and its 429 may name no wait.
+    usualWaitMs: 1000,
   },
 };
 
@@ -83,13 +96,18 @@ export function searchTools(given: SearchToolsOptions): Toolkit {
       for (const [key, value] of Object.entries(provider.parameters(args, maxResults)))
         if (value) url.searchParams.set(key, value);
       const headers = { accept: 'application/json' };
-      const { body } = await exchange(channel, { method: 'GET', effect: 'read', url, headers, credentials, signal });
-      try {
-        const hits = provider.hits.parse(JSON.parse(body.toString()));
-        return hits.filter((hit) => hit.url).slice(0, maxResults);
-      } catch {
+      const { usualWaitMs } = provider;
+      const request = { method: 'GET', url, headers, credentials, signal, usualWaitMs };
+      const { body, cut } = await exchange(channel, { ...request, effect: 'read' });
+      if (cut) throw new Error(`${url.host} answered with over ${body.length} bytes. Raise the toolkit's "maxBytes".`);
+      const reply = provider.reply.safeParse(tryJson(body.toString())).data;
+      if (!reply)
         throw new Error(`${url.host} did not answer with ${options.provider}'s JSON. Check the toolkit's "url".`);
-      }
+      const hits = reply.hits.filter((hit) => hit.url).slice(0, maxResults);
+      // SearXNG answers 200 even with every engine down, and does not say how many it asked.
+      if (hits.length === 0 && reply.failures?.length)
+        throw new Error(`The search gave no results, and these engines failed: ${reply.failures.join(', ')}.`);
+      return hits;
     },
   });
   return toolkit(SUBJECT, options, [search], secretsOf(credentials));

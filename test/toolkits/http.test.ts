@@ -76,7 +76,9 @@ describe('HTTP', () => {
     );
     const get = (hosts: string[], url: string) => call(httpTools({ hosts }), 'http_get', { url });
     await expect(get([server.host], other.url)).rejects.toThrow(/not an allowed host/);
-    await expect(get([server.host], server.url)).rejects.toThrow(/not an allowed host/);
+    await expect(get([server.host], server.url)).rejects.toThrow(
+      new RegExp(`redirected to ${other.url}/.*not an allowed host`),
+    );
     await expect(get(['*', server.host], server.url)).rejects.toThrow(/special address \(loopback\)/);
     await expect(get(['*'], `http://localhost:${other.port}`)).rejects.toThrow(/special address \(loopback\)/);
     await expect(get([server.host], `${server.url}/loop`)).rejects.toThrow(/more than 5 times/);
@@ -84,7 +86,7 @@ describe('HTTP', () => {
     expect(other.seen).toEqual([]);
   });
 
-  test('credentials go to their own origin only, and never across a redirect', async () => {
+  test('credentials go to their own origin only, and not across a redirect to another', async () => {
     const other = await loopback();
     const server = await loopback(({ url }, response) => response.writeHead(307, { location: other.url + url }).end());
     const credentials = { [server.url]: { bearer: 'token-123456\n', query: { key: 'query/secret' } } };
@@ -100,6 +102,59 @@ describe('HTTP', () => {
       ['/a?x=1,2', undefined],
       ['/b', undefined],
     ]);
+  });
+
+  test('a redirect within the origin keeps the credentials, unless another origin led back to it', async () => {
+    const other = await loopback((_, response) => response.writeHead(302, { location: `${server.url}/new` }).end());
+    const server = await loopback(({ url, headers }, response) => {
+      if (url.startsWith('/away')) return response.writeHead(302, { location: other.url }).end();
+      if (url.startsWith('/old')) return response.writeHead(301, { location: url.replace('old', 'new') }).end();
+      return response.writeHead(headers.authorization ? 200 : 401).end();
+    });
+    const credentials = { [server.url]: { bearer: 'token-123456', query: { key: 'query-secret' } } };
+    const kit = httpTools({ hosts: [server.host, other.host], credentials });
+    const get = (path: string) => call(kit, 'http_get', { url: server.url + path });
+    expect(await get('/old?a=1')).toBe(`200 OK\nRedirected to: ${server.url}/new?a=1`);
+    expect(server.seen[1].url).toBe('/new?a=1&key=query-secret');
+    await expect(get('/away')).rejects.toThrow(/401.*without credentials/);
+    expect(server.seen[3].url).toBe('/new');
+  });
+
+  test('the headers for paging and versions are shown, and no others', async () => {
+    const shown = { Link: '</p2>; rel="next"', ETag: 'W/"7"', 'Content-Range': '0-9/42', 'X-Total-Count': '42' };
+    const paging = { 'X-Next-Page': '2', 'X-Wp-Totalpages': '5', 'X-Ms-Continuation': 'abc' };
+    const others = { 'set-cookie': 'a=b', 'x-account-id': '1', 'x-nextjs-cache': 'HIT', 'x-country': 'FR' };
+    const server = await loopback((_, response) =>
+      response.writeHead(200, { ...others, ...shown, ...paging }).end('[]'),
+    );
+    const lines = Object.entries({ ...shown, ...paging }).map((pair) => pair.join(': '));
+    expect(await call(httpTools({ hosts: [server.host] }), 'http_get', { url: server.url })).toBe(
+      `200 OK\n${lines.join('\n')}\n\n[]`,
+    );
+  });
+
+  test('a POST that gets a 429 is sent again with the same key and body, and takes effect once', async () => {
+    const server = await loopback((_, response) =>
+      server.seen.length === 1 ? response.writeHead(429, { 'retry-after': '1' }).end() : response.end('Made'),
+    );
+    const kit = httpTools({ hosts: [server.host], methods: ['POST'] });
+    const { state } = await callInSession(kit, 'http_post', { url: server.url, body: '{}' });
+    expect(state.output).toBe('200 OK\n\nMade');
+    expect(server.seen).toEqual([server.seen[0], server.seen[0]]);
+  });
+
+  test.for([
+    ['a 429 that lasts', 'http_get', 429, '0', 4],
+    ['a 503 that lasts', 'http_get', 503, '0', 4],
+    ['a 503 for a POST', 'http_post', 503, '0', 1],
+    ['a wait longer than the timeout', 'http_post', 429, '21', 1],
+    ['a 429 that names no wait', 'http_get', 429, '', 1],
+  ] as const)('%s is a plain failure', async ([, name, status, wait, requests]) => {
+    const server = await loopback((_, response) => response.writeHead(status, { 'retry-after': wait }).end());
+    const kit = httpTools({ hosts: [server.host], methods: ['POST'], timeoutSeconds: 20 });
+    const error = await call(kit, name, { url: server.url }).catch((thrown) => thrown);
+    expect(error.message).toMatch(new RegExp(`answered ${status} .*${wait && `Retry after: ${wait}`}`));
+    expect([error.code, server.seen.length]).toEqual([undefined, requests]);
   });
 
   test('credentials that a server echoes reach neither the model nor the log', async () => {
@@ -147,8 +202,14 @@ describe('HTTP', () => {
     const hasty = httpTools({ hosts: [server.host], methods: ['POST'], timeoutSeconds: 0.3 });
     const failure = (name: string, path: string, from = kit) =>
       call(from, name, { url: server.url + path }).catch((error) => error);
-    expect(await failure('http_post', '/307')).toMatch(/^307 Temporary Redirect\nLocation: \/200/);
-    expect(server.seen).toHaveLength(1);
+    for (const path of ['/301', '/307', '/308']) {
+      const moved = await failure('http_post', path);
+      expect(moved.message).toContain(`The POST was not carried out, and was not sent on to ${server.url}/200`);
+      expect(moved.code).toBeUndefined();
+    }
+    expect(await failure('http_post', '/303')).toBe('303 See Other\nLocation: /200\n\nWhy');
+    expect(await failure('http_post', '/302')).toMatch(/^302 Found\nLocation: \/200\n.*does not say whether/);
+    expect(server.seen).toHaveLength(5);
     expect(await failure('http_post', '/504')).toHaveProperty('code', 'outcome_unknown');
     const [post, get] = await Promise.all(['http_post', 'http_get'].map((name) => failure(name, '/hang', hasty)));
     expect(post).toHaveProperty('code', 'outcome_unknown');
@@ -177,6 +238,36 @@ describe('search', () => {
       { title: 'B', url: 'https://b.test', snippet: 'b' },
     ]);
     expect(parametersOf(server.seen[0].url)).toEqual({ language: 'fr', q: query, format: 'json', time_range: 'day' });
+  });
+
+  test('no results from engines that failed are an error, and from engines that answered an empty list', async () => {
+    const down = [
+      ['brave', 'Suspended: too many requests'],
+      ['google', 'timeout'],
+    ];
+    const replies = [
+      { results: [], unresponsive_engines: down },
+      { results: [], unresponsive_engines: [] },
+      { results: [{ url: 'https://a.test' }], unresponsive_engines: down },
+    ];
+    const server = await loopback((_, response) => sendJson(response, replies.shift()));
+    const search = () => call(searchTools({ provider: 'searxng', url: server.url }), 'web_search', { query });
+    await expect(search()).rejects.toThrow('engines failed: brave (Suspended: too many requests), google (timeout)');
+    expect(await search()).toEqual([]);
+    expect(await search()).toHaveLength(1);
+  });
+
+  test.for([
+    ['searxng', { 'retry-after': '0' }],
+    ['brave', {}],
+  ] as const)("%s's rate limit is waited out", async ([provider, headers]) => {
+    const results = [{ url: 'https://a.test' }];
+    const server = await loopback((_, response) => {
+      if (server.seen.length === 1) return response.writeHead(429, headers).end();
+      return sendJson(response, provider === 'brave' ? { type: 'search', web: { results } } : { results });
+    });
+    const kit = searchTools({ provider, url: server.url, apiKey: 'dummy-key' });
+    expect(await call(kit, 'web_search', { query })).toMatchObject(results);
   });
 
   test("Brave's format is asked for and read, and another reply is an error", async () => {

@@ -14,7 +14,8 @@ export function parseDocument(bytes: Uint8Array): unknown {
     return JSON.parse(text);
   } catch {
     try {
-      return parse(text, { merge: true, logLevel: 'error' });
+      // As in JSON, the last of two equal keys counts.
+      return parse(text, { merge: true, uniqueKeys: false, logLevel: 'error' });
     } catch (error) {
       throw new Error(`it is neither JSON nor YAML: ${messageOf(error).split(':\n')[0]}`);
     }
@@ -25,15 +26,18 @@ export function checkDocument(value: unknown): Node {
   const document = recordOf(value);
   if (document.swagger) throw new Error('it is Swagger 2.0. Convert it to OpenAPI 3');
   // YAML reads an unquoted 3.0 as the number 3.
-  if (/^3(\.[01](\.|$)|$)/.test(String(document.openapi))) return document;
-  throw new Error('it is not an OpenAPI 3.0 or 3.1 document, which has a field like "openapi: 3.1.0"');
+  if (/^3(\.[012](\.|$)|$)/.test(String(document.openapi))) return document;
+  throw new Error('it is not an OpenAPI 3.0, 3.1 or 3.2 document, which has a field like "openapi: 3.1.0"');
 }
 
 /** What a `$ref` names. Only the document itself is looked in, so that a reference can open no file or URL. */
 export function target(document: Node, ref: string): unknown {
-  if (!ref.startsWith('#/')) throw new Error(`"${ref}" lies outside the document. Bundle it into one file`);
+  const [address, pointer = ''] = ref.split('#');
+  const isOwn = !address || address === document.$self;
+  if (!isOwn || !pointer.startsWith('/'))
+    throw new Error(`"${ref}" lies outside the document. Bundle it into one file`);
   let node: unknown = document;
-  for (const token of ref.slice(2).split('/')) {
+  for (const token of pointer.slice(1).split('/')) {
     const key = decodeURIComponent(token).replaceAll('~1', '/').replaceAll('~0', '~');
     if (typeof node !== 'object' || node === null || !Object.hasOwn(node, key))
       throw new Error(`"${ref}" names nothing in the document`);
@@ -53,9 +57,10 @@ export function resolved(document: Node, value: unknown): Node {
   return node;
 }
 
-/** The first server's URL, which may be relative, with its variables at their defaults. */
-export function serverOf(document: Node): string {
-  const { url = '/', variables } = recordOf(listOf(document.servers)[0]);
+/** The URL of the first server of a document or an operation, which may be relative, with its variables at their defaults. */
+export function serverOf({ servers }: Node): string | undefined {
+  const { url, variables } = recordOf(listOf(servers)[0]);
+  if (url === undefined) return undefined;
   return String(url).replace(/\{([^{}]+)\}/g, (whole, name) =>
     String(recordOf(recordOf(variables)[name]).default ?? whole),
   );

@@ -4,13 +4,16 @@ import { isPerdureError, messageOf, passing } from '../../kernel/errors.js';
 import { misconfigured } from '../../kernel/options.js';
 import { credentialHeaders, credentialsSchema, secretsOf } from '../../net/credentials.js';
 import { isOutage } from '../../net/outage.js';
+import { foreignSchema } from '../../tool/schema.js';
 import { EFFECTS, type Tool, type Toolkit, tool } from '../../tool/tool.js';
-import { channelTo, effectOfMethod, exchange, httpUrl, REQUEST_OPTIONS, replyText } from '../exchange.js';
+import { channelTo, effectOfMethod, exchange, httpUrl, REQUEST_OPTIONS } from '../exchange.js';
 import { checkListed, governed, KIT_OPTIONS, MEGABYTE, parseOptions } from '../kit.js';
 import type { OpenApiToolsOptions, OperationOverride } from '../options.js';
+import { replyText } from '../reply.js';
 import { checkDocument, type Node, parseDocument, serverOf } from './document.js';
-import { type Operation, operationsOf, signatureOf, uniqueName } from './operations.js';
+import { type OnFlaw, type Operation, operationsOf, uniqueName } from './operations.js';
 import { requestFor } from './request.js';
+import { signatureOf } from './signature.js';
 
 const SUBJECT = 'openApiTools';
 const OVERRIDE = z.strictObject({ name: z.string(), description: z.string(), effect: z.enum(EFFECTS) }).partial();
@@ -25,8 +28,10 @@ const OPTIONS = {
   idempotencyHeader: z.union([z.string().regex(/^[\w-]+$/), z.literal(false)]).default('Idempotency-Key'),
 };
 const DOCUMENT_BYTES = 32 * MEGABYTE;
+const MOST_FLAWS_TOLD = 10;
 
 type Options = z.output<z.ZodObject<typeof OPTIONS>>;
+type Offered = Operation & OperationOverride & { name: string };
 
 /** A tool for each operation of an OpenAPI document. A file is read at once, and a URL when a turn first needs it. */
 export function openApiTools(given: OpenApiToolsOptions): Toolkit {
@@ -35,7 +40,8 @@ export function openApiTools(given: OpenApiToolsOptions): Toolkit {
   const secrets = secretsOf(options.credentials);
   if (typeof spec !== 'string' || !/^https?:\/\//i.test(spec)) {
     const load = (): unknown => (typeof spec === 'string' ? parseDocument(readFileSync(spec)) : spec);
-    const tools = explained(typeof spec === 'string' ? spec : '"spec"', () => toolsOf(load(), options));
+    const shown = typeof spec === 'string' ? spec : '"spec"';
+    const tools = explained(shown, () => toolsOf(shown, load(), options));
     return { kind: 'toolkit', secrets, tools: () => tools };
   }
 
@@ -60,7 +66,7 @@ async function download(url: URL, options: Options): Promise<Tool[]> {
     throw isOutage(error) ? passing(failure) : failure;
   });
   if (cut) throw misconfigured(SUBJECT, `${shown} is over 32 MB.`);
-  return explained(shown, () => toolsOf(parseDocument(body), options, url));
+  return explained(shown, () => toolsOf(shown, parseDocument(body), options, url));
 }
 
 function explained<Value>(what: string, work: () => Value): Value {
@@ -71,11 +77,41 @@ function explained<Value>(what: string, work: () => Value): Value {
   }
 }
 
-function toolsOf(parsed: unknown, options: Options, source?: URL): Tool[] {
+function toolsOf(shown: string, parsed: unknown, options: Options, source?: URL): Tool[] {
   const document = checkDocument(parsed);
-  const base = options.baseUrl ?? baseOf(document, source);
-  const all = operationsOf(document);
-  if (all.length === 0) throw new Error('it has no operations under "paths"');
+  const flaws = new Set<string>();
+  const all = operationsOf(document, (flaw) => flaws.add(flaw));
+  if (all.length === 0) throw new Error([...flaws][0] ?? 'it has no operations under "paths"');
+  const offered = offeredOf(all, options);
+  const baseFor = ({ server }: Operation): URL => options.baseUrl ?? baseOf(document, server, source);
+  // A fault in the document's own server is no single operation's.
+  const usual = offered.find(({ server }) => server === undefined);
+  if (usual) baseFor(usual);
+
+  const leftOut: string[] = [];
+  const tools = offered.flatMap((operation) => {
+    const { route, name } = operation;
+    const onFlaw = (flaw: string): void => void flaws.add(`In ${route}, ${flaw}`);
+    const build = (): Tool => toolOf(document, baseFor(operation), operation, options, onFlaw);
+    // One that was asked for by name must not go missing.
+    if (options.operations) return explained(route, build);
+    try {
+      return build();
+    } catch (error) {
+      flaws.add(`${route} is left out: ${messageOf(error)}`);
+      leftOut.push(name);
+      return [];
+    }
+  });
+  if (tools.length === 0 && leftOut.length > 0) throw new Error(summaryOf(flaws));
+  if (flaws.size > 0) process.emitWarning(`${SUBJECT}: parts of ${shown} cannot be used. ${summaryOf(flaws)}.`);
+  const { approval } = options;
+  const ofTools = Array.isArray(approval) ? approval.filter((name) => !leftOut.includes(name)) : approval;
+  return governed(SUBJECT, { ...options, approval: ofTools }, tools);
+}
+
+/** The operations that the options pick, each with its tool's name and its overrides. */
+function offeredOf(all: Operation[], options: Options): Offered[] {
   const namesOf = ({ id, route }: Operation): string[] => (id ? [id, route] : [route]);
   const overrides = new Map(Object.entries(options.overrides));
   checkListed(SUBJECT, 'operations', options.operations ?? [], all.flatMap(namesOf));
@@ -83,7 +119,7 @@ function toolsOf(parsed: unknown, options: Options, source?: URL): Tool[] {
 
   // All are named, so that a tool's name does not depend on which others are offered.
   const taken = new Set<string>();
-  const tools = all.flatMap((operation) => {
+  return all.flatMap((operation) => {
     const override = overrides.get(operation.route) ?? overrides.get(operation.id ?? operation.route) ?? {};
     // Of an id in another script, a name would keep nothing.
     const wish =
@@ -91,40 +127,45 @@ function toolsOf(parsed: unknown, options: Options, source?: URL): Tool[] {
     const name = uniqueName(override.name ?? (options.name ? `${options.name}_${wish}` : wish), taken);
     taken.add(name);
     if (options.operations && !namesOf(operation).some((each) => options.operations?.includes(each))) return [];
-    return explained(operation.route, () => toolOf(document, base, { ...operation, ...override, name }, options));
+    return { ...operation, ...override, name };
   });
-  return governed(SUBJECT, options, tools);
 }
 
-/** A document that was fetched could name any server, and would have the credentials sent there. */
-function baseOf(document: Node, source: URL | undefined): URL {
-  const server = serverOf(document);
-  const base = httpUrl.safeParse(URL.canParse(server, source?.href) ? new URL(server, source).href : '').data;
+function summaryOf(flaws: Set<string>): string {
+  const told = [...flaws].slice(0, MOST_FLAWS_TOLD);
+  return [...told, ...(flaws.size > told.length ? [`There are ${flaws.size - told.length} more`] : [])].join('. ');
+}
+
+/**
+ * A document that was fetched could name any server, and would have the credentials sent there. A file has no address,
+ * so there an operation's relative server is read against the document's.
+ */
+function baseOf(document: Node, own: string | undefined, source: URL | undefined): URL {
+  const usual = serverOf(document) ?? '/';
+  const server = own ?? usual;
+  const against = source?.href ?? (URL.canParse(usual) ? usual : undefined);
+  const base = httpUrl.safeParse(URL.canParse(server, against) ? new URL(server, against).href : '').data;
   if (!base) throw new Error('it gives no whole URL in "servers". Set "baseUrl"');
   if (source && base.origin !== source.origin)
     throw new Error(`it names a server on another origin, ${base.origin}. If that is right, set it as "baseUrl"`);
   return base;
 }
 
-function toolOf(
-  document: Node,
-  base: URL,
-  operation: Operation & OperationOverride & { name: string },
-  options: Options,
-): Tool {
+function toolOf(document: Node, base: URL, operation: Offered, options: Options, onFlaw: OnFlaw): Tool {
   const { name, description, method, effect = effectOfMethod(method) } = operation;
   const { credentials, idempotencyHeader } = options;
   const keyHeader = effect !== 'read' && idempotencyHeader ? idempotencyHeader.toLowerCase() : undefined;
   const ownHeaders = [keyHeader, ...Object.keys(credentialHeaders(credentials))];
-  const signature = signatureOf(document, operation, (place, parameter) => {
+  const isSupplied = (place: string, parameter: string): boolean => {
     if (place === 'query') return Object.hasOwn(credentials.query ?? {}, parameter);
     return place !== 'path' && ownHeaders.includes(place === 'cookie' ? place : parameter.toLowerCase());
-  });
+  };
+  const signature = signatureOf(document, operation, isSupplied, onFlaw);
   const channel = channelTo(SUBJECT, base, options);
   return tool<Node>({
     name,
     description,
-    input: signature.input,
+    input: foreignSchema(signature.input),
     effect,
     untrusted: true,
     async execute(args, { signal, idempotencyKey }) {

@@ -1,34 +1,36 @@
 import { PerdureError } from '../../kernel/errors.js';
-import { asText, isRecord } from '../../kernel/json.js';
+import { asText } from '../../kernel/json.js';
 import type { HttpRequest } from '../../net/request.js';
-import { type Node, recordOf } from './document.js';
-import { type Operation, type Parameter, type Signature, styleOf } from './operations.js';
+import { effectOfMethod } from '../exchange.js';
+import type { Node } from './document.js';
+import { encodeBody, mediaText } from './media.js';
+import type { Operation } from './operations.js';
+import type { Parameter, Signature } from './signature.js';
+import { encode, formPairs, itemsOf, pathText } from './styles.js';
 
-type Styled = Pick<Parameter, 'name' | 'style' | 'explode'>;
-type Body = { type: string; bytes: string | Uint8Array };
-
-const DELIMITERS: Record<string, string> = { spaceDelimited: '%20', pipeDelimited: '%7C' };
+type Given = [Parameter, unknown];
 
 /** Puts each argument in its place, encoded so that no value can reach into another part of the request. */
 export async function requestFor(
   base: URL,
-  { method, path }: Operation,
+  operation: Operation,
   signature: Signature,
   args: Node,
 ): Promise<Pick<HttpRequest, 'method' | 'url' | 'headers' | 'body'>> {
-  const given = (place: string): [Parameter, unknown][] =>
+  const given = (place: string): Given[] =>
     signature.parameters
       .filter((each) => each.place === place && Object.hasOwn(args, each.argument) && args[each.argument] !== null)
-      .map((each) => [each, each.json ? JSON.stringify(args[each.argument]) : args[each.argument]]);
+      .map((each) => [each, each.media ? mediaText(each.media, args[each.argument]) : args[each.argument]]);
 
   const url = new URL(base);
   // Some documents tell two operations on one path apart by a fragment, or fix a query in the path.
-  const [, template = '', fixedQuery] = /^([^?#]*)(?:\?([^#]*))?/.exec(path) ?? [];
-  url.pathname = base.pathname.replace(/\/$/, '') + filledPath(template, given('path'));
+  const [, template = '', fixedQuery] = /^([^?#]*)(?:\?([^#]*))?/.exec(operation.path) ?? [];
+  url.pathname = base.pathname.replace(/\/$/, '') + filledPath(operation, template, given('path'));
   const query = given('query').flatMap((pair) => formPairs(...pair));
-  url.search = [base.search.slice(1), fixedQuery, ...query].filter(Boolean).join('&');
+  const wholeQuery = given('querystring').map(([{ media }, text]) => (media?.kind === 'form' ? text : encode(text)));
+  url.search = [base.search.slice(1), fixedQuery, ...query, ...wholeQuery].filter(Boolean).join('&');
 
-  const cookies = given('cookie').flatMap((pair) => formPairs(...pair));
+  const cookies = given('cookie').flatMap((pair) => cookiePairs(...pair));
   const body = signature.body && args.body !== undefined ? await encodeBody(signature.body, args.body) : undefined;
   const headers = {
     accept: 'application/json, */*;q=0.5',
@@ -36,30 +38,27 @@ export async function requestFor(
     ...(cookies.length > 0 && { cookie: cookies.join('; ') }),
     ...(body && { 'content-type': body.type }),
   };
-  return { method, url, headers, body: body?.bytes };
+  return { method: operation.method, url, headers, body: body?.bytes };
 }
 
-function filledPath(template: string, values: [Parameter, unknown][]): string {
+function filledPath({ method, parentRoute }: Operation, template: string, values: Given[]): string {
   const fill = (_whole: string, name: string): string => {
     const pair = values.find(([parameter]) => parameter.name === name);
     return pair ? pathText(...pair) : '';
   };
-  const segments = template.split('/').map((segment) => {
+  const segments = template.split('/').map((segment, index, all) => {
     const filled = segment.replace(/\{([^{}]+)\}/g, fill);
     // No encoding protects these: they would turn "delete this pet" into "delete all pets".
     if (filled === segment || !/^\.{0,2}$/.test(filled)) return filled;
-    throw new PerdureError('invalid_input', `${segment} cannot be empty, "." or "..".`);
+    // This is how GitHub lists the root of a repository.
+    const readsRoot = filled === '' && index === all.length - 1 && effectOfMethod(method) === 'read';
+    if (!readsRoot) throw new PerdureError('invalid_input', `${segment} cannot be empty, "." or "..".`);
+    // The other operation may not be offered, or may need approval.
+    if (parentRoute)
+      throw new PerdureError('invalid_input', `${segment} cannot be empty: that is another operation, ${parentRoute}.`);
+    return filled;
   });
   return segments.join('/');
-}
-
-function pathText({ name, style, explode }: Styled, value: unknown): string {
-  const items = itemsOf(value, explode, encode);
-  if (style === 'label') return `.${items.join(explode ? '.' : ',')}`;
-  if (style !== 'matrix') return items.join(',');
-  return formPairs({ name, style, explode }, value)
-    .map((pair) => `;${pair}`)
-    .join('');
 }
 
 function headerText({ argument, explode }: Parameter, value: unknown): string {
@@ -68,44 +67,11 @@ function headerText({ argument, explode }: Parameter, value: unknown): string {
   throw new PerdureError('invalid_input', `"${argument}" goes in a header, so it can hold only printable ASCII.`);
 }
 
-/** The `name=value` pairs of a query, a cookie or a form. */
-function formPairs({ name, style, explode }: Styled, value: unknown): string[] {
-  if (style === 'deepObject') return deepPairs(name, value);
-  const items = itemsOf(value, explode, encode);
-  if (explode) return isRecord(value) ? items : items.map((item) => `${encode(name)}=${item}`);
-  return [`${encode(name)}=${items.join(DELIMITERS[style] ?? ',')}`];
-}
-
-function deepPairs(name: string, value: unknown): string[] {
-  if (typeof value !== 'object' || value === null) return [`${encode(name)}=${encode(value ?? '')}`];
-  return Object.entries(value).flatMap(([key, each]) => deepPairs(`${name}[${key}]`, each));
-}
-
-function itemsOf(value: unknown, explode: boolean, write: (value: unknown) => string): string[] {
-  if (!isRecord(value)) return [value].flat().map((item) => write(item));
-  return Object.entries(value).map(([key, each]) => write(key) + (explode ? '=' : ',') + write(each));
-}
-
-function encode(value: unknown): string {
-  return encodeURIComponent(asText(value));
-}
-
-async function encodeBody({ type, encoding }: NonNullable<Signature['body']>, value: unknown): Promise<Body> {
-  if (/json|^\*/.test(type))
-    return { type: type.includes('*') ? 'application/json' : type, bytes: JSON.stringify(value) };
-  if (!type.includes('form')) return { type, bytes: asText(value) };
-  const fields = Object.entries(recordOf(value)).filter(([, each]) => each !== null);
-  if (!type.startsWith('multipart/')) {
-    const pairs = fields.flatMap(([name, each]) => {
-      const rule = recordOf(encoding[name]);
-      // With no style given, an object in a form is JSON.
-      const isJson = isRecord(each) && rule.style === undefined && rule.explode === undefined;
-      return formPairs({ name, ...styleOf(rule, 'query') }, isJson ? JSON.stringify(each) : each);
-    });
-    return { type, bytes: pairs.join('&') };
-  }
-  const form = new FormData();
-  for (const [name, each] of fields) for (const item of [each].flat()) form.append(name, asText(item));
-  const encoded = new Response(form);
-  return { type: String(encoded.headers.get('content-type')), bytes: new Uint8Array(await encoded.arrayBuffer()) };
+/** The `cookie` style escapes nothing. */
+function cookiePairs(parameter: Parameter, value: unknown): string[] {
+  if (parameter.style !== 'cookie') return formPairs(parameter, value);
+  const pairs = formPairs(parameter, value, asText);
+  if (pairs.every((pair) => /^[\x20-\x7e]*$/.test(pair) && !pair.includes(';'))) return pairs;
+  const problem = `"${parameter.argument}" goes in a cookie, so it can hold only printable ASCII, and no ";".`;
+  throw new PerdureError('invalid_input', problem);
 }

@@ -1,13 +1,30 @@
+import { messageOf } from '../../kernel/errors.js';
 import { isRecord } from '../../kernel/json.js';
+import { asParentOf, formAdvice, parentAdvice } from './discriminator.js';
 import { listOf, type Node, recordOf, target } from './document.js';
+import type { OnFlaw } from './operations.js';
+import { readOnlyFields } from './parts.js';
 
 // Keywords whose value is a schema or a list of them, and those whose value is a map of them.
-const NESTING = /^(items|prefixItems|contains|additionalProperties|propertyNames|(all|any|one)Of|not|if|then|else)$/;
+const NESTING = /^(items|prefixItems|contains|additionalProperties|propertyNames|not|if|then|else)$/;
 const MAPPING = /^(properties|patternProperties|dependentSchemas)$/;
-// The rest, such as `xml` and `discriminator`, mean nothing to a model, and some providers refuse them.
+const COMBINING = /^(all|any|one)Of$/;
+// The rest, such as `xml`, mean nothing to a model, and some providers refuse them.
 const PLAIN = /^(type|enum|const|format|description|default|required|dependentRequired|pattern|uniqueItems)$/;
 const NUMERIC = /^(multipleOf|(min|max)(imum|Length|Items|Properties|Contains)|exclusiveM(in|ax)imum)$/;
 const MOST_INLINED = 100;
+
+/** Where a schema stands. */
+interface Place {
+  /** The references that are being written out. */
+  open: readonly string[];
+  /** The fields that another schema for the same value marks read-only. */
+  readOnly: readonly string[];
+  /** The reference through which this value's schema was reached. */
+  via?: string;
+  /** It is a part of an `allOf`, so `via` extends it. */
+  isPart?: boolean;
+}
 
 /**
  * Turns one operation's schemas into JSON Schema 2020-12. References are written out, which every provider can read,
@@ -16,56 +33,66 @@ const MOST_INLINED = 100;
 export class SchemaConverter {
   readonly definitions: Node = {};
   readonly #document: Node;
+  readonly #onFlaw: OnFlaw;
   readonly #names = new Map<string, string>();
   #inlined = 0;
 
-  constructor(document: Node) {
+  constructor(document: Node, onFlaw: OnFlaw) {
     this.#document = document;
+    this.#onFlaw = onFlaw;
   }
 
-  /** `open` holds the references that are being written out. */
-  convert(schema: unknown, open: readonly string[] = []): unknown {
-    if (Array.isArray(schema)) return schema.map((each) => this.convert(each, open));
+  convert(schema: unknown, place: Place = { open: [], readOnly: [] }): unknown {
+    if (Array.isArray(schema)) return schema.map((each) => this.convert(each, place));
     if (!isRecord(schema)) return schema ?? {};
-    const given = this.#withoutReadOnly(schema);
+    const { open, via } = place;
+    const readOnly = [...new Set([...place.readOnly, ...readOnlyFields(this.#document, schema)])];
+    const inner = (each: unknown): unknown => this.convert(each, { open, readOnly: [] });
     const own: Node = {};
-    for (const [keyword, value] of Object.entries(given)) {
+    for (const [keyword, value] of Object.entries(without(schema, readOnly))) {
       if (PLAIN.test(keyword) || NUMERIC.test(keyword)) own[keyword] = value;
-      else if (NESTING.test(keyword)) own[keyword] = this.convert(value, open);
+      else if (NESTING.test(keyword)) own[keyword] = inner(value);
+      else if (COMBINING.test(keyword)) own[keyword] = this.#combined(schema, keyword, { open, readOnly, via });
       else if (MAPPING.test(keyword)) {
-        const entries = Object.entries(recordOf(value)).map(([name, each]) => [name, this.convert(each, open)]);
+        const entries = Object.entries(recordOf(value)).map(([name, each]) => [name, inner(each)]);
         own[keyword] = Object.fromEntries(entries);
       }
     }
     modernise(own);
-    const whole = typeof given.$ref === 'string' ? joined(this.#follow(given.$ref, open), own) : own;
-    return given.nullable === true ? orNull(whole) : whole;
+    const { $ref, nullable } = schema;
+    const whole = typeof $ref === 'string' ? joined(this.#follow($ref, { ...place, readOnly }), own) : own;
+    return advised(nullable === true ? orNull(whole) : whole, parentAdvice(schema));
   }
 
-  #follow(ref: string, open: readonly string[]): unknown {
-    if (!open.includes(ref) && this.#inlined++ < MOST_INLINED)
-      return this.convert(target(this.#document, ref), [...open, ref]);
-    let name = this.#names.get(ref);
+  #combined(schema: Node, keyword: string, place: Place): unknown[] {
+    const members = [schema[keyword]].flat();
+    if (keyword === 'allOf') return members.map((part) => this.convert(part, { ...place, isPart: true }));
+    return members.map((form) => advised(this.convert(form, place), formAdvice(this.#document, schema, form)));
+  }
+
+  #follow(ref: string, { open, readOnly, via, isPart }: Place): unknown {
+    let referred: unknown;
+    try {
+      referred = target(this.#document, ref);
+    } catch (error) {
+      this.#onFlaw(`a field takes any value, since ${messageOf(error)}`);
+      return {};
+    }
+    const parent = isPart && via ? asParentOf(via, referred) : undefined;
+    // A parent without its union is another schema, so meeting it inside the union is no cycle.
+    const key = parent ? `${ref} as parent` : ref;
+    const schema = parent ?? referred;
+    if (!open.includes(key) && this.#inlined++ < MOST_INLINED)
+      return this.convert(schema, { open: [...open, key], readOnly, via: ref });
+
+    const variant = JSON.stringify([key, readOnly.toSorted()]);
+    let name = this.#names.get(variant);
     if (!name) {
       name = `${ref.replace(/.*\//, '').replace(/\W/g, '_')}_${this.#names.size + 1}`;
-      this.#names.set(ref, name);
-      this.definitions[name] = this.convert(target(this.#document, ref), [ref]);
+      this.#names.set(variant, name);
+      this.definitions[name] = this.convert(schema, { open: [key], readOnly, via: ref });
     }
     return { $ref: `#/$defs/${name}` };
-  }
-
-  /** The server sets such fields, so a request leaves them out even if they are required. */
-  #withoutReadOnly(schema: Node): Node {
-    const isReadOnly = ({ readOnly, $ref }: Node): boolean =>
-      readOnly === true || (typeof $ref === 'string' && recordOf(target(this.#document, $ref)).readOnly === true);
-    const entries = Object.entries(recordOf(schema.properties));
-    const dropped = entries.filter(([, each]) => isReadOnly(recordOf(each))).map(([name]) => name);
-    if (dropped.length === 0) return schema;
-    return {
-      ...schema,
-      properties: Object.fromEntries(entries.filter(([name]) => !dropped.includes(name))),
-      required: listOf(schema.required).filter((name) => !dropped.includes(String(name))),
-    };
   }
 }
 
@@ -80,6 +107,8 @@ function modernise(schema: Node): void {
     else delete schema[keyword];
   }
   if (!Array.isArray(schema.required)) delete schema.required;
+  // Generators write an empty one for values that they hide.
+  if (listOf(schema.enum).length === 0) delete schema.enum;
   try {
     new RegExp(String(schema.pattern), 'u');
   } catch {
@@ -92,6 +121,22 @@ function joined(referred: unknown, own: Node): Node {
   const annotatesOnly = Object.keys(own).every((keyword) => keyword === 'description' || keyword === 'default');
   if (annotatesOnly && isRecord(referred)) return { ...referred, ...own };
   return { ...own, allOf: [referred, ...listOf(own.allOf)] };
+}
+
+function advised(schema: unknown, advice: string | undefined): unknown {
+  if (!advice || !isRecord(schema)) return schema;
+  return { ...schema, description: [advice, schema.description].filter(Boolean).join(' ') };
+}
+
+function without(schema: Node, fields: readonly string[]): Node {
+  if (fields.length === 0) return schema;
+  const { properties, required } = schema;
+  const kept = Object.entries(recordOf(properties)).filter(([name]) => !fields.includes(name));
+  return {
+    ...schema,
+    ...(isRecord(properties) && { properties: Object.fromEntries(kept) }),
+    required: Array.isArray(required) ? required.filter((name) => !fields.includes(name)) : undefined,
+  };
 }
 
 function orNull(schema: Node): Node {
