@@ -96,6 +96,19 @@ describe('agents', () => {
       },
     }));
 
+  test('what a tool wrote is there after a wait, though its result was too long to store', async () => {
+    const provider = await scripted([call('pick', lamp), call('pay', lamp), 'Sold.']);
+    const pick = tool('pick', (_, { state }) => {
+      state.set('basket', 'full');
+      return 'x'.repeat(5000);
+    });
+    const agent = llmAgent(provider.url, { instruction: 'Basket: {basket?}', tools: [pick, pay(() => {})] });
+    const define = () => fromAdk(agent, { name: 'agent', tools: { pay: { approval: true } } });
+    await (await adapted(define, 'Go.', { limits: { resultBytes: 2000 } })).answer(approve);
+    expect(said(provider.requests[2])).toContain('The result was cut');
+    expect(instructionOf(provider.requests[2])).toContain('Basket: full');
+  });
+
   test("a tool's data cannot pass for the adapter's own marks", () =>
     compare({
       script: [call('fetch', lamp), call('pay', lamp), 'Sold.'],
@@ -318,14 +331,13 @@ describe('callbacks and plugins', () => {
 describe('approval rules', () => {
   const deploy = (act, parameters) => tool('deploy', (args) => act(args), { parameters });
 
-  test('a predicate and a person see normalised arguments and defaults', async () => {
+  test('a predicate sees normalised arguments and defaults', () => {
     const parameters = z.object({ to: z.string().toLowerCase(), force: z.boolean().default(true) });
-    const { asked } = await compare({
+    return compare({
       script: [call('deploy', { to: 'Production' }), 'Done.'],
       make: ({ url, act }) => llmAgent(url, { tools: [deploy(act, parameters)] }),
       options: { tools: { deploy: { approval: ({ to, force }) => to === 'production' && force } } },
     });
-    expect(asked[0].args).toEqual({ to: 'production', force: true });
   });
 
   test('a transform is seen by the predicate, and applied only once', () =>
@@ -763,6 +775,32 @@ describe('workflows', () => {
       },
     });
   });
+
+  test('what a node emitted and set on its context is there in a replay', () =>
+    compare({
+      script: ['Seen.'],
+      read: lastOutput,
+      make({ url, act }) {
+        const quiet = noting(act, 'quiet', (_, context) => {
+          context.emit(createEvent({ author: 'quiet', actions: { stateDelta: { note: 'emitted' } } }));
+          context.output = lamp;
+        });
+        const edges = [['START', quiet, pay(act), llmAgent(url, { instruction: '{note}' })]];
+        return new Workflow({ name: 'flow', edges });
+      },
+    }));
+
+  test('a node that timed out is not run again, and does not keep the session from waiting', () =>
+    compare({
+      script: [],
+      unordered: true,
+      read: lastOutput,
+      make({ act }) {
+        const stuck = named('stuck', () => new Promise(() => act('stuck')), { timeout: 0.02 });
+        const main = (context) => context.runNode(stuck).catch(({ message }) => ({ item: message }));
+        return new Workflow({ name: 'flow', edges: [['START', named('main', main), pay(act)]] });
+      },
+    }));
 
   test("a workflow that is an agent's tool can ask", () =>
     compare({

@@ -6,7 +6,7 @@ import {
   REQUEST_CREDENTIAL_FUNCTION_CALL_NAME,
   State,
 } from '@google/adk';
-import { isRecord, type Json, messageOf, toJson } from '../adapter.js';
+import { isRecord, type Json, messageOf, REDACTED, toJson } from '../adapter.js';
 
 /** What may be logged of a request for a credential. */
 export type CredentialRequest = { credentialKey: string; authScheme: Json; authUri?: string };
@@ -71,7 +71,7 @@ export class Credentials {
   }
 
   redactText(text: string): string {
-    return [...this.#secrets].reduce((clean, secret) => clean.replaceAll(secret, '[redacted]'), text);
+    return [...this.#secrets].reduce((clean, secret) => clean.replaceAll(secret, REDACTED), text);
   }
 
   #holdsSecret(value: unknown): boolean {

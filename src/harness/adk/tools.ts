@@ -1,4 +1,4 @@
-import { type Context, isAgentTool, NodeTool, ToolConfirmation } from '@google/adk';
+import { type Context, isAgentTool, isFunctionTool, NodeTool, ToolConfirmation } from '@google/adk';
 import {
   type ForeignToolCall,
   isRecord,
@@ -11,7 +11,7 @@ import {
 import { type Attempt, actionsOf, applyActions, attempt, readAttempt } from './attempt.js';
 import { at, keyAt, type PassedCall, type Place } from './place.js';
 import { askForCredential, askToConfirm } from './requests.js';
-import { approvalOf, normalised, ruleOf } from './rules.js';
+import { ruleOf } from './rules.js';
 
 type Args = Record<string, unknown>;
 type Execute = (args: Args) => Promise<unknown>;
@@ -85,8 +85,9 @@ async function runOnce(
         throw credentials.redactError(error);
       }
     });
-  const rule: ToolRule = { subAgent, approval: confirm || approvalOf(place, name, tool) };
-  const outcome = await turn.tool({ key, name, args: normalised(tool, args), rule, run });
+  const rule: ToolRule = { subAgent, approval: confirm || ruleOf(place, name)?.approval };
+  const parse = (given: Json): unknown => isFunctionTool(tool) && Reflect.get(tool, 'parameters')?.parse?.(given);
+  const outcome = await turn.tool({ key, name, args, rule, parse, run });
 
   // A failure has no room for what the tool wrote, and a result that was cut has lost it.
   if (!subAgent && (outcome.cutFromBytes || turn.thrownBy(outcome))) {
@@ -101,7 +102,7 @@ async function runOnce(
 /** For work that is no tool in ADK, but is one to the gate. */
 export async function callAsTool(place: Place, agent: string, call: ForeignToolCall): Promise<Json | undefined> {
   const { name, args } = call;
-  const rule = { approval: approvalOf(place, name) };
+  const rule = { approval: ruleOf(place, name)?.approval };
   return resultOf(place, await place.run.turn.tool({ ...call, key: keyAt(place, `${agent}/${name}`, args), rule }));
 }
 
