@@ -1,11 +1,21 @@
 import { AIMessage } from '@langchain/core/messages';
 import { FakeLLM } from '@langchain/core/utils/testing';
-import { Annotation, Command, END, interrupt, MessagesAnnotation, START, StateGraph } from '@langchain/langgraph';
+import {
+  Annotation,
+  Command,
+  END,
+  entrypoint,
+  interrupt,
+  MessagesAnnotation,
+  START,
+  StateGraph,
+  task,
+} from '@langchain/langgraph';
 import { createAgent, humanInTheLoopMiddleware, ToolMessage, tool } from 'langchain';
 import { fromLangChain } from 'perdure/langchain';
 import { fromLangGraph } from 'perdure/langgraph';
 import { crashAtEveryCommit } from 'perdure/testing';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
 import { eventsOf, latch, openRuntime } from '../support/runtime.js';
 import { sqliteDb } from '../support/stores.js';
@@ -61,10 +71,29 @@ test.each([
   ],
   [{ decision: 'failed' }, ['draft', 'mail'], { status: 'failed' }],
 ])('a cut node is in doubt, and a person settles it: %j', async (answer, expectedRuns, ending) => {
+  const stderr = vi.spyOn(console, 'error');
+  onTestFinished(() => stderr.mockRestore());
   const { runs, session } = await cutInMail();
   expect(await answerNext(session, answer)).toMatchObject({ kind: 'in_doubt', tool: 'inner/mail' });
   expect(await session.settled()).toMatchObject(ending);
   expect(runs).toEqual(expectedRuns);
+  expect(stderr).not.toHaveBeenCalled();
+});
+
+test('a cut task that a person marks as done returns their result', async () => {
+  const db = sqliteDb();
+  const running = latch();
+  const mail = task('mail', () => new Promise(() => running.open()));
+  const flow = entrypoint('flow', async () => `Mail ${await mail()}.`);
+  const agents = [fromLangGraph(flow, { name: 'g' })];
+  const first = await openRuntime({ db, agents });
+  const { id } = await first.start('g', 'Go.');
+  await running.opened;
+  await first.close({ graceSeconds: 0 });
+  const session = await (await openRuntime({ db, agents })).session(id);
+  expect(await answerNext(session, { decision: 'retry' })).toMatchObject({ tool: 'flow' });
+  expect(await answerNext(session, { decision: 'done', result: 'sent' })).toMatchObject({ tool: 'flow/mail' });
+  expect((await session.settled()).output).toBe('Mail sent.');
 });
 
 test('a cut node that is repeatable runs again unasked', async () => {

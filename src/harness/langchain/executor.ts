@@ -1,11 +1,14 @@
-import { AIMessage, type BaseMessage, getBufferString, HumanMessage } from '@langchain/core/messages';
-import { asText, type Definition, harness, isRecord, type PastTurn } from '../adapter.js';
+import { mergeConfigs } from '@langchain/core/runnables';
+import { type Definition, harness, isRecord, type Json, partsOf, partsProblem } from '../adapter.js';
 import type { LangGraphOptions } from '../langgraph/graph.js';
 import { intercepted } from '../langgraph/intercept.js';
+import type { Run } from '../langgraph/types.js';
+import { Attachments } from './attachments.js';
+import { checkMemory, type Memory, recall } from './memory.js';
 
 interface Executor {
   tools: { name: string }[];
-  memory?: unknown;
+  memory?: Memory;
   invoke(input: unknown, config: object): Promise<unknown>;
 }
 
@@ -15,32 +18,35 @@ export function isExecutor(value: unknown): value is Executor {
 
 /** An executor keeps nothing, so it runs again from its top while the log answers its finished calls. */
 export function executorHarness(executor: Executor, options: Omit<LangGraphOptions, 'repeatable'>): Definition {
-  const { config = {}, otherTools = [], output = (result) => result.output, ...rest } = options;
-  // Its memory would be shared by every session and lost with the process. The log takes its place.
+  const { config = {}, otherTools = [], output, errors, ...rest } = options;
+  checkMemory(options.name, executor.memory);
   const forgetful: Executor = Object.assign(Object.create(executor), { memory: undefined });
-  const memoryKey = (isRecord(executor.memory) && executor.memory.memoryKey) || 'chat_history';
-  const asString = isRecord(executor.memory) && executor.memory.returnMessages === false;
-  const own = Array.isArray(config.callbacks) ? config.callbacks : [];
   return harness({
     ...rest,
     kind: 'langchain',
     takesSignals: false,
     toolNames: [...executor.tools.map(({ name }) => name), ...otherTools],
+    inputProblem: partsProblem,
     async run(turn) {
-      const messages = turn.history.flatMap(messagesOf);
-      const input = {
-        [String(memoryKey)]: asString ? getBufferString(messages) : messages,
-        ...(isRecord(turn.input) ? structuredClone(turn.input) : { input: turn.input }),
+      const attachments = new Attachments();
+      const variables = {
+        ...recall(executor.memory, turn.history, attachments),
+        ...variablesOf(turn.input, turn.number, attachments),
       };
-      const result = await intercepted({ turn }, (guard) =>
-        forgetful.invoke(input, { ...config, callbacks: [...own, guard], signal: turn.signal }),
+      const run: Run = { turn, errors, retry: options.retry, beforeModel: (messages) => attachments.expand(messages) };
+      const result = await intercepted(run, mergeConfigs(config, { signal: turn.signal }), (guarded) =>
+        forgetful.invoke(variables, guarded),
       );
-      return isRecord(result) ? output(result) : result;
+      if (!isRecord(result)) return result;
+      if (!output) return result.output;
+      if (result.output !== undefined) turn.keep(result.output);
+      return output(result);
     },
   });
 }
 
-function messagesOf({ input, output }: PastTurn): BaseMessage[] {
-  const asked = new HumanMessage(asText(isRecord(input) ? (input.input ?? input) : input));
-  return output === undefined ? [asked] : [asked, new AIMessage(asText(output))];
+function variablesOf(input: Json, turn: number, attachments: Attachments): object {
+  if (isRecord(input)) return structuredClone(input);
+  const parts = partsOf(input);
+  return { input: parts ? attachments.textOf(parts, turn, { needed: true }) : input };
 }

@@ -1,6 +1,5 @@
 import { BaseMessage } from '@langchain/core/messages';
 import type { RunnableConfig } from '@langchain/core/runnables';
-import { StructuredTool } from '@langchain/core/tools';
 import {
   ADAPTER_OPTIONS,
   type AdapterOptions,
@@ -8,10 +7,14 @@ import {
   type Definition,
   harness,
   isRecord,
+  type Json,
   misconfigured,
   subjectOf,
 } from '../adapter.js';
-import { type Graph, GraphRun, type GraphSetup } from './run.js';
+import { checkErrors } from './errors.js';
+import { graphInputProblem } from './input.js';
+import { GraphRun, type GraphSetup } from './run.js';
+import { type Graph, hasRetryPolicy, isGraph, onlyDelegates, toolNamesOf } from './shape.js';
 import { graphFold } from './state.js';
 
 export type { Graph };
@@ -26,6 +29,10 @@ export interface LangGraphOptions extends AdapterOptions {
   otherTools?: readonly string[];
   /** Passed to each run, such as `recursionLimit` or `configurable`. */
   config?: RunnableConfig & { context?: unknown };
+  /** Your own error classes that a retry rule or a `catch` tests for, so that a replay in a new process can rebuild them. */
+  errors?: readonly (abstract new (
+    ...args: never[]
+  ) => Error)[];
   /** Makes the output from the final state. By default it is the last message's text, or the state if it has none. */
   output?(state: Record<string, unknown>): unknown;
 }
@@ -33,24 +40,31 @@ export interface LangGraphOptions extends AdapterOptions {
 /** Runs a compiled graph in sessions. Each session is one thread, whose checkpoints are in its log. */
 export function fromLangGraph(graph: Graph, options: LangGraphOptions): Definition {
   const subject = subjectOf('Graph', options);
-  checkKeys(subject, options, [...ADAPTER_OPTIONS, 'repeatable', 'otherTools', 'config', 'output']);
+  checkKeys(subject, options, [...ADAPTER_OPTIONS, 'repeatable', 'otherTools', 'config', 'errors', 'output']);
+  checkErrors(subject, options.errors);
   if (!isGraph(graph)) throw misconfigured(subject, 'expected a compiled graph. Call .compile() on it first.');
   const { repeatable = [], ...rest } = options;
   if (repeatable !== true && !Array.isArray(repeatable))
     throw misconfigured(subject, '"repeatable" must be a list of node names, or true.');
   const isRepeatable = (path: string[]): boolean =>
     repeatable === true || repeatable.includes(path.at(-1) ?? '') || onlyDelegates(graph, path);
-  return graphHarness({ graph, entry: graph, isRepeatable }, { ...rest, kind: 'langgraph' });
+  const handlesFailures = (path: string[]): boolean => hasRetryPolicy(graph, path);
+  const inputProblem = (input: Json): string | undefined => graphInputProblem(graph, input);
+  return graphHarness(
+    { graph, entry: graph, isRepeatable, handlesFailures },
+    { ...rest, kind: 'langgraph', inputProblem },
+  );
 }
 
 export function graphHarness(
-  setup: Omit<GraphSetup, 'config'>,
+  setup: Omit<GraphSetup, 'config' | 'errors' | 'retry'>,
   {
     config = {},
     output = outputOf,
     otherTools = [],
+    errors,
     ...options
-  }: Omit<LangGraphOptions, 'repeatable'> & { kind: string },
+  }: Omit<LangGraphOptions, 'repeatable'> & { kind: string; inputProblem(input: Json): string | undefined },
 ): Definition {
   return harness({
     toolNames: toolNamesOf(setup.graph)?.concat(otherTools),
@@ -58,41 +72,13 @@ export function graphHarness(
     takesSignals: false,
     fold: graphFold,
     async run(turn) {
-      const state = await new GraphRun(turn, { ...setup, config }).run();
+      const state = await new GraphRun(turn, { ...setup, config, errors, retry: options.retry }).run();
       return isRecord(state) ? output(state) : state;
     },
   });
 }
 
-export function isGraph(value: unknown): value is Graph {
-  return isRecord(value) && value.lg_is_pregel === true;
-}
-
 function outputOf(state: Record<string, unknown>): unknown {
   const last = Array.isArray(state.messages) ? state.messages.at(-1) : undefined;
   return state.structuredResponse ?? (BaseMessage.isInstance(last) ? last.text : state);
-}
-
-function bodiesOf(graph: Graph): Map<string, unknown> {
-  return new Map(Object.entries(graph.nodes).map(([name, node]) => [name, node?.bound]));
-}
-
-function toolsOf(body: unknown): unknown[] | undefined {
-  return isRecord(body) && Array.isArray(body.tools) && 'handleToolErrors' in body ? body.tools : undefined;
-}
-
-/** Whether the node is a subgraph, or a tool node whose every tool passes the gate. */
-function onlyDelegates(graph: Graph, path: string[]): boolean {
-  const body = path.reduce<unknown>((outer, name) => (isGraph(outer) ? bodiesOf(outer).get(name) : undefined), graph);
-  return isGraph(body) || (toolsOf(body)?.every((tool) => tool instanceof StructuredTool) ?? false);
-}
-
-/** Undefined if the graph has no tool node, since its own nodes then call tools that cannot be seen from outside. */
-function toolNamesOf(graph: Graph): string[] | undefined {
-  const names = [...bodiesOf(graph).values()].flatMap((body) =>
-    isGraph(body)
-      ? (toolNamesOf(body) ?? [])
-      : (toolsOf(body) ?? []).flatMap((tool) => (isRecord(tool) ? String(tool.name) : [])),
-  );
-  return names.length > 0 ? names : undefined;
 }

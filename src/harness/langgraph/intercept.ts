@@ -1,21 +1,26 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { BaseCallbackHandler } from '@langchain/core/callbacks/base';
 import { parseCallbackConfigArg } from '@langchain/core/callbacks/manager';
 import { BaseChatModel } from '@langchain/core/language_models/chat_models';
-import { ensureConfig, type RunnableConfig } from '@langchain/core/runnables';
+import { coerceMessageLikeToMessage } from '@langchain/core/messages';
+import {
+  ensureConfig,
+  mergeConfigs,
+  type RunnableConfig,
+  RunnableSequence,
+  RunnableToolLike,
+} from '@langchain/core/runnables';
 import { StructuredTool } from '@langchain/core/tools';
-import { type HarnessTurn, PerdureError } from '../adapter.js';
+import { Pregel } from '@langchain/langgraph/pregel';
+import { Guard, HandlerWatch } from './guard.js';
+import { inGateWords } from './model-failure.js';
 import { gateModel } from './models.js';
-import { gateTool } from './tools.js';
+import { isNodeRun, nodeOf } from './namespace.js';
+import { admitRunnable, gateTool } from './tools.js';
+import type { Run } from './types.js';
 
-/** One turn's run of LangChain code. */
-export interface Run {
-  turn: HarnessTurn<unknown>;
-  /** Is told of each gated call that a node makes. */
-  during?<Result>(node: string, call: () => Promise<Result>): Promise<Result>;
-}
+type Current = { run: Run; handlers: HandlerWatch; passed?: 'model' | 'tool'; streams?: boolean };
 
-const current = new AsyncLocalStorage<{ run: Run; passed?: 'model' | 'tool' }>();
+const current = new AsyncLocalStorage<Current>();
 let installed = false;
 
 /**
@@ -23,83 +28,106 @@ let installed = false;
  * and callbacks can watch a call but not answer it from the log. So the base classes are wrapped, as tracing libraries
  * do. Outside such a run they behave as before.
  */
-export function intercepted<Result>(run: Run, task: (guard: BaseCallbackHandler) => Promise<Result>): Promise<Result> {
+export async function intercepted<Result>(
+  run: Run,
+  config: RunnableConfig,
+  task: (config: RunnableConfig) => Promise<Result>,
+): Promise<Result> {
   if (!installed) {
     interceptModels();
     interceptTools();
+    interceptGraphs();
     installed = true;
   }
-  return current.run({ run }, task, new Guard());
+  const handlers = new HandlerWatch();
+  const callbacks = [new Guard(() => current.getStore()?.passed), handlers];
+  try {
+    return await current.run({ run, handlers }, task, mergeConfigs(config, { callbacks }));
+  } catch (error) {
+    throw inGateWords(error);
+  }
 }
 
 function interceptModels(): void {
   const { generate, _streamIterator } = BaseChatModel.prototype;
   BaseChatModel.prototype.generate = async function (prompts, given, callbacks) {
-    const { run, passed } = current.getStore() ?? {};
-    if (!run || passed === 'model') return generate.call(this, prompts, given, callbacks);
+    const now = current.getStore();
+    if (!now || now.passed === 'model') return generate.call(this, prompts, given, callbacks);
+    const { run } = now;
     const options = Array.isArray(given) ? { stop: given } : { ...given };
     const config = ensureConfig({ callbacks, ...options });
-    const replies = prompts.map((prompt) =>
-      inNode(run, config, (node) =>
-        gateModel(run.turn, node, this, prompt, { ...options, callbacks: config.callbacks }, (model, sent) =>
-          current.run({ run, passed: 'model' }, () => generate.call(model, [prompt], sent)),
+    const replies = prompts.map((prompt) => {
+      const asked = prompt.map(coerceMessageLikeToMessage);
+      const messages = run.beforeModel?.(asked) ?? asked;
+      return inNode(run, config, (node) =>
+        gateModel(
+          { run, node, handled: isHandled(now, node, config), streams: now.streams === true },
+          this,
+          messages,
+          { ...options, callbacks: config.callbacks },
+          (model, sent) => current.run({ ...now, passed: 'model' }, () => generate.call(model, [messages], sent)),
         ),
-      ),
-    );
+      );
+    });
     return { generations: await Promise.all(replies) };
   };
   // The text streams to the log. The caller gets the reply in one piece, as it would in a replay.
   BaseChatModel.prototype._streamIterator = async function* (input, options) {
-    const { run, passed } = current.getStore() ?? {};
-    if (!run || passed === 'model') yield* _streamIterator.call(this, input, options);
-    else yield await this.invoke(input, options);
+    const now = current.getStore();
+    if (!now || now.passed === 'model') yield* _streamIterator.call(this, input, options);
+    else yield await current.run({ ...now, streams: true }, () => this.invoke(input, options));
   };
+}
+
+/** The gate's own attempts would come before the caller's retry or fallback, so it makes them only if asked to. */
+function isHandled({ run, handlers }: Current, node: string | undefined, config: RunnableConfig): boolean {
+  if (run.retry && run.retry.attempts !== 1) return false;
+  return handlers.covers(config.callbacks) || (node !== undefined && run.graph?.handlesFailures(node) === true);
 }
 
 function interceptTools(): void {
   const { call } = StructuredTool.prototype;
   Reflect.set(StructuredTool.prototype, 'call', function (this: StructuredTool, ...given: Parameters<typeof call>) {
-    const run = current.getStore()?.run;
-    if (!run) return call.apply(this, given);
+    const now = current.getStore();
+    if (!now) return call.apply(this, given);
     const [input, options, tags] = given;
     const config = parseCallbackConfigArg(options);
     const original = (args: unknown, sent: RunnableConfig): Promise<unknown> =>
-      current.run({ run, passed: 'tool' }, () => call.call(this, args, sent, tags));
+      current.run({ ...now, passed: 'tool' }, () => call.call(this, args, sent, tags));
     // This is how `AgentExecutor` echoes a parsing error.
     if (this.name === '_Exception') return original(input, config);
-    return inNode(run, ensureConfig(config), (node) => gateTool(run.turn, node, this.name, input, config, original));
+    return inNode(now.run, ensureConfig(config), (node) => gateTool(now.run, node, this, input, config, original));
+  });
+
+  const { invoke } = RunnableToolLike.prototype;
+  RunnableToolLike.prototype.invoke = async function (input, config) {
+    const run = current.getStore()?.run;
+    if (!run) return invoke.call(this, input, config);
+    const admission = await inNode(run, ensureConfig(config), (node) => admitRunnable(run, node, this, input));
+    return 'instead' in admission ? admission.instead : invoke.call(this, admission.input, config);
+  };
+}
+
+function interceptGraphs(): void {
+  const { invoke } = RunnableSequence.prototype;
+  RunnableSequence.prototype.invoke = function (input, config) {
+    const graph = current.getStore()?.run.graph;
+    const node = nodeOf(config);
+    const tags = Array.isArray(config?.callbacks) ? [] : config?.callbacks?.tags;
+    if (!graph || !config || node === undefined || !isNodeRun(tags)) return invoke.call(this, input, config);
+    return graph.node(node, this.steps, config, (sent) => invoke.call(this, input, sent));
+  };
+
+  // With `checkpointer: false`, a graph would start afresh after a wait, under new keys, and so repeat its calls.
+  const resolve = Reflect.get(Pregel.prototype, '_resolveCheckpointer');
+  Reflect.set(Pregel.prototype, '_resolveCheckpointer', function (this: object, config?: RunnableConfig) {
+    const lent = current.getStore()?.run.graph && config?.configurable?.__pregel_checkpointer;
+    return lent ?? resolve.call(this, config);
   });
 }
 
 function inNode<Result>(run: Run, config: RunnableConfig, call: (node?: string) => Promise<Result>): Promise<Result> {
-  const node = config.metadata?.langgraph_checkpoint_ns;
-  if (typeof node !== 'string') return call();
-  return run.during ? run.during(node, () => call(node)) : call(node);
-}
-
-/** Refuses a call that got round the gates, which would otherwise escape budgets and approvals in silence. */
-class Guard extends BaseCallbackHandler {
-  name = 'perdure_guard';
-  override raiseError = true;
-  override awaitHandlers = true;
-
-  override handleChatModelStart(): void {
-    if (current.getStore()?.passed !== 'model') throw secondCopy('A model');
-  }
-
-  override handleToolStart(): void {
-    if (current.getStore()?.passed !== 'tool') throw secondCopy('A tool');
-  }
-
-  override handleLLMStart(): void {
-    if (current.getStore()?.passed === 'model') return;
-    throw new PerdureError('invalid_config', 'A text-completion model cannot pass the model gate. Use a chat model.');
-  }
-}
-
-function secondCopy(subject: string): PerdureError {
-  return new PerdureError(
-    'invalid_config',
-    `${subject} comes from a second copy of @langchain/core, so it cannot pass the gates. Load it with "import", not "require", and run: npm dedupe`,
-  );
+  const node = nodeOf(config);
+  if (node === undefined) return call();
+  return run.graph ? run.graph.during(node, () => call(node)) : call(node);
 }

@@ -1,14 +1,13 @@
 import { BaseCallbackHandler } from '@langchain/core/callbacks/base';
-import type { BaseChatModel, BaseChatModelCallOptions } from '@langchain/core/language_models/chat_models';
-import {
-  AIMessage,
-  type BaseMessage,
-  type BaseMessageLike,
-  coerceMessageLikeToMessage,
-} from '@langchain/core/messages';
-import type { ChatGeneration, Generation, LLMResult } from '@langchain/core/outputs';
+import { BaseChatModel, type BaseChatModelCallOptions } from '@langchain/core/language_models/chat_models';
+import { AIMessage, type BaseMessage } from '@langchain/core/messages';
+import type { ChatGeneration, LLMResult } from '@langchain/core/outputs';
 import { mergeConfigs } from '@langchain/core/runnables';
-import { type ForeignReply, type HarnessTurn, isRecord } from '../adapter.js';
+import { type ForeignModelCall, type ForeignReply, isRecord, type Json } from '../adapter.js';
+import { originalError, withTraits } from './errors.js';
+import { forGate, handOver, isRefusal, unwrap } from './model-failure.js';
+import { messagesOf, whole } from './replies.js';
+import type { Run } from './types.js';
 import { dump, load } from './values.js';
 
 const LIMIT = /^(ls_max_tokens|max_?(completion_?|output_?)?tokens|num_predict)$/i;
@@ -21,25 +20,34 @@ const VENDORS = new Map([
   ['amazon_bedrock', 'amazon-bedrock'],
 ]);
 
+export interface Caller {
+  run: Run;
+  node: string | undefined;
+  /** It retries or falls back by itself, and so must hear of each failure. */
+  handled: boolean;
+  /** It has asked for a stream. */
+  streams: boolean;
+}
+
 /** One prompt of a chat model, through the model gate. `generate` makes the call itself. */
 export async function gateModel(
-  turn: HarnessTurn<unknown>,
-  node: string | undefined,
+  { run, node, handled, streams }: Caller,
   model: BaseChatModel,
-  prompt: BaseMessageLike[],
+  messages: BaseMessage[],
   options: BaseChatModelCallOptions,
   generate: (model: BaseChatModel, options: BaseChatModelCallOptions) => Promise<LLMResult>,
 ): Promise<ChatGeneration[]> {
-  const messages = prompt.map(coerceMessageLikeToMessage);
+  const { turn } = run;
   const { ls_provider = 'unknown', ls_model_name = model.getName() } = model.getLsParams(options);
   const settings = model.invocationParams(options);
   const ownLimit = limitOf(model, options);
   const limitable = ownLimit !== undefined || limitOf(withLimit(model, 1000), options) === 1000;
   // A node may make several calls at once. Instructions would not tell them apart well, as they often hold the time.
   const identity = messages.findLast(({ type }) => type !== 'system')?.content;
-  const reply = await turn.model({
+  const id = `${VENDORS.get(ls_provider) ?? ls_provider.toLowerCase()}/${ls_model_name}`;
+  const reply = await replyOf(run, {
     key: node === undefined ? turn.key('model') : turn.key(`${node}/model`, identity),
-    model: `${VENDORS.get(ls_provider) ?? ls_provider.toLowerCase()}/${ls_model_name}`,
+    model: id,
     input: [settings, messages.map((message) => message.toDict().data)],
     maxOutputTokens: ownLimit,
     unbounded: limitable ? extraWork(settings) : 'maxTokens: undefined',
@@ -51,15 +59,36 @@ export async function gateModel(
       });
       const { callbacks } = mergeConfigs({ callbacks: options.callbacks }, { callbacks: [listener] });
       const signals = options.signal ? [signal, options.signal] : [signal];
-      const { generations } = await generate(limited, { ...options, callbacks, signal: AbortSignal.any(signals) });
-      return toReply(generations[0] ?? []);
+      try {
+        const result = await generate(limited, { ...options, callbacks, signal: AbortSignal.any(signals) });
+        return await toReply(messagesOf(result));
+      } catch (error) {
+        // Once the caller's own signal has aborted, as it does when a node times out, no attempt can succeed.
+        throw forGate(id, withTraits(error), handled || options.signal?.aborted === true);
+      }
     },
   });
-  return (await load<BaseMessage[]>(reply)).map((message) => ({ text: message.text, message }));
+  const replies = await load<BaseMessage[]>(reply);
+  // The base class's structured output takes only a chunk.
+  const needsChunk = streams || model.withStructuredOutput === BaseChatModel.prototype.withStructuredOutput;
+  return (needsChunk ? replies : replies.map(whole)).map((message) => ({ text: message.text, message }));
 }
 
-async function toReply(generations: Generation[]): Promise<ForeignReply> {
-  const messages = generations.map((generation) => ('message' in generation ? generation.message : undefined));
+/** Throws what the model itself threw, so that LangChain's handlers know it. */
+async function replyOf({ turn, errors, onModelEnd }: Run, call: ForeignModelCall): Promise<Json> {
+  try {
+    const reply = await turn.model(call);
+    onModelEnd?.({ refused: false });
+    return reply;
+  } catch (failure) {
+    const original = await originalError(turn, failure, errors, unwrap);
+    const unbounded = isRecord(failure) && failure.code === 'unbounded';
+    onModelEnd?.({ refused: original ? isRefusal(original) : unbounded });
+    throw original ? handOver(original, failure) : failure;
+  }
+}
+
+async function toReply(messages: BaseMessage[]): Promise<ForeignReply> {
   const [first] = messages;
   const reply = await dump(messages);
   if (!AIMessage.isInstance(first)) return { reply };

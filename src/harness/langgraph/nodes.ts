@@ -1,11 +1,12 @@
 import { BaseCallbackHandler } from '@langchain/core/callbacks/base';
-import { Command, ParentCommand } from '@langchain/langgraph';
+import { isGraphBubbleUp } from '@langchain/langgraph';
 import { GraphNode, type HarnessTurn, isRecord, PerdureError } from '../adapter.js';
+import { isNodeRun, isWithin, pathOf, tasksOf } from './namespace.js';
 import type { GraphState } from './state.js';
 
 /**
- * Watches a graph's nodes, each known by its namespace, as in `team:TASK|writer:TASK`. It puts a node that was cut off
- * in doubt, and lets the session park only while no node is running its own code.
+ * Watches a graph's nodes, each known by its namespace. It puts a node that was cut off in doubt, and lets the session
+ * park only while no node is running its own code.
  */
 export class NodeWatch extends BaseCallbackHandler {
   name = 'perdure_nodes';
@@ -15,6 +16,10 @@ export class NodeWatch extends BaseCallbackHandler {
   readonly #isRepeatable: (path: string[]) => boolean;
   /** By LangChain's run id. */
   readonly #running = new Map<string, string>();
+  /** Nodes that have thrown, and whose failure is not in the log, since a retry policy may be about to run them again. */
+  readonly #failing = new Set<string>();
+  /** The tasks whose end is in the log. A node that has timed out reports its error only after that. */
+  readonly #ended = new Set<string>();
   readonly #seen = new Set<string>();
   /** The node of each gated call or request under way. */
   readonly #atGates: string[] = [];
@@ -30,12 +35,36 @@ export class NodeWatch extends BaseCallbackHandler {
     return this;
   }
 
+  /** Asks about a node that was cut off, before it starts. Gives its result if a person says that it is done. */
+  async settle(node: string): Promise<{ result: unknown } | undefined> {
+    const starts = this.#cutAfter(node);
+    this.#seen.add(node);
+    if (starts === undefined) return undefined;
+    const name = pathOf(node).join('/');
+    const message = `The node "${name}" was cut off and may have acted. If it is safe to run twice, list it in "repeatable".`;
+    const { decision, result, by } = await this.during(node, () =>
+      this.#turn.ask(`doubt${starts}:${node}`, { kind: 'in_doubt', tool: name, args: null, message }),
+    );
+    if (decision === 'retry') return undefined;
+    if (decision === 'done') return { result };
+    throw new PerdureError(
+      'step_failed',
+      `The node "${name}" was cut off, and ${by ?? 'a person'} marked it as failed.`,
+    );
+  }
+
   override async handleChainStart(...[, , runId, , tags, metadata]: unknown[]): Promise<void> {
     const node = isRecord(metadata) ? metadata.langgraph_checkpoint_ns : undefined;
-    if (typeof node !== 'string' || !Array.isArray(tags) || !tags.some((tag) => /^graph:step:/.test(tag))) return;
-    const path = node.split('|').flatMap((part) => (part.includes(':') ? part.slice(0, part.lastIndexOf(':')) : []));
-    if (path.at(-1) !== '__start__' && !this.#isRepeatable(path)) await this.#admit(node, path.join('/'));
+    if (typeof node !== 'string' || !isNodeRun(tags)) return;
+    if (!this.#mayRepeat(node)) {
+      // A node that is no sequence of steps has not been through `settle`, and cannot be given a result.
+      if (await this.settle(node))
+        throw new PerdureError('step_failed', `The node "${pathOf(node).join('/')}" cannot be marked as done.`);
+      await this.#mark(node);
+    }
     this.#running.set(String(runId), node);
+    this.#failing.delete(node);
+    for (const task of tasksOf(node)) this.#ended.delete(task);
     this.#holdIfBusy();
   }
 
@@ -43,8 +72,24 @@ export class NodeWatch extends BaseCallbackHandler {
     if (this.#running.delete(runId)) this.#holdIfBusy();
   }
 
-  override handleChainError(_error: unknown, runId: string): void {
+  override handleChainError(error: Error, runId: string): void {
+    const node = this.#running.get(runId);
+    const mayRetry = node !== undefined && !isGraphBubbleUp(error) && !tasksOf(node).some((task) => this.#ended.has(task));
+    if (mayRetry) this.#failing.add(node);
     this.handleChainEnd(undefined, runId);
+  }
+
+  /** The log has the end of a task. Nothing inside it runs any longer. */
+  ended(task: string): void {
+    this.#ended.add(task);
+    for (const node of this.#failing) if (tasksOf(node).includes(task)) this.#failing.delete(node);
+    this.#holdIfBusy();
+  }
+
+  /** The graph's run is over. */
+  rest(): void {
+    this.#failing.clear();
+    this.#holdIfBusy();
   }
 
   /** Runs a gated call of `node`. If that waited, the node's own code is about to go on, so the log says so first. */
@@ -53,34 +98,22 @@ export class NodeWatch extends BaseCallbackHandler {
       return await this.#atGate(node, call);
     } finally {
       const resumed = Object.entries(this.#turn.state.nodes).filter(
-        ([name, { waited }]) =>
-          waited && node.startsWith(name) && !this.#atGates.some((other) => other.startsWith(name)),
+        ([name, { waited }]) => waited && isWithin(node, name) && !this.#atGates.some((other) => isWithin(other, name)),
       );
       for (const [name] of resumed) await this.#mark(name);
     }
   }
 
-  async #admit(node: string, name: string): Promise<void> {
+  /** How often the node has started, if it was cut off the last time. */
+  #cutAfter(node: string): number | undefined {
     const earlier = this.#turn.state.nodes[node];
-    const cut = earlier && !earlier.waited && !this.#seen.has(node);
-    this.#seen.add(node);
-    if (cut) await this.#settleDoubt(node, name, earlier.starts);
-    await this.#mark(node);
+    const cut = earlier && !earlier.waited && !this.#seen.has(node) && !this.#mayRepeat(node);
+    return cut ? earlier.starts : undefined;
   }
 
-  async #settleDoubt(node: string, name: string, starts: number): Promise<void> {
-    const message = `The node "${name}" was cut off and may have acted. If it is safe to run twice, list it in "repeatable".`;
-    const { decision, result, by } = await this.#atGate(node, () =>
-      this.#turn.ask(`doubt${starts}:${node}`, { kind: 'in_doubt', tool: name, args: null, message }),
-    );
-    if (decision === 'retry') return;
-    // Thrown from inside a node, a command that is addressed to it stands for what the node returned.
-    if (decision === 'done')
-      throw new ParentCommand(new Command({ graph: node, update: isRecord(result) ? result : {} }));
-    throw new PerdureError(
-      'step_failed',
-      `The node "${name}" was cut off, and ${by ?? 'a person'} marked it as failed.`,
-    );
+  #mayRepeat(node: string): boolean {
+    const path = pathOf(node);
+    return path.at(-1) === '__start__' || this.#isRepeatable(path);
   }
 
   #mark(node: string): Promise<void> {
@@ -102,11 +135,11 @@ export class NodeWatch extends BaseCallbackHandler {
 
   /** A node that runs a subgraph is only as busy as that subgraph's nodes. */
   #holdIfBusy(): void {
-    const running = [...this.#running.values()];
+    const running = [...this.#running.values(), ...this.#failing];
     const busy = running.some(
       (node) =>
-        !this.#atGates.some((other) => other.startsWith(node)) &&
-        !running.some((other) => other.startsWith(`${node}|`)),
+        !this.#atGates.some((other) => isWithin(other, node)) &&
+        !running.some((other) => other !== node && isWithin(other, node)),
     );
     if (busy && !this.#release) {
       void this.#turn.work(

@@ -1,28 +1,31 @@
-import { AIMessage, HumanMessage, ToolMessage } from '@langchain/core/messages';
-import type { RunnableConfig } from '@langchain/core/runnables';
-import { Command, type StateSnapshot } from '@langchain/langgraph';
-import { type Answer, type HarnessTurn, isRecord, type Question, toJson } from '../adapter.js';
+import { mergeConfigs, type RunnableConfig } from '@langchain/core/runnables';
+import { isInvalidResume, type StateSnapshot } from '@langchain/langgraph';
+import { type HarnessTurn, isRecord } from '../adapter.js';
+import { Contexts } from './context.js';
+import { graphHooks } from './hooks.js';
+import { graphInput } from './input.js';
 import { intercepted } from './intercept.js';
 import { NodeWatch } from './nodes.js';
-import { LogSaver } from './saver.js';
+import { Notes } from './notes.js';
+import { type Breakpoints, Pauses } from './pauses.js';
+import { type GraphLog, LogSaver } from './saver.js';
+import { boundContextOf, type Graph, untrackedFieldsOf } from './shape.js';
 import type { GraphState } from './state.js';
+import type { Run } from './types.js';
+import { load } from './values.js';
+import { warnOnce } from './warn.js';
 
-/** A compiled graph. Typed loosely, so that one of any state fits. */
-export interface Graph {
-  readonly nodes: object;
-  readonly channels: object;
-  readonly interruptBefore?: unknown;
-  readonly interruptAfter?: unknown;
-  invoke(input: unknown, config: object): Promise<unknown>;
-  getState(config: RunnableConfig): Promise<StateSnapshot>;
-}
+/** `createAgent` keeps these out of its checkpoints. The first is noted, and the second does not outlive its node. */
+const AGENT_FIELDS = ['structuredResponse', 'jumpTo'];
 
-export interface GraphSetup {
+export interface GraphSetup extends Pick<Run, 'errors' | 'retry'> {
   graph: Graph;
   /** What to call: the graph, or an agent around it. */
   entry: Pick<Graph, 'invoke'>;
-  config: RunnableConfig;
+  config: RunnableConfig & Breakpoints & { context?: unknown };
   isRepeatable(path: string[]): boolean;
+  /** Whether the node retries or falls back by itself when a model fails. */
+  handlesFailures(path: string[]): boolean;
 }
 
 /** One turn of a graph: from its input or its last checkpoint, through its interrupts, to its final state. */
@@ -31,45 +34,68 @@ export class GraphRun {
   readonly #setup: GraphSetup;
   readonly #saver: LogSaver;
   readonly #nodes: NodeWatch;
+  readonly #notes: Notes;
+  readonly #contexts: Contexts;
+  readonly #pauses: Pauses;
   readonly #config: RunnableConfig;
-  readonly #answers = new Map<string, Promise<Answer>>();
 
   constructor(turn: HarnessTurn<GraphState>, setup: GraphSetup) {
+    const { graph, config } = setup;
+    const { interruptBefore = graph.interruptBefore, interruptAfter = graph.interruptAfter } = config;
     this.#turn = turn;
     this.#setup = setup;
-    this.#saver = new LogSaver(turn);
     this.#nodes = new NodeWatch(turn, setup.isRepeatable);
+    this.#saver = new LogSaver(logOf(turn), (task) => this.#nodes.ended(task));
+    this.#notes = new Notes(turn);
+    this.#contexts = new Contexts(this.#notes, config.context ?? boundContextOf(graph));
+    this.#pauses = new Pauses(turn, this.#notes, { interruptBefore, interruptAfter });
     // This is how LangGraph hands a checkpointer to a graph that it does not own. It replaces the graph's own.
-    const configurable = {
-      ...setup.config.configurable,
-      thread_id: turn.sessionId,
-      __pregel_checkpointer: this.#saver,
-    };
-    this.#config = { ...setup.config, configurable };
+    const configurable = { thread_id: turn.sessionId, __pregel_checkpointer: this.#saver };
+    this.#config = mergeConfigs(config, { configurable, callbacks: [this.#nodes] });
   }
 
-  async run(): Promise<unknown> {
-    let input = this.#turn.state.latest ? await this.#resumption(await this.#snapshot(), false) : await this.#input();
+  run(): Promise<unknown> {
+    const { errors, retry, handlesFailures } = this.#setup;
+    const notes = this.#notes;
+    const forgetsResponse = untrackedFieldsOf(this.#setup.graph).includes('structuredResponse');
+    const graph = graphHooks({
+      signal: this.#turn.signal,
+      nodes: this.#nodes,
+      notes,
+      contexts: this.#contexts,
+      handlesFailures,
+      forgetsResponse,
+    });
+    const onModelEnd: Run['onModelEnd'] = ({ refused }) => {
+      if (refused !== (notes.now.refused ?? false)) notes.add({ refused });
+    };
+    return intercepted({ turn: this.#turn, errors, retry, graph, onModelEnd }, this.#config, (config) =>
+      this.#runToEnd(config),
+    );
+  }
+
+  async #runToEnd(config: RunnableConfig): Promise<unknown> {
+    let input = await (this.#turn.state.latest ? this.#resumption() : this.#input());
     for (;;) {
-      const state = await this.#invoke(input);
+      const ending = await this.#invoke(input, config);
       const snapshot = await this.#snapshot();
-      if (snapshot.next.length === 0 && !(isRecord(state) && state.__interrupt__)) return state;
-      input = await this.#resumption(snapshot, true);
+      if ('misfit' in ending) this.#pauses.misfit(snapshot, ending.misfit);
+      else if (snapshot.next.length === 0 && !isInterrupted(ending.state)) return this.#withResponse(ending.state);
+      input = await this.#pauses.resumption(snapshot, true);
       this.#turn.rewind();
     }
   }
 
-  #invoke(input: unknown): Promise<unknown> {
-    const turn = this.#turn;
-    const own = Array.isArray(this.#config.callbacks) ? this.#config.callbacks : [];
-    return intercepted({ turn, during: (node, call) => this.#nodes.during(node, call) }, (guard) =>
-      this.#setup.entry.invoke(input, {
-        ...this.#config,
-        callbacks: [...own, guard, this.#nodes],
-        durability: 'sync',
-        signal: turn.signal,
-      }),
-    );
+  async #invoke(input: unknown, config: RunnableConfig): Promise<{ state: unknown } | { misfit: unknown }> {
+    const context = this.#contexts.fresh();
+    try {
+      return { state: await this.#setup.entry.invoke(input, { ...config, context, durability: 'sync' }) };
+    } catch (error) {
+      if (isInvalidResume(error)) return { misfit: error };
+      throw error;
+    } finally {
+      this.#nodes.rest();
+    }
   }
 
   #snapshot(): Promise<StateSnapshot> {
@@ -77,57 +103,48 @@ export class GraphRun {
   }
 
   async #input(): Promise<unknown> {
-    const { input } = this.#turn;
-    if (typeof input !== 'string' || !('messages' in this.#setup.graph.channels)) return structuredClone(input);
-    const earlier = (await this.#saver.get(this.#config))?.channel_values.messages;
-    return { messages: [...closeOpenCalls(Array.isArray(earlier) ? earlier : []), new HumanMessage(input)] };
+    const { graph } = this.#setup;
+    const { values, config } = await this.#snapshot();
+    // A snapshot that is asked for by its id leaves out the writes of a step that did not finish.
+    const saved = await graph.getState({ configurable: { ...this.#config.configurable, ...config.configurable } });
+    const refused = this.#notes.ofLastTurn.refused === true;
+    const earlier = { messages: messagesOf(saved.values), withPending: messagesOf(values), refused };
+    return graphInput(graph, this.#turn.input, earlier);
   }
 
-  /** Asks about whatever the graph has stopped for, and gives the input that lets it go on. */
-  async #resumption({ tasks, next }: StateSnapshot, stopped: boolean): Promise<Command | null> {
-    const interrupts = tasks.flatMap((task) => task.interrupts.map((interrupt) => ({ ...interrupt, node: task.name })));
-    const replies = interrupts.map(async ({ id, value, node }) => {
-      const message = typeof value === 'string' ? value : `The node "${node}" needs an answer.`;
-      const answer = await this.#ask(`interrupt:${id}`, { kind: 'question', args: toJson(value) ?? null, message });
-      return [id, answer.value ?? null];
-    });
-    if (replies.length > 0) return new Command({ resume: Object.fromEntries(await Promise.all(replies)) });
-
-    const { latest, asked } = this.#turn.state;
-    const key = `breakpoint:${latest}`;
-    const atBreakpoint = stopped || (asked === undefined ? this.#mayBreakBefore(next) : asked === key);
-    if (next.length === 0 || !atBreakpoint) return null;
-    const tool = next.join(', ');
-    const question: Question = { kind: 'approval', tool, args: null, message: `The graph paused before "${tool}".` };
-    if ((await this.#ask(key, question)).decision === 'approve') return null;
-    return this.#turn.end({ status: 'cancelled', stopReason: 'interrupted' });
+  async #resumption(): Promise<unknown> {
+    const lost = untrackedFieldsOf(this.#setup.graph).filter((name) => !AGENT_FIELDS.includes(name));
+    if (lost.length > 0)
+      warnOnce(
+        `A graph has gone on from a checkpoint, after a wait or a restart, without its untracked "${lost.join('", "')}". Keep in an ordinary field what later nodes need.`,
+      );
+    return this.#pauses.resumption(await this.#snapshot(), false);
   }
 
-  /** Resuming passes a breakpoint, so after a crash it must be asked about first. */
-  #mayBreakBefore(next: readonly string[]): boolean {
-    const [before, after] = [this.#setup.graph.interruptBefore, this.#setup.graph.interruptAfter].map((nodes) =>
-      [nodes ?? []].flat(),
-    );
-    return Boolean(after?.length || before?.some((node) => node === '*' || next.includes(String(node))));
-  }
-
-  #ask(key: string, question: Question): Promise<Answer> {
-    const answer = this.#answers.get(key) ?? this.#turn.ask(key, question);
-    this.#answers.set(key, answer);
-    return answer;
+  async #withResponse(state: unknown): Promise<unknown> {
+    const { structuredResponse } = this.#notes.now;
+    if (!isRecord(state) || structuredResponse === undefined || state.structuredResponse !== undefined) return state;
+    return { ...state, structuredResponse: await load(structuredResponse) };
   }
 }
 
-/** A turn that was cancelled may have left calls unanswered, and providers refuse a conversation that has any. */
-function closeOpenCalls(messages: unknown[]): ToolMessage[] {
-  const position = messages.findLastIndex((message) => !ToolMessage.isInstance(message));
-  const last = messages[position];
-  if (!AIMessage.isInstance(last)) return [];
-  const answered = messages
-    .slice(position)
-    .flatMap((message) => (ToolMessage.isInstance(message) ? message.tool_call_id : []));
-  const content = 'The turn ended before this call had a result. It may or may not have run.';
-  return (last.tool_calls ?? []).flatMap(({ id, name }) =>
-    id && !answered.includes(id) ? new ToolMessage({ status: 'error', name, tool_call_id: id, content }) : [],
-  );
+/** Once the turn has left, its nodes fail with the abort. That is no outcome of theirs, so it is not recorded. */
+function logOf(turn: HarnessTurn<GraphState>): GraphLog {
+  return {
+    sessionId: turn.sessionId,
+    get state() {
+      return turn.state;
+    },
+    record(event) {
+      if (!turn.signal.aborted) turn.record(event);
+    },
+  };
+}
+
+function isInterrupted(state: unknown): boolean {
+  return isRecord(state) && Boolean(state.__interrupt__);
+}
+
+function messagesOf(state: unknown): unknown[] {
+  return isRecord(state) && Array.isArray(state.messages) ? state.messages : [];
 }

@@ -43,9 +43,12 @@ export interface GraphLog {
 export class LogSaver extends BaseCheckpointSaver {
   readonly #log: GraphLog;
   readonly #lists: Lists;
+  readonly #onWrites: ((task: string) => void) | undefined;
 
-  constructor(log: GraphLog) {
+  /** `onWrites` is told of each task whose writes have been recorded. */
+  constructor(log: GraphLog, onWrites?: (task: string) => void) {
     super();
+    this.#onWrites = onWrites;
     this.#log = log;
     this.#lists = new Lists(() => log.state.cells);
   }
@@ -114,6 +117,7 @@ export class LogSaver extends BaseCheckpointSaver {
       return { task, path, index: WRITES_IDX_MAP[channel] ?? position, channel, value: this.#pack(dumped, cells) };
     });
     this.#log.record(GraphWrites({ ...address, task, writes, cells }));
+    this.#onWrites?.(task);
   }
 
   async deleteThread(thread_id: string): Promise<void> {

@@ -11,7 +11,10 @@ import {
   GraphWrites,
   isEvent,
   isOneOf,
+  type Json,
+  TurnKept,
 } from '../adapter.js';
+import { isWithin } from './namespace.js';
 
 export interface GraphState {
   cells: Cell[];
@@ -24,6 +27,10 @@ export interface GraphState {
   asked?: string;
   /** Nodes that have begun and not ended. One that `waited` stopped at a gate, so it was not cut off. */
   nodes: Record<string, { starts: number; waited: boolean }>;
+  /** The keys of the requests and waits that are open. */
+  waits: string[];
+  /** What this turn last passed to `keep`. */
+  kept?: Json;
 }
 
 export function keyOf(...parts: (string | number)[]): string {
@@ -31,11 +38,13 @@ export function keyOf(...parts: (string | number)[]): string {
 }
 
 export const graphFold: Fold<GraphState> = {
-  version: 1,
-  initial: () => ({ cells: [], checkpoints: {}, values: {}, writes: {}, nodes: {} }),
+  version: 2,
+  initial: () => ({ cells: [], checkpoints: {}, values: {}, writes: {}, nodes: {}, waits: [] }),
   apply(state, event) {
     applyToCheckpoints(state, event);
     applyToNodes(state, event);
+    if (TurnKept.is(event)) state.kept = event.data.value;
+    else if (isEvent(event, 'turn.started')) state.kept = undefined;
   },
 };
 
@@ -71,7 +80,9 @@ function addWrite(writes: GraphWrite[], write: GraphWrite): GraphWrite[] {
 function applyToNodes(state: GraphState, event: Event): void {
   if (GraphNode.is(event)) {
     const { node } = event.data;
-    state.nodes[node] = { starts: (state.nodes[node]?.starts ?? 0) + 1, waited: false };
+    // A node whose wait is still open, because something else woke the session, is only on its way back to that wait.
+    const waited = state.waits.some((key) => holdsUp(key, node));
+    state.nodes[node] = { starts: (state.nodes[node]?.starts ?? 0) + 1, waited };
   } else if (GraphWrites.is(event)) {
     for (const [node, run] of Object.entries(state.nodes)) {
       if (!node.endsWith(event.data.task)) continue;
@@ -82,7 +93,17 @@ function applyToNodes(state: GraphState, event: Event): void {
   } else if (isOneOf(event, 'request.opened', 'wait.started') && event.data.key !== undefined) {
     const { key } = event.data;
     state.asked = key;
-    for (const [node, run] of Object.entries(state.nodes)) if (key.startsWith(node)) run.waited = true;
+    state.waits.push(key);
+    for (const [node, run] of Object.entries(state.nodes)) if (holdsUp(key, node)) run.waited = true;
+  } else if (isOneOf(event, 'request.answered', 'request.closed', 'wait.completed')) {
+    state.waits = state.waits.filter((key) => key !== event.data.key);
   } else if (isEvent(event, 'session.forked')) state.nodes = {};
-  else if (isEvent(event, 'turn.started')) Object.assign(state, { nodes: {}, latest: undefined, asked: undefined });
+  else if (isEvent(event, 'turn.started'))
+    Object.assign(state, { nodes: {}, waits: [], latest: undefined, asked: undefined });
+}
+
+/** A node waits for its own calls, and for the doubts about the nodes inside it. */
+function holdsUp(key: string, node: string): boolean {
+  const subject = key.replace(/^doubt\d+:/, '');
+  return subject !== node && isWithin(subject, node);
 }

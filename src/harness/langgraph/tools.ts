@@ -1,65 +1,108 @@
 import { ToolMessage } from '@langchain/core/messages';
+import { ownSignal } from './signal.js';
 import type { RunnableConfig } from '@langchain/core/runnables';
-import { ToolInputParsingException } from '@langchain/core/tools';
-import { Command, type CommandParams, isCommand, isGraphBubbleUp } from '@langchain/langgraph';
-import { asText, type HarnessTurn, isRecord, type Json, type StoredError } from '../adapter.js';
-import { dump, load } from './values.js';
+import { type StructuredTool, ToolInputParsingException } from '@langchain/core/tools';
+import { interopParseAsync, isInteropZodSchema } from '@langchain/core/utils/types';
+import { isGraphBubbleUp } from '@langchain/langgraph';
+import { isRecord, type Json, type Outcome, type StoredError, toJson } from '../adapter.js';
+import { originalError, withTraits } from './errors.js';
+import { decode, encode } from './results.js';
+import type { Run } from './types.js';
 
 const INTERRUPTED = { $interrupted: true };
 const REFUSALS = ['denied', 'forbidden', 'guardrail', 'tool_off', 'hook_failed', 'marked_failed', 'timeout'];
 
 /** One call of a LangChain tool, through the tool gate. `call` runs the tool itself. */
 export async function gateTool(
-  turn: HarnessTurn<unknown>,
+  { turn, errors, graph }: Run,
   node: string | undefined,
-  name: string,
+  tool: StructuredTool,
   input: unknown,
   config: RunnableConfig,
   call: (args: unknown, config: RunnableConfig) => Promise<unknown>,
 ): Promise<unknown> {
-  const asked = isRecord(input) && input.type === 'tool_call' ? input : undefined;
-  const toolCall = asked ?? ('toolCall' in config && isRecord(config.toolCall) ? config.toolCall : undefined);
-  const id = typeof toolCall?.id === 'string' ? toolCall.id : undefined;
-  const args = asked ? asked.args : input;
+  const { name } = tool;
+  const { args, id: asked, withArgs } = argumentsOf(input);
+  const id = asked ?? idOf('toolCall' in config ? config.toolCall : undefined);
+  const nextKey = (): string => turn.key(node === undefined ? name : `${node}/${name}`, args);
+  let key = nextKey();
+  const attempts = node === undefined ? undefined : graph?.attemptsOf(node, key, config);
   let interrupt: unknown;
+  let ran = false;
 
-  async function run(given: Json, { signal }: { signal: AbortSignal }): Promise<unknown> {
+  async function run(given: Json, step: { signal: AbortSignal }): Promise<unknown> {
+    ran = true;
+    const own = ownSignal(config.signal, turn.signal, tool.defaultConfig?.timeout);
+    const signal = AbortSignal.any([step.signal, own.signal]);
+    const invoke = (sent: RunnableConfig): Promise<unknown> => call(withArgs(given), sent);
     try {
-      return await encode(await call(asked ? { ...asked, args: given } : given, { ...config, signal }));
+      const output = await (attempts ? attempts.run({ ...config, signal }, invoke) : invoke({ ...config, signal }));
+      return await encode(output, tool, id);
     } catch (error) {
-      if (error instanceof ToolInputParsingException) throw Object.assign(error, { code: 'bad_arguments' });
-      if (!(error instanceof Error && isGraphBubbleUp(error))) throw error;
+      if (error instanceof ToolInputParsingException) Object.assign(error, { code: 'bad_arguments' });
+      if (!(error instanceof Error && isGraphBubbleUp(error))) throw withTraits(error);
       interrupt = error;
       return INTERRUPTED;
+    } finally {
+      own.release();
     }
   }
 
+  let outcome: Outcome;
   // A tool that called `interrupt()` runs again with the answer. That is a new call, under the next key.
-  for (;;) {
-    const key = turn.key(node === undefined ? name : `${node}/${name}`, args);
-    const { result, error } = await turn.tool({ key, name, args, run });
+  for (; ; key = nextKey()) {
+    outcome = await turn.tool({ key, name, args, parse: parserOf(tool), run });
     if (interrupt) throw interrupt;
-    if (error) return refusal(error, name, id, node);
-    if (!(isRecord(result) && result.$interrupted)) return decode(result, name, id);
+    if (!(isRecord(outcome.result) && outcome.result.$interrupted)) break;
   }
+  if (!ran) attempts?.skip();
+  if (!outcome.error) return decode(outcome, tool, id);
+  const original = await originalError(turn, outcome, errors);
+  // The log keeps no text of an error's but its message.
+  if (original instanceof ToolInputParsingException) original.output ??= JSON.stringify(input);
+  if (original) throw original;
+  return refusal(outcome.error, name, id, node);
 }
 
-/** What a model can read is stored plain, so that people, hooks and `reconcile` deal in plain results too. */
-async function encode(output: unknown): Promise<unknown> {
-  if (isCommand(output)) {
-    const { graph, update, goto, resume } = output;
-    return { $command: await dump({ graph, update, goto, resume }) };
+/** A runnable that is used as a tool only runs other code, whose own calls pass the gates. So it is only admitted. */
+export async function admitRunnable(
+  { turn }: Run,
+  node: string | undefined,
+  tool: { name: string; schema: unknown },
+  input: unknown,
+): Promise<{ input: unknown } | { instead: unknown }> {
+  const { name } = tool;
+  const { args, id, withArgs } = argumentsOf(input);
+  const key = turn.key(node === undefined ? `${name}/admission` : `${node}/${name}/admission`, args);
+  let admitted: Json | undefined;
+  function run(given: Json): void {
+    admitted = given;
   }
-  if (!ToolMessage.isInstance(output)) return output;
-  const plain = typeof output.content === 'string' && output.artifact === undefined && output.status !== 'error';
-  return plain ? output.content : { $message: await dump(output) };
+  const { result, error } = await turn.tool({ key, name, args, rule: { subAgent: true }, parse: parserOf(tool), run });
+  if (admitted !== undefined) return { input: withArgs(admitted) };
+  // A hook or a simulation may give a result in its place.
+  return { instead: error ? refusal(error, name, id, node) : result };
 }
 
-async function decode(result: Json | undefined, name: string, id: string | undefined): Promise<unknown> {
-  if (isRecord(result) && result.$command) return new Command(await load<CommandParams>(result.$command));
-  if (isRecord(result) && result.$message) return load(result.$message);
-  if (id === undefined) return result;
-  return new ToolMessage({ status: 'success', name, tool_call_id: id, content: asText(result) });
+/** The input is either a model's call or the arguments alone. `withArgs` gives it back with those that the gate admitted. */
+function argumentsOf(input: unknown): { args: unknown; id: string | undefined; withArgs(admitted: Json): unknown } {
+  const asked = isRecord(input) && input.type === 'tool_call' ? input : undefined;
+  const args = asked ? asked.args : input;
+  function withArgs(admitted: Json): unknown {
+    // A node may pass values that JSON would change, such as dates.
+    if (JSON.stringify(admitted) === JSON.stringify(toJson(args) ?? null)) return input;
+    return asked ? { ...asked, args: admitted } : admitted;
+  }
+  return { args, id: idOf(asked), withArgs };
+}
+
+/** Rules must judge the arguments that the tool will get, after its schema's defaults and transforms. */
+function parserOf({ schema }: { schema: unknown }): ((args: Json) => unknown) | undefined {
+  return isInteropZodSchema(schema) ? (args) => interopParseAsync(schema, args) : undefined;
+}
+
+function idOf(call: unknown): string | undefined {
+  return isRecord(call) && typeof call.id === 'string' ? call.id : undefined;
 }
 
 /** A model is told of a refusal. A node that calls a tool by itself gets an error, as it does for any failure. */

@@ -1,3 +1,4 @@
+import { BaseMessage } from '@langchain/core/messages';
 import { MemorySaver } from '@langchain/langgraph-checkpoint';
 import type { Json } from '../adapter.js';
 
@@ -11,4 +12,14 @@ export async function dump(value: unknown): Promise<Json> {
 
 export function load<Value>(json: unknown): Promise<Value> {
   return serde.loadsTyped('json', JSON.stringify(json));
+}
+
+/** Whether `load` would give back from `dump` a value that works as this one does. */
+export function isStorable(value: unknown, outer: readonly unknown[] = []): boolean {
+  if (typeof value !== 'object' || value === null) return !['function', 'symbol', 'bigint'].includes(typeof value);
+  if (outer.includes(value)) return false;
+  if (BaseMessage.isInstance(value) || value instanceof Uint8Array || value instanceof RegExp) return true;
+  const fits = (item: unknown): boolean => isStorable(item, [...outer, value]);
+  if (Array.isArray(value) || value instanceof Set || value instanceof Map) return [...value].every(fits);
+  return [Object.prototype, null].includes(Object.getPrototypeOf(value)) && Object.values(value).every(fits);
 }
