@@ -459,7 +459,8 @@ describe('errors', () => {
   test('the error handler of a node that times out takes over, and the graph can wait after it', async () => {
     const errorHandler = (_, { error }) => new Command({ update: { notes: [error.name] }, goto: 'ship' });
     const { outputs } = await compare({
-      make: ({ act }) => chain({ sell: [() => new Promise(() => {}), { timeout: 20, errorHandler }], ship: shipping(act) }),
+      make: ({ act }) =>
+        chain({ sell: [() => new Promise(() => {}), { timeout: 20, errorHandler }], ship: shipping(act) }),
       options: { repeatable: ['sell'] },
     });
     expect(outputs).toEqual([{ notes: ['NodeTimeoutError', 'ship ok'] }]);
@@ -477,7 +478,9 @@ describe('errors', () => {
           controller = new AbortController();
           return runnable.invoke(input, { signal: controller.signal }).catch(() => 'aborted');
         };
-        return chain({ sell: async () => ({ notes: [await aborted(chat(url), 'Hi.'), await aborted(hang, { item: 'x' })] }) });
+        return chain({
+          sell: async () => ({ notes: [await aborted(chat(url), 'Hi.'), await aborted(hang, { item: 'x' })] }),
+        });
       },
       script() {
         controller.abort();

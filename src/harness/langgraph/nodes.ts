@@ -74,7 +74,8 @@ export class NodeWatch extends BaseCallbackHandler {
 
   override handleChainError(error: Error, runId: string): void {
     const node = this.#running.get(runId);
-    const mayRetry = node !== undefined && !isGraphBubbleUp(error) && !tasksOf(node).some((task) => this.#ended.has(task));
+    const mayRetry =
+      node !== undefined && !isGraphBubbleUp(error) && !tasksOf(node).some((task) => this.#ended.has(task));
     if (mayRetry) this.#failing.add(node);
     this.handleChainEnd(undefined, runId);
   }

@@ -1,5 +1,4 @@
 import { ToolMessage } from '@langchain/core/messages';
-import { ownSignal } from './signal.js';
 import type { RunnableConfig } from '@langchain/core/runnables';
 import { type StructuredTool, ToolInputParsingException } from '@langchain/core/tools';
 import { interopParseAsync, isInteropZodSchema } from '@langchain/core/utils/types';
@@ -7,6 +6,7 @@ import { isGraphBubbleUp } from '@langchain/langgraph';
 import { isRecord, type Json, type Outcome, type StoredError, toJson } from '../adapter.js';
 import { originalError, withTraits } from './errors.js';
 import { decode, encode } from './results.js';
+import { ownSignal } from './signal.js';
 import type { Run } from './types.js';
 
 const INTERRUPTED = { $interrupted: true };
