@@ -16,9 +16,14 @@ from ._turn import Turn
 _USUAL_NAMES = ("agent", "graph", "app", "root_agent", "run")
 # By the module of a base class, so that no framework is imported only to ask. A graph is also a runnable.
 _ADAPTERS = (("langgraph.pregel", "langgraph"), ("langchain_core.runnables", "langchain"), ("google.adk", "adk"))
+_SETTINGS = {
+    "config": (("langgraph", "langchain"), "a graph or a LangChain agent"),
+    "state": (("adk",), "an ADK agent"),
+    "runConfig": (("adk",), "an ADK agent"),
+}
 
 
-def load(target: str, ruled: Iterable[str]) -> Callable[[Turn], Any]:
+def load(target: str, ruled: Iterable[str], settings: dict[str, Any]) -> Callable[[Turn], Any]:
     where, _, name = target.rpartition(":")
     if not where or not name.isidentifier():
         where, name = target, ""
@@ -27,14 +32,23 @@ def load(target: str, ruled: Iterable[str]) -> Callable[[Turn], Any]:
     bases = [base.__module__ for base in type(agent).__mro__]
     for prefix, adapter_name in _ADAPTERS:
         if any(base.startswith(prefix) for base in bases):
+            _check_settings(settings, adapter_name)
             adapter = importlib.import_module(f"perdure.adapters.{adapter_name}")
             check_rules(ruled, adapter.tool_names(agent))
-            run: Callable[[Turn], Any] = adapter.adapt(agent)
+            run: Callable[[Turn], Any] = adapter.adapt(agent, settings)
             return run
     if callable(agent):
+        _check_settings(settings, None)
         return agent
     advice = "Call its compile()." if hasattr(agent, "compile") else "Name a graph, an agent or a function of the turn."
     raise CallError("invalid_config", f"It is a {type(agent).__name__}, which cannot be run. {advice}")
+
+
+def _check_settings(settings: Iterable[str], adapter_name: str | None) -> None:
+    for name in settings:
+        adapters, owner = _SETTINGS[name]
+        if adapter_name not in adapters:
+            raise CallError("invalid_config", f'The option "{name}" is for {owner}, and this is not one.')
 
 
 def check_rules(ruled: Iterable[str], tools: Iterable[str]) -> None:

@@ -152,5 +152,7 @@ def _result(message: Message) -> Json:
     if message["type"] == "stop":
         raise Stopped
     if "error" in message:
-        raise revive(message["error"])
+        failure = revive(message["error"])
+        failure._raised = message.get("raised")
+        raise failure
     return message.get("result")

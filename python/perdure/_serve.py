@@ -12,13 +12,13 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import IO, Any
 
-from ._errors import CallError, explain
+from ._errors import failure_of
 from ._link import Link, Message
 from ._load import load
 from ._run import Run
 from ._turn import Turn, running
 
-PROTOCOL = 2
+PROTOCOL = 3
 # A blocking call holds its thread while it waits at a gate, so the usual handful would run out.
 _THREADS = 1024
 _PR_SET_PDEATHSIG = 1
@@ -61,13 +61,7 @@ class Server:
             self._link.send("end", run=run.number, output=await output if inspect.isawaitable(output) else output)
         except BaseException as error:
             if not run.stopped:
-                self._link.send("end", run=run.number, error=_failure(error))
-
-
-def _failure(error: BaseException) -> Message:
-    if type(error) is CallError:
-        return {"code": error.code, "message": str(error)}
-    return {"code": "python_error", "message": explain(error)}
+                self._link.send("end", run=run.number, error=failure_of(error))
 
 
 def _claim_pipes() -> tuple[IO[bytes], IO[bytes]]:
@@ -98,18 +92,16 @@ def main() -> None:
     _follow_worker()
     target, rules = sys.argv[1], json.loads(sys.argv[2])
     sys.argv = [target]
+    settings = json.loads(lines.readline())["settings"]
     link = Link(output, rules)
     server = Server(link)
     threading.Thread(target=server.listen, args=(lines,), daemon=True).start()
     try:
-        server.agent = load(target, rules)
+        server.agent = load(target, rules, settings)
     except ModuleNotFoundError as error:
-        message = (
-            f"{explain(error)}\nInstall it for {sys.executable}, or set PERDURE_PYTHON to an interpreter that has it."
-        )
-        link.send("failed", error={"code": "missing_package", "message": message})
+        link.send("failed", error=failure_of(error) | {"code": "missing_package"})
     except BaseException as error:
-        link.send("failed", error=_failure(error))
+        link.send("failed", error=failure_of(error))
     else:
         link.send("ready", protocol=PROTOCOL, plain="perdure.adapters" not in sys.modules)
     server.loop.run_forever()

@@ -23,6 +23,7 @@ class Turn(Verbs):
         """The `input`, `status` and `output` of each earlier turn."""
         self.records: list[tuple[int, Json]] = [(each["turn"], each["value"]) for each in start["records"]]
         """What the session had recorded when this run began, each with the number of its turn."""
+        self._parts: dict[int, list[Message] | str] = {int(number): each for number, each in start["parts"].items()}
 
     def key(self, name: str, identity: object = None) -> str:
         """A new key. It is the same in a replay, as long as calls that can happen at once differ in an argument."""

@@ -118,10 +118,13 @@ class _Verbs(Generic[Result]):
         """The tool gate. The worker's rule for `name` overrides `effect` and `sub_agent`."""
         key = key or self._run.key(name, args)
         request = present(verb="tool", name=name, args=args, effect=effect)
-        ruled = self._run.link.rules.get(name)
-        if sub_agent if ruled is None else ruled:
+        if self._is_sub_agent(name, sub_agent):
             return self._admitted(key, request | {"verb": "admit"}, act)
         return self._call(key, request, act)
+
+    def _is_sub_agent(self, name: str, declared: bool) -> bool:
+        ruled = self._run.link.rules.get(name)
+        return declared if ruled is None else ruled
 
     def model(self, key: str, call: ModelCall, act: Callable[[Attempt], Reply | Awaitable[Reply]]) -> Result:
         """The model gate. Gives the `value` of the reply."""

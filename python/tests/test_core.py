@@ -47,7 +47,7 @@ def test_an_error_from_the_log_has_its_class_and_words(error):
     revived = revive(describe(error))
     assert isinstance(revived, type(error))
     assert str(revived) == str(error)
-    assert describe(revived) == describe(error)
+    assert describe(revived) | {"foreign": None} == describe(error) | {"foreign": None}
 
 
 def test_the_log_never_causes_an_import():

@@ -15,6 +15,8 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 
 from .. import Attempt, Json, ModelCall, Reply
 from .._turn import running
+from ._calls import Raised
+from ._numbers import exactly, restored
 from ._watcher import place, streaming
 
 _LIMIT_FIELDS = ("max_tokens", "max_output_tokens", "num_predict", "max_new_tokens")
@@ -25,6 +27,7 @@ _PROVIDERS = {"google_genai": "google", "google_vertexai": "google"}
 class _ModelPassage:
     def __init__(self, model: BaseChatModel, messages: list[BaseMessage], options: dict[str, Any]) -> None:
         self._model = model
+        self.raised = Raised()
         self._limit_field = next((name for name in _LIMIT_FIELDS if name in type(model).model_fields), None)
         settings = {name: value for name, value in options.items() if name != "run_manager"}
         named = model._get_ls_params(**settings)
@@ -80,7 +83,7 @@ def _reply(result: ChatResult) -> Reply:
     usage = getattr(first, "usage_metadata", None) or {}
     cached = usage.get("input_token_details", {})
     return Reply(
-        value=[message_to_dict(each) for each in messages],
+        value=[exactly(message_to_dict(each)) for each in messages],
         text=first.text,
         calls=[{"id": call["id"], "tool": call["name"], "args": call["args"]} for call in calls],
         input_tokens=usage.get("input_tokens"),
@@ -91,7 +94,8 @@ def _reply(result: ChatResult) -> Reply:
 
 
 def _result(value: Json) -> ChatResult:
-    return ChatResult(generations=[ChatGeneration(message=each) for each in messages_from_dict(value)])
+    messages = messages_from_dict([restored(each) for each in value])
+    return ChatResult(generations=[ChatGeneration(message=each) for each in messages])
 
 
 def _as_chunk(message: AIMessage) -> AIMessageChunk:
@@ -113,11 +117,13 @@ def gate_models() -> None:
         def act(attempt: Attempt) -> Reply:
             token = streaming.set(attempt)
             try:
-                return passage.reply(generate(passage.bounded(attempt), messages, **options))
+                with passage.raised.noting():
+                    return passage.reply(generate(passage.bounded(attempt), messages, **options))
             finally:
                 streaming.reset(token)
 
-        return _result(turn.model(turn.key("model", _identity(self, messages)), passage.call, act))
+        with passage.raised.restoring():
+            return _result(turn.model(turn.key("model", _identity(self, messages)), passage.call, act))
 
     async def agated(self: BaseChatModel, messages: list[BaseMessage], **options: Any) -> Any:
         if not (turn := running.get()) or streaming.get():
@@ -126,9 +132,11 @@ def gate_models() -> None:
 
         async def act(attempt: Attempt) -> Reply:
             streaming.set(attempt)
-            return passage.reply(await agenerate(passage.bounded(attempt), messages, **options))
+            with passage.raised.noting():
+                return passage.reply(await agenerate(passage.bounded(attempt), messages, **options))
 
-        return _result(await turn.aio.model(turn.key("model", _identity(self, messages)), passage.call, act))
+        with passage.raised.restoring():
+            return _result(await turn.aio.model(turn.key("model", _identity(self, messages)), passage.call, act))
 
     # A reply is handed on only once it is in the log, so these give it in one piece. The log still gets the stream.
     def whole(self: BaseChatModel, *args: Any, **options: Any) -> Iterator[Any]:

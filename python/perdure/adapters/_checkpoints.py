@@ -23,6 +23,8 @@ class LogSaver(InMemorySaver):
         self._lists: dict[tuple[str, str], list[Json]] = {}
         self.begun = False
         """This turn's input is in a checkpoint."""
+        self.latest, self.latest_space = "", ""
+        """The id and the namespace of the last checkpoint, which may be a subgraph's."""
         for number, record in turn.records:
             if isinstance(record, dict) and "langgraph" in record:
                 self._restore(record)
@@ -41,6 +43,7 @@ class LogSaver(InMemorySaver):
             changed = {name: self._shrink(space, name, values[name]) for name in new_versions if name in values}
             rest = self._dump([{**checkpoint, "channel_values": {}}, metadata, new_versions])
             self._record("checkpoint", config, values=changed, rest=rest)
+            self.latest, self.latest_space = checkpoint["id"], space
             return super().put(config, checkpoint, metadata, new_versions)
 
     def put_writes(
@@ -69,6 +72,7 @@ class LogSaver(InMemorySaver):
             super().put_writes(config, [(name, self._load(each)) for name, each in record["writes"]], *record["task"])
             return
         checkpoint, metadata, versions = self._load(record["rest"])
+        self.latest, self.latest_space = checkpoint["id"], space
         values = {name: self._grow(space, name, change) for name, change in record["values"].items()}
         super().put(config, checkpoint | {"channel_values": values}, metadata, versions)
 

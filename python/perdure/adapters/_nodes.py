@@ -11,6 +11,7 @@ from langgraph.pregel import Pregel
 from langgraph.types import Command
 
 from .. import Turn
+from ._carried import Carried
 
 Graph = Pregel[Any, Any, Any, Any]
 
@@ -32,7 +33,8 @@ class NodeWatch(AsyncCallbackHandler):
     raise_error = True
     run_inline = True
 
-    def __init__(self, turn: Turn, repeatable: set[str]) -> None:
+    def __init__(self, turn: Turn, repeatable: set[str], carried: Carried) -> None:
+        self._carried = carried
         self._run = turn._run
         self._run.node = lambda: ensure_config().get("metadata", {}).get("langgraph_checkpoint_ns", "")
         self._repeatable = repeatable
@@ -53,6 +55,8 @@ class NodeWatch(AsyncCallbackHandler):
         self._running[run_id] = node
 
     async def on_chain_end(self, *_: Any, run_id: UUID, **__: Any) -> None:
+        if run_id in self._running:
+            self._carried.save_context()
         self._leave(run_id, raised=False)
 
     async def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:

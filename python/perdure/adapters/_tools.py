@@ -1,7 +1,9 @@
 """Sends every LangChain tool of this process through the tool gate, wherever it is called from."""
 
+import copy
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -13,6 +15,8 @@ from langgraph.errors import GraphBubbleUp
 from .. import Attempt, CallError, Json, Turn
 from .._errors import RaisedError
 from .._turn import running
+from ._calls import Raised, admitted, as_json
+from ._carried import carrying
 from ._values import dump, restore
 from ._watcher import place
 
@@ -30,25 +34,53 @@ class _Passage:
     def __init__(self, tool: BaseTool, given: str | dict[str, Any], call_id: str | None) -> None:
         self._tool, self._given, self._call_id = tool, given, call_id
         # What the graph injects, such as its state, is not the model's to choose nor a person's to approve.
-        self.args = tool._filter_injected_args(given) if isinstance(given, dict) else given
+        self._chosen = tool._filter_injected_args(given) if isinstance(given, dict) else given
+        self.args: Json = None
+        """What the gate is shown. A rule must judge what the tool will get, so these have been through its schema."""
         self.bubbling: GraphBubbleUp | None = None
+        self.raised = Raised()
 
-    def is_valid(self) -> bool:
+    def parse(self) -> bool:
+        """Whether the arguments are valid."""
         try:
-            self._tool._parse_input(self._given.copy() if isinstance(self._given, dict) else self._given, self._call_id)
+            self.args = self._parsed()
         except Exception:
             return False
         return True
 
+    def _parsed(self) -> Json:
+        parsed = self._tool._parse_input(copy.copy(self._given), self._call_id)
+        if isinstance(parsed, str):
+            return parsed
+        fields = getattr(self._tool.args_schema, "model_fields", {})
+        shown = {}
+        for name, value in self._tool._filter_injected_args(parsed).items():
+            field = fields.get(name)
+            alias = getattr(field, "validation_alias", None)
+            given_name = alias if isinstance(alias, str) and name not in self._chosen else name
+            # The tool will call the factory again, and may get another value.
+            if given_name in self._chosen or not (field and field.default_factory):
+                shown[given_name] = as_json(value)
+        return shown
+
     def key(self, turn: Turn) -> str:
-        return turn.key(self._tool.name, [place(), self.args])
+        return turn.key(self._tool.name, [place(), self._chosen])
 
     def input(self, attempt: Attempt) -> object:
-        if attempt.args == self.args:
-            return self._given
         if isinstance(self._given, str) or not isinstance(attempt.args, dict):
             return attempt.args
-        return attempt.args | {name: value for name, value in self._given.items() if name not in self.args}
+        injected = {name: value for name, value in self._given.items() if name not in self._chosen}
+        return admitted(self._given, self.args, attempt.args) | injected
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """A replay skips the tool, so what it wrote to the graph's context is logged before its outcome."""
+        try:
+            with self.raised.noting():
+                yield
+        finally:
+            if carried := carrying.get():
+                carried.save_context()
 
     def stored(self, output: object) -> Json:
         if isinstance(output, ToolMessage) and output.artifact is None and output.status == "success":
@@ -79,42 +111,50 @@ def gate_tools() -> None:
         turn = running.get()
         passage = _Passage(self, tool_input, options.get("tool_call_id"))
         # Bad arguments fail before the tool runs, in the framework's own words, and need no approval.
-        if not turn or not passage.is_valid():
+        if not turn or not passage.parse():
             return run(self, tool_input, *args, **options)
 
         def act(attempt: Attempt) -> Json:
             try:
-                return passage.stored(run(self, passage.input(attempt), *args, **options))
+                with passage.running():
+                    return passage.stored(run(self, passage.input(attempt), *args, **options))
             except GraphBubbleUp as signal:
                 return passage.interrupted(signal)
 
-        try:
-            # A call that ended in `interrupt()` is made again, under the next key, as LangGraph would.
-            while (stored := turn.tool(self.name, passage.args, act, key=passage.key(turn))) == _INTERRUPTED:
-                if passage.bubbling:
-                    raise passage.bubbling
-        except CallError as error:
-            return passage.refused(error)
+        # A call that ended in `interrupt()` is made again, under the next key, as LangGraph would.
+        stored = _INTERRUPTED
+        while stored == _INTERRUPTED:
+            try:
+                with passage.raised.restoring():
+                    stored = turn.tool(self.name, passage.args, act, key=passage.key(turn))
+            except CallError as error:
+                return passage.refused(error)
+            if passage.bubbling:
+                raise passage.bubbling
         return passage.output(stored)
 
     async def agated(self: BaseTool, tool_input: Any, *args: Any, **options: Any) -> object:
         turn = running.get()
         passage = _Passage(self, tool_input, options.get("tool_call_id"))
-        if not turn or not passage.is_valid():
+        if not turn or not passage.parse():
             return await arun(self, tool_input, *args, **options)
 
         async def act(attempt: Attempt) -> Json:
             try:
-                return passage.stored(await arun(self, passage.input(attempt), *args, **options))
+                with passage.running():
+                    return passage.stored(await arun(self, passage.input(attempt), *args, **options))
             except GraphBubbleUp as signal:
                 return passage.interrupted(signal)
 
-        try:
-            while (stored := await turn.aio.tool(self.name, passage.args, act, key=passage.key(turn))) == _INTERRUPTED:
-                if passage.bubbling:
-                    raise passage.bubbling
-        except CallError as error:
-            return passage.refused(error)
+        stored = _INTERRUPTED
+        while stored == _INTERRUPTED:
+            try:
+                with passage.raised.restoring():
+                    stored = await turn.aio.tool(self.name, passage.args, act, key=passage.key(turn))
+            except CallError as error:
+                return passage.refused(error)
+            if passage.bubbling:
+                raise passage.bubbling
         return passage.output(stored)
 
     for name, method in {"run": gated, "arun": agated}.items():

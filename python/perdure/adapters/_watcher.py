@@ -1,12 +1,14 @@
 """The callback that follows a LangChain or LangGraph run."""
 
+import copy
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.runnables import ensure_config
+from langchain_core.runnables import RunnableConfig, ensure_config
 
-from .. import Attempt
+from .. import Attempt, Json
+from ._inputs import snake_cased
 
 streaming: ContextVar[Attempt | None] = ContextVar("perdure_streaming", default=None)
 watching: ContextVar["Watcher | None"] = ContextVar("perdure_watcher", default=None)
@@ -34,6 +36,11 @@ class Watcher(BaseCallbackHandler):
 
     def tap_output_aiter(self, _: object, output: Any) -> Any:
         return output
+
+
+def run_config(settings: dict[str, Json], callbacks: list[BaseCallbackHandler]) -> RunnableConfig:
+    own = snake_cased({name: value for name, value in settings.get("config", {}).items() if name != "context"})
+    return cast(RunnableConfig, copy.deepcopy(own) | {"callbacks": callbacks})
 
 
 def place() -> list[str]:

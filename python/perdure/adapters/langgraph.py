@@ -4,94 +4,106 @@ A finished node never runs again. One that waited starts from its top, with its 
 One that was cut is in doubt, unless it is repeatable.
 """
 
-import asyncio
+import sys
 from collections.abc import Awaitable, Callable
+from typing import Any, cast
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_core.runnables import RunnableConfig
-from langgraph.types import Command, Interrupt
+from langgraph.channels import BaseChannel, LastValue
+from langgraph.store.memory import InMemoryStore
+from langgraph.types import Overwrite
 from pydantic_core import to_jsonable_python
 
-from .. import Json, Turn
+from .. import CallError, Json, Turn
+from .._errors import explain
+from ._carried import Carried, carrying, new_context, with_counters
 from ._chat_models import gate_models
 from ._checkpoints import LogSaver
+from ._inputs import parts_of
+from ._messages import closing, message_of, without_unsent_files
 from ._nodes import Graph, NodeWatch, repeatable_paths
+from ._pauses import pause_if_due, resumption
 from ._tools import gate_tools, tool_names
-from ._watcher import Watcher, watching
+from ._watcher import Watcher, run_config, watching
 
 __all__ = ["adapt", "tool_names"]
 
+_FORGETFUL_STORE = (
+    "Perdure: this graph's InMemoryStore is lost when its worker stops, and finished nodes and tools do not run again"
+    " to refill it. Use a store in a database."
+)
 
-def adapt(graph: Graph) -> Callable[[Turn], Awaitable[Json]]:
+
+def adapt(graph: Graph, settings: dict[str, Json]) -> Callable[[Turn], Awaitable[Json]]:
     gate_models()
     gate_tools()
     repeatable = repeatable_paths(graph)
+    channels = with_counters(graph.channels)
+    context = settings.get("config", {}).get("context")
+    new_context(graph.context_schema, context)  # One that does not fit is refused before any turn.
+    if type(graph.store) is InMemoryStore:
+        print(_FORGETFUL_STORE, file=sys.stderr)
 
     async def run(turn: Turn) -> Json:
-        saver, watcher = LogSaver(turn), Watcher()
+        carried, watcher = Carried(turn, new_context(graph.context_schema, context)), Watcher()
+        carrying.set(carried)
         watching.set(watcher)
-        durable = graph.copy({"checkpointer": saver})
-        config: RunnableConfig = {
-            "configurable": {"thread_id": turn.session_id},
-            "callbacks": [watcher, NodeWatch(turn, repeatable)],
-        }
-        given = None if saver.begun else await _input(durable, config, turn.input)
-        if saver.begun:
-            await _pause_if_due(turn, durable, config)
-        while True:
-            state = await durable.ainvoke(given, config, durability="sync")
-            interrupts = state.get("__interrupt__") if isinstance(state, dict) else None
-            if interrupts:
-                answers = await asyncio.gather(*(_ask(turn, each) for each in interrupts))
-                given = Command(resume={each.id: answer for each, answer in zip(interrupts, answers, strict=True)})
-            elif await _pause_if_due(turn, durable, config):
-                given = None
-            else:
-                return _output(state)
-            turn.rewind()
+        saver = LogSaver(turn)
+        config = run_config(settings, [watcher, NodeWatch(turn, repeatable, carried)])
+        config["configurable"] = config.get("configurable", {}) | {"thread_id": turn.session_id}
+        try:
+            return await _run(turn, graph.copy({"checkpointer": saver, "channels": channels}), config, saver, carried)
+        except (AttributeError, TypeError) as error:
+            if context is not None or not graph.context_schema or "NoneType" not in str(error):
+                raise
+            advice = "The graph was given no context. Pass one to fromPython, as in { config: { context: { … } } }."
+            raise CallError("python_error", f"{explain(error)}\n{advice}") from error
 
     return run
 
 
-async def _input(graph: Graph, config: RunnableConfig, given: Json) -> object:
+async def _run(turn: Turn, graph: Graph, config: RunnableConfig, saver: LogSaver, carried: Carried) -> Json:
+    given: Any = None if saver.begun else await _input(turn, graph, config)
+    if saver.begun:
+        await pause_if_due(turn, graph, config, saver, stopped=False)
+    while True:
+        state = await graph.ainvoke(given, config, context=carried.context, durability="sync")
+        if interrupts := state.get("__interrupt__") if isinstance(state, dict) else None:
+            given = await resumption(turn, interrupts)
+        elif await pause_if_due(turn, graph, config, saver, stopped=True):
+            given = None
+        else:
+            return _output(state)
+        # LangGraph itself drops untracked values at its own pauses.
+        carried.save_counters({})
+        turn.rewind()
+
+
+async def _input(turn: Turn, graph: Graph, config: RunnableConfig) -> object:
+    given = turn.input
     if "messages" not in graph.channels:
         return given
-    if isinstance(given, str):
+    if parts := parts_of(turn):
+        given = {"messages": [message_of(parts)]}
+    elif isinstance(given, str):
         given = {"messages": [HumanMessage(given)]}
     if not isinstance(given, dict) or not isinstance(given.get("messages"), list):
         return given
-    # A cancel or a fork may have left calls open, and providers refuse those.
-    earlier = (await graph.aget_state(config)).values.get("messages", [])
-    answered = {each.tool_call_id for each in earlier if isinstance(each, ToolMessage)}
-    closing = [
-        ToolMessage("The call was interrupted, and may or may not have run.", tool_call_id=call["id"], status="error")
-        for each in earlier
-        if isinstance(each, AIMessage)
-        for call in each.tool_calls
-        if call["id"] not in answered
-    ]
-    return given | {"messages": [*closing, *given["messages"]]}
+    if not turn.history or isinstance(graph.channels["messages"], LastValue):
+        return given
 
-
-async def _ask(turn: Turn, interrupt: Interrupt) -> Json:
-    value = to_jsonable_python(interrupt.value, fallback=str)
-    message = value if isinstance(value, str) else "The graph needs an answer."
-    return await turn.aio.ask(f"interrupt~{interrupt.id}", message, value)
-
-
-async def _pause_if_due(turn: Turn, graph: Graph, config: RunnableConfig) -> bool:
-    """For `interrupt_before` and `interrupt_after`. Resuming the graph passes them, so they are asked about first."""
-    before, after = graph.interrupt_before_nodes, graph.interrupt_after_nodes
-    if not before and not after:
-        return False
-    now, *earlier = [each async for each in graph.aget_state_history(config, limit=2)]
-    ran = earlier[0].next if earlier else ()
-    due = "*" in (*before, *after) or set(before) & set(now.next) or set(after) & set(ran)
-    if not due or not now.next or now.next == ("__start__",):
-        return False
-    key = f"pause~{now.config['configurable']['checkpoint_id']}"
-    await turn.aio.ask(key, f"Reply to go on to {', '.join(now.next)}.", {"next": now.next})
-    return True
+    # A new input drops the writes of a step that did not finish. Asked for by its id, a checkpoint is without them.
+    latest = await graph.aget_state(config)
+    earlier = (await graph.aget_state(latest.config)).values.get("messages", [])
+    added = [*closing(earlier, latest.values.get("messages", [])), *given["messages"]]
+    mended = without_unsent_files(earlier) if turn.history[-1]["status"] == "failed" else earlier
+    if mended == earlier:
+        return given | {"messages": added}
+    # Overwriting passes the reducer by, which is what turns a dict or a tuple into a message.
+    channel = cast(BaseChannel[Any, Any, Any], graph.channels["messages"]).from_checkpoint(mended)
+    channel.update([added])
+    return given | {"messages": Overwrite(channel.get())}
 
 
 def _output(state: object) -> Json:

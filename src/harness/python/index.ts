@@ -13,9 +13,10 @@ import {
 } from '../adapter.js';
 import { type Launch, PythonProcess } from './process.js';
 import { PythonRun } from './run.js';
+import { checkedSettings, type FrameworkSettings } from './settings.js';
 import { pythonFold } from './state.js';
 
-export interface PythonOptions extends AdapterOptions {
+export interface PythonOptions extends AdapterOptions, FrameworkSettings {
   /** The interpreter. By default `PERDURE_PYTHON`, a `.venv` beside the file or in `cwd`, or else `python3`. */
   python?: string;
   /** Where Python runs, and what the target is relative to. By default the current folder. */
@@ -28,6 +29,7 @@ export interface PythonOptions extends AdapterOptions {
   uses?: readonly Definition[];
 }
 
+const OWN_OPTIONS = ['python', 'cwd', 'env', 'repeatable', 'uses', 'config', 'state', 'runConfig'];
 const WINDOWS = process.platform === 'win32';
 
 /**
@@ -36,10 +38,11 @@ const WINDOWS = process.platform === 'win32';
  */
 export function fromPython(target: string, options: PythonOptions): Definition<Json> {
   const subject = subjectOf('Python agent', options);
-  checkKeys(subject, options, [...ADAPTER_OPTIONS, 'python', 'cwd', 'env', 'repeatable', 'uses']);
+  checkKeys(subject, options, [...ADAPTER_OPTIONS, ...OWN_OPTIONS]);
   if (typeof target !== 'string' || !target)
     throw misconfigured(subject, `its target must name a file and an object, as in 'agent.py:graph'.`);
-  const { python, cwd = '.', env = {}, repeatable = [], ...rest } = options;
+  const { python, cwd = '.', env = {}, repeatable = [], config, state, runConfig, ...rest } = options;
+  const settings = checkedSettings(subject, { config, state, runConfig });
   if (repeatable !== true && !Array.isArray(repeatable))
     throw misconfigured(subject, '"repeatable" must be a list of node names, or true.');
   if (!existsSync(cwd)) throw misconfigured(subject, `its "cwd", ${cwd}, does not exist.`);
@@ -49,6 +52,7 @@ export function fromPython(target: string, options: PythonOptions): Definition<J
     target,
     cwd: folder,
     env,
+    settings,
     rules: Object.fromEntries(Object.entries(rest.tools ?? {}).map(([name, rule]) => [name, rule.subAgent ?? null])),
   });
 

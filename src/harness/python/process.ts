@@ -29,6 +29,8 @@ export interface Launch {
   target: string;
   cwd: string;
   env: Readonly<Record<string, string>>;
+  /** The options that are for the framework. */
+  settings: Json;
   /** The tools that have rules, and whether each is a sub-agent. */
   rules: Record<string, boolean | null>;
 }
@@ -57,13 +59,15 @@ export class PythonProcess {
   readonly #attempts = new Map<number, PendingAct>();
   #serial = 0;
 
-  constructor({ python, target, cwd, env, rules }: Launch) {
+  constructor({ python, target, cwd, env, settings, rules }: Launch) {
     const child = spawn(python, ['-u', '-c', START, PACKAGE, target, JSON.stringify(rules)], {
       cwd,
       env: { ...process.env, ...env },
     });
     this.#child = child;
     child.stdin.on('error', () => {});
+    // Not among the arguments, which any user of the machine can read.
+    this.send({ type: 'load', settings });
     let stderr = '';
     child.stderr.setEncoding('utf8').on('data', (text: string) => {
       stderr = (stderr + text).slice(-STDERR_TAIL_LENGTH);

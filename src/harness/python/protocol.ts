@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import type { Json, PastTurn, PythonRecord, StoredError } from '../adapter.js';
+import type { Json, MessagePart, PastTurn, PythonRecord, StoredError } from '../adapter.js';
 
 /** Both sides ship together, so they differ only if another copy of the Python package is imported first. */
-export const PROTOCOL = 2;
+export const PROTOCOL = 3;
 
 const json = z.custom<Json>().default(null);
 const text = z.string();
@@ -13,6 +13,7 @@ const failure = z.object({
   name: text.optional(),
   status: count,
   headers: z.record(text, text).optional(),
+  foreign: z.custom<Json>().optional(),
 });
 const effect = z.enum(['read', 'idempotent', 'unsafe']).optional();
 
@@ -29,6 +30,13 @@ export const requestSchema = z.discriminatedUnion('verb', [
   z.object({ verb: z.literal('receive'), topic: text, timeoutMs: count }),
   z.object({ verb: z.literal('sleep'), ms: z.number() }),
   z.object({ verb: z.literal('ask'), message: text, args: json }),
+  z.object({
+    verb: z.literal('request'),
+    kind: z.enum(['question', 'approval']),
+    tool: text,
+    message: text,
+    args: json,
+  }),
   z.object({ verb: z.literal('child'), agent: text, input: json }),
   z.object({ verb: z.literal('admit'), name: text, args: json }),
   z.object({ verb: z.literal('tool'), name: text, args: json, effect }),
@@ -88,6 +96,8 @@ export interface TurnStart {
   number: number;
   input: Json;
   history: readonly PastTurn[];
+  /** By turn, for each input that is a list of parts: those parts, or what is wrong with them. */
+  parts: Record<number, MessagePart[] | string>;
   records: readonly PythonRecord[];
 }
 
@@ -100,16 +110,19 @@ export interface Orders {
 export interface Result {
   result?: unknown;
   error?: StoredError;
+  /** The exception behind `error`, if the call's own function raised one. */
+  raised?: { message: string; foreign: Json };
 }
 
 export type ToChild =
+  | { type: 'load'; settings: Json }
   | ({ type: 'run'; run: number } & TurnStart)
   | { type: 'stop'; run: number }
   | ({ type: 'perform'; id: number; attempt: number } & Orders)
   | { type: 'abort'; attempt: number }
   | ({ type: 'result'; id: number } & Result);
 
-/** It keeps the status and headers, by which the model gate decides on a retry. */
+/** It keeps the status and headers, by which the model gate decides on a retry, and `foreign`, which the gates log. */
 export function errorOf({ message, ...rest }: Failure): Error {
   return Object.assign(new Error(message), rest);
 }

@@ -1,8 +1,8 @@
 import type { HarnessTurn, Json } from '../adapter.js';
-import { PythonRecorded } from '../adapter.js';
+import { PythonRecorded, partsOf, partsProblem } from '../adapter.js';
 import { Nodes } from './nodes.js';
 import type { PythonProcess } from './process.js';
-import { errorOf, type Result, type RunMessage } from './protocol.js';
+import { errorOf, type Result, type RunMessage, type TurnStart } from './protocol.js';
 import type { PythonState } from './state.js';
 import { answer, type Perform } from './verbs.js';
 
@@ -86,6 +86,7 @@ export class PythonRun {
 
   #runOnce(python: PythonProcess): Promise<{ output: Json } | { died: string }> {
     const { sessionId, tenant, number, input, history, state } = this.#turn;
+    const parts = python.plain ? {} : partsByTurn([...history.map((past) => past.input), input], number);
     return new Promise((resolve, reject) => {
       if (this.#over) return;
       const onMessage = (message: RunMessage): void => {
@@ -104,7 +105,7 @@ export class PythonRun {
         resolve({ died });
       };
       this.#stop = python.run(
-        { sessionId, tenant, number, input, history, records: state.records },
+        { sessionId, tenant, number, input, history, parts, records: state.records },
         { onMessage, onDeath },
       );
     });
@@ -197,4 +198,14 @@ export class PythonRun {
     this.#abandon();
     this.#letGo();
   }
+}
+
+/** `last` is the number of the turn with the last of these inputs. */
+function partsByTurn(inputs: Json[], last: number): TurnStart['parts'] {
+  const found: TurnStart['parts'] = {};
+  for (const [index, input] of inputs.entries()) {
+    const parts = partsProblem(input) ?? partsOf(input);
+    if (parts) found[last - inputs.length + 1 + index] = parts;
+  }
+  return found;
 }

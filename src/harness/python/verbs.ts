@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Duration, type HarnessTurn, type Json, messageOf, PerdureError } from '../adapter.js';
+import { type Duration, type HarnessTurn, type Json, messageOf, PerdureError, toJson } from '../adapter.js';
 import { modelReply, type Orders, type Request, type Result, requestSchema } from './protocol.js';
 
 /** Runs the Python function that belongs to a call. */
@@ -15,12 +15,18 @@ export async function answer(
   try {
     const parsed = requestSchema.safeParse(request);
     if (!parsed.success) throw new PerdureError('invalid_input', `Call "${key}": ${z.prettifyError(parsed.error)}`);
-    const { result, error } = await dispatch(turn, key, parsed.data, perform);
-    return { result, error };
+    const outcome = await dispatch(turn, key, parsed.data, perform);
+    return { result: outcome.result, error: outcome.error, raised: raisedIn(turn, outcome) };
   } catch (error) {
     const { code = 'error', name } = Object(error);
-    return { error: { code: String(code), message: messageOf(error), name } };
+    return { error: { code: String(code), message: messageOf(error), name }, raised: raisedIn(turn, error) };
   }
+}
+
+function raisedIn(turn: HarnessTurn<unknown>, failure: unknown): Result['raised'] {
+  const thrown = turn.thrownBy(failure);
+  if (!thrown || !('foreign' in thrown)) return undefined;
+  return { message: thrown.message, foreign: toJson(thrown.foreign) ?? null };
 }
 
 async function dispatch(turn: HarnessTurn<unknown>, key: string, request: Request, perform: Perform): Promise<Result> {
@@ -68,6 +74,10 @@ async function dispatch(turn: HarnessTurn<unknown>, key: string, request: Reques
       return {
         result: (await turn.ask(key, { kind: 'question', message: request.message, args: request.args })).value,
       };
+    case 'request': {
+      const { kind, tool, message, args } = request;
+      return { result: await turn.ask(key, { kind, tool, message, args }) };
+    }
     case 'child': {
       const { status, output, error } = await turn.child(key, request.agent, request.input);
       if (status === 'completed') return { result: output };

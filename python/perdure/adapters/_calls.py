@@ -1,0 +1,53 @@
+"""What the adapters share in passing a call through a gate."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from .. import CallError, Json
+from .._errors import as_raised
+from ._numbers import same
+
+
+class Raised:
+    """Gives a framework the exception that its own model or tool raised, in place of the gate's failure."""
+
+    def __init__(self) -> None:
+        self._live: Exception | None = None
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        """Goes around the model or the tool."""
+        try:
+            yield
+        except Exception as error:
+            self._live = error
+            raise
+
+    @contextmanager
+    def restoring(self) -> Iterator[None]:
+        """Goes around the gate."""
+        try:
+            yield
+        except CallError as failure:
+            if not failure._raised:
+                raise
+            error = as_raised(failure, self._live)
+            raise error from error.__cause__
+
+
+def as_json(value: object) -> Json:
+    return to_jsonable_python(value, bytes_mode="base64", fallback=str, inf_nan_mode="strings")
+
+
+def admitted(given: dict[str, Any], shown: dict[str, Json], allowed: dict[str, Json]) -> dict[str, Any]:
+    """The arguments to run a tool with, once the gate has been shown their parsed form and has allowed `allowed`.
+
+    The tool parses them itself, so those that nobody changed go to it as they were given.
+    """
+    if same(allowed, shown):
+        return given
+    unchanged = {name for name in allowed if name in shown and same(allowed[name], shown[name])}
+    return allowed | {name: value for name, value in given.items() if name in unchanged}
