@@ -114,7 +114,7 @@ test("another Perdure's approval is asked here, and again if the answer is refus
 
 test('a card cannot send the headers to another origin', async () => {
   const remote = await officialAgent('1.0');
-  const card = await (await fetch(remote.url)).text();
+  const card = await (await fetch(remote.cardUrl)).text();
   const url = await listen((_request, response) => response.end(card));
   const runtime = await openRuntime({
     agents: [fromA2A(url, { name: 'moved' }), fromA2A(url, { name: 'meant', endpoint: remote.url })],

@@ -12,14 +12,24 @@ import {
 import { latch } from '../support/runtime.js';
 import { listen } from './rig.js';
 
-/** An agent on the official SDK's own handler. It asks if told "ask", fails on "fail", and waits for `release` on "slow". */
-export async function officialAgent(version: '1.0' | '0.3') {
+/**
+ * An agent on the official SDK's own handler. It asks if told "ask", fails on "fail", and waits for `release` on "slow".
+ * On "sign in" it needs a sign-in until `release` or a reply. Given `{ state, artifacts, message }`, it answers with those.
+ */
+export async function officialAgent(version: '1.0' | '0.3' | '0.2.9') {
+  const spoken = version === '1.0' ? version : '0.3';
+  const calls: { method: string; params: { message?: { parts: unknown[] } } }[] = [];
   const heard: { text: string; taskId: string; contextId: string }[] = [];
   const [release, polled, cancelled] = [latch(), latch(), latch<string>()];
-  /** `swallow` keeps the reply to the next send from its caller, once the agent has acted on it. */
-  const wire: { authorization?: string; swallow?: () => void } = {};
-  const status = (ids: object, state: string, text?: string) => {
-    const message = text && { messageId: `said-${heard.length}`, role: 'ROLE_AGENT', parts: [{ text }] };
+  /**
+   * `swallow` keeps the reply to the next send from its caller, once the agent has acted on it. `busy` turns a request
+   * away with a 429, by giving its `Retry-After`.
+   */
+  const wire: { authorization?: string; swallow?: () => void; busy?(method: string): string | undefined } = {};
+  let messages = 0;
+  const status = (ids: object, state: string, said?: string | object[]) => {
+    const parts = typeof said === 'string' ? [{ text: said }] : said;
+    const message = parts && { messageId: `said-${++messages}`, role: 'ROLE_AGENT', parts };
     const update = { ...ids, status: { state: `TASK_STATE_${state}`, message } };
     return AgentEvent.statusUpdate(TaskStatusUpdateEvent.fromJSON(update));
   };
@@ -32,9 +42,19 @@ export async function officialAgent(version: '1.0' | '0.3') {
       bus.publish(AgentEvent.task(task ?? { ...fresh, history: [userMessage] }));
       if (text === 'ask') return bus.publish(status(ids, 'INPUT_REQUIRED', 'Which colour?'));
       if (text === 'fail') return bus.publish(status(ids, 'FAILED', 'Out of paint.'));
-      if (text === 'slow') await release.opened;
-      const artifact = { artifactId: 'a', parts: [{ text: 'Did ' }, { text }] };
-      bus.publish(AgentEvent.artifactUpdate(TaskArtifactUpdateEvent.fromJSON({ ...ids, artifact })));
+      const make = (parts: object[], index = 0) => {
+        const artifact = { artifactId: `a${index}`, parts };
+        bus.publish(AgentEvent.artifactUpdate(TaskArtifactUpdateEvent.fromJSON({ ...ids, artifact })));
+      };
+      const { state, artifacts = [], message } = Object(userMessage.parts[0].content?.value);
+      if (state) {
+        artifacts.forEach(make);
+        return bus.publish(status(ids, state, message));
+      }
+      if (text.startsWith('sign in')) bus.publish(status(ids, 'AUTH_REQUIRED', 'Sign in at the desk.'));
+      if (text === 'slow' || text.startsWith('sign in')) await release.opened;
+      if (text === 'sign in, then ask') return bus.publish(status(ids, 'INPUT_REQUIRED', 'Which colour?'));
+      make([{ text: 'Did ' }, { text }]);
       bus.publish(status(ids, 'COMPLETED'));
     },
     async cancelTask(taskId, bus) {
@@ -45,10 +65,15 @@ export async function officialAgent(version: '1.0' | '0.3') {
 
   const url = await listen(async (request, response) => {
     const answer = (body: unknown) => response.setHeader('content-type', 'application/json').end(JSON.stringify(body));
-    if (request.method === 'GET') return answer(version === '1.0' ? card : legacyCard);
+    const body =
+      request.method === 'GET' ? { method: 'card', params: {} } : ((await json(request)) as (typeof calls)[0]);
+    const wait = wire.busy?.(body.method);
+    if (wait !== undefined) return response.writeHead(429, { 'retry-after': wait }).end();
+    if (request.method === 'GET')
+      return request.url === cardPath ? answer(version === '1.0' ? card : legacyCard) : response.writeHead(404).end();
     wire.authorization = request.headers.authorization;
-    const body = (await json(request)) as { method: string };
-    const result = await transport.handle(body, new ServerCallContext({ requestedVersion: version }));
+    calls.push(body);
+    const result = await transport.handle(body, new ServerCallContext({ requestedVersion: spoken }));
     if (/get/i.test(body.method)) polled.open();
     if (!wire.swallow || !/send/i.test(body.method)) return answer(result);
     wire.swallow();
@@ -63,10 +88,20 @@ export async function officialAgent(version: '1.0' | '0.3') {
     defaultInputModes: [],
     defaultOutputModes: [],
   };
-  const card = { ...common, supportedInterfaces: [{ url, protocolBinding: 'JSONRPC', protocolVersion: version }] };
-  const legacyCard = { ...common, url, protocolVersion: '0.3.0' };
+  const card = { ...common, supportedInterfaces: [{ url, protocolBinding: 'JSONRPC', protocolVersion: spoken }] };
+  const legacyCard = { ...common, url, protocolVersion: version === '0.3' ? '0.3.0' : version };
+  const cardPath = `/.well-known/${version === '0.2.9' ? 'agent.json' : 'agent-card.json'}`;
   const handler = new DefaultRequestHandler(AgentCard.fromJSON(card), new InMemoryTaskStore(), executor);
   const transport =
     version === '1.0' ? new JsonRpcTransportHandler(handler) : new LegacyJsonRpcTransportHandler(handler);
-  return { url, heard, wire, release: release.open, polled: polled.opened, cancelled: cancelled.opened };
+  return {
+    url,
+    cardUrl: url + cardPath,
+    calls,
+    heard,
+    wire,
+    release: release.open,
+    polled: polled.opened,
+    cancelled: cancelled.opened,
+  };
 }

@@ -1,8 +1,9 @@
 import { type Definition, harness, type Json, type StepCall } from '../adapter.js';
-import { connectBefore, fold } from './contact.js';
+import { connectBefore, fold, REQUEST_SECONDS } from './contact.js';
+import { inputProblem } from './input.js';
 import { type A2AAgentOptions, checkOptions, secretsOf } from './options.js';
 import type { Remote } from './remote.js';
-import { REQUEST_SECONDS, runTask } from './run.js';
+import { runTask } from './run.js';
 
 export type { A2AAgentOptions } from './options.js';
 
@@ -31,6 +32,7 @@ export function fromA2A(url: string | URL, options: A2AAgentOptions): Definition
     name,
     description,
     input,
+    inputProblem,
     secrets: secretsOf(options),
     uses: [canceller],
     fold,

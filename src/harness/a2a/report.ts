@@ -10,6 +10,7 @@ export const Report = z.object({
   /** Absent if the agent answered with a bare message. */
   taskId: z.string().optional(),
   contextId: z.string().optional(),
+  /** What it has made. Before it has completed, that may be a draft. */
   output: z.json().optional(),
   /** The text and the data of its status. */
   said: z.string().optional(),

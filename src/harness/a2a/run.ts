@@ -1,32 +1,11 @@
-import {
-  type HarnessTurn,
-  isPassing,
-  isRecord,
-  type Json,
-  messageOf,
-  type Outcome,
-  passing,
-  type StepCall,
-  toJson,
-} from '../adapter.js';
-import { type Connect, connectBefore, type Finished, isFinished } from './contact.js';
+import { isPassing, isRecord, type Json, messageOf, type Outcome, passing, type StepCall, toJson } from '../adapter.js';
+import { connectBefore, isFinished, pauseSeconds, REQUEST_SECONDS, type Setup, type Turn } from './contact.js';
+import { ask } from './question.js';
 import type { Outgoing } from './remote.js';
 import { parseReport, type Report, TURNED_AWAY } from './report.js';
 
-export interface Setup {
-  name: string;
-  pollSeconds: number;
-  /** The harness that cancels a remote task. */
-  canceller: string;
-  connect: Connect;
-}
-
-type Turn = HarnessTurn<Finished>;
-
-export const REQUEST_SECONDS = 60;
 // An agent that ignores `returnImmediately` answers only when its task is done.
 const SEND_SECONDS = 300;
-const FIRST_POLL_SECONDS = 0.1;
 /** How many looks in a row may fail before the agent counts as down. At the default pace that is about a quarter of an hour. */
 const MOST_FAILURES = 40;
 /** How many looks may show the question that was just answered before it counts as asked again. */
@@ -45,19 +24,18 @@ export async function runTask(turn: Turn, setup: Setup): Promise<Json> {
   const answered = new Set<string | undefined>();
   for (let polls = 0, failures = 0; report.state !== 'completed'; ) {
     keepContext(turn, report);
-    const { state, taskId = '', contextId, said, data = null, mark } = report;
+    const { state, taskId = '', said, output, mark } = report;
     const code = FAILED.get(state);
-    if (code) return fail(turn, code, `The task of "${setup.name}" ended as ${state}. ${said ?? ''}`);
+    if (code) return fail(turn, code, `The task of "${setup.name}" ended as ${state}. ${said ?? ''}`, output);
     // A task may go on showing a question for a while after it has been answered.
     const stale = answered.has(mark) && polls < STALE_POLLS;
     if (state.endsWith('_required') && !stale) {
-      const message = said || `"${setup.name}" needs ${state === 'auth_required' ? 'you to sign in' : 'more input'}.`;
-      report = await reply(turn, setup, { message, args: data }, { taskId, contextId });
+      report = await reply(turn, setup, report);
       answered.add(mark);
       polls = 0;
       continue;
     }
-    await turn.sleep(turn.key('pause'), { seconds: Math.min(FIRST_POLL_SECONDS * 1.5 ** polls++, setup.pollSeconds) });
+    await turn.sleep(turn.key('pause'), { seconds: pauseSeconds(setup, polls++) });
     const { result, error } = await poll(turn, setup, taskId, failures >= MOST_FAILURES);
     failures = error ? failures + 1 : 0;
     if (!error) report = parseReport(result);
@@ -67,15 +45,12 @@ export async function runTask(turn: Turn, setup: Setup): Promise<Json> {
 }
 
 /** Asks a person until the agent takes their answer, since a refused one leaves its task waiting. */
-async function reply(
-  turn: Turn,
-  setup: Setup,
-  question: { message: string; args: Json },
-  task: { taskId: string; contextId?: string },
-): Promise<Report> {
+async function reply(turn: Turn, setup: Setup, asking: Report): Promise<Report> {
+  const task = { taskId: asking.taskId ?? '', contextId: asking.contextId };
   for (let problem = ''; ; ) {
-    const asked = { ...question, kind: 'question', tool: setup.name, message: problem + question.message } as const;
-    const { value } = await turn.ask(turn.key('question'), asked);
+    const heard = await ask(turn, setup, asking, problem);
+    if ('movedOn' in heard) return heard.movedOn;
+    const { value } = heard;
     const { result, error } = await deliver(turn, setup, { ...task, value });
     if (!error) return result === undefined || result === null ? { ...task, state: 'working' } : parseReport(result);
     const now = await poll(turn, setup, task.taskId);
@@ -122,13 +97,9 @@ async function deliver(turn: Turn, setup: Setup, message: Omit<Outgoing, 'messag
 
 /** The message's id is the step's idempotency key, by which a send that was cut off is looked for before anything else. */
 function sendOnce(turn: Turn, setup: Setup, key: string, message: Omit<Outgoing, 'messageId'>): Promise<Outcome> {
-  async function act({ idempotencyKey }: StepCall): Promise<Report> {
+  async function act({ idempotencyKey, signal }: StepCall): Promise<Report> {
     const remote = await setup.connect();
-    // The turn's signal would cut off the reply, and with it the only word of the task's id.
-    const report = await remote.send(
-      { ...message, messageId: idempotencyKey },
-      AbortSignal.timeout(SEND_SECONDS * 1000),
-    );
+    const report = await remote.send({ ...message, messageId: idempotencyKey }, SEND_SECONDS * 1000, signal);
     const cancelled = turn.signal.aborted && /cancelled/.test(String(turn.signal.reason));
     if (cancelled && report.taskId)
       await remote.cancel(report.taskId, AbortSignal.timeout(REQUEST_SECONDS * 1000)).catch(() => {});
@@ -170,6 +141,6 @@ function unreachable(message: string): Error {
   return passing(Object.assign(new Error(message), { code: 'remote_unreachable' }));
 }
 
-function fail(turn: Turn, code: string, message: string): Promise<never> {
-  return turn.end({ status: 'failed', stopReason: 'error', error: { code, message: message.trim() } });
+function fail(turn: Turn, code: string, message: string, output?: Json): Promise<never> {
+  return turn.end({ status: 'failed', stopReason: 'error', error: { code, message: message.trim() }, output });
 }
