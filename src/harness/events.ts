@@ -44,7 +44,8 @@ export interface HarnessEvents extends StepEvents<'prompt'>, StepEvents<'look'> 
   /** A node's own code is about to run, or the node makes the call with the key `call`, or it has ended. */
   'python.node': { node: string; call?: string; ended?: true };
 
-  'acp.connected': { acpSession: string; reloaded: boolean };
+  /** `selectors` has the ids of the config options through which the mode and the model were chosen. */
+  'acp.connected': { acpSession: string; reloaded: boolean; selectors?: { mode?: string; model?: string } };
   'acp.update': { update: Json };
   'acp.thought': { text: string };
   'acp.cost': { sessionUsd: number };
@@ -52,6 +53,8 @@ export interface HarnessEvents extends StepEvents<'prompt'>, StepEvents<'look'> 
   'gemini.reached': GeminiMark;
   'gemini.worked': { step: string; text?: string };
   'gemini.polling': { reason: string };
+  /** An image or another file that a job made, in base64. The output links to it by `filename`. */
+  'gemini.file': { filename: string; mediaType: string; data: string };
 }
 
 const harnessEvent = eventTypesOf<HarnessEvents>();
@@ -71,3 +74,4 @@ export const AcpCosted = harnessEvent('acp.cost');
 export const GeminiReached = harnessEvent('gemini.reached');
 export const GeminiWorked = harnessEvent('gemini.worked');
 export const GeminiPolling = harnessEvent('gemini.polling');
+export const GeminiFile = harnessEvent('gemini.file');

@@ -15,7 +15,8 @@ const USAGE = {
 
 class Job {
   status = 'in_progress';
-  text = '';
+  /** The steps after the input. */
+  readonly steps: { type: string; content?: Fields[] }[] = [];
   fields: Fields = {};
   readonly events: Fields[] = [];
   readonly readers = new Set<ServerResponse>();
@@ -41,10 +42,33 @@ class Job {
     });
   }
 
-  say(text: string) {
-    if (!this.text) this.emit({ event_type: 'step.start', index: 1, step: { type: 'model_output' } });
-    this.text += text;
-    this.emit({ event_type: 'step.delta', index: 1, delta: { type: 'text', text } });
+  say(text: string, annotations?: Fields[]) {
+    const content = this.output();
+    if (content.at(-1)?.type !== 'text') content.push({ type: 'text', text: '' });
+    const last = content[content.length - 1];
+    Object.assign(last, { text: last.text + text }, annotations && { annotations });
+    this.emit({ event_type: 'step.delta', index: this.steps.length, delta: { type: 'text', text } });
+  }
+
+  /** An image or another file. */
+  show(media: Fields) {
+    this.output().push(media);
+    this.emit({ event_type: 'step.delta', index: this.steps.length, delta: media });
+  }
+
+  begin(step: { type: string; content?: Fields[] }) {
+    this.steps.push(step);
+    this.emit({ event_type: 'step.start', index: this.steps.length, step: { type: step.type } });
+  }
+
+  output() {
+    if (this.steps.at(-1)?.type !== 'model_output') this.begin({ type: 'model_output', content: [] });
+    return this.steps.at(-1)?.content ?? [];
+  }
+
+  /** Whether it was told to plan, and not yet to research. */
+  get plans() {
+    return Object(this.request.agent_config).collaborative_planning === true;
   }
 
   end(status = 'completed', fields: Fields = {}) {
@@ -63,11 +87,10 @@ class Job {
   }
 
   toJSON() {
-    const steps = [
-      { type: 'user_input', content: [{ type: 'text', text: this.request.input }] },
-      { type: 'model_output', content: [{ type: 'text', text: this.text }] },
-    ];
-    const environment_id = this.request.environment && `env-${this.id}`;
+    const { input, environment } = this.request;
+    const content = typeof input === 'string' ? [{ type: 'text', text: input }] : input;
+    const steps = [{ type: 'user_input', content }, ...this.steps];
+    const environment_id = environment === 'remote' ? `env-${this.id}` : environment;
     return { id: this.id, status: this.status, steps, environment_id, ...this.fields };
   }
 }
@@ -81,8 +104,17 @@ export function refuse(response: ServerResponse, status: number, message = 'No.'
   return true;
 }
 
+function isContent({ type, text, data, uri, mime_type: mediaType }: Fields) {
+  if (type === 'text') return typeof text === 'string' && text !== '';
+  const family = type === 'document' ? 'application/pdf|text/csv' : `${type}/[\\w-]+`;
+  if (mediaType !== undefined && !new RegExp(`^(${family})$`).test(String(mediaType))) return false;
+  return uri === undefined ? mediaType !== undefined && /^[\w+/=-]+$/.test(String(data)) : data === undefined;
+}
+
 export async function interactions({ eventIds = true } = {}) {
   const jobs: Job[] = [];
+  /** The ids of the interactions and environments that have expired. */
+  const expired = new Set<unknown>();
   const requests = new EventEmitter();
   const hooks = {
     /** Returns true if it has dealt with the request. */
@@ -96,11 +128,16 @@ export async function interactions({ eventIds = true } = {}) {
     const { pathname, searchParams } = new URL(request.url, 'http://127.0.0.1');
     const [, id, cancel] = /^\/v1beta\/interactions(?:\/(\w+))?(\/cancel)?$/.exec(pathname) ?? [];
     if (request.method === 'POST' && pathname === '/v1beta/interactions') {
-      jobs.push(new Job(`job${jobs.length + 1}`, JSON.parse(request.body), eventIds));
+      const body = JSON.parse(request.body);
+      if (Array.isArray(body.input) && !body.input.every(isContent)) return refuse(response, 400, 'Bad content.');
+      if (expired.has(body.previous_interaction_id) || expired.has(body.environment))
+        return refuse(response, 404, 'Requested entity was not found.');
+      jobs.push(new Job(`job${jobs.length + 1}`, body, eventIds));
       return hooks.started(jobs[jobs.length - 1], response);
     }
     const job = jobs.find((each) => each.id === id);
-    if (!job) return refuse(response, 404, 'No such interaction.');
+    if (!job || expired.has(id)) return refuse(response, 404, 'No such interaction.');
+    if (cancel && job.status !== 'in_progress') return refuse(response, 400, 'It is not running.');
     if (cancel) job.end('cancelled');
     if (searchParams.get('stream') === 'true') job.stream(response, searchParams.get('last_event_id'));
     else sendJson(response, job);
@@ -114,5 +151,13 @@ export async function interactions({ eventIds = true } = {}) {
     while (!holds()) await once(requests, 'request');
   }
   const job = (number: number) => until(() => jobs[number - 1]).then(() => jobs[number - 1]);
-  return { ...server, jobs, hooks, until, job };
+  /** Has each job do its work as soon as it has started. */
+  function eachJob(work: (job: Job) => void) {
+    hooks.started = (job, response) => {
+      sendJson(response, job);
+      work(job);
+      job.end();
+    };
+  }
+  return { ...server, jobs, expired, hooks, until, job, eachJob };
 }

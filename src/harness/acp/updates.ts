@@ -11,10 +11,14 @@ import {
   toJson,
 } from '../adapter.js';
 import { beginsAfresh, emptyOutside, foldOutside, type Outside, type Reply } from '../outside/reply.js';
+import { modeAfter, type Selectors } from './choices.js';
 
 export interface State extends Outside {
   /** The assistant's own id for the conversation. */
   acpSession?: string;
+  selectors?: Selectors;
+  /** The mode to which the assistant itself has switched in this turn. */
+  switchedTo?: string;
   /** What the assistant last said that its session has cost. */
   sessionUsd: number;
   turnUsd: number;
@@ -25,21 +29,23 @@ export interface State extends Outside {
 }
 
 export const fold: Fold<State> = {
-  version: 1,
+  version: 2,
   initial: () => ({ ...emptyOutside(), sessionUsd: 0, turnUsd: 0, answerAt: 0 }),
   apply(state, event) {
     foldOutside(state, event);
     // A fork that loaded its parent's ACP session would add to the parent's conversation.
     if (isEvent(event, 'session.forked')) state.acpSession = undefined;
-    if (beginsAfresh(event)) Object.assign(state, { turnUsd: 0, answerAt: 0, cut: undefined });
+    if (beginsAfresh(event)) Object.assign(state, { turnUsd: 0, answerAt: 0, cut: undefined, switchedTo: undefined });
     else if (isEvent(event, 'prompt.failed')) state.cut = event.data.key;
     else if (AcpConnected.is(event)) {
       state.acpSession = event.data.acpSession;
+      state.selectors = event.data.selectors;
       state.answerAt = state.text.length;
       if (!event.data.reloaded) state.sessionUsd = 0;
     } else if (AcpUpdated.is(event)) {
       const { update } = event.data;
       if (isRecord(update) && update.sessionUpdate === 'tool_call') state.answerAt = state.text.length;
+      state.switchedTo = modeAfter(update, state.selectors) ?? state.switchedTo;
     } else if (AcpCosted.is(event)) {
       const { sessionUsd } = event.data;
       // A total that falls has started again from nothing in a new process.

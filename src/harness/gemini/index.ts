@@ -6,12 +6,14 @@ import {
   messageOf,
   misconfigured,
   type Price,
+  partsProblem,
   subjectOf,
 } from '../adapter.js';
 import { checkOptions, checkSeconds, type OutsideOptions } from '../outside/options.js';
-import { type JobRequest, runJob } from './job.js';
 import { fold } from './look.js';
+import { runTurn } from './run.js';
 import { type Connection, connect, isRefusal, ONCE, type Service } from './service.js';
+import type { JobRequest } from './settings.js';
 
 export interface GeminiAgentOptions extends OutsideOptions, Connection {
   /** Google's id for Deep Research, Antigravity or a managed agent of yours. */
@@ -38,7 +40,7 @@ const REQUEST = [
 ];
 const CANCEL_ATTEMPTS = 8;
 
-/** An agent that Google hosts. Each turn starts one background job, and follows it through crashes and deploys. */
+/** An agent that Google hosts. Each turn starts a background job, and follows it through crashes and deploys. */
 export function geminiAgent(options: GeminiAgentOptions): Definition<string> {
   const subject = subjectOf('Gemini agent', options);
   checkOptions(subject, options, OPTIONS);
@@ -69,11 +71,12 @@ export function geminiAgent(options: GeminiAgentOptions): Definition<string> {
     takesSignals: false,
     fold,
     uses: [canceller],
-    toolNames: ['start'],
+    toolNames: ['start', 'plan'],
+    inputProblem: partsProblem,
     prices: price && { [agent]: price },
     secrets: (apiKey ? [apiKey] : []).concat(common.secrets ?? []),
     ready: async () => void (await service()),
-    run: async (turn): Promise<string> => runJob(turn, await turn.work(service), settings),
+    run: async (turn): Promise<string> => runTurn(turn, await turn.work(service), settings),
   });
 }
 

@@ -1,41 +1,29 @@
 import type { Interactions } from '@google/genai';
 import { z } from 'zod';
-import { asText, type Ending, type HarnessTurn, messageOf, PerdureError, type Price, type Usage } from '../adapter.js';
-import { fail, permitTurn } from '../outside/permit.js';
-import { recap } from '../outside/recap.js';
+import { type Ending, GeminiFile, type HarnessTurn, type Price, toJson, type Usage } from '../adapter.js';
+import { fail } from '../outside/permit.js';
 import { keyOf, Reply } from '../outside/reply.js';
 import { isRunning, look, type State, type Watch } from './look.js';
-import { isRefusal, ONCE, type Service, statusOf } from './service.js';
+import { reportOf } from './report.js';
+import { ONCE, type Service } from './service.js';
+import type { JobSettings } from './settings.js';
 
-/** Fields of `interactions.create`, in the SDK's own spelling. */
-export type JobRequest = Pick<
-  Interactions.CreateAgentInteractionParamsNonStreaming,
-  'agent_config' | 'environment' | 'system_instruction' | 'tools' | 'response_format' | 'labels' | 'service_tier'
->;
-
-export interface JobSettings {
-  subject: string;
-  agent: string;
-  request: JobRequest;
-  price?: Price;
-  pollMs: number;
-  timeoutMs: number;
-  /** The name of the harness that cancels a job. */
-  canceller: string;
+/** The turn's way to Google. Each of its jobs is one round. */
+export interface Round {
+  turn: HarnessTurn<State>;
+  service: Service;
+  settings: JobSettings;
+  /** Counts from 1. */
+  number: number;
 }
 
-/** A start that is refused with a 429 is tried at least this often, and until the waits add up to this long. */
-const LEAST_START_ATTEMPTS = 5;
-const RATE_LIMIT_PATIENCE_MS = 900_000;
 const LONGEST_QUIET_MS = 2000;
 
-/** A person who settles a start that is in doubt gives the id alone. */
-const Started = z.union([z.string().min(1), z.object({ id: z.string().min(1) }).transform(({ id }) => id)]);
-const Kept = z.object({ id: z.string(), sessionId: z.string(), environment: z.string().optional() });
 const Seen = z.object({
   at: z.number(),
   status: z.string(),
   output: z.string().optional(),
+  citations: z.json().optional(),
   environment: z.string().optional(),
   problem: z.string().optional(),
   spent: z
@@ -49,77 +37,22 @@ const Seen = z.object({
 });
 type Seen = z.infer<typeof Seen>;
 
-/** One turn is one job: start it, look at it now and then, and end as it does. */
-export async function runJob(turn: HarnessTurn<State>, service: Service, settings: JobSettings): Promise<never> {
-  await permitTurn(turn, settings.subject, 'start');
-  const id = await start(turn, service, settings);
-  const reply = new Reply(turn, `google/${settings.agent}`);
-  const watch = { turn, service, reply, id, quietMs: Math.min(settings.pollMs, LONGEST_QUIET_MS) };
-  const seen = await follow(watch, settings);
+/** Looks at a job now and then, until it ends. */
+export async function followJob(round: Round, id: string): Promise<Seen> {
+  const { turn, service, settings, number } = round;
+  const reply = new Reply(turn, `google/${settings.agent}`, number);
+  const seen = await follow(round, { turn, service, reply, id, quietMs: Math.min(settings.pollMs, LONGEST_QUIET_MS) });
   reply.close(seen.spent);
-  if (seen.status === 'completed') turn.keep({ id, sessionId: turn.sessionId, environment: seen.environment });
-  return turn.end(endingOf(id, seen));
+  return seen;
 }
 
-async function start(turn: HarnessTurn<State>, service: Service, settings: JobSettings): Promise<string> {
-  const { agent, request, pollMs, canceller } = settings;
-  const body = { ...request, agent, ...followUp(turn) };
-  const store = (value: unknown): Record<string, unknown> => {
-    const id = Started.safeParse(value).data;
-    const onCancel = { sessionId: turn.sessionId, turn: turn.number, agent: canceller, input: id };
-    return { result: id, memo: id && { onCancel } };
-  };
-  for (let attempt = 1; ; attempt++) {
-    const key = keyOf(turn.state, `start.${attempt}`);
-    const intent = { tool: 'start', args: { agent, input: turn.input } };
-    const { result, error } = await turn.step(key, ({ signal }) => create(service, body, signal), {
-      intent,
-      store,
-      permitted: true,
-    });
-    if (typeof result === 'string') return result;
-    const message = 'The start was marked as done without the id of its interaction, so there is no job to follow.';
-    const waitedMs = (pollMs * attempt * (attempt - 1)) / 2;
-    if (error?.code !== 'rate_limited' || (attempt >= LEAST_START_ATTEMPTS && waitedMs >= RATE_LIMIT_PATIENCE_MS))
-      return fail(turn, error ?? { code: 'invalid_input', message });
-    await turn.sleep(`${key}.wait`, { ms: pollMs * attempt });
-  }
-}
-
-function followUp(turn: HarnessTurn<State>): { input: string; previous_interaction_id?: string; environment?: string } {
-  const input = asText(turn.input);
-  const last = Kept.safeParse(turn.history.findLast(({ kept }) => kept)?.kept).data;
-  if (!last?.environment) return { input, previous_interaction_id: last?.id };
-  // An environment may come along with its conversation, and a fork must not change its parent's files.
-  if (last.sessionId !== turn.sessionId) return { input: recap(turn.history) + input };
-  return { input, previous_interaction_id: last.id, environment: last.environment };
-}
-
-/** The request is not aborted with `signal`: an id that comes late still settles the doubt. */
-async function create(
-  service: Service,
-  body: Interactions.CreateAgentInteractionParamsNonStreaming,
-  signal: AbortSignal,
-): Promise<string> {
-  const { id } = await service
-    .create({ ...body, background: true, store: true, stream: false }, ONCE)
-    .catch((error: unknown) => {
-      const message = `Google did not confirm the start: ${messageOf(error)}`;
-      if (isRefusal(error)) throw new PerdureError('step_failed', `Google refused the start: ${messageOf(error)}`);
-      throw new PerdureError(statusOf(error) === 429 ? 'rate_limited' : 'outcome_unknown', message);
-    });
-  if (!id) throw new PerdureError('outcome_unknown', "Google's answer to the start has no id.");
-  // The turn was cancelled before its log had the id, so nothing else can stop this job.
-  if (signal.aborted && messageOf(signal.reason).includes('cancelled')) await service.cancel(id, {}, ONCE);
-  return id;
-}
-
-async function follow(watch: Watch, { pollMs, timeoutMs, price }: JobSettings): Promise<Seen> {
+async function follow(round: Round, watch: Watch): Promise<Seen> {
+  const { pollMs, timeoutMs } = round.settings;
   const { turn, service, id } = watch;
   let deadline: number | undefined;
   for (let count = 1; ; count++) {
-    const key = keyOf(turn.state, `look.${count}`);
-    const { result, error } = await turn.step(key, async ({ signal }) => summary(await look(watch, signal), price), {
+    const key = keyOf(turn.state, `look.${count}`, round.number);
+    const { result, error } = await turn.step(key, async ({ signal }) => summary(round, await look(watch, signal)), {
       kind: 'look',
       effect: 'read',
     });
@@ -136,13 +69,19 @@ async function follow(watch: Watch, { pollMs, timeoutMs, price }: JobSettings): 
   }
 }
 
-function summary(job: Interactions.Interaction | undefined, price: Price | undefined): Seen {
+/** The files of a job that has ended are logged apart, so that the output stays small enough for a model to read. */
+function summary({ turn, settings, number }: Round, job: Interactions.Interaction | undefined): Seen {
   const at = Date.now();
   if (!job) return { at, status: 'unreachable' };
-  const { status, usage, errors, output_text: output, environment_id: environment } = job;
-  const spent = usage && spentOf(usage, price);
+  const { status, usage, errors, environment_id: environment } = job;
+  const spent = usage && spentOf(usage, settings.price);
   if (isRunning(status)) return { at, status, spent };
-  return { at, status, spent, output, environment, problem: errors?.map(({ message }) => message).join(' ') };
+  const whole = settings.request.agent_config?.type === 'deep-research' || settings.agent.includes('deep-research');
+  const { text, files, citations } = reportOf(job, { whole, mark: `${turn.number}-${number}` });
+  // A look that was cut off may have logged some already.
+  for (const file of files.slice(turn.state.files)) turn.record(GeminiFile(file));
+  const problem = errors?.map(({ message }) => message).join(' ');
+  return { at, status, spent, output: text, citations: toJson(citations), environment, problem };
 }
 
 function spentOf(usage: Interactions.Usage, price: Price | undefined): Omit<Usage, 'steps'> {
@@ -154,7 +93,7 @@ function spentOf(usage: Interactions.Usage, price: Price | undefined): Omit<Usag
   return { inputTokens, ...(cached > 0 && { cachedInputTokens: cached }), outputTokens, usd };
 }
 
-function endingOf(id: string, { status, output = '', problem }: Seen): Ending {
+export function endingOf(id: string, { status, output = '', problem }: Seen): Ending {
   if (status === 'completed') return { status, stopReason: 'final_answer', output };
   if (status === 'cancelled') return { status, stopReason: 'cancelled' };
   if (['incomplete', 'budget_exceeded', 'requires_continuation'].includes(status))

@@ -1,6 +1,7 @@
 import type { Interactions } from '@google/genai';
 import {
   type Fold,
+  GeminiFile,
   type GeminiMark,
   GeminiPolling,
   GeminiReached,
@@ -8,7 +9,8 @@ import {
   type HarnessTurn,
   messageOf,
 } from '../adapter.js';
-import { beginsAfresh, emptyOutside, foldOutside, type Outside, type Reply } from '../outside/reply.js';
+import { beginsAfresh, emptyOutside, foldOutside, type Outside, opensReply, type Reply } from '../outside/reply.js';
+import { stepsOf } from './report.js';
 import { isRefusal, ONCE, type Service } from './service.js';
 
 export interface State extends Outside {
@@ -16,14 +18,18 @@ export interface State extends Outside {
   mark?: GeminiMark;
   /** The stream cannot be resumed, so the job is only polled. */
   polling?: boolean;
+  /** How many of the job's files are in the log. */
+  files?: number;
 }
 
 export const fold: Fold<State> = {
-  version: 1,
+  version: 2,
   initial: emptyOutside,
   apply(state, event) {
+    const newJob = beginsAfresh(event) || opensReply(state, event);
     foldOutside(state, event);
-    if (beginsAfresh(event)) Object.assign(state, { mark: undefined, polling: false });
+    if (newJob) Object.assign(state, { mark: undefined, polling: false, files: 0 });
+    else if (GeminiFile.is(event)) state.files = (state.files ?? 0) + 1;
     else if (GeminiReached.is(event)) state.mark = event.data;
     else if (GeminiPolling.is(event)) state.polling = true;
   },
@@ -119,11 +125,8 @@ function contentOf(event: Interactions.InteractionSSEEvent): { text?: string; wo
 }
 
 /** All that the agent has said since its input. */
-function textOf({ steps = [] }: Interactions.Interaction): string {
-  return steps
-    .slice(steps.findLastIndex(({ type }) => type === 'user_input') + 1)
-    .map(textOfStep)
-    .join('');
+function textOf(job: Interactions.Interaction): string {
+  return stepsOf(job).map(textOfStep).join('');
 }
 
 function textOfStep(step: Interactions.Step): string {

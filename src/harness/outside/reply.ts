@@ -13,8 +13,10 @@ import {
 export interface Outside {
   /** Part of every key, so that a fork starts an unfinished turn afresh and takes over nothing of its parent's. */
   forks: number;
-  reply: 'unopened' | 'open' | 'closed';
-  /** This turn's text, as far as it is in the log. */
+  /** How many replies this turn has opened. The fields below are about the last of them. */
+  replies: number;
+  closed: boolean;
+  /** Its text, as far as it is in the log. */
   text: string;
   /** Its length before any secret was taken out, which is how the agent counts. */
   chars: number;
@@ -29,7 +31,7 @@ const LONGEST_SECRET_CHARS = 512;
 const NO_USAGE: Usage = { steps: 0, inputTokens: 0, outputTokens: 0, usd: 0 };
 
 export function emptyOutside(forks = 0): Outside {
-  return { forks, reply: 'unopened', text: '', chars: 0 };
+  return { forks, replies: 0, closed: false, text: '', chars: 0 };
 }
 
 /** Whether the event makes the turn begin from nothing. */
@@ -39,17 +41,23 @@ export function beginsAfresh(event: Event): boolean {
 
 export function foldOutside(state: Outside, event: Event): void {
   if (beginsAfresh(event)) Object.assign(state, emptyOutside(state.forks + Number(isEvent(event, 'session.forked'))));
-  else if (event.data.key !== keyOf(state, 'reply')) return;
-  else if (ModelStarted.is(event)) state.reply = 'open';
-  else if (ModelCompleted.is(event)) state.reply = 'closed';
+  else if (opensReply(state, event)) Object.assign(state, emptyOutside(state.forks), { replies: state.replies + 1 });
+  else if (event.data.key !== keyOf(state, 'reply', state.replies)) return;
+  else if (ModelCompleted.is(event)) state.closed = true;
   else if (ModelDelta.is(event)) {
     state.text += event.data.text;
     state.chars = event.data.chars ?? state.text.length;
   }
 }
 
-export function keyOf({ forks }: Outside, name: string): string {
-  return forks === 0 ? name : `fork${forks}.${name}`;
+export function opensReply(state: Outside, event: Event): boolean {
+  return ModelStarted.is(event) && event.data.key === keyOf(state, 'reply', state.replies + 1);
+}
+
+/** A turn that goes back to the outside agent has a new `round` each time, with one reply in each. */
+export function keyOf({ forks }: Outside, name: string, round = 1): string {
+  const key = round > 1 ? `round${round}.${name}` : name;
+  return forks === 0 ? key : `fork${forks}.${key}`;
 }
 
 /**
@@ -61,13 +69,15 @@ export class Reply {
   onFlush: () => void = () => {};
   readonly #turn: HarnessTurn<Outside>;
   readonly #labels: Labels;
+  readonly #round: number;
   #pending = '';
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(turn: HarnessTurn<Outside>, model: string) {
+  constructor(turn: HarnessTurn<Outside>, model: string, round = 1) {
     this.#turn = turn;
-    this.#labels = { key: keyOf(turn.state, 'reply'), attempt: 1, model };
-    if (turn.state.reply === 'unopened') turn.record(ModelStarted({ ...this.#labels, estimate: NO_USAGE }));
+    this.#round = round;
+    this.#labels = { key: keyOf(turn.state, 'reply', round), attempt: 1, model };
+    if (turn.state.replies < round) turn.record(ModelStarted({ ...this.#labels, estimate: NO_USAGE }));
   }
 
   /** Adds what is new of `text`, which begins `offset` characters into the reply. By default all of it is new. */
@@ -90,7 +100,8 @@ export class Reply {
   }
 
   close(usage: Partial<Usage> = {}): void {
-    if (this.#turn.state.reply === 'closed') return;
+    const { replies, closed } = this.#turn.state;
+    if (closed || replies > this.#round) return;
     this.flush(true);
     const content = [{ type: 'text' as const, text: this.#turn.state.text }];
     this.#turn.record(
