@@ -142,6 +142,7 @@ test('a command that cannot start fails the turn with the cause, and leaves no d
 test.each([
   [{ command: '' }, /must name a program/],
   [{ args: '--acp' }, /must be a list/],
+  [{ mode: 1 }, /"mode" must be/],
   [{ repeatable: 'no' }, /true or false/],
   [{ tools: { exec: { approval: false } } }, /no tool "exec"/],
   [{ tools: { edit: { effect: 'read' } } }, /unknown option "effect"/],

@@ -4,6 +4,7 @@ import { Readable, Writable } from 'node:stream';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import type * as Acp from '@agentclientprotocol/sdk';
 import { messageOf, PerdureError } from '../adapter.js';
+import { type Choices, choose, type Offer, type Selectors } from './choices.js';
 
 export interface Launch {
   command: string;
@@ -11,6 +12,21 @@ export interface Launch {
   env: Readonly<Record<string, string | undefined>>;
   cwd: string;
   mcpServers: Acp.McpServer[];
+}
+
+/** What to ask of an assistant as it starts. */
+export interface Opening {
+  /** The ACP session to take up, and how the choices were made in it. */
+  earlier: string | undefined;
+  selectors: Selectors | undefined;
+  choices: Choices;
+}
+
+export interface Opened {
+  sessionId: string;
+  selectors: Selectors | undefined;
+  /** What a prompt may hold, beside text and links. */
+  takes: Acp.PromptCapabilities;
 }
 
 /** What an assistant does next, in the order that it did it. */
@@ -74,17 +90,17 @@ export class Assistant {
     return this.#stopping === undefined && !this.#connection.signal.aborted;
   }
 
-  /** Takes up the ACP session `earlier` if the assistant can, or else makes a new one. Gives the id of the one in use. */
-  async open(earlier: string | undefined): Promise<string> {
+  /** Takes up the ACP session `earlier` if the assistant can, or else makes a new one. */
+  async open(opening: Opening): Promise<Opened> {
     const late = setTimeout(START_MS, undefined, { ref: false }).then(() => {
       throw new Error(`It did not answer in ${START_MS / 1000} s. Does the command speak ACP?`);
     });
     try {
-      const sessionId = await Promise.race([this.#handshake(earlier), late]);
+      const opened = await Promise.race([this.#handshake(opening), late]);
       // Loading replays the whole conversation as updates, which the log has already.
       await setImmediate();
-      this.#sessionId = sessionId;
-      return sessionId;
+      this.#sessionId = opened.sessionId;
+      return opened;
     } catch (error) {
       const said = this.alive ? messageOf(error) : await this.stop().then(() => this.exited);
       const { command, cwd } = this.#launch;
@@ -94,9 +110,9 @@ export class Assistant {
     }
   }
 
-  prompt(text: string): void {
+  prompt(prompt: Acp.ContentBlock[]): void {
     this.#prompt = this.#connection.agent
-      .request('session/prompt', { sessionId: this.#sessionId, prompt: [{ type: 'text', text }] })
+      .request('session/prompt', { sessionId: this.#sessionId, prompt })
       .then(
         ({ stopReason }): Move => ({ stop: stopReason }),
         (error: unknown): Move | undefined => (this.alive ? { refused: messageOf(error) } : undefined),
@@ -152,19 +168,32 @@ export class Assistant {
     this.#push({ died: await this.exited });
   }
 
-  async #handshake(earlier: string | undefined): Promise<string> {
+  async #handshake({ earlier, selectors, choices }: Opening): Promise<Opened> {
     const { agent } = this.#connection;
-    const { cwd, mcpServers } = this.#launch;
     const ours = this.#sdk.PROTOCOL_VERSION;
     const { protocolVersion, agentCapabilities: can } = await agent.request('initialize', { protocolVersion: ours });
     if (protocolVersion !== ours) throw new Error(`It speaks ACP ${protocolVersion}, not ${ours}.`);
+    const session = await this.#session(earlier, can);
+    const { sessionId } = session;
+    const before = sessionId === earlier ? (selectors ?? {}) : undefined;
+    return {
+      sessionId,
+      selectors: await choose(agent, session, choices, before),
+      takes: can?.promptCapabilities ?? {},
+    };
+  }
+
+  async #session(earlier: string | undefined, can: Acp.AgentCapabilities | undefined): Promise<Offer> {
+    const { agent } = this.#connection;
+    const { cwd, mcpServers } = this.#launch;
     if (earlier !== undefined && (can?.sessionCapabilities?.resume || can?.loadSession)) {
       const method = can.sessionCapabilities?.resume ? 'session/resume' : 'session/load';
       // It fails if the assistant keeps its sessions on another machine.
       const loading = agent.request(method, { sessionId: earlier, cwd, mcpServers });
-      if (await loading.then(() => true).catch(() => false)) return earlier;
+      const loaded = await loading.then((offer) => ({ ...offer, sessionId: earlier })).catch(() => undefined);
+      if (loaded) return loaded;
     }
-    return (await agent.request('session/new', { cwd, mcpServers })).sessionId;
+    return agent.request('session/new', { cwd, mcpServers });
   }
 
   async #ask(permission: Acp.RequestPermissionRequest): Promise<Acp.RequestPermissionResponse> {

@@ -8,12 +8,14 @@ import {
   type HarnessTurn,
   harness,
   misconfigured,
+  partsProblem,
   subjectOf,
 } from '../adapter.js';
 import { checkOptions, checkSeconds, type OutsideOptions } from '../outside/options.js';
 import { fail, permit, permitTurn } from '../outside/permit.js';
 import { keyOf, Reply } from '../outside/reply.js';
 import { type Launch, loadSdk } from './assistant.js';
+import type { Choices } from './choices.js';
 import { type AssistantCall, type Decision, LegEnd, runLeg } from './leg.js';
 import { Processes } from './processes.js';
 import { fold, type State, Updates } from './updates.js';
@@ -27,6 +29,10 @@ export interface AcpAgentOptions extends OutsideOptions {
   /** The folder to work in. Default: the worker's. */
   cwd?: string | ((session: { tenant: string; sessionId: string }) => string);
   mcpServers?: McpServer[];
+  /** The id of one of the assistant's modes, in which each turn starts. Default: the assistant's own choice. */
+  mode?: string;
+  /** The id of one of the models that the assistant offers. Default: the assistant's own choice. */
+  model?: string;
   /** A turn that is cut off is prompted again, without asking a person. */
   repeatable?: boolean;
   /** How long the process is kept while a permission prompt waits for its answer. Default 300. */
@@ -39,11 +45,23 @@ interface Setup {
   name: string;
   processes: Processes;
   launch(): Launch;
+  choices: Choices;
   effect: 'idempotent' | 'unsafe';
   timeoutSeconds: number;
 }
 
-const OPTIONS = ['command', 'args', 'env', 'cwd', 'mcpServers', 'repeatable', 'holdSeconds', 'timeoutSeconds'];
+const OPTIONS = [
+  'command',
+  'args',
+  'env',
+  'cwd',
+  'mcpServers',
+  'mode',
+  'model',
+  'repeatable',
+  'holdSeconds',
+  'timeoutSeconds',
+];
 const KINDS = ['read', 'edit', 'delete', 'move', 'search', 'execute', 'think', 'fetch', 'switch_mode', 'other'];
 const ENDINGS: Record<string, Ending> = {
   max_tokens: { status: 'stopped', stopReason: 'max_tokens' },
@@ -56,11 +74,15 @@ const ENDINGS: Record<string, Ending> = {
 export function acpAgent(options: AcpAgentOptions): Definition<string> {
   const subject = subjectOf('Assistant', options);
   checkOptions(subject, options, OPTIONS);
-  const { command, args = [], env = {}, cwd = '.', mcpServers = [], ...rest } = options;
+  const { command, args = [], env = {}, cwd = '.', mcpServers = [], mode, model, ...rest } = options;
   const { repeatable = false, holdSeconds = 300, timeoutSeconds = 3600, ...common } = rest;
   if (typeof command !== 'string' || !command) throw misconfigured(subject, '"command" must name a program.');
   if (!Array.isArray(args)) throw misconfigured(subject, `"args" must be a list, as in ['--acp'].`);
   if (typeof repeatable !== 'boolean') throw misconfigured(subject, '"repeatable" must be true or false.');
+  for (const [option, id] of Object.entries({ mode, model })) {
+    if (id !== undefined && (typeof id !== 'string' || !id))
+      throw misconfigured(subject, `"${option}" must be the assistant's id for a ${option}.`);
+  }
   checkSeconds(subject, { holdSeconds, timeoutSeconds });
   const processes = new Processes(holdSeconds * 1000);
   const keys = Object.entries(env).flatMap(([name, value]) => (/KEY|TOKEN|SECRET|PASSWORD/i.test(name) && value) || []);
@@ -71,6 +93,7 @@ export function acpAgent(options: AcpAgentOptions): Definition<string> {
     takesSignals: false,
     fold,
     toolNames: ['prompt', ...KINDS],
+    inputProblem: partsProblem,
     secrets: keys.concat(common.secrets ?? []),
     ready: async () => void (await loadSdk()),
     close: () => processes.close(),
@@ -82,6 +105,7 @@ export function acpAgent(options: AcpAgentOptions): Definition<string> {
         name: common.name,
         processes,
         launch: () => ({ command, args, env, mcpServers, cwd: folder() }),
+        choices: { mode, model },
         effect: repeatable ? 'idempotent' : 'unsafe',
         timeoutSeconds,
       });

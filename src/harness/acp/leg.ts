@@ -1,8 +1,19 @@
 import type { RequestPermissionRequest, ToolCallUpdate } from '@agentclientprotocol/sdk';
 import { z } from 'zod';
-import { AcpConnected, asText, type HarnessTurn, PerdureError, type StoredError, toJson } from '../adapter.js';
+import {
+  AcpConnected,
+  asText,
+  type HarnessTurn,
+  type MessagePart,
+  PerdureError,
+  type StoredError,
+  toJson,
+} from '../adapter.js';
+import { framed } from '../outside/input.js';
 import { recap } from '../outside/recap.js';
 import type { Assistant, Launch } from './assistant.js';
+import { blocksOf } from './blocks.js';
+import type { Choices } from './choices.js';
 import type { Processes } from './processes.js';
 import type { State, Updates } from './updates.js';
 
@@ -30,6 +41,7 @@ export interface Leg {
   updates: Updates;
   processes: Processes;
   launch(): Launch;
+  choices: Choices;
   decision?: Decision;
 }
 
@@ -59,28 +71,32 @@ export async function runLeg(leg: Leg, signal: AbortSignal): Promise<LegEnd> {
 
 async function begin(leg: Leg, assistant: Assistant, signal: AbortSignal): Promise<void> {
   const { turn } = leg;
-  const earlier = turn.state.acpSession;
-  const acpSession = await assistant.open(earlier);
-  const reloaded = acpSession === earlier;
-  turn.record(AcpConnected({ acpSession, reloaded }));
+  const { acpSession: earlier, selectors, switchedTo } = turn.state;
+  // A process that takes over in mid-turn goes on in the mode that the last one had reached.
+  const choices = { ...leg.choices, mode: leg.choices.mode && (switchedTo ?? leg.choices.mode) };
+  const opened = await assistant.open({ earlier, selectors, choices });
+  const reloaded = opened.sessionId === earlier;
+  // This may throw, and a new ACP session that was never given the recap must not be loaded by the next turn.
+  const prompt = blocksOf(promptOf(leg, reloaded), opened.takes);
+  turn.record(AcpConnected({ acpSession: opened.sessionId, reloaded, selectors: opened.selectors }));
   await turn.flush();
   signal.throwIfAborted();
-  assistant.prompt(promptOf(leg, reloaded));
+  assistant.prompt(prompt);
 }
 
 /** The input, after whatever a new process must be told to make sense of it. */
-function promptOf({ key, turn, decision }: Leg, reloaded: boolean): string {
+function promptOf({ key, turn, decision }: Leg, reloaded: boolean): MessagePart[] {
   const cut = turn.state.cut === key;
   const verdict = decision?.refusal
     ? `It was refused: ${decision.refusal.message}`
     : 'It was approved, and has not run. Make exactly that call again.';
-  const parts = [
+  const notes = [
     (cut || decision) &&
       'You were interrupted while working on the message below. Check what is done, and do the rest.',
     decision && !cut && `You had asked permission for ${asText(decision.call.args)}. ${verdict}`,
-    asText(turn.input),
   ];
-  return (reloaded ? '' : recap(turn.history)) + parts.filter(Boolean).join('\n\n');
+  const told = notes.map((note) => (note ? `${note}\n\n` : '')).join('');
+  return framed((reloaded ? '' : recap(turn.history)) + told, turn.input);
 }
 
 async function listen({ updates }: Leg, assistant: Assistant): Promise<{ stop: string } | { call: AssistantCall }> {
