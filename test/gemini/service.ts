@@ -126,8 +126,9 @@ export async function interactions({ eventIds = true } = {}) {
   function answer(request: Seen, response: ServerResponse) {
     if (hooks.before(request, response)) return;
     const { pathname, searchParams } = new URL(request.url, 'http://127.0.0.1');
-    const [, id, cancel] = /^\/v1beta\/interactions(?:\/(\w+))?(\/cancel)?$/.exec(pathname) ?? [];
-    if (request.method === 'POST' && pathname === '/v1beta/interactions') {
+    // The SDK calls v1beta up to its version 2, and v1 from then on.
+    const [known, id, cancel] = /^\/v1(?:beta)?\/interactions(?:\/(\w+))?(\/cancel)?$/.exec(pathname) ?? [];
+    if (request.method === 'POST' && known && !id) {
       const body = JSON.parse(request.body);
       if (Array.isArray(body.input) && !body.input.every(isContent)) return refuse(response, 400, 'Bad content.');
       if (expired.has(body.previous_interaction_id) || expired.has(body.environment))
