@@ -30,9 +30,9 @@ const LANGCHAIN_ERRORS: readonly ErrorClass[] = [
 ];
 
 /** Where to find a provider's error classes, by the base class of its errors. LangChain's package has the copy that it uses. */
-const SDKS = new Map([
+const SDKS = new Map<string, { from: string; client?: string }>([
   ['OpenAIError', { from: '@langchain/openai', client: 'OpenAIClient' }],
-  ['AnthropicError', { from: '@anthropic-ai/sdk', client: 'default' }],
+  ['AnthropicError', { from: '@anthropic-ai/sdk' }],
 ]);
 
 /** What the log would not otherwise keep of an error. `lineage` is its class, and then those that it extends. */
@@ -92,7 +92,7 @@ async function sdkErrors({ lineage }: Traits): Promise<ErrorClass[]> {
   const sdk = lineage.map((name) => SDKS.get(name)).find(Boolean);
   if (!sdk) return [];
   const exported = await import(sdk.from).catch(() => ({}));
-  return Object.values(exported[sdk.client] ?? {}).filter(isErrorClass);
+  return Object.values((sdk.client && exported[sdk.client]) || exported).filter(isErrorClass);
 }
 
 function traitsOf(error: Error): Traits | undefined {
