@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { Readable, Writable } from 'node:stream';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import type * as Acp from '@agentclientprotocol/sdk';
-import { messageOf, PerdureError } from '../adapter.js';
+import { importOptional, messageOf, PerdureError } from '../adapter.js';
 import { type Choices, choose, type Offer, type Selectors } from './choices.js';
 
 export interface Launch {
@@ -46,10 +46,7 @@ const INHERITED = /^(PATH|HOME|USER|LOGNAME|SHELL|TERM|LANG|TMPDIR|TEMP|SYSTEMRO
 const CANCELLED: Acp.RequestPermissionResponse = { outcome: { outcome: 'cancelled' } };
 
 export function loadSdk(): Promise<typeof Acp> {
-  return import('@agentclientprotocol/sdk').catch((cause: unknown) => {
-    const message = 'A coding assistant needs the ACP SDK. Run: npm install @agentclientprotocol/sdk';
-    throw new PerdureError('missing_package', message, { cause });
-  });
+  return importOptional('A coding assistant', ['@agentclientprotocol/sdk'], () => import('@agentclientprotocol/sdk'));
 }
 
 /** One assistant's process, with one ACP session in it. */

@@ -1,5 +1,5 @@
 import type { GoogleGenAI } from '@google/genai';
-import { isRecord, PerdureError, proxiedFetch } from '../adapter.js';
+import { importOptional, isRecord, PerdureError, proxiedFetch } from '../adapter.js';
 
 export interface Connection {
   /** Default `GEMINI_API_KEY`, or else `GOOGLE_API_KEY`. */
@@ -16,11 +16,7 @@ export const ONCE = { maxRetries: 0, timeout: 60_000 };
 export async function connect(subject: string, { apiKey: given, baseUrl }: Connection): Promise<Service> {
   const apiKey = given || process.env.GEMINI_API_KEY || process.env.GOOGLE_API_KEY;
   if (!apiKey) throw new PerdureError('missing_key', `${subject} needs a key. Set "apiKey" or GEMINI_API_KEY.`);
-  const sdk = await import('@google/genai').catch((cause: unknown) => {
-    throw new PerdureError('missing_package', `${subject} needs Google's SDK. Run: npm install @google/genai`, {
-      cause,
-    });
-  });
+  const sdk = await importOptional(subject, ['@google/genai'], () => import('@google/genai'));
   return new sdk.GoogleGenAI({ apiKey, vertexai: false, httpOptions: { baseUrl, fetch: proxiedFetch } }).interactions;
 }
 

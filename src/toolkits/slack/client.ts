@@ -1,6 +1,7 @@
 import type { WebClient } from '@slack/web-api';
 import { messageOf, PerdureError } from '../../kernel/errors.js';
 import { isRecord } from '../../kernel/json.js';
+import { importOptional } from '../../kernel/optional.js';
 import { misconfigured } from '../../kernel/options.js';
 import { proxiedFetch } from '../../net/proxy.js';
 import { tunnelAgent } from '../../net/proxy-agent.js';
@@ -41,9 +42,7 @@ export function slackToken(subject: string, { token = process.env.SLACK_BOT_TOKE
 
 /** A client for one call, which `signal` aborts. It never retries: a second post would be a second message. */
 export async function slackClient({ token, apiUrl }: SlackConnection, signal: AbortSignal): Promise<WebClient> {
-  const slack = await import('@slack/web-api').catch((cause: unknown) => {
-    throw new PerdureError('missing_package', 'Slack needs its client. Run: npm install @slack/web-api', { cause });
-  });
+  const slack = await importOptional('Slack', ['@slack/web-api'], () => import('@slack/web-api'));
   const url = new URL(apiUrl ?? 'https://slack.com/api/');
   // Each release ignores the other's options.
   const forVersion7 = {
