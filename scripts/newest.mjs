@@ -9,7 +9,13 @@ const copy = join(root, '.cache/newest');
 const manifest = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 
 /** What users install beside the peers. */
-const COMPANIONS = ['@openai/agents-openai', '@langchain/openai', '@langchain/classic', 'langchain', '@opentelemetry/api'];
+const COMPANIONS = [
+  '@openai/agents-openai',
+  '@langchain/openai',
+  '@langchain/classic',
+  'langchain',
+  '@opentelemetry/api',
+];
 const PYTHON = ['google-adk', 'langchain', 'langchain-classic', 'langchain-openai', 'langgraph'];
 const SUITES = [
   'differential',

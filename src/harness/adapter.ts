@@ -14,4 +14,5 @@ export { expiryOf } from '../tool/tool.js';
 export * from './events.js';
 export { ADAPTER_OPTIONS, subjectOf } from './harness.js';
 export * from './index.js';
+export { statusOf, type Verdict } from './model-call.js';
 export type { ErrorClass } from './thrown.js';

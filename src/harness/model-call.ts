@@ -45,6 +45,8 @@ export interface ForeignReply {
   usage?: TokenCounts;
 }
 
+export type Verdict = Partial<Pick<ModelFailure, 'kind' | 'final'>>;
+
 export interface ForeignModelCall {
   key: string;
   /** `provider/model`, by which the price is found. */
@@ -58,6 +60,8 @@ export interface ForeignModelCall {
   unbounded?: string;
   /** The framework's name for the agent that makes the call. */
   agent?: string;
+  /** @internal What the adapter knows of an error that `run` threw, beyond what its status and its words say. */
+  verdictOn?(error: unknown): Verdict;
   /** Makes one attempt. An error's `status` tells whether another is worth making. */
   run(attempt: ModelAttempt): PromiseLike<ForeignReply>;
 }
@@ -100,7 +104,7 @@ export function gatedCall(call: ForeignModelCall, rules: ModelRules): ModelCall 
         return { reply };
       } catch (error) {
         const thrown = error instanceof Error ? describeThrown(error, loggable) : undefined;
-        return { failure: { ...failureOf(call.model, error), thrown } };
+        return { failure: { ...failureOf(call.model, error), ...call.verdictOn?.(error), thrown } };
       }
     },
   };
@@ -157,9 +161,16 @@ function loggable(message: string): string {
   return withoutKeys(message, undefined).slice(0, LONGEST_MESSAGE);
 }
 
+/** The status of the provider's reply, which a framework may have left on the cause of an error of its own. */
+export function statusOf(error: unknown): number | undefined {
+  const statuses = [error, Object(error).cause].map((each) => (isRecord(each) ? each.status : undefined));
+  return statuses.find((status) => typeof status === 'number');
+}
+
 function failureOf(model: string, error: unknown): ModelFailure {
-  if (!isRecord(error) || typeof error.status !== 'number') return describeFailure(model, error, false);
+  const statusCode = statusOf(error);
+  if (!isRecord(error) || statusCode === undefined) return describeFailure(model, error, false);
   const responseHeaders = error.headers instanceof Headers ? Object.fromEntries(error.headers) : error.headers;
-  const { message, code, status: statusCode } = error;
+  const { message, code } = error;
   return describeFailure(model, { message, code, statusCode, responseHeaders }, false);
 }

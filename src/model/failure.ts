@@ -11,7 +11,7 @@ type Origin = Omit<Connection, 'model'>;
 /** Providers share no code for this, so these are their words: OpenAI, Anthropic, Google, then other servers. */
 const CONTEXT = new RegExp(
   [
-    'context_length_exceeded|maximum context length|exceeds the context window',
+    'context_length_exceeded|maximum context length|exceeds the context window|input tokens exceed',
     'prompt is too long|exceed context limit|request_too_large',
     'input token count.{0,40}exceeds the maximum',
     'exceeds? the (available )?context (size|length)|exceed_context_size|maximum (prompt|model) length',

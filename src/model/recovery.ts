@@ -83,12 +83,13 @@ export function causeOf({ models }: ModelCall): string {
 }
 
 export function recoveryFrom(
-  { kind, retryAfterMs: askedMs, rateLimited }: ModelFailure,
+  { kind, retryAfterMs: askedMs, rateLimited, final }: ModelFailure,
   call: ModelCall,
   place: Place,
   turn: Turn,
   outages: Outages,
 ): Recovery {
+  if (final) return {};
   const { attempts = call.defaultAttempts ?? 5, firstSeconds = 0.5, longestSeconds = 60 } = call.retry ?? {};
   const { clock } = turn.parts;
   const failures = place.retries + 1;

@@ -166,6 +166,8 @@ export interface ModelFailure {
   outputTokens?: number;
   /** All that the provider said, in which to look for what it refused. It may hold a key, so it is never logged. */
   clues?: string;
+  /** The caller has a plan of its own for it, so there is no other attempt and no wait. */
+  final?: boolean;
   /** Logged with the failure, for a framework that tells errors apart. */
   thrown?: Json;
 }

@@ -53,18 +53,15 @@ export function withTraits(error: unknown): unknown {
 
 /**
  * The error that a model or tool threw, given its failure at the gate: the very object, or in a replay one like it.
- * Undefined if the gate itself refused the call. `unwrap` finds it inside an error of the adapter's.
+ * Undefined if the gate itself refused the call.
  */
 export async function originalError(
   turn: HarnessTurn<unknown>,
   failure: unknown,
   own: readonly ErrorClass[] = [],
-  unwrap = (error: Error): Error => error,
 ): Promise<Error | undefined> {
-  const rebuild = (more: readonly ErrorClass[]): Error | undefined => {
-    const thrown = turn.thrownBy(failure, [...LANGCHAIN_ERRORS, ...more, ...own]);
-    return thrown && unwrap(thrown);
-  };
+  const rebuild = (more: readonly ErrorClass[]): Error | undefined =>
+    turn.thrownBy(failure, [...LANGCHAIN_ERRORS, ...more, ...own]);
   const first = rebuild([]);
   const traits = first && traitsOf(first);
   // A failure that an earlier release logged was given to the code as a plain error, and its replay must take the same path.

@@ -12,7 +12,6 @@ import {
 import { StructuredTool } from '@langchain/core/tools';
 import { Pregel } from '@langchain/langgraph/pregel';
 import { Guard, HandlerWatch } from './guard.js';
-import { inGateWords } from './model-failure.js';
 import { gateModel } from './models.js';
 import { isNodeRun, nodeOf } from './namespace.js';
 import { admitRunnable, gateTool } from './tools.js';
@@ -41,11 +40,7 @@ export async function intercepted<Result>(
   }
   const handlers = new HandlerWatch();
   const callbacks = [new Guard(() => current.getStore()?.passed), handlers];
-  try {
-    return await current.run({ run, handlers }, task, mergeConfigs(config, { callbacks }));
-  } catch (error) {
-    throw inGateWords(error);
-  }
+  return current.run({ run, handlers }, task, mergeConfigs(config, { callbacks }));
 }
 
 function interceptModels(): void {

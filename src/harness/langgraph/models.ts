@@ -5,7 +5,7 @@ import type { ChatGeneration, LLMResult } from '@langchain/core/outputs';
 import { mergeConfigs } from '@langchain/core/runnables';
 import { type ForeignModelCall, type ForeignReply, isRecord, type Json } from '../adapter.js';
 import { originalError, withTraits } from './errors.js';
-import { forGate, handOver, isRefusal, unwrap } from './model-failure.js';
+import { isRefusal, kindOf } from './model-failure.js';
 import { messagesOf, whole } from './replies.js';
 import type { Run } from './types.js';
 import { dump, load } from './values.js';
@@ -51,6 +51,8 @@ export async function gateModel(
     input: [settings, messages.map((message) => message.toDict().data)],
     maxOutputTokens: ownLimit,
     unbounded: limitable ? extraWork(settings) : 'maxTokens: undefined',
+    // Once the caller's own signal has aborted, as it does when a node times out, no attempt can succeed.
+    verdictOn: (error) => ({ ...kindOf(error), final: handled || options.signal?.aborted }),
     async run({ signal, maxOutputTokens, onText }) {
       const limited = ownLimit === undefined && maxOutputTokens ? withLimit(model, maxOutputTokens) : model;
       const listener = Object.assign(BaseCallbackHandler.fromMethods({ handleLLMNewToken: onText }), {
@@ -63,8 +65,7 @@ export async function gateModel(
         const result = await generate(limited, { ...options, callbacks, signal: AbortSignal.any(signals) });
         return await toReply(messagesOf(result));
       } catch (error) {
-        // Once the caller's own signal has aborted, as it does when a node times out, no attempt can succeed.
-        throw forGate(id, withTraits(error), handled || options.signal?.aborted === true);
+        throw withTraits(error);
       }
     },
   });
@@ -81,10 +82,10 @@ async function replyOf({ turn, errors, onModelEnd }: Run, call: ForeignModelCall
     onModelEnd?.({ refused: false });
     return reply;
   } catch (failure) {
-    const original = await originalError(turn, failure, errors, unwrap);
+    const original = await originalError(turn, failure, errors);
     const unbounded = isRecord(failure) && failure.code === 'unbounded';
     onModelEnd?.({ refused: original ? isRefusal(original) : unbounded });
-    throw original ? handOver(original, failure) : failure;
+    throw original ?? failure;
   }
 }
 

@@ -1,5 +1,5 @@
 import { getDefaultModel, type Model, type ModelRequest, type protocol, Usage } from '@openai/agents-core';
-import { type ForeignReply, type ModelAttempt, messageOf, PerdureError } from '../adapter.js';
+import type { ForeignReply, ModelAttempt } from '../adapter.js';
 import { overriding, parsedArguments, type Run, refuse } from './run.js';
 
 type Response = protocol.StreamEventResponseCompleted['response'];
@@ -32,7 +32,9 @@ export function gatedModel(run: Run, speaker: () => Speaker, model: Model, chose
         input: { systemInstructions, input, tools, handoffs, outputType },
         maxOutputTokens: modelSettings.maxTokens,
         unbounded: unseenWork(request),
-        run: (attempt) => withinRun(request, () => collect(model, request, attempt)),
+        // Once the SDK has given a call up, as at its `timeoutMs`, the gate must not try it again.
+        verdictOn: () => ({ final: request.signal?.aborted }),
+        run: (attempt) => collect(model, request, attempt),
       });
       return JSON.parse(JSON.stringify(reply));
     } catch (error) {
@@ -63,17 +65,6 @@ function nameOf(model: Model, chosen: string | undefined, { prompt, overrideProm
   return chosen || Reflect.get(model, '_model') || getDefaultModel();
 }
 
-/** Once the SDK has given a call up, as at its `timeoutMs`, the gate must not try it again. */
-async function withinRun({ signal }: ModelRequest, attempt: () => Promise<ForeignReply>): Promise<ForeignReply> {
-  try {
-    signal?.throwIfAborted();
-    return await attempt();
-  } catch (error) {
-    if (!signal?.aborted) throw error;
-    throw new PerdureError('limit_exceeded', messageOf(signal.reason), { cause: signal.reason });
-  }
-}
-
 function unseenWork(request: ModelRequest): string | undefined {
   const stored = (['previousResponseId', 'conversationId', 'prompt'] as const).find((option) => request[option]);
   return stored ?? request.tools.find(({ type }) => type === 'hosted_tool')?.name;
@@ -90,6 +81,7 @@ async function collect(model: Model, request: ModelRequest, attempt: ModelAttemp
     text += event.delta;
     attempt.onText(event.delta);
   }
+  signal.throwIfAborted();
   if (!response) throw new Error('The stream ended before the reply was whole');
   const { id, output, usage } = response;
   const cached = [usage.inputTokensDetails ?? []]
