@@ -41,6 +41,8 @@ if (Number.parseInt(process.versions.node, 10) < 22) {
 }
 
 rmSync(copy, { recursive: true, force: true });
+// Some tests build an earlier release from the history. The files are copied, so that changes need no commit.
+run('git', ['clone', '--quiet', '--shared', '--no-checkout', root, copy], { cwd: root });
 const files = run('git', ['ls-files', '-z', '--cached', '--others', '--exclude-standard'], {
   cwd: root,
   stdio: 'pipe',
@@ -70,4 +72,9 @@ console.log(
 // The build is also a check of the adapters' types against these releases.
 run('npm', ['run', '--silent', 'build']);
 const given = process.argv.slice(2);
-run('npx', ['vitest', 'run', ...(given.length > 0 ? given : SUITES.map((suite) => `test/${suite}`))]);
+try {
+  run('npx', ['vitest', 'run', ...(given.length > 0 ? given : SUITES.map((suite) => `test/${suite}`))]);
+} catch {
+  // Vitest has said what failed.
+  process.exitCode = 1;
+}

@@ -1,4 +1,5 @@
 /** What ADK's differential tests share: its own client, as its guide writes one, and short ways to define things. */
+import { setImmediate } from 'node:timers/promises';
 import {
   FunctionTool,
   Gemini,
@@ -74,6 +75,8 @@ export function compare({ client, read = lastText, parts = (text) => [{ text }],
     });
     const streaming = { ...runConfig, streamingMode: StreamingMode.SSE };
     async function run(message) {
+      // ADK's compaction drops a message that has the same millisecond as the event before it.
+      for (const now = Date.now(); Date.now() === now; ) await setImmediate();
       const events = [];
       const newMessage = { role: 'user', parts: message };
       for await (const event of runner.runAsync({ userId, sessionId, newMessage, runConfig: streaming }))
