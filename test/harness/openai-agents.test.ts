@@ -1,11 +1,18 @@
 // What the adapter does where the bare SDK has no counterpart. test/differential has the rest.
+import { execFile } from 'node:child_process';
+import { copyFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { Agent, hostedMcpTool } from '@openai/agents-core';
 import { toolSearchTool } from '@openai/agents-openai';
 import { fromOpenAIAgents } from 'perdure/openai-agents';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { call, isRecent, payTool, providerAt, simpleTool } from '../differential/openai-agents.js';
+import { BUILD_LIMIT_MS, earlierRelease } from '../support/release.js';
 import { eventsOf, openRuntime } from '../support/runtime.js';
+import { sqliteDb } from '../support/stores.js';
+import { parkedDesk } from './openai-parked.mjs';
 import { said, scripted } from './scripted.js';
 
 async function open(script, tools, options = {}) {
@@ -145,4 +152,20 @@ test('a message is remembered if its turn failed through no fault of its own', a
   await session.send('Try again.');
   await session.settled();
   expect(said(provider.requests[1])).toMatch(/A lamp.*Try again/);
+});
+
+test('a session that an earlier release parked goes on without repeating a call', {
+  timeout: BUILD_LIMIT_MS,
+}, async (context) => {
+  const script = join((await earlierRelease(context)).dir, 'openai-parked.mjs');
+  copyFileSync(join(import.meta.dirname, 'openai-parked.mjs'), script);
+  const provider = await scripted(['Hello.', call('transfer_to_till'), call('pick'), call('pay'), 'Sold.']);
+  const db = sqliteDb();
+  const { stdout } = await promisify(execFile)(process.execPath, [script, db, provider.url]);
+
+  const effects = stdout.trim().split('\n');
+  const runtime = await openRuntime({ db, agents: [parkedDesk(provider.url, (name) => effects.push(name))] });
+  expect(await approve(runtime.session('old'))).toMatchObject({ status: 'completed', output: 'Sold.' });
+  expect(effects).toEqual(['pick', 'pay']);
+  expect(said(provider.requests[4])).toMatch(/Hi\..*Hello\..*A lamp\./);
 });
