@@ -41,6 +41,15 @@ export function requireStore(db: string): string {
   );
 }
 
+/** A mistyped schema would otherwise become a new, empty store. A database's default schema is made on any first use. */
+async function requireSchema(db: string): Promise<void> {
+  if (!/^postgres.*[?&]perdure_schema=/i.test(db)) return;
+  const database = await (await import('../store/open.js')).openDatabaseToRead(db);
+  if ((await database.schemaVersion().finally(() => database.close())) > 0) return;
+  const message = `There is no store at ${database.location}. Check perdure_schema, or make the store with: perdure migrate`;
+  throw new PerdureError('not_found', message);
+}
+
 /** Runs `use` with the chosen tenant of an open runtime, and then closes it. Without `agents` it runs nothing. */
 export async function withRuntime<Result>(
   globals: Globals,
@@ -48,7 +57,7 @@ export async function withRuntime<Result>(
   use: (tenant: Tenant, runtime: Runtime) => Promise<Result>,
 ): Promise<Result> {
   const db = await storeOf(globals, options.db);
-  if (!create) requireStore(db);
+  if (!create) await requireSchema(requireStore(db));
   const { createRuntime } = await import('../api/create-runtime.js');
   const runtime = await createRuntime({ onError: warnOfError, ...options, db });
   try {

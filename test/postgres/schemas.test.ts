@@ -1,6 +1,7 @@
 import { agent } from 'perdure';
 import { scriptedModel } from 'perdure/testing';
 import { beforeEach, describe, expect, test, vi } from 'vitest';
+import { withTenant } from '../../src/cli/open.js';
 import { copyStore } from '../../src/store/copy/copy.js';
 import { addressOf, unheeded } from '../../src/store/postgres/url.js';
 import { needPostgres, postgresDb } from '../support/postgres.js';
@@ -29,7 +30,8 @@ describe('a parameter of the URL', () => {
   });
 
   test('that names a schema tells the SQL toolkit what to use', () => {
-    expect(warningsOf('schema=shop', 'queries')).toEqual([expect.stringContaining('options=-csearch_path=NAME')]);
+    for (const name of ['schema', 'perdure_schema'])
+      expect(warningsOf(`${name}=shop`, 'queries')).toEqual([expect.stringContaining('options=-csearch_path=NAME')]);
   });
 
   test.for(['', 'Staging', 'a-b', 'a"; drop', 'pg_x', 'a'.repeat(51)])('perdure_schema=%s is refused', (name) => {
@@ -55,6 +57,15 @@ describe('stores in one database', () => {
     const runtime = await openRuntime({ db: withQuery(db, 'schema=staging') });
     expect(await runtime.session('old').state()).toMatchObject({ status: 'completed' });
     expect(warn.mock.calls).toEqual([[expect.stringContaining('perdure_schema=NAME')]]);
+  });
+
+  test('a command that only reads makes no store in a mistyped schema', async () => {
+    const db = await postgresDb();
+    await openRuntime({ db: withQuery(db, 'perdure_schema=staging') });
+    const ls = (schema) => withTenant({ db: withQuery(db, `perdure_schema=${schema}`) }, async () => 'listed');
+    await expect(ls('stagign')).rejects.toThrow(/no store at .*perdure_schema=stagign/);
+    expect(await ls('staging')).toBe('listed');
+    expect(await schemasOf(db)).toEqual(['staging']);
   });
 
   test('each has its own sessions, even under a reserved word, and can be copied to another', async () => {

@@ -68,6 +68,7 @@ export function unheeded({ connectionString, location, schema }: Address, use: '
   }[use];
   return [...searchParams].flatMap(([name, value]) => {
     const ignored = `In the URL of ${location}, "${name.slice(0, 40)}" is ignored.`;
+    if (name === 'perdure_schema' && use === 'queries') return `${ignored} ${elsewhere}`;
     if (NAMES_SCHEMA.test(name)) return use === 'store' && value === schema ? [] : `${ignored} ${elsewhere}`;
     if (name === 'options' && use === 'store' && value.includes('search_path') && !searchParams.has('perdure_schema'))
       return `In the URL of ${location}, search_path does not move the store. ${elsewhere}`;
