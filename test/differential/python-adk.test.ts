@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { BUILD_LIMIT_MS } from '../support/release.js';
 import { eventOf } from '../support/runtime.js';
 import { call, logOf, PAY, PNG, pythonRig } from './python-rig.js';
 
@@ -40,10 +41,15 @@ describe('state and input', () => {
     });
   });
 
-  test('a file that was refused fails only its own turn', async (context) => {
-    const script = ({ body }) => (JSON.stringify(body).includes(PNG) ? { error: { status: 400 } } : 'Hello.');
+  test('a file that was refused, or a message too long, fails only its own turn', async (context) => {
+    function script({ body }) {
+      if (JSON.stringify(body).includes('A novel')) return { error: { status: 413 } };
+      return JSON.stringify(body).includes(PNG) ? { error: { status: 400 } } : 'Hello.';
+    }
     const session = await (await (await adapted(context, 'shop', script)).open()).start('agent', IMAGE);
     expect((await session.settled()).error?.code).toBe('rejected');
+    await session.send('A novel.');
+    expect((await session.settled()).error?.code).toBe('context');
     await session.send('Never mind.');
     expect((await session.settled()).output).toBe('Hello.');
   });
@@ -214,9 +220,19 @@ describe('a Workflow', () => {
       answers: [reply({ item: 3 }), reply({ item: 'fig' })],
       waits: 3,
     });
-    expect(outputs).toEqual([{ said: 'Bought.', asked: 'Hello' }]);
+    expect(outputs).toEqual([{ said: 'Bought.', asked: 'Hello', price: '5.0' }]);
     expect(asked[0].args).toMatchObject({ payload: 'Hello', response_schema: { required: ['item'] } });
     expect(asked[1].message).toMatch(/does not fit.*Which item/);
+  });
+
+  test('puts a node that was cut off in doubt, but not one whose output JSON cannot hold', async (context) => {
+    const { open, effects } = await adapted(context, 'dying_node', []);
+    const session = await (await open()).start('agent', 'Wire.');
+    const { requests } = await session.settled();
+    expect(requests).toMatchObject([{ kind: 'in_doubt', tool: 'wire' }]);
+    await session.answer(requests[0].id, { decision: 'done', result: 'wired' });
+    expect((await session.settled()).output).toBe('wired');
+    expect(effects).toEqual([['wire', 2030]]);
   });
 
   test("asks for the confirmation of a tool's node", async (context) => {
@@ -270,4 +286,19 @@ describe('a credential', () => {
     expect((await session.settled()).error?.message).toMatch(why);
     expect(await logOf(session)).not.toContain('hunter2');
   });
+});
+
+test('a turn that the first release parked goes on', { timeout: BUILD_LIMIT_MS }, async (context) => {
+  function script({ body }) {
+    if (JSON.stringify(body).includes('paid 5')) return 'Paid.';
+    return body.contents.length === 1 ? call('look_up', { item: 'fig' }) : PAY;
+  }
+  const { open, openEarlier, effects, requests } = await adapted(context, 'one_worker', script);
+  const earlier = await openEarlier();
+  const { id, requests: asked } = await (await earlier.start('agent', 'Buy.')).settled();
+  await earlier.close();
+  const session = (await open()).session(id);
+  await session.answer(asked[0].id, APPROVE);
+  expect((await session.settled()).output).toEqual(['Paid.']);
+  expect([effects.length, requests.length]).toEqual([2, 3]);
 });

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { BUILD_LIMIT_MS } from '../support/release.js';
 import { call, logOf, PAY, PDF, PNG, pythonRig } from './python-rig.js';
 
 const { compare, adapted } = pythonRig('chains');
@@ -214,3 +215,22 @@ describe('AgentExecutor', () => {
     expect(error?.message).toContain('MessagesPlaceholder("chat_history")');
   });
 });
+
+test.for([
+  ['agent', 'Buy.'],
+  ['executor', parts],
+] as const)(
+  'a turn of the %s that the first release parked goes on',
+  { timeout: BUILD_LIMIT_MS },
+  async ([name, input], context) => {
+    const first = name === 'agent' ? LOOK : call('reserve', { item: 'fig' });
+    const { open, openEarlier, effects, requests } = await adapted(context, name, [first, PAY, 'Paid.']);
+    const earlier = await openEarlier();
+    const { id, requests: asked } = await (await earlier.start('agent', input)).settled();
+    await earlier.close();
+    const session = (await open()).session(id);
+    await session.answer(asked[0].id, { decision: 'approve' });
+    expect((await session.settled()).output).toBe('Paid.');
+    expect([effects.length, requests.length]).toEqual([2, 3]);
+  },
+);

@@ -12,6 +12,7 @@ import { fromPython } from 'perdure/python';
 import { afterAll, onTestFinished, type TestContext } from 'vitest';
 import { scripted } from '../harness/scripted.js';
 import { needFrameworks, QUIET } from '../python/support.js';
+import { earlierRelease } from '../support/release.js';
 import { eventsOf, openRuntime } from '../support/runtime.js';
 import { sqliteDb, tempDir } from '../support/stores.js';
 import { FAILED, sideBySide } from './rig.js';
@@ -78,11 +79,19 @@ export function pythonRig(module: string) {
       const open = () => openRuntime({ db, agents: [adapt(env)] });
       return {
         open,
-        db,
         effects,
         scratch: env.SCRATCH,
         requests: provider.requests,
-        define: (from?) => adapt(env, from),
+        define: () => adapt(env),
+        /** The same agent in a runtime of the first release. */
+        async openEarlier() {
+          const dist = join((await earlierRelease(context)).dir, 'node_modules/perdure/dist');
+          const load = (path: string) => import(/* @vite-ignore */ join(dist, path));
+          const agents = [adapt(env, (await load('harness/python/index.js')).fromPython)];
+          const runtime = await (await load('index.js')).createRuntime({ db, agents });
+          onTestFinished(() => runtime.close({ graceSeconds: 0 }));
+          return runtime;
+        },
       };
     },
   };

@@ -64,9 +64,9 @@ class LoggedSessions(InMemorySessionService):
             [index, {name: event.get(name) for name in old | event if event.get(name) != old.get(name)}]
         )
 
-    def end(self, *, paused: bool) -> None:
-        if paused or self._replayed:
-            self._journal.add({"adk_end": self._changes, "paused": paused})
+    def end(self, *, paused: bool, overflowed: bool = False) -> None:
+        if paused or overflowed or self._replayed:
+            self._journal.add({"adk_end": self._changes, "paused": paused, "overflowed": overflowed})
 
 
 def dump(event: Event, credentials: Credentials) -> Json:
@@ -95,8 +95,14 @@ def _earlier_events(journal: Journal) -> list[Event]:
     turn = journal.turn
     by_turn: dict[int, list[Event]] = {}
     for place, records in journal.by_leg("adk", "adk_end").items():
-        if place < journal.place:
-            by_turn.setdefault(place[0], []).extend(_events_in(records))
+        if place >= journal.place:
+            continue
+        events = by_turn.setdefault(place[0], [])
+        events += _events_in(records)
+        # What did not fit the model's window would fail every later turn too. The changes to the state stay.
+        if records[-1].get("overflowed"):
+            for event in events:
+                event.content = None
     answered = {each.id for events in by_turn.values() for event in events for each in event.get_function_responses()}
     earlier: list[Event] = []
     for number, past in enumerate(turn.history, turn.number - len(turn.history)):

@@ -3,6 +3,7 @@
 import asyncio
 from typing import Any
 
+from google.adk.auth import AuthCredential
 from google.adk.tools.agent_tool import AgentTool
 from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.tool_context import ToolContext
@@ -126,7 +127,7 @@ class _Passage:
                     return result
                 credential = await self._leg.credentials.load_credential(config, context)
                 # A tool that asks again has found the credential stale.
-                if not credential or config.credential_key in supplied:
+                if not credential or _lacks_token(credential) or config.credential_key in supplied:
                     return {_NEEDS_CREDENTIAL: wanted(config)}
                 supplied.add(config.credential_key)
                 # Written past the state's delta, which is logged.
@@ -143,6 +144,10 @@ class _Passage:
         return await request(
             self._turn, key, "approval", REQUEST_CREDENTIAL, f'"{name}" needs a credential. {store}', args
         )
+
+
+def _lacks_token(credential: AuthCredential) -> bool:
+    return credential.oauth2 is not None and not credential.oauth2.access_token
 
 
 def _is_refusal(error: Exception) -> bool:

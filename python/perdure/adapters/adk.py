@@ -17,10 +17,12 @@ from google.adk.events import Event
 from google.adk.models.base_llm import BaseLlm
 from google.adk.runners import Runner
 from google.adk.tools.base_tool import BaseTool
+from google.adk.workflow import FunctionNode
 from google.genai import types
 from pydantic import ValidationError
 
 from .. import CallError, Json, Turn
+from .._errors import failure_of
 from .._link import encode
 from .._run import inside
 from ._adk_artifacts import LoggedArtifacts
@@ -28,6 +30,7 @@ from ._adk_credentials import Credentials
 from ._adk_gates import Leg, current_leg, wrap_family
 from ._adk_journal import Journal
 from ._adk_models import Branches, gated_model, text_of
+from ._adk_nodes import current_node, gated_node
 from ._adk_pauses import Resumption, open_calls, resumption, unwrapped
 from ._adk_sessions import LoggedSessions, paused_events
 from ._adk_tools import gated_tool
@@ -48,6 +51,7 @@ def tool_names(agent: object) -> set[str]:
 def adapt(agent: Any, settings: dict[str, Json]) -> Callable[[Turn], Awaitable[Json]]:
     wrap_family(BaseLlm, "generate_content_async", gated_model)
     wrap_family(BaseTool, "run_async", gated_tool)
+    wrap_family(FunctionNode, "_run_impl", gated_node)
     return _Adapted(agent, settings).run
 
 
@@ -71,6 +75,7 @@ class _Adapted:
 
     async def run(self, turn: Turn) -> Json:
         journal, credentials = Journal(turn), Credentials(self._credentials)
+        turn._run.node = current_node.get
         given = Resumption(_parts(turn))
         output: Json = ""
         while given.parts:
@@ -108,8 +113,8 @@ class _Adapted:
             # A later leg starts without the calls of those before it, so its keys are counted apart.
             with inside(f"leg{journal.leg}") if journal.leg else nullcontext():
                 await _finish(run)
-        except Exception:
-            sessions.end(paused=False)
+        except Exception as error:
+            sessions.end(paused=False, overflowed=failure_of(error)["code"] == "context")
             raise
         sessions.end(paused=bool(open_calls(sessions.events)))
         return paused_events(journal) or sessions.events
@@ -120,7 +125,7 @@ async def _finish(run: Any) -> None:
     async with aclosing(run) as events:
         async for event in events:
             # ADK reports a model's refusal as one more event, and may add others that only keep its books.
-            if not event.partial and (event.error_code or event.content or event.output is not None):
+            if not (event.partial or event.actions.end_of_agent or event.actions.agent_state is not None):
                 failure = event if event.error_code and not event.content else None
     if failure:
         raise CallError("python_error", f"{failure.error_code}: {failure.error_message}")

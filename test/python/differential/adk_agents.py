@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import ssl
+from datetime import date
 
 from fastapi.openapi.models import APIKey
 from google.adk import Agent, Context, Event, Runner, Workflow
@@ -32,6 +33,7 @@ from google.genai import Client, errors, types
 from pydantic import BaseModel, field_validator
 from world import FAILED, act, file, look_up, pay
 
+ADAPTERS = ["perdure.adapters.adk"]
 # ADK prints the traceback of every error, and many here are meant.
 logging.getLogger("google_adk").setLevel(logging.CRITICAL)
 # Loading the certificates for each client would take most of a test's time.
@@ -268,20 +270,42 @@ def workflow():
     def check(node_input):
         yield RequestInput(message="Which item?", payload=node_input, response_schema=Order)
 
-    def total(node_input, asked):
-        return {"said": node_input, "asked": asked}
+    def reserve(node_input, ctx: Context):
+        act("reserve", node_input)
+        ctx.state["price"] = 5.0
+        ctx.route = "buy"
+        return node_input
+
+    def total(node_input, asked, price):
+        return {"said": node_input, "asked": asked, "price": str(price)}
 
     buyer = agent("buyer", tools=[pay])
-    return Workflow(name="flow", edges=[("START", draft), (draft, {"check": check}), (check, buyer, total)])
+    edges = [("START", draft), (draft, {"check": check}), (check, reserve), (reserve, {"buy": buyer}), (buyer, total)]
+    return Workflow(name="flow", edges=edges)
+
+
+def dying_node():
+    def today():
+        return date(2030, 1, 2)
+
+    def wire(node_input):
+        act("wire", node_input.year)
+        os._exit(1)
+
+    return Workflow(name="flow", edges=[("START", today, wire)])
 
 
 def tool_node():
     return Workflow(name="flow", edges=[("START", FunctionTool(book))])
 
 
-def workers():
+def one_worker():
+    return workers(["fig"])
+
+
+def workers(items=("fig", "pear")):
     def split():
-        return ["fig", "pear"]
+        return list(items)
 
     return Workflow(name="flow", edges=[("START", split, node(agent(tools=[look_up, pay]), parallel_worker=True))])
 

@@ -23,6 +23,7 @@ from pydantic import BaseModel, Field, field_validator
 from pydantic_core import to_jsonable_python
 from world import FAILED, act, file, look_up, pay, times_tried
 
+ADAPTERS = ["perdure.adapters.langgraph", "perdure.adapters.langchain"]
 paying = tool(pay)
 
 

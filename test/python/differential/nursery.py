@@ -1,7 +1,7 @@
 """Imports a module of scenarios once, and then forks a new Python process for each worker that asks for one.
 
 So every restart in a test is a real one, without the seconds that an import takes. The bare runs take place in this
-process, which never imports Perdure, and they load for the forks whatever a framework imports lazily.
+process, where no adapter is ever called, and they load for the forks whatever a framework imports lazily.
 """
 
 import asyncio
@@ -14,6 +14,9 @@ import signal
 import socket
 import sys
 import traceback
+from pathlib import Path
+
+PACKAGE = Path(__file__).parents[3] / "python"
 
 
 def become(connection):
@@ -25,6 +28,9 @@ def become(connection):
         os.close(pipe)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     os.environ.update(launch["env"])
+    if str(PACKAGE) not in launch["argv"]:  # The worker is of an earlier release.
+        for name in [name for name in sys.modules if name.partition(".")[0] == "perdure"]:
+            del sys.modules[name]
     os.chdir(launch["cwd"])
     code, *arguments = launch["argv"][launch["argv"].index("-c") + 1 :]
     sys.argv = ["-c", *arguments]
@@ -41,6 +47,10 @@ def main(module, address):
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     scenarios = importlib.import_module(module)
+    sys.path.insert(0, str(PACKAGE))
+    for name in ["ctypes", "perdure._serve", *scenarios.ADAPTERS]:
+        importlib.import_module(name)
+    sys.path.pop(0)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     listener = socket.create_server(address, family=socket.AF_UNIX)
     selector = selectors.DefaultSelector()
