@@ -22,6 +22,8 @@ class ModelCall:
     unbounded: str | None = None
     """The setting, if any, that adds work which `input` does not show. A budget then refuses the call."""
     agent: str | None = None
+    _handled: bool = False
+    """The framework retries or falls back by itself, and so must hear of each failure."""
 
 
 @dataclass(frozen=True)
@@ -137,6 +139,7 @@ class _Verbs(Generic[Result]):
             return _on_wire(reply) if isinstance(reply, Reply) else awaited(reply)
 
         bounds = present(maxOutputTokens=call.max_output_tokens, unbounded=call.unbounded, agent=call.agent)
+        bounds |= present(handled=call._handled or None)
         return self._call(key, {"verb": "model", "model": call.model, "input": call.input, **bounds}, perform)
 
 

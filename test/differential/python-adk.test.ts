@@ -25,6 +25,16 @@ describe('state and input', () => {
     });
   });
 
+  test("a result that the log cuts short keeps its tool's writes", async (context) => {
+    const options = { state: { cart: [], total: 0, 'user:name': 'Ada' } };
+    const { open, requests } = await adapted(context, 'state', [call('describe'), PAY, 'Paid.'], options);
+    const session = await (await open({ limits: { resultBytes: 200 } })).start('agent', 'Describe.');
+    await session.answer((await session.settled()).requests[0].id, APPROVE);
+    await session.settled();
+    expect(JSON.stringify(requests[2].body)).toContain('Last: described.');
+    expect(JSON.stringify(requests[2].body)).not.toContain('$adk');
+  });
+
   test('a run config is kept', async (context) => {
     const look = call('look_up', { item: 'fig' });
     const options = { runConfig: { maxLlmCalls: 1 } };

@@ -50,6 +50,12 @@ describe('LangGraph', () => {
     await compare(context, 'state', { script: [call('add', { item: 'fig' }), both, 'Done.'], unordered: true });
   });
 
+  test('a Command that is too large for the log fails the turn', async (context) => {
+    const { open } = await adapted(context, 'state', [call('add', { item: 'fig' })]);
+    const session = await (await open({ limits: { resultBytes: 100 } })).start('agent', 'Add.');
+    expect((await session.settled()).error?.message).toMatch(/"add" ran, but.*limits.resultBytes/);
+  });
+
   test('a store is reached from tools', async (context) => {
     await compare(context, 'store', { script: [call('remember', { item: 'fig' }), PAY, 'Done.'] });
   });
@@ -57,6 +63,18 @@ describe('LangGraph', () => {
   test('a node interrupts until it has a good answer, and then again', async (context) => {
     const { asked } = await compare(context, 'interrupts', { inputs: NOTHING, replies: ['old', 7, true], waits: 3 });
     expect(asked.map(({ args }) => args)).toEqual(['Age?', 'old is no number.', { confirm: 7 }]);
+  });
+
+  test("an answer that does not fit its interrupt's schema is asked for again, in a tool too", async (context) => {
+    const session = await (await (await adapted(context, 'typed', [call('count'), 'Done.'])).open()).start(
+      'agent',
+      'Hi',
+    );
+    await session.answer((await session.settled()).requests[0].id, { decision: 'reply', value: 'many' });
+    const [again] = (await session.settled()).requests;
+    expect(again.message).toMatch(/^How many\? The last answer did not fit.*integer/s);
+    await session.answer(again.id, { decision: 'reply', value: 3 });
+    expect((await session.settled()).output).toBe('Done.');
   });
 
   test('branches made with Send each get their own reply and answer', async (context) => {
@@ -78,6 +96,11 @@ describe('LangGraph', () => {
 
   test("a node's retry policy reads the status of a tool's error, in a replay too", async (context) => {
     await compare(context, 'retry_policy', { inputs: NOTHING });
+  });
+
+  test("a node's fallback and retry policy hear of each failure of a model", async (context) => {
+    const [down, cut] = [{ error: { status: 503 } }, { text: 'Fi', cut: 'reset' }];
+    await compare(context, 'own_plans', { script: [down, 'Spare.', cut, 'Again.'], inputs: NOTHING });
   });
 
   test('structured output fills a Pydantic state', async (context) => {
@@ -126,7 +149,7 @@ describe('create_agent', () => {
     });
   });
 
-  test('a file that was refused, or is no file, fails only its own turn', async (context) => {
+  test('a file that was refused, or an input that no model would get, fails only its own turn', async (context) => {
     const script = ({ body }) => (JSON.stringify(body).includes(PNG) ? { error: { status: 400 } } : 'Hello.');
     const { open, requests } = await adapted(context, 'agent', script);
     const session = await (await open()).start('agent', parts);
@@ -136,7 +159,9 @@ describe('create_agent', () => {
     });
     await session.send([{ type: 'image', data: './fig.png' }]);
     expect((await session.settled()).error?.message).toContain('To send a file, read it first.');
-    await session.send('Never mind.');
+    await session.send({ question: 'Well?' });
+    expect((await session.settled()).error?.message).toContain('would ignore all of this input (question)');
+    await session.send([{ role: 'user', content: 'Never mind.' }]);
     expect((await session.settled()).output).toBe('Hello.');
     expect(JSON.stringify(requests[1].body)).toMatch(/What is this.*left out.*Never mind/);
   });
@@ -173,7 +198,6 @@ describe('create_agent', () => {
 
   test('retries and a fallback go by the status of the error', async (context) => {
     await compare(context, 'fallback', {
-      options: { retry: { attempts: 1 } },
       script: [{ error: { status: 429 } }, { error: { status: 404 } }, PAY, 'Done.'],
     });
   });

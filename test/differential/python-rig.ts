@@ -76,7 +76,7 @@ export function pythonRig(module: string) {
       const effects: unknown[] = [];
       const env = await make({ url: provider.url, act: (...values) => void effects.push(values) });
       const db = sqliteDb();
-      const open = () => openRuntime({ db, agents: [adapt(env)] });
+      const open = (more = {}) => openRuntime({ ...more, db, agents: [adapt(env)] });
       return {
         open,
         effects,

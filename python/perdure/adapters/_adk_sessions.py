@@ -105,11 +105,13 @@ def _earlier_events(journal: Journal) -> list[Event]:
                 event.content = None
     answered = {each.id for events in by_turn.values() for event in events for each in event.get_function_responses()}
     earlier: list[Event] = []
-    for number, past in enumerate(turn.history, turn.number - len(turn.history)):
-        earlier += _closed(by_turn.get(number, []), answered, completed=past["status"] == "completed")
-        if past["status"] == "failed":
+    statuses = dict(enumerate((past["status"] for past in turn.history), turn.number - len(turn.history)))
+    this_turn = by_turn.pop(turn.number, [])
+    for number, events in by_turn.items():
+        earlier += _closed(events, answered, completed=statuses.get(number) == "completed")
+        if statuses.get(number) == "failed":
             _drop_unsent_files(earlier)
-    return earlier + by_turn.get(turn.number, [])
+    return earlier + this_turn
 
 
 def _closed(events: list[Event], answered: set[str | None], *, completed: bool) -> list[Event]:

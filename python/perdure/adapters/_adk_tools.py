@@ -80,7 +80,7 @@ class _Passage:
         key = self._turn.key(name, [context.agent_name, self._args])
         shown = parsed_arguments(self._tool, self._args)
         sub_agent = self._turn._is_sub_agent(name, isinstance(self._tool, AgentTool))
-        trail, raised = Trail(self._leg, key, context), Raised()
+        trail, raised = Trail(self._leg, name, key, context), Raised()
 
         async def act(attempt: Attempt) -> Any:
             args = admitted(self._args, shown, attempt.args)

@@ -13,17 +13,18 @@ from google.genai import types
 from .. import Json
 from ._adk_gates import Leg
 from ._adk_sessions import dump, load
-from ._calls import as_json
+from ._calls import as_json, too_large
 from ._numbers import lossy_numbers, with_numbers
 
 _WITH_ACTIONS = "$adk"
+_OPENING = f'{{"{_WITH_ACTIONS}":'
 
 
 class Trail:
     """A call's actions, such as its writes to the state, are stored with its result. The rest has its own record."""
 
-    def __init__(self, leg: Leg, key: str, context: ToolContext) -> None:
-        self._leg, self._key, self._context = leg, key, context
+    def __init__(self, leg: Leg, tool: str, key: str, context: ToolContext) -> None:
+        self._leg, self._tool, self._key, self._context = leg, tool, key, context
         self._first_event: int | None = None
         """Set if the tool has run in this process."""
 
@@ -54,6 +55,8 @@ class Trail:
 
     async def follow(self, stored: Json) -> Any:
         """Gives the call's result. `stored` may also be one that a person or a hook supplied."""
+        if isinstance(stored, str) and stored.startswith(_OPENING):
+            stored = self._from_cut(stored)
         rest = self._recorded()
         result = with_numbers(rest.get("failed", stored), rest.get("numbers", []))
         actions = {}
@@ -66,6 +69,14 @@ class Trail:
             self._context._interrupt_ids.update(rest["pause"]["ids"])
             raise NodeInterruptedError(interrupt_ids=set(rest["pause"]["ids"]))
         return _with_parts(result, rest.get("parts", []))
+
+    def _from_cut(self, text: str) -> Json:
+        """The log keeps only the start of a long result, as text. The actions come first in it."""
+        try:
+            actions, end = json.JSONDecoder().raw_decode(text, len(_OPENING))
+        except ValueError:
+            raise too_large(self._tool) from None
+        return {_WITH_ACTIONS: actions, "result": text[end:].removeprefix(',"result":')}
 
     async def _redo(self, actions: EventActions, events: list[Json]) -> None:
         context = self._context

@@ -1,7 +1,9 @@
 """What the adapters share in passing a call through a gate."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -36,6 +38,17 @@ class Raised:
                 raise
             error = as_raised(failure, self._live)
             raise error from error.__cause__
+
+
+def too_large(tool: str) -> CallError:
+    """For a result that is more than text, which the log has cut short."""
+    limit = 'its result is larger than "limits.resultBytes" lets the log keep'
+    return CallError("not_serializable", f'The tool "{tool}" ran, but {limit}. Return less, or raise that limit.')
+
+
+@cache
+def warn_once(message: str) -> None:
+    print(f"Perdure: {message}", file=sys.stderr)
 
 
 def as_json(value: object) -> Json:

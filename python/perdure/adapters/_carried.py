@@ -14,6 +14,7 @@ from langgraph.channels import UntrackedValue
 from pydantic import BaseModel
 
 from .. import CallError, Json, Turn
+from ._calls import warn_once
 from ._values import dump, restore
 
 carrying: ContextVar["Carried | None"] = ContextVar("perdure_carried", default=None)
@@ -100,9 +101,13 @@ class CarriedCounter(UntrackedValue[Any]):
 
     def update(self, values: Sequence[Any]) -> bool:
         changed = super().update(values)
-        if changed and (carried := carrying.get()) and _is_counter(self.value):
+        if not changed or not (carried := carrying.get()):
+            return changed
+        if _is_counter(self.value):
             carried.save_counters(carried.counters | {self.key: self.value})
-        return changed
+        else:
+            warn_once(f'the untracked value "{self.key}" is lost whenever its session waits, as for an approval.')
+        return True
 
 
 def _is_counter(value: object) -> bool:

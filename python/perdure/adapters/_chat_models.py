@@ -16,8 +16,9 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from .. import Attempt, Json, ModelCall, Reply
 from .._turn import running
 from ._calls import Raised
+from ._handlers import handling, watch_handlers
 from ._numbers import exactly, restored
-from ._watcher import place, streaming
+from ._watcher import in_retried_node, place, streaming
 
 _LIMIT_FIELDS = ("max_tokens", "max_output_tokens", "num_predict", "max_new_tokens")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d(:\d\d(\.\d+)?)?")
@@ -39,6 +40,7 @@ class _ModelPassage:
             input=json.loads(json.dumps([sent, settings], default=_schema_or_text)),
             max_output_tokens=self._limit,
             unbounded=self._unbounded(options),
+            _handled=handling.get() or in_retried_node(),
         )
 
     def _unbounded(self, options: dict[str, Any]) -> str | None:
@@ -103,6 +105,7 @@ def _as_chunk(message: AIMessage) -> AIMessageChunk:
 
 
 def gate_models() -> None:
+    watch_handlers()
     generate: Callable[..., Any] = BaseChatModel._generate_with_cache
     agenerate: Callable[..., Any] = BaseChatModel._agenerate_with_cache
     stream: Callable[..., Any] = BaseChatModel.stream

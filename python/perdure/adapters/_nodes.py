@@ -29,6 +29,14 @@ def repeatable_paths(graph: Graph, prefix: str = "") -> set[str]:
     return paths
 
 
+def retried_paths(graph: Graph, prefix: str = "") -> set[str]:
+    paths = {prefix + name for name, node in graph.nodes.items() if node.retry_policy or graph.retry_policy}
+    for name, subgraph in graph.get_subgraphs():
+        if isinstance(subgraph, Pregel):
+            paths |= retried_paths(subgraph, f"{prefix}{name}/")
+    return paths
+
+
 class NodeWatch(AsyncCallbackHandler):
     raise_error = True
     run_inline = True

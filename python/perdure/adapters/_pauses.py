@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from langgraph import errors
 from langgraph.pregel import Pregel
 from langgraph.types import Command, Interrupt
 from pydantic_core import to_jsonable_python
@@ -14,15 +15,36 @@ from ._checkpoints import LogSaver
 from ._nodes import Graph
 
 
-async def resumption(turn: Turn, interrupts: Sequence[Interrupt]) -> Command[Any]:
-    answers = await asyncio.gather(*(_ask(turn, each) for each in interrupts))
-    return Command(resume={each.id: answer for each, answer in zip(interrupts, answers, strict=True)})
+def is_misfit(error: BaseException) -> bool:
+    """Whether an answer did not fit the `response_schema` of its interrupt, which then stays open."""
+    return hasattr(errors, "is_invalid_resume") and errors.is_invalid_resume(error)
 
 
-async def _ask(turn: Turn, interrupt: Interrupt) -> Json:
-    value = to_jsonable_python(interrupt.value, fallback=str)
-    message = value if isinstance(value, str) else "The graph needs an answer."
-    return await turn.aio.ask(f"interrupt~{interrupt.id}", message, value)
+class Interrupts:
+    """A replay gives the graph the answers that did not fit once more, and so comes to the same keys."""
+
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
+        self._misfits: dict[str, list[str]] = {}
+
+    async def resumption(self, interrupts: Sequence[Interrupt]) -> Command[Any]:
+        answers = await asyncio.gather(*map(self._ask, interrupts))
+        return Command(resume={each.id: answer for each, answer in zip(interrupts, answers, strict=True)})
+
+    def reopen(self, interrupts: Sequence[Interrupt], error: Exception) -> Sequence[Interrupt]:
+        checked = [each for each in interrupts if each.response_schema]
+        if not checked:
+            raise error
+        for each in checked:
+            self._misfits.setdefault(each.id, []).append(str(error))
+        return interrupts
+
+    async def _ask(self, interrupt: Interrupt) -> Json:
+        value = to_jsonable_python(interrupt.value, fallback=str)
+        key, message = f"interrupt~{interrupt.id}", value if isinstance(value, str) else "The graph needs an answer."
+        if misfits := self._misfits.get(interrupt.id):
+            key, message = f"{key}.{len(misfits) + 1}", f"{message} The last answer did not fit: {misfits[-1]}"
+        return await self._turn.aio.ask(key, message, value)
 
 
 async def pause_if_due(turn: Turn, graph: Graph, config: RunnableConfig, saver: LogSaver, *, stopped: bool) -> bool:

@@ -15,8 +15,9 @@ from langgraph.errors import GraphBubbleUp
 from .. import Attempt, CallError, Json, Turn
 from .._errors import RaisedError
 from .._turn import running
-from ._calls import Raised, admitted, as_json
+from ._calls import Raised, admitted, as_json, too_large
 from ._carried import carrying
+from ._pauses import is_misfit
 from ._values import dump, restore
 from ._watcher import place
 
@@ -37,7 +38,7 @@ class _Passage:
         self._chosen = tool._filter_injected_args(given) if isinstance(given, dict) else given
         self.args: Json = None
         """What the gate is shown. A rule must judge what the tool will get, so these have been through its schema."""
-        self.bubbling: GraphBubbleUp | None = None
+        self.bubbling: Exception | None = None
         self.raised = Raised()
 
     def parse(self) -> bool:
@@ -87,12 +88,17 @@ class _Passage:
             output = output.content
         return output if isinstance(output, str) else {_RICH: dump(output)}
 
-    def interrupted(self, signal: GraphBubbleUp) -> Json:
-        self.bubbling = signal
+    def interrupted(self, error: Exception) -> Json:
+        """The graph's own signals are no failures of the tool. Any other error is raised again."""
+        if not isinstance(error, GraphBubbleUp) and not is_misfit(error):
+            raise error
+        self.bubbling = error
         return _INTERRUPTED
 
     def output(self, stored: Json) -> object:
         """`stored` may also be a result that a person or a hook supplied."""
+        if isinstance(stored, str) and stored.startswith(f'{{"{_RICH}":'):
+            raise too_large(self._tool.name)
         value = restore(stored[_RICH]) if isinstance(stored, dict) and _RICH in stored else stored
         return _format_output(value, None, self._call_id, self._tool.name, "success")
 
@@ -118,8 +124,8 @@ def gate_tools() -> None:
             try:
                 with passage.running():
                     return passage.stored(run(self, passage.input(attempt), *args, **options))
-            except GraphBubbleUp as signal:
-                return passage.interrupted(signal)
+            except Exception as error:
+                return passage.interrupted(error)
 
         # A call that ended in `interrupt()` is made again, under the next key, as LangGraph would.
         stored = _INTERRUPTED
@@ -143,8 +149,8 @@ def gate_tools() -> None:
             try:
                 with passage.running():
                     return passage.stored(await arun(self, passage.input(attempt), *args, **options))
-            except GraphBubbleUp as signal:
-                return passage.interrupted(signal)
+            except Exception as error:
+                return passage.interrupted(error)
 
         stored = _INTERRUPTED
         while stored == _INTERRUPTED:

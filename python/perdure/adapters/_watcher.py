@@ -1,6 +1,7 @@
 """The callback that follows a LangChain or LangGraph run."""
 
 import copy
+from collections.abc import Collection
 from contextvars import ContextVar
 from typing import Any, cast
 
@@ -19,7 +20,9 @@ class Watcher(BaseCallbackHandler):
 
     run_inline = True
 
-    def __init__(self) -> None:
+    def __init__(self, retried: Collection[str] = ()) -> None:
+        self.retried = retried
+        """The paths of the nodes that have a retry policy."""
         self.tasks: dict[str, str] = {}
 
     def on_chain_start(self, *_: Any, metadata: dict[str, Any] | None = None, **__: Any) -> None:
@@ -41,6 +44,13 @@ class Watcher(BaseCallbackHandler):
 def run_config(settings: dict[str, Json], callbacks: list[BaseCallbackHandler]) -> RunnableConfig:
     own = snake_cased({name: value for name, value in settings.get("config", {}).items() if name != "context"})
     return cast(RunnableConfig, copy.deepcopy(own) | {"callbacks": callbacks})
+
+
+def in_retried_node() -> bool:
+    watcher = watching.get()
+    namespace = ensure_config().get("metadata", {}).get("langgraph_checkpoint_ns", "")
+    names = [part.rpartition(":")[0] for part in namespace.split("|") if ":" in part]
+    return watcher is not None and any("/".join(names[: depth + 1]) in watcher.retried for depth in range(len(names)))
 
 
 def place() -> list[str]:

@@ -4,7 +4,6 @@ A finished node never runs again. One that waited starts from its top, with its 
 One that was cut is in doubt, unless it is repeatable.
 """
 
-import sys
 from collections.abc import Awaitable, Callable
 from typing import Any, cast
 
@@ -17,20 +16,21 @@ from pydantic_core import to_jsonable_python
 
 from .. import CallError, Json, Turn
 from .._errors import explain
+from ._calls import warn_once
 from ._carried import Carried, carrying, new_context, with_counters
 from ._chat_models import gate_models
 from ._checkpoints import LogSaver
 from ._inputs import parts_of
 from ._messages import closing, message_of, without_unsent_files
-from ._nodes import Graph, NodeWatch, repeatable_paths
-from ._pauses import pause_if_due, resumption
+from ._nodes import Graph, NodeWatch, repeatable_paths, retried_paths
+from ._pauses import Interrupts, is_misfit, pause_if_due
 from ._tools import gate_tools, tool_names
 from ._watcher import Watcher, run_config, watching
 
 __all__ = ["adapt", "tool_names"]
 
 _FORGETFUL_STORE = (
-    "Perdure: this graph's InMemoryStore is lost when its worker stops, and finished nodes and tools do not run again"
+    "this graph's InMemoryStore is lost when its worker stops, and finished nodes and tools do not run again"
     " to refill it. Use a store in a database."
 )
 
@@ -38,15 +38,15 @@ _FORGETFUL_STORE = (
 def adapt(graph: Graph, settings: dict[str, Json]) -> Callable[[Turn], Awaitable[Json]]:
     gate_models()
     gate_tools()
-    repeatable = repeatable_paths(graph)
+    repeatable, retried = repeatable_paths(graph), retried_paths(graph)
     channels = with_counters(graph.channels)
     context = settings.get("config", {}).get("context")
     new_context(graph.context_schema, context)  # One that does not fit is refused before any turn.
     if type(graph.store) is InMemoryStore:
-        print(_FORGETFUL_STORE, file=sys.stderr)
+        warn_once(_FORGETFUL_STORE)
 
     async def run(turn: Turn) -> Json:
-        carried, watcher = Carried(turn, new_context(graph.context_schema, context)), Watcher()
+        carried, watcher = Carried(turn, new_context(graph.context_schema, context)), Watcher(retried)
         carrying.set(carried)
         watching.set(watcher)
         saver = LogSaver(turn)
@@ -67,10 +67,16 @@ async def _run(turn: Turn, graph: Graph, config: RunnableConfig, saver: LogSaver
     given: Any = None if saver.begun else await _input(turn, graph, config)
     if saver.begun:
         await pause_if_due(turn, graph, config, saver, stopped=False)
+    questions = Interrupts(turn)
     while True:
-        state = await graph.ainvoke(given, config, context=carried.context, durability="sync")
+        try:
+            state = await graph.ainvoke(given, config, context=carried.context, durability="sync")
+        except Exception as error:
+            if not is_misfit(error):
+                raise
+            state = {"__interrupt__": questions.reopen((await graph.aget_state(config)).interrupts, error)}
         if interrupts := state.get("__interrupt__") if isinstance(state, dict) else None:
-            given = await resumption(turn, interrupts)
+            given = await questions.resumption(interrupts)
         elif await pause_if_due(turn, graph, config, saver, stopped=True):
             given = None
         else:
@@ -88,6 +94,9 @@ async def _input(turn: Turn, graph: Graph, config: RunnableConfig) -> object:
         given = {"messages": [message_of(parts)]}
     elif isinstance(given, str):
         given = {"messages": [HumanMessage(given)]}
+    elif isinstance(given, list):
+        given = {"messages": given}
+    _check_input(graph, given)
     if not isinstance(given, dict) or not isinstance(given.get("messages"), list):
         return given
     if not turn.history or isinstance(graph.channels["messages"], LastValue):
@@ -104,6 +113,15 @@ async def _input(turn: Turn, graph: Graph, config: RunnableConfig) -> object:
     channel = cast(BaseChannel[Any, Any, Any], graph.channels["messages"]).from_checkpoint(mended)
     channel.update([added])
     return given | {"messages": Overwrite(channel.get())}
+
+
+def _check_input(graph: Graph, given: object) -> None:
+    """LangGraph ignores the fields that it does not know, so a model could be called with none of the input."""
+    builder = getattr(graph, "builder", None)
+    known = builder.schemas[builder.input_schema] if builder else graph.channels
+    if isinstance(given, dict) and given and not given.keys() & known.keys():
+        ignored = f"The graph would ignore all of this input ({', '.join(given)})."
+        raise CallError("invalid_input", f"{ignored} It takes an object with some of: {', '.join(known)}.")
 
 
 def _output(state: object) -> Json:

@@ -23,7 +23,7 @@ export interface PythonOptions extends AdapterOptions, FrameworkSettings {
   cwd?: string | URL;
   /** Added to the worker's environment. */
   env?: Readonly<Record<string, string>>;
-  /** A graph's nodes that act only through models, tools and steps, or `true` for all. Any other, if cut, is in doubt. */
+  /** The nodes of a graph or an ADK workflow that act only through models, tools and steps, or `true` for all. Any other, if cut, is in doubt. */
   repeatable?: readonly string[] | true;
   /** What it runs with `turn.child`. */
   uses?: readonly Definition[];
@@ -56,6 +56,8 @@ export function fromPython(target: string, options: PythonOptions): Definition<J
     rules: Object.fromEntries(Object.entries(rest.tools ?? {}).map(([name, rule]) => [name, rule.subAgent ?? null])),
   });
 
+  const alwaysRetries = rest.retry !== undefined && rest.retry?.attempts !== 1;
+
   let current: PythonProcess | undefined;
   const started = async (): Promise<PythonProcess> => {
     const child = current && !current.ended ? current : new PythonProcess(launch());
@@ -68,7 +70,7 @@ export function fromPython(target: string, options: PythonOptions): Definition<J
     kind: 'python',
     rehearses: true,
     fold: pythonFold,
-    run: (turn) => new PythonRun(turn, started, repeatable).output(),
+    run: (turn) => new PythonRun(turn, started, { repeatable, alwaysRetries }).output(),
     ready: async () => void (await started()),
     close: async () => current?.close(),
   });

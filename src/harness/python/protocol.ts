@@ -47,6 +47,7 @@ export const requestSchema = z.discriminatedUnion('verb', [
     maxOutputTokens: count,
     unbounded: text.optional(),
     agent: text.optional(),
+    handled: z.boolean().optional(),
   }),
 ]);
 

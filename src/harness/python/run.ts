@@ -15,6 +15,12 @@ const BRANCH_MS = 10_000;
 // How long a new process gets to come back to a call that the dead one had begun.
 const ORPHAN_MS = 10_000;
 
+export interface RunRules {
+  repeatable: readonly string[] | true;
+  /** The user has asked for attempts at the model gate, which then come before the framework's own. */
+  alwaysRetries: boolean;
+}
+
 interface Caller {
   python: PythonProcess;
   id: number;
@@ -38,7 +44,7 @@ export class PythonRun {
   readonly #turn: HarnessTurn<PythonState>;
   readonly #process: () => Promise<PythonProcess>;
   readonly #calls = new Map<string, VerbCall>();
-  readonly #repeatable: readonly string[] | true;
+  readonly #rules: RunRules;
   #nodes: Nodes;
   #deaths = 0;
   #over = false;
@@ -48,12 +54,8 @@ export class PythonRun {
   #orphaned: NodeJS.Timeout | undefined;
   #stop: (() => void) | undefined;
 
-  constructor(
-    turn: HarnessTurn<PythonState>,
-    process: () => Promise<PythonProcess>,
-    repeatable: readonly string[] | true,
-  ) {
-    this.#repeatable = repeatable;
+  constructor(turn: HarnessTurn<PythonState>, process: () => Promise<PythonProcess>, rules: RunRules) {
+    this.#rules = rules;
     this.#nodes = new Nodes(turn);
     this.#turn = turn;
     this.#process = process;
@@ -113,12 +115,15 @@ export class PythonRun {
 
   #onCall(python: PythonProcess, { id, key, node, request }: Extract<RunMessage, { type: 'call' }>): void {
     const before = node ? this.#nodes.atGate(node, key) : undefined;
-    this.#attach(key, { python, id, before }, (call) => answer(this.#turn, key, request, this.#performer(call)));
+    this.#attach(key, { python, id, before }, (call) =>
+      answer(this.#turn, key, request, this.#performer(call), this.#rules.alwaysRetries),
+    );
   }
 
   #onEnter(python: PythonProcess, { id, node, name, repeatable }: Extract<RunMessage, { type: 'enter' }>): void {
     const nodes = this.#nodes;
-    const watched = !(repeatable || this.#repeatable === true || this.#repeatable.includes(name));
+    const listed = this.#rules.repeatable;
+    const watched = !(repeatable || listed === true || listed.includes(name));
     const before = async ({ result, error }: Result): Promise<void> => {
       if (!result && !error) await nodes.enter(node, watched);
     };

@@ -2,20 +2,26 @@ import { z } from 'zod';
 import { type Duration, type HarnessTurn, type Json, messageOf, PerdureError, toJson } from '../adapter.js';
 import { modelReply, type Orders, type Request, type Result, requestSchema } from './protocol.js';
 
+const LONGEST_MESSAGE = 500;
+
 /** Runs the Python function that belongs to a call. */
 export type Perform = (orders: Orders, signal: AbortSignal, onText?: (text: string) => void) => Promise<Json>;
 
-/** Does what Python asks for. Every failure is given back as an `error`, for Python to raise. */
+/**
+ * Does what Python asks for. Every failure is given back as an `error`, for Python to raise. `alwaysRetries` has the model
+ * gate make its own attempts even where the framework has a plan for failures.
+ */
 export async function answer(
   turn: HarnessTurn<unknown>,
   key: string,
   request: Json,
   perform: Perform,
+  alwaysRetries: boolean,
 ): Promise<Result> {
   try {
     const parsed = requestSchema.safeParse(request);
     if (!parsed.success) throw new PerdureError('invalid_input', `Call "${key}": ${z.prettifyError(parsed.error)}`);
-    const outcome = await dispatch(turn, key, parsed.data, perform);
+    const outcome = await dispatch(turn, key, parsed.data, perform, alwaysRetries);
     return { result: outcome.result, error: outcome.error, raised: raisedIn(turn, outcome) };
   } catch (error) {
     const { code = 'error', name } = Object(error);
@@ -24,12 +30,19 @@ export async function answer(
 }
 
 function raisedIn(turn: HarnessTurn<unknown>, failure: unknown): Result['raised'] {
-  const thrown = turn.thrownBy(failure);
+  const logged = turn.thrownBy(failure);
+  const thrown = logged?.cause instanceof Error ? logged.cause : logged;
   if (!thrown || !('foreign' in thrown)) return undefined;
   return { message: thrown.message, foreign: toJson(thrown.foreign) ?? null };
 }
 
-async function dispatch(turn: HarnessTurn<unknown>, key: string, request: Request, perform: Perform): Promise<Result> {
+async function dispatch(
+  turn: HarnessTurn<unknown>,
+  key: string,
+  request: Request,
+  perform: Perform,
+  alwaysRetries: boolean,
+): Promise<Result> {
   switch (request.verb) {
     case 'step':
       return turn.step(key, ({ idempotencyKey, signal }) => perform({ idempotencyKey }, signal), {
@@ -51,11 +64,15 @@ async function dispatch(turn: HarnessTurn<unknown>, key: string, request: Reques
     case 'admit':
       return turn.tool({ key, name: request.name, args: request.args, rule: { subAgent: true }, run: (args) => args });
     case 'model': {
+      const once = request.handled === true && !alwaysRetries;
+      const rethrow = (error: unknown): never => {
+        throw forModelGate(request.model, error, once);
+      };
       const result = await turn.model({
         ...request,
         key,
         run: async ({ maxOutputTokens, signal, onText }) =>
-          modelReply.parse(await perform({ maxOutputTokens }, signal, onText).catch(asLostConnection)),
+          modelReply.parse(await perform({ maxOutputTokens }, signal, onText).catch(rethrow)),
       });
       return { result };
     }
@@ -90,7 +107,16 @@ function duration(ms: number | undefined): Duration | undefined {
   return ms === undefined ? undefined : { ms };
 }
 
-/** The model gate takes our own errors for refusals, which cost nothing and are not retried. A cut call is neither. */
-function asLostConnection(error: unknown): never {
-  throw error instanceof PerdureError ? new Error(error.message) : error;
+/** `once` says that the gate must make no further attempt after an exception, which is then the `cause`. */
+function forModelGate(model: string, error: unknown, once: boolean): unknown {
+  // The gate takes our own errors for refusals, which cost nothing and are not retried. A cut call is neither.
+  if (error instanceof PerdureError) return new Error(error.message);
+  if (!once || !(error instanceof Error)) return error;
+  const { status } = Object(error);
+  // The gate still charges for this one, since the provider may have done the work.
+  if (status === undefined)
+    return Object.assign(new Error(error.message, { cause: error }), { type: 'invalid_request_error' });
+  if (status < 500 && ![408, 409, 429].includes(status)) return error;
+  const message = `Model "${model}" answered ${status}: ${error.message.slice(0, LONGEST_MESSAGE)}`;
+  return Object.assign(new PerdureError('step_failed', message), { cause: error });
 }

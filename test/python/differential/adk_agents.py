@@ -113,11 +113,16 @@ def state():
         tool_context.state["temp:last"] = item
         return {"id": 2**60 + 1}
 
+    def describe(tool_context: ToolContext) -> str:
+        """Describe the shop."""
+        tool_context.state["temp:last"] = "described"
+        return "Large. " * 100
+
     def after(tool, args, tool_context, tool_response):
         return {"id": str(tool_response["id"])} if tool.name == "add" else None
 
     instruction = "Serve {user:name}. Cart: {cart}, for {total}. Last: {temp:last?}."
-    return agent(instruction=instruction, tools=[add, pay], after_tool_callback=after)
+    return agent(instruction=instruction, tools=[add, describe, pay], after_tool_callback=after)
 
 
 class Order(BaseModel):

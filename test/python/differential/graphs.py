@@ -229,6 +229,15 @@ def interrupts():
     return StateGraph(Said).add_node(age).add_edge(START, "age").compile()
 
 
+def typed():
+    @tool
+    def count() -> str:
+        """Ask for a number."""
+        return str(interrupt("How many?", response_schema=int))
+
+    return loop(count)
+
+
 def send():
     @task
     def taste(item):
@@ -312,6 +321,20 @@ def retry_policy():
 
     policy = RetryPolicy(initial_interval=0.001, jitter=False)
     return StateGraph(Said).add_node(buy, retry_policy=policy).add_edge(START, "buy").compile()
+
+
+def own_plans():
+    def falls_back(state):
+        said = model().with_fallbacks([model("spare")]).invoke("One").text
+        return {"said": [said, paying.invoke({"cents": 5})]}
+
+    def retries(state):
+        act("retries")
+        return {"said": [model().invoke("Two").text]}
+
+    policy = RetryPolicy(initial_interval=0.001, jitter=False, retry_on=Exception)
+    builder = StateGraph(Said).add_node(falls_back).add_node(retries, retry_policy=policy)
+    return builder.add_edge(START, "falls_back").add_edge("falls_back", "retries").compile()
 
 
 class Order(BaseModel):
