@@ -26,6 +26,12 @@ describe('LangGraph', () => {
     expect(await logOf(session)).not.toContain('hunter2');
   });
 
+  test('a write to the context that a wait would lose fails the turn', async (context) => {
+    const { open } = await adapted(context, 'unstorable', [call('connect')], { config: { context: { name: 'Ada' } } });
+    const { error } = await (await (await open()).start('agent', 'Hello')).settled();
+    expect(error).toMatchObject({ code: 'not_serializable', message: expect.stringContaining('"account"') });
+  });
+
   test('a graph that lacks its context says how to give one', async (context) => {
     const { open } = await adapted(context, 'context', []);
     const { error } = await (await (await open()).start('agent', 'Hello')).settled();

@@ -9,7 +9,8 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { json } from 'node:stream/consumers';
 import { fromPython } from 'perdure/python';
-import { afterAll, onTestFinished, type TestContext } from 'vitest';
+import { afterAll, beforeEach, onTestFinished, type TestContext, vi } from 'vitest';
+import { GRACE_MS } from '../../src/harness/python/run.js';
 import { scripted } from '../harness/scripted.js';
 import { needFrameworks, QUIET } from '../python/support.js';
 import { earlierRelease } from '../support/release.js';
@@ -27,6 +28,7 @@ export const PDF = 'JVBERi0xLjQK';
 /** Gives the ways to run the scenarios of one Python module. See nursery.py for how they start so fast. */
 export function pythonRig(module: string) {
   let nursery: ReturnType<typeof startNursery> | undefined;
+  beforeEach(parkSooner);
   afterAll(async () => (await nursery)?.close());
 
   async function prepare(context: TestContext, name: string, options) {
@@ -95,6 +97,14 @@ export function pythonRig(module: string) {
       };
     },
   };
+}
+
+/** The pause before a session parks would be a third of these tests' time. A branch that misses it runs after the wait. */
+function parkSooner() {
+  const real = setTimeout;
+  const sooner = (callback, ms, ...rest) => real(callback, ms === GRACE_MS ? GRACE_MS / 10 : ms, ...rest);
+  const spy = vi.spyOn(globalThis, 'setTimeout').mockImplementation(sooner as typeof setTimeout);
+  return () => spy.mockRestore();
 }
 
 export async function logOf(session) {

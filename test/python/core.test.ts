@@ -122,6 +122,7 @@ describe('an agent that cannot load says why:', () => {
     ['no interpreter', 'a.py', '', /could not be started.*PERDURE_PYTHON/, './no-python'],
     ['no file', 'b.py', '', /There is no file .*b\.py/],
     ['a missing package', 'a.py', 'import absent_one', /No module named 'absent_one'.*line 1.*Install it for/s],
+    ['a missing framework', 'a.py', 'import langchain_aws', /Run: .* -m pip install langchain-aws$/],
     ['bad syntax', 'a.py', 'def (', /SyntaxError.*a\.py, line 1/],
     ['a misspelt name', 'a.py:grpah', 'graph = print', /nothing named grpah. Did you mean "graph"/],
     ['no agent', 'a.py', 'agent = 3', /It is a int, which cannot be run/],
@@ -144,4 +145,12 @@ test('the command line runs a .py file, and its prints stay out of the JSON', as
   );
   expect(json()).toMatchObject({ agent: 'echo', output: 'HI' });
   expect(stderr).toContain('hello');
+});
+
+test.for([
+  [{ config: { recursionLimt: 3 } }, /unknown option "recursionLimt". Did you mean "recursionLimit"/],
+  [{ config: { context: { since: new Date(0) } } }, /"config.context.since" is not JSON/],
+  [{ state: [] }, /"state" must be an object/],
+] as const)('the option %j is refused', ([options, why]) => {
+  expect(() => fromPython('a.py', { name: 'a', ...Object(options) })).toThrow(why);
 });

@@ -8,7 +8,7 @@ import { answer, type Perform } from './verbs.js';
 
 const FATAL_DEATHS = 5;
 // While one branch waits, the others get this long after each exchange to reach their next call. Then the session parks.
-const GRACE_MS = 300;
+export const GRACE_MS = 300;
 // A replay answers one branch at once, while another may be in its own code for as long as it was the first time. To give
 // up on that one would hold a session whose code has not changed.
 const BRANCH_MS = 10_000;

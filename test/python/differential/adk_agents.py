@@ -37,7 +37,7 @@ ADAPTERS = ["perdure.adapters.adk"]
 # ADK prints the traceback of every error, and many here are meant.
 logging.getLogger("google_adk").setLevel(logging.CRITICAL)
 # Loading the certificates for each client would take most of a test's time.
-NO_TLS = {"verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)}
+NO_TLS = dict.fromkeys(["verify", "ssl"], ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
 
 
 class Streaming(Gemini):
@@ -52,7 +52,9 @@ class Streaming(Gemini):
 
 def agent(name="shop", **options):
     model = Streaming(model="gemini-mock")
-    http = types.HttpOptions(base_url=os.environ["MODEL_URL"], client_args=NO_TLS, async_client_args=NO_TLS)
+    http = types.HttpOptions(
+        base_url=os.environ["MODEL_URL"], client_args={"verify": NO_TLS["verify"]}, async_client_args=NO_TLS
+    )
     model.client = Client(api_key="dummy", http_options=http)
     return Agent(name=name, model=model, **options)
 

@@ -130,6 +130,16 @@ def context():
     return loop(sign_in, pay, context=Customer, think=think)
 
 
+def unstorable():
+    @tool
+    def connect(runtime: ToolRuntime[Customer]) -> str:
+        """Connect."""
+        runtime.context.account = object()
+        return "connected"
+
+    return loop(connect, context=Customer)
+
+
 class Basket(MessagesState):
     items: Annotated[list, operator.add]
 
