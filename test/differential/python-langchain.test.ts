@@ -204,7 +204,7 @@ describe('create_agent', () => {
 
   test('retries and a fallback go by the status of the error', async (context) => {
     await compare(context, 'fallback', {
-      script: [{ error: { status: 429 } }, { error: { status: 404 } }, PAY, 'Done.'],
+      script: [{ error: { status: 503 } }, { error: { status: 429 } }, PAY, 'Done.'],
     });
   });
 

@@ -2,8 +2,6 @@ import { z } from 'zod';
 import { type Duration, type HarnessTurn, type Json, messageOf, PerdureError, toJson } from '../adapter.js';
 import { modelReply, type Orders, type Request, type Result, requestSchema } from './protocol.js';
 
-const LONGEST_MESSAGE = 500;
-
 /** Runs the Python function that belongs to a call. */
 export type Perform = (orders: Orders, signal: AbortSignal, onText?: (text: string) => void) => Promise<Json>;
 
@@ -30,8 +28,7 @@ export async function answer(
 }
 
 function raisedIn(turn: HarnessTurn<unknown>, failure: unknown): Result['raised'] {
-  const logged = turn.thrownBy(failure);
-  const thrown = logged?.cause instanceof Error ? logged.cause : logged;
+  const thrown = turn.thrownBy(failure);
   if (!thrown || !('foreign' in thrown)) return undefined;
   return { message: thrown.message, foreign: toJson(thrown.foreign) ?? null };
 }
@@ -65,14 +62,13 @@ async function dispatch(
       return turn.tool({ key, name: request.name, args: request.args, rule: { subAgent: true }, run: (args) => args });
     case 'model': {
       const once = request.handled === true && !alwaysRetries;
-      const rethrow = (error: unknown): never => {
-        throw forModelGate(request.model, error, once);
-      };
       const result = await turn.model({
         ...request,
         key,
+        // A call that Python's death cut off raised nothing that the framework could handle.
+        verdictOn: (error) => (once && 'foreign' in Object(error) ? { final: true } : {}),
         run: async ({ maxOutputTokens, signal, onText }) =>
-          modelReply.parse(await perform({ maxOutputTokens }, signal, onText).catch(rethrow)),
+          modelReply.parse(await perform({ maxOutputTokens }, signal, onText).catch(asLostConnection)),
       });
       return { result };
     }
@@ -107,16 +103,7 @@ function duration(ms: number | undefined): Duration | undefined {
   return ms === undefined ? undefined : { ms };
 }
 
-/** `once` says that the gate must make no further attempt after an exception, which is then the `cause`. */
-function forModelGate(model: string, error: unknown, once: boolean): unknown {
-  // The gate takes our own errors for refusals, which cost nothing and are not retried. A cut call is neither.
-  if (error instanceof PerdureError) return new Error(error.message);
-  if (!once || !(error instanceof Error)) return error;
-  const { status } = Object(error);
-  // The gate still charges for this one, since the provider may have done the work.
-  if (status === undefined)
-    return Object.assign(new Error(error.message, { cause: error }), { type: 'invalid_request_error' });
-  if (status < 500 && ![408, 409, 429].includes(status)) return error;
-  const message = `Model "${model}" answered ${status}: ${error.message.slice(0, LONGEST_MESSAGE)}`;
-  return Object.assign(new PerdureError('step_failed', message), { cause: error });
+/** The model gate takes our own errors for refusals, which cost nothing and are not retried. A cut call is neither. */
+function asLostConnection(error: unknown): never {
+  throw error instanceof PerdureError ? new Error(error.message) : error;
 }
