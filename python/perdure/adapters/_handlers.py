@@ -1,10 +1,12 @@
 """Notes where LangChain retries a model call or falls back by itself. The gate then passes each failure on at once."""
 
+import gc
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
+from types import FunctionType, MethodType
 from typing import Any, TypeAlias
 
 from langchain_core.runnables import RunnableWithFallbacks
@@ -23,12 +25,34 @@ def watch_handlers() -> None:
         (RunnableWithFallbacks, "ainvoke", _awaited),
         (RunnableWithFallbacks, "astream", _streamed),
     ]
-    # An agent that has not imported the middleware uses none, and may not have the package.
-    if middleware := sys.modules.get("langchain.agents.middleware"):
-        for kind in (middleware.ModelRetryMiddleware, middleware.ModelFallbackMiddleware):
-            wrappers += [(kind, "wrap_model_call", _blocking), (kind, "awrap_model_call", _awaited)]
     for kind, name, wrap in wrappers:
         setattr(kind, name, wraps(getattr(kind, name))(wrap(getattr(kind, name))))
+
+
+def has_handling_middleware(node: object) -> bool:
+    """`create_agent` keeps no list of its middleware. Only the closures of its model node lead to them."""
+    middleware = sys.modules.get("langchain.agents.middleware")
+    function = getattr(node, "afunc", None)
+    if not middleware or not getattr(function, "__module__", "").startswith("langchain.agents"):
+        return False
+    pending: list[object] = [function]
+    seen: set[int] = set()
+    while pending:
+        value = pending.pop()
+        if isinstance(value, middleware.ModelRetryMiddleware | middleware.ModelFallbackMiddleware):
+            return True
+        if id(value) not in seen:
+            seen.add(id(value))
+            pending += _held_by(value)
+    return False
+
+
+def _held_by(value: object) -> list[object]:
+    if isinstance(value, MethodType):
+        return [value.__self__]
+    if isinstance(value, FunctionType):
+        return gc.get_referents(*value.__closure__ or ())
+    return list(value) if isinstance(value, list | tuple) else []
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from langgraph.types import Command
 
 from .. import Turn
 from ._carried import Carried
+from ._handlers import has_handling_middleware
 
 Graph = Pregel[Any, Any, Any, Any]
 
@@ -30,7 +31,12 @@ def repeatable_paths(graph: Graph, prefix: str = "") -> set[str]:
 
 
 def retried_paths(graph: Graph, prefix: str = "") -> set[str]:
-    paths = {prefix + name for name, node in graph.nodes.items() if node.retry_policy or graph.retry_policy}
+    """The nodes that retry or fall back by themselves."""
+    paths = {
+        prefix + name
+        for name, node in graph.nodes.items()
+        if node.retry_policy or graph.retry_policy or has_handling_middleware(node.bound)
+    }
     for name, subgraph in graph.get_subgraphs():
         if isinstance(subgraph, Pregel):
             paths |= retried_paths(subgraph, f"{prefix}{name}/")

@@ -22,7 +22,7 @@ class Watcher(BaseCallbackHandler):
 
     def __init__(self, retried: Collection[str] = ()) -> None:
         self.retried = retried
-        """The paths of the nodes that have a retry policy."""
+        """The paths of the nodes that retry or fall back by themselves."""
         self.tasks: dict[str, str] = {}
 
     def on_chain_start(self, *_: Any, metadata: dict[str, Any] | None = None, **__: Any) -> None:
