@@ -16,7 +16,7 @@ const isolated = readdirSync(tests, { recursive: true, encoding: 'utf8' })
 
 /** A new checkout has no timings, so Vitest goes by size, and these short files would keep one core busy at the end. */
 const SLOWEST =
-  /test\/(simulation\/simulation|kernel\/processes|python\/.*|chaos\/.*|budget\/fleet|team\/example|cli\/demo|data\/commands)\.test\.ts$/;
+  /test\/(simulation\/simulation|kernel\/processes|python\/.*|differential\/python-.*|chaos\/.*|budget\/fleet|team\/example|cli\/demo|data\/commands)\.test\.ts$/;
 
 class SlowestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]) {
