@@ -5,7 +5,7 @@ import { type OpenApiToolsOptions, openApiTools } from 'perdure/toolkits';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { loopback } from '../support/loopback.js';
 import { tempDir } from '../support/stores.js';
-import { call, effectsOf, toolsOf } from './calls.js';
+import { call, callInSession, effectsOf, toolsOf } from './calls.js';
 
 const FORM = 'application/x-www-form-urlencoded';
 const text = { type: 'string' };
@@ -194,6 +194,47 @@ describe('requests', () => {
       'tags=&items=&plan[tiers][0][rates]=&plan[tiers][0][n]=1',
     ]);
     expect(seen[1].body).toContain('name="tags"\r\n\r\n\r\n');
+  });
+
+  test.for<[object, unknown]>([
+    [{ schema: texts }, []],
+    [{ schema: { ...texts, nullable: true } }, null],
+    [{ schema: object({}) }, {}],
+    [{ schema: object({}), style: 'deepObject' }, { of: [] }],
+  ])('a required parameter %j that is given %j is sent empty', async ([shape, value]) => {
+    const parameters = ['query', 'cookie', 'header'].map((place) => ({ name: place, in: place, required: true }));
+    const { kit, seen } = await api({
+      '/a': { delete: { parameters: parameters.map((each) => ({ ...each, ...shape })) } },
+    });
+    await call(kit, 'delete_a', { query: value, cookie: value, header: value });
+    expect(seen).toMatchObject([{ url: '/a?query=', headers: { cookie: 'cookie=', header: expect.any(String) } }]);
+  });
+
+  test('a null field is left out of a form at any depth', async () => {
+    const encoding = { deep: { style: 'deepObject' }, flat: { explode: true } };
+    const { kit, seen } = await api({ '/a': posting({}, FORM, encoding) });
+    await call(kit, 'post_a', { body: { top: null, deep: { a: null, b: '' }, flat: { c: null, d: 1 } } });
+    expect(decodeURI(seen[0].body)).toBe('deep[b]=&d=1');
+  });
+
+  test('a merge patch keeps the nulls that delete fields, at any depth', async () => {
+    const fields = {
+      a: text,
+      b: text,
+      kind: { ...text, allOf: [{ enum: ['x'] }] },
+      labels: { type: 'object', additionalProperties: text },
+      parent: ref('Item'),
+      parts: { type: 'array', items: ref('Item') },
+    };
+    const { kit, seen } = await api(
+      { '/a': posting(ref('Item'), 'application/merge-patch+json') },
+      { Item: object(fields) },
+    );
+    const body = { a: null, b: 'x', kind: null, labels: { old: null }, parent: { parent: { a: null } } };
+    await callInSession(kit, 'post_a', { body });
+    expect(seen.map((each) => JSON.parse(each.body))).toEqual([body]);
+    // A list is replaced whole, so a null in it deletes nothing.
+    await expect(call(kit, 'post_a', { body: { parts: [{ a: null }] } })).rejects.toThrow(/parts/);
   });
 
   test("a multipart form's binary field is sent as a file", async () => {

@@ -1,7 +1,7 @@
 import { asText, isRecord } from '../../kernel/json.js';
 import { type Node, recordOf, resolved } from './document.js';
 import { partsOf } from './parts.js';
-import { formPairs, styleOf } from './styles.js';
+import { fieldsOf, formPairs, styleOf } from './styles.js';
 
 /** How a body, or a parameter that has `content`, is written. */
 export interface Media {
@@ -60,7 +60,7 @@ export async function encodeBody(media: Media, value: unknown): Promise<{ type: 
     return { type, bytes: mediaText(media, value) };
   }
   const form = new FormData();
-  for (const [name, each] of fieldsOf(value)) {
+  for (const [name, each] of fieldsOf(recordOf(value))) {
     if (Array.isArray(each) && each.length === 0) form.append(name, '');
     for (const item of [each].flat()) {
       // Servers know a file by its having a name.
@@ -92,10 +92,6 @@ export function mediaText({ type, kind, encoding }: Media, value: unknown): stri
     );
   });
   return pairs.join('&');
-}
-
-function fieldsOf(value: unknown): [string, unknown][] {
-  return Object.entries(recordOf(value)).filter(([, each]) => each !== null);
 }
 
 /** An empty list would leave no trace in a form, though it means "clear this". Services take `name=` for that. */

@@ -19,8 +19,8 @@ export async function requestFor(
 ): Promise<Pick<HttpRequest, 'method' | 'url' | 'headers' | 'body'>> {
   const given = (place: string): Given[] =>
     signature.parameters
-      .filter((each) => each.place === place && Object.hasOwn(args, each.argument) && args[each.argument] !== null)
-      .map((each) => [each, each.media ? mediaText(each.media, args[each.argument]) : args[each.argument]]);
+      .filter((each) => each.place === place && Object.hasOwn(args, each.argument))
+      .flatMap((each) => toSend(each, args[each.argument]));
 
   const url = new URL(base);
   // Some documents tell two operations on one path apart by a fragment, or fix a query in the path.
@@ -39,6 +39,16 @@ export async function requestFor(
     ...(body && { 'content-type': body.type }),
   };
   return { method: operation.method, url, headers, body: body?.bytes };
+}
+
+/** A required parameter is sent even if it is empty: without its filter, "delete these" would be "delete all". */
+function toSend(parameter: Parameter, value: unknown): Given[] {
+  const { place, required, media } = parameter;
+  const isNeeded = required && place !== 'path';
+  if (value === null) return isNeeded ? [[parameter, '']] : [];
+  if (media) return [[parameter, mediaText(media, value)]];
+  const vanishes = isNeeded && formPairs(parameter, value).length === 0;
+  return [[parameter, vanishes ? '' : value]];
 }
 
 function filledPath({ method, parentRoute }: Operation, template: string, values: Given[]): string {

@@ -6,7 +6,7 @@ import type { OnFlaw } from './operations.js';
 import { readOnlyFields } from './parts.js';
 
 // Keywords whose value is a schema or a list of them, and those whose value is a map of them.
-const NESTING = /^(items|prefixItems|contains|additionalProperties|propertyNames|not|if|then|else)$/;
+const NESTING = /^(items|prefixItems|contains|propertyNames|not|if|then|else)$/;
 const MAPPING = /^(properties|patternProperties|dependentSchemas)$/;
 const COMBINING = /^(all|any|one)Of$/;
 // The rest, such as `xml`, mean nothing to a model, and some providers refuse them.
@@ -24,6 +24,8 @@ interface Place {
   via?: string;
   /** It is a part of an `allOf`, so `via` extends it. */
   isPart?: boolean;
+  /** It is in a merge patch, where null deletes a field. Documents give such a body the plain object's schema. */
+  isPatch?: boolean;
 }
 
 /**
@@ -42,19 +44,24 @@ export class SchemaConverter {
     this.#onFlaw = onFlaw;
   }
 
-  convert(schema: unknown, place: Place = { open: [], readOnly: [] }): unknown {
+  convert(schema: unknown, place: Place): unknown {
     if (Array.isArray(schema)) return schema.map((each) => this.convert(each, place));
     if (!isRecord(schema)) return schema ?? {};
-    const { open, via } = place;
+    const { open, via, isPatch } = place;
     const readOnly = [...new Set([...place.readOnly, ...readOnlyFields(this.#document, schema)])];
     const inner = (each: unknown): unknown => this.convert(each, { open, readOnly: [] });
+    const field = (each: unknown): unknown =>
+      isPatch ? deletable(this.convert(each, { open, readOnly: [], isPatch })) : inner(each);
     const own: Node = {};
     for (const [keyword, value] of Object.entries(without(schema, readOnly))) {
       if (PLAIN.test(keyword) || NUMERIC.test(keyword)) own[keyword] = value;
+      else if (keyword === 'additionalProperties') own[keyword] = field(value);
       else if (NESTING.test(keyword)) own[keyword] = inner(value);
-      else if (COMBINING.test(keyword)) own[keyword] = this.#combined(schema, keyword, { open, readOnly, via });
+      else if (COMBINING.test(keyword))
+        own[keyword] = this.#combined(schema, keyword, { open, readOnly, via, isPatch });
       else if (MAPPING.test(keyword)) {
-        const entries = Object.entries(recordOf(value)).map(([name, each]) => [name, inner(each)]);
+        const convert = keyword === 'dependentSchemas' ? inner : field;
+        const entries = Object.entries(recordOf(value)).map(([name, each]) => [name, convert(each)]);
         own[keyword] = Object.fromEntries(entries);
       }
     }
@@ -70,7 +77,7 @@ export class SchemaConverter {
     return members.map((form) => advised(this.convert(form, place), formAdvice(this.#document, schema, form)));
   }
 
-  #follow(ref: string, { open, readOnly, via, isPart }: Place): unknown {
+  #follow(ref: string, { open, readOnly, via, isPart, isPatch }: Place): unknown {
     let referred: unknown;
     try {
       referred = target(this.#document, ref);
@@ -83,14 +90,14 @@ export class SchemaConverter {
     const key = parent ? `${ref} as parent` : ref;
     const schema = parent ?? referred;
     if (!open.includes(key) && this.#inlined++ < MOST_INLINED)
-      return this.convert(schema, { open: [...open, key], readOnly, via: ref });
+      return this.convert(schema, { open: [...open, key], readOnly, via: ref, isPatch });
 
-    const variant = JSON.stringify([key, readOnly.toSorted()]);
+    const variant = JSON.stringify([key, readOnly.toSorted(), isPatch]);
     let name = this.#names.get(variant);
     if (!name) {
       name = `${ref.replace(/.*\//, '').replace(/\W/g, '_')}_${this.#names.size + 1}`;
       this.#names.set(variant, name);
-      this.definitions[name] = this.convert(schema, { open: [key], readOnly, via: ref });
+      this.definitions[name] = this.convert(schema, { open: [key], readOnly, via: ref, isPatch });
     }
     return { $ref: `#/$defs/${name}` };
   }
@@ -137,6 +144,13 @@ function without(schema: Node, fields: readonly string[]): Node {
     ...(isRecord(properties) && { properties: Object.fromEntries(kept) }),
     required: Array.isArray(required) ? required.filter((name) => !fields.includes(name)) : undefined,
   };
+}
+
+function deletable(schema: unknown): unknown {
+  if (!isRecord(schema)) return schema;
+  // These would still refuse a null that `type` allows.
+  const isNarrowed = Object.keys(schema).some((keyword) => keyword === 'const' || COMBINING.test(keyword));
+  return isNarrowed ? { anyOf: [schema, { type: 'null' }] } : orNull(schema);
 }
 
 function orNull(schema: Node): Node {

@@ -9,6 +9,7 @@ export interface Parameter extends Styled {
   /** Its name among the tool's arguments. */
   argument: string;
   place: string;
+  required: boolean;
   /** It is written in this media type, and in no style. */
   media?: Media;
 }
@@ -21,6 +22,7 @@ export interface Signature {
 }
 
 const PLACES = ['path', 'query', 'querystring', 'header', 'cookie'];
+const PATCH_NOTE = 'A field that is null is deleted. Leave a field out to keep it.';
 // The specification says to ignore the first three. The others belong to the connection.
 const OWN_HEADERS = /^(accept|content-type|authorization|host|connection|content-length|transfer-encoding|upgrade)$/i;
 
@@ -34,8 +36,8 @@ export function signatureOf(
   const converter = new SchemaConverter(document, onFlaw);
   const properties = new Map<string, unknown>();
   const required: string[] = [];
-  function add(argument: string, schema: unknown, node: Node, note?: string): void {
-    const converted = recordOf(converter.convert(schema));
+  function add(argument: string, schema: unknown, node: Node, note?: string, isPatch?: boolean): void {
+    const converted = recordOf(converter.convert(schema, { open: [], readOnly: [], isPatch }));
     const description = [note, node.description || converted.description].filter(Boolean).join(' ');
     properties.set(argument, { ...converted, ...(description && { description }) });
     if (node.required === true) required.push(argument);
@@ -45,7 +47,8 @@ export function signatureOf(
   const body = mediaOf(document, requestBody.content);
   // Resolving throws for a reference that leads nowhere. A model may guess a field, but not a whole body.
   if (body && body.kind !== 'text') resolved(document, body.schema);
-  if (body) add('body', body.kind === 'text' ? { type: 'string' } : body.schema, requestBody);
+  if (body?.kind === 'json' && /merge-patch/i.test(body.type)) add('body', body.schema, requestBody, PATCH_NOTE, true);
+  else if (body) add('body', body.kind === 'text' ? { type: 'string' } : body.schema, requestBody);
 
   const parameters = parametersOf(document, operation, onFlaw).flatMap((node): Parameter[] => {
     const [name, place] = [String(node.name), String(node.in)];
@@ -55,7 +58,7 @@ export function signatureOf(
     const note = argument === name ? undefined : `The ${place} parameter "${name}".`;
     const media = mediaOf(document, node.content);
     add(argument, media?.schema ?? node.schema, { ...node, required: place === 'path' || node.required }, note);
-    return [{ argument, name, place, media, ...styleOf(node, place) }];
+    return [{ argument, name, place, required: node.required === true, media, ...styleOf(node, place) }];
   });
 
   const { definitions } = converter;

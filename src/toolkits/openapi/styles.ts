@@ -36,12 +36,17 @@ export function formPairs({ name, style, explode }: Styled, value: unknown, writ
 
 function deepPairs(name: string, value: unknown): string[] {
   if (typeof value !== 'object' || value === null) return [`${encode(name)}=${encode(value ?? '')}`];
-  return Object.entries(value).flatMap(([key, each]) => deepPairs(`${name}[${key}]`, each));
+  return fieldsOf(value).flatMap(([key, each]) => deepPairs(`${name}[${key}]`, each));
 }
 
 export function itemsOf(value: unknown, explode: boolean, write: Write): string[] {
   if (!isRecord(value)) return [value].flat().map((item) => write(item));
-  return Object.entries(value).map(([key, each]) => write(key) + (explode ? '=' : ',') + write(each));
+  return fieldsOf(value).map(([key, each]) => write(key) + (explode ? '=' : ',') + write(each));
+}
+
+/** These styles cannot write null, and an empty value would mean "clear this". */
+export function fieldsOf(value: object): [string, unknown][] {
+  return Object.entries(value).filter(([, each]) => each !== null);
 }
 
 export function encode(value: unknown): string {
