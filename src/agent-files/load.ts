@@ -136,7 +136,7 @@ class Loader {
       const { agent: child, ...delegation } = entry;
       return source.at(here, () => delegate(this.#reference(source, [...here, 'agent'], child), delegation));
     });
-    const tools = [...toolsOf(source, at, data, this.#variables), ...children];
+    const tools = [...toolsOf(source, at, data, this.#variables, this.#config.secrets), ...children];
     const targets = handoffs.map((entry, index) => this.#handoff(source, [...at, 'handoffs', index], entry));
     const instructions = source.at([...at, 'prompt'], () => instructionsOf(source, data));
     return source.at(at, () => this.#name(agent({ ...options, instructions, tools, handoffs: targets })));
@@ -170,11 +170,17 @@ class Loader {
   }
 }
 
-function toolsOf(source: Source, at: KeyPath, data: AgentData, variables: Variables): ToolSource[] {
+function toolsOf(
+  source: Source,
+  at: KeyPath,
+  data: AgentData,
+  variables: Variables,
+  secrets: readonly string[] = [],
+): ToolSource[] {
   const { toolkits = {} } = data;
   const folder = resolve(dirname(source.path));
   const made = Object.entries(toolkits).map(([kind, make]) => source.at([...at, 'toolkits', kind], () => make(folder)));
-  return [...made, ...mcpOf(source, at, data, folder, variables)];
+  return [...made, ...mcpOf(source, at, data, folder, variables, secrets)];
 }
 
 function instructionsOf(source: Source, data: AgentData): string | Prompt | undefined {

@@ -51,6 +51,7 @@ export function mcpOf(
   { mcp, mcpServers }: Given,
   folder: string,
   env: Variables,
+  secrets: readonly string[],
 ): Toolkit[] {
   const config: McpConfig =
     typeof mcp === 'string'
@@ -72,5 +73,5 @@ export function mcpOf(
     if (key) add(['mcp', key], mcp[key]);
   }
   add(['mcpServers'], mcpServers);
-  return config.servers.length > 0 ? [mcpToolkit(config)] : [];
+  return config.servers.length > 0 ? [mcpToolkit({ ...config, secrets: [...config.secrets, ...secrets] })] : [];
 }

@@ -1,7 +1,7 @@
 import { isRecord } from '../kernel/json.js';
 import { didYouMean } from '../kernel/suggest.js';
 import { isInputVariable, respellVariables, withEditorVariables } from '../toolkits/mcp/variables.js';
-import { isSecretName, withoutScheme } from '../toolkits/secret-names.js';
+import { isSecretName, urlPassword, withoutScheme } from '../toolkits/secret-names.js';
 import type { KeyPath, Problem } from './source.js';
 
 export type Variables = Readonly<Record<string, string | undefined>>;
@@ -16,7 +16,6 @@ export interface Filled {
 /** An escape, a reference, or the start of one that is malformed. */
 const REFERENCE = /\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^{}]*))?\})?/g;
 const CREDENTIAL_GROUPS: readonly PropertyKey[] = ['credentials', 'headers', 'query'];
-const URL_PASSWORD = /^[a-z][\w+.-]*:\/\/[^/:@]*:([^/]+)@/i;
 
 /** Replaces references in values, after parsing and only once, so a variable can never add a key or another reference. */
 export function fillVariables(data: unknown, env: Variables, folder: string): Filled {
@@ -39,7 +38,7 @@ export function fillVariables(data: unknown, env: Variables, folder: string): Fi
       return given || (fallback ?? '');
     });
     if (isSecret) secrets.push(withoutScheme(filled));
-    secrets.push(URL_PASSWORD.exec(filled)?.[1] ?? '');
+    secrets.push(urlPassword(filled) ?? '');
     return filled;
   }
 

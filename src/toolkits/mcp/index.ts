@@ -6,11 +6,11 @@ import type { Guidance, GuidedTool } from '../../tool/guidance.js';
 import { foreignSchema } from '../../tool/schema.js';
 import { type Tool, type Toolkit, tool } from '../../tool/tool.js';
 import { checkListed } from '../kit.js';
-import { isSecretName, withoutScheme } from '../secret-names.js';
 import { type McpConfig, readConfig, subjectOf } from './config.js';
 import type { McpConnection } from './connection.js';
 import type { McpServerOptions } from './options.js';
 import { mcpResult } from './result.js';
+import { credentialsOf, redacted } from './secrets.js';
 
 interface Server {
   name: string;
@@ -42,14 +42,15 @@ export function mcpTools(
   return mcpToolkit(readConfig(servers, process.env));
 }
 
-export function mcpToolkit({ servers, secrets }: McpConfig): Toolkit {
+export function mcpToolkit({ servers, secrets: given }: McpConfig): Toolkit {
   const all = servers.map(([name, options]): Server => ({ name, subject: subjectOf(name), options }));
+  const secrets = [...given, ...all.flatMap(({ options }) => credentialsOf(options))];
   let built: { offers: Offer[]; tools: (Tool | undefined)[] } | undefined;
   return {
     kind: 'toolkit',
-    secrets: [...secrets, ...all.flatMap(credentialsOf)],
+    secrets,
     async tools(context) {
-      const offers = (await Promise.all(all.map(offersOf))).flat();
+      const offers = (await Promise.all(all.map((server) => offersOf(server, secrets)))).flat();
       const old = built?.offers ?? [];
       if (!built || old.length !== offers.length || offers.some(({ listed }, at) => listed !== old[at]?.listed))
         built = { offers, tools: offers.map((offer) => usableTool(offer, uniqueName(offer, offers))) };
@@ -65,12 +66,7 @@ export function mcpToolkit({ servers, secrets }: McpConfig): Toolkit {
   };
 }
 
-function credentialsOf({ options: { env, headers } }: Server): string[] {
-  const values = Object.entries({ ...env, ...headers });
-  return values.flatMap(([name, value]) => (isSecretName(name) && value ? withoutScheme(value) : []));
-}
-
-async function offersOf(server: Server): Promise<Offer[]> {
+async function offersOf(server: Server, secrets: readonly string[]): Promise<Offer[]> {
   const { McpConnection } = await import('./connection.js');
   const { subject, options } = server;
   server.connection ??= new McpConnection(subject, options);
@@ -83,7 +79,8 @@ async function offersOf(server: Server): Promise<Offer[]> {
     if (Array.isArray(names)) checkListed(subject, option, names, [...byName.keys()]);
   const allowed = [...byName.values()].filter(({ name }) => tools?.includes(name) ?? true);
   const text = options.instructions === false ? undefined : listing.instructions?.trim();
-  const guidance = text ? { server: server.name, text } : undefined;
+  // The prompt goes to the provider as it is, and not by way of the log.
+  const guidance = text ? { server: server.name, text: redacted(text, secrets) } : undefined;
   return allowed.map((listed) => ({ server, connection, listed, guidance }));
 }
 
