@@ -15,10 +15,11 @@ import { listen } from './rig.js';
 /**
  * An agent on the official SDK's own handler. It asks if told "ask", fails on "fail", and waits for `release` on "slow".
  * On "sign in" it needs a sign-in until `release` or a reply. Given `{ state, artifacts, message }`, it answers with those.
+ * It may also be given the artifacts' `names`, and what to say while `working`.
  */
 export async function officialAgent(version: '1.0' | '0.3' | '0.2.9') {
   const spoken = version === '1.0' ? version : '0.3';
-  const calls: { method: string; params: { message?: { parts: unknown[] } } }[] = [];
+  const calls: { method: string; params: { message?: { parts: unknown[] }; historyLength?: number } }[] = [];
   const heard: { text: string; taskId: string; contextId: string }[] = [];
   const [release, polled, cancelled] = [latch(), latch(), latch<string>()];
   /**
@@ -42,12 +43,13 @@ export async function officialAgent(version: '1.0' | '0.3' | '0.2.9') {
       bus.publish(AgentEvent.task(task ?? { ...fresh, history: [userMessage] }));
       if (text === 'ask') return bus.publish(status(ids, 'INPUT_REQUIRED', 'Which colour?'));
       if (text === 'fail') return bus.publish(status(ids, 'FAILED', 'Out of paint.'));
+      const { state, artifacts = [], names = [], working, message } = Object(userMessage.parts[0].content?.value);
       const make = (parts: object[], index = 0) => {
-        const artifact = { artifactId: `a${index}`, parts };
+        const artifact = { artifactId: `a${index}`, name: names[index], parts };
         bus.publish(AgentEvent.artifactUpdate(TaskArtifactUpdateEvent.fromJSON({ ...ids, artifact })));
       };
-      const { state, artifacts = [], message } = Object(userMessage.parts[0].content?.value);
       if (state) {
+        if (working) bus.publish(status(ids, 'WORKING', working));
         artifacts.forEach(make);
         return bus.publish(status(ids, state, message));
       }
@@ -73,6 +75,8 @@ export async function officialAgent(version: '1.0' | '0.3' | '0.2.9') {
       return request.url === cardPath ? answer(version === '1.0' ? card : legacyCard) : response.writeHead(404).end();
     wire.authorization = request.headers.authorization;
     calls.push(body);
+    // The SDK's releases for 0.2 give a task's history only if asked.
+    if (version === '0.2.9' && body.method === 'tasks/get') body.params.historyLength ??= 0;
     const result = await transport.handle(body, new ServerCallContext({ requestedVersion: spoken }));
     if (/get/i.test(body.method)) polled.open();
     if (!wire.swallow || !/send/i.test(body.method)) return answer(result);

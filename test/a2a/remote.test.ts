@@ -134,6 +134,25 @@ describe('artifacts beside a status message', () => {
     expect((await send({ state: 'COMPLETED', artifacts: [artifact], message })).output).toEqual(expected);
   });
 
+  test.each([
+    [['min', 'max'], 'min:\n10\nmax:\n20'],
+    [['result', 'result'], '10\n20'],
+  ])('texts named %j are told apart if their names differ', async (names, expected) => {
+    const { send } = await setUp();
+    const task = { state: 'COMPLETED', artifacts: [text('10'), text('20')], names, message: '20' };
+    expect((await send(task)).output).toBe(expected);
+  });
+
+  test.each(['1.0', '0.2.9'] as const)(
+    'in %s, a bare end gives what was said since the last message',
+    async (version) => {
+      const { send, answer } = await setUp(version);
+      expect((await send({ state: 'COMPLETED', working: 'It is 42.' })).output).toBe('It is 42.');
+      await send('ask');
+      expect((await answer({ decision: 'reply', value: { state: 'COMPLETED' } })).output).toBe('');
+    },
+  );
+
   test('are shown with a question, and kept by a task that failed', async () => {
     const { send, answer } = await setUp();
     const { requests } = await send({

@@ -20,6 +20,8 @@ export interface Outgoing {
 }
 
 const SEARCH_PAGES = 5;
+/** The answer may be in a task's last messages, which older servers give only if asked. */
+const LAST_MESSAGES = 10;
 
 /** A remote agent, in whichever version of A2A its card offers. */
 export class Remote {
@@ -82,8 +84,9 @@ export class Remote {
   }
 
   async get(taskId: string, signal: AbortSignal): Promise<Report> {
+    const request = { tenant: '', id: taskId, historyLength: LAST_MESSAGES };
     try {
-      return reportOf(await patiently(() => this.#client.getTask({ tenant: '', id: taskId }, { signal }), signal));
+      return reportOf(await patiently(() => this.#client.getTask(request, { signal }), signal));
     } catch (error) {
       if (error instanceof TaskNotFoundError)
         return { state: 'lost', taskId, said: 'The agent no longer knows the task.' };

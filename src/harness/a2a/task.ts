@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Part, Role, type Task, TaskState, taskStateToJSON } from '@a2a-js/sdk';
+import { type Artifact, type Part, Role, type Task, TaskState, taskStateToJSON } from '@a2a-js/sdk';
 import { fromParts, toParts } from '../../net/a2a-parts.js';
 import { isRecord } from '../adapter.js';
 import type { Report } from './report.js';
@@ -12,15 +12,18 @@ export function reportOf({ id, contextId, status, artifacts, history }: Task): R
   const report = { state, taskId: id, contextId };
   if (state === 'submitted' || state === 'working') return report;
   const made = artifacts.flatMap(({ parts }) => joined(parts));
+  const shown = withNames(artifacts);
   const spoken = status?.message?.parts ?? [];
   if (state === 'completed') {
-    if (made.length > 0) return { ...report, ...resultOf(made, spoken) };
-    const last = spoken.length > 0 ? spoken : history.findLast(({ role }) => role === Role.ROLE_AGENT)?.parts;
+    if (made.length > 0) return { ...report, ...resultOf(made, shown, spoken) };
+    // What the agent said before it was last written to is a question, and no answer.
+    const since = history.slice(history.findLastIndex(({ role }) => role === Role.ROLE_USER) + 1);
+    const last = spoken.length > 0 ? spoken : since.findLast(({ parts }) => parts.length > 0)?.parts;
     return { ...report, output: fromParts(last ?? []) };
   }
   const words = spoken.filter(isText);
   const data = spoken.find(isData);
-  const rest = beyond(joined(words), [...made, ...spoken.filter((part) => !isText(part) && part !== data)]);
+  const rest = beyond(joined(words), [...shown, ...spoken.filter((part) => !isText(part) && part !== data)]);
   return {
     ...report,
     said: String(fromParts(words)),
@@ -31,14 +34,24 @@ export function reportOf({ id, contextId, status, artifacts, history }: Task): R
 }
 
 /** The artifacts, and then whatever the status message adds to them. */
-function resultOf(made: Part[], spoken: Part[]): Pick<Report, 'output' | 'data'> {
+function resultOf(made: Part[], shown: Part[], spoken: Part[]): Pick<Report, 'output' | 'data'> {
   const repeated = beyond(made, joined(spoken)).length === 0;
   const added = repeated ? [] : beyond(made, spoken);
-  if (added.length === 0 || made.length > 1 || !made.every(isData)) return { output: fromParts([...made, ...added]) };
+  if (added.length === 0 || made.length > 1 || !made.every(isData)) return { output: fromParts([...shown, ...added]) };
   // Programs read the fields of a lone data part, so a remark beside it must not turn it into text.
   const [value, statusMessage] = [fromParts(made), fromParts(added)];
   const fits = isRecord(value) && !Object.hasOwn(value, 'statusMessage');
   return fits ? { output: { ...value, statusMessage } } : { output: value, data: statusMessage };
+}
+
+/** The artifacts' parts. Texts run together in the output, so if their names tell them apart, each follows its name. */
+function withNames(artifacts: Artifact[]): Part[] {
+  const named = artifacts.filter(({ name, parts }) => name && parts.length > 0 && parts.every(isText));
+  const differ = new Set(named.map(({ name }) => name)).size > 1;
+  return artifacts.flatMap((artifact) => {
+    const parts = joined(artifact.parts);
+    return differ && named.includes(artifact) ? toParts(`${artifact.name}:\n${fromParts(parts)}`) : parts;
+  });
 }
 
 /** Many agents give their answer twice, as an artifact and as the status message. */
