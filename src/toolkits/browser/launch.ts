@@ -34,14 +34,16 @@ interface PlaywrightMcp {
 
 let openContexts = 0;
 
-function playwrightMcpPath(): string {
-  return createRequire(import.meta.url).resolve('@playwright/mcp');
+function playwrightMcpPath(): Promise<string> {
+  return importOptional('The browser toolkit', ['@playwright/mcp'], () =>
+    createRequire(import.meta.url).resolve('@playwright/mcp'),
+  );
 }
 
 /** A headless Chromium that can reach only what `guard` allows. Playwright ends it when this process exits. */
 export async function launchBrowser(guard: NetworkGuard, options: BrowserToolsOptions): Promise<Browser> {
   // The server works only with its own version of Playwright, which may not be the project's.
-  const server = await importOptional('The browser toolkit', ['@playwright/mcp'], playwrightMcpPath);
+  const server = await playwrightMcpPath();
   const { chromium }: { chromium: BrowserType } = createRequire(server)('playwright-core');
   const proxy = await openBrowserProxy(guard);
   try {
@@ -74,7 +76,7 @@ function installedChromium(): string | undefined {
 
 /** Playwright's MCP server, in this process, over one browser context. Without one it can only list its tools. */
 export async function openPlaywright(page?: { context: BrowserContext; outputDir: string }): Promise<Link> {
-  const { createConnection }: PlaywrightMcp = createRequire(import.meta.url)(playwrightMcpPath());
+  const { createConnection }: PlaywrightMcp = createRequire(import.meta.url)(await playwrightMcpPath());
   const server = await createConnection(
     {
       browser: { isolated: false },

@@ -40,9 +40,13 @@ export function slackToken(subject: string, { token = process.env.SLACK_BOT_TOKE
   throw misconfigured(subject, 'it needs a bot token. Set "token" or SLACK_BOT_TOKEN.');
 }
 
+export function loadSlack(): Promise<typeof import('@slack/web-api')> {
+  return importOptional('Slack', ['@slack/web-api'], () => import('@slack/web-api'));
+}
+
 /** A client for one call, which `signal` aborts. It never retries: a second post would be a second message. */
 export async function slackClient({ token, apiUrl }: SlackConnection, signal: AbortSignal): Promise<WebClient> {
-  const slack = await importOptional('Slack', ['@slack/web-api'], () => import('@slack/web-api'));
+  const slack = await loadSlack();
   const url = new URL(apiUrl ?? 'https://slack.com/api/');
   // Each release ignores the other's options.
   const forVersion7 = {

@@ -6,7 +6,7 @@ import { type Tool, type Toolkit, tool } from '../../tool/tool.js';
 import { httpUrl } from '../exchange.js';
 import { checkListed, count, KIT_OPTIONS, parseOptions, toolkit } from '../kit.js';
 import type { SlackConnection, SlackToolsOptions } from '../options.js';
-import { CHANNEL_ID, callSlack, postText, slackClient, slackToken } from './client.js';
+import { CHANNEL_ID, callSlack, loadSlack, postText, slackClient, slackToken } from './client.js';
 import { messageText } from './message.js';
 
 const SUBJECT = 'slackTools';
@@ -46,7 +46,15 @@ export function slackTools(given: SlackToolsOptions): Toolkit {
   checkListed(SUBJECT, 'post', writable, names);
   const workspace = { name, connection: { token, apiUrl }, channels };
   const tools = [readTool(workspace), ...(writable.length > 0 ? [postTool(workspace, writable)] : [])];
-  return toolkit(SUBJECT, options, tools, [token]);
+  const kit = toolkit(SUBJECT, options, tools, [token]);
+  return {
+    ...kit,
+    async tools(context) {
+      // A missing package must stop the turn, and not reach only the model as a tool's error.
+      await loadSlack();
+      return kit.tools(context);
+    },
+  };
 }
 
 function readTool({ name, connection, channels }: Workspace): Tool {
