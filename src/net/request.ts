@@ -2,9 +2,10 @@ import { once } from 'node:events';
 import { type IncomingHttpHeaders, type IncomingMessage, request as plainRequest } from 'node:http';
 import { type Agent, request as secureRequest } from 'node:https';
 import { isIPv4 } from 'node:net';
-import { pipeline, type Readable, type Transform } from 'node:stream';
-import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
+import { pipeline, type Transform } from 'node:stream';
+import { createBrotliDecompress, createUnzip, type Zlib } from 'node:zlib';
 import { isPerdureError, messageOf, PerdureError } from '../kernel/errors.js';
+import { isRecord } from '../kernel/json.js';
 import type { NetworkGuard } from './guard.js';
 import { portOf } from './hosts.js';
 import { tunnelAgent } from './proxy-agent.js';
@@ -29,13 +30,11 @@ export interface HttpReply {
 }
 
 const OWN_HEADERS = { 'user-agent': 'perdure', 'accept-encoding': 'gzip, br' };
-// A reply with no body may still name an encoding, so an early end is no error here. HTTP itself notices a cut reply.
-const unzip = (): Transform => createUnzip({ finishFlush: constants.Z_SYNC_FLUSH });
-const DECODERS = new Map<string, () => Transform>([
-  ['gzip', unzip],
-  ['x-gzip', unzip],
-  ['deflate', unzip],
-  ['br', () => createBrotliDecompress({ finishFlush: constants.BROTLI_OPERATION_FLUSH })],
+const DECODERS = new Map<string, () => Transform & Zlib>([
+  ['gzip', createUnzip],
+  ['x-gzip', createUnzip],
+  ['deflate', createUnzip],
+  ['br', createBrotliDecompress],
 ]);
 
 /**
@@ -102,10 +101,16 @@ async function readBody(incoming: IncomingMessage, maxBytes: number): Promise<Pi
   return { body: Buffer.concat(chunks, Math.min(bytes, maxBytes)), cut: bytes > maxBytes };
 }
 
-function decoded(incoming: IncomingMessage): Readable {
-  const decoder = DECODERS.get(incoming.headers['content-encoding']?.trim().toLowerCase() ?? '');
-  // An error destroys the last stream too, whose reader reports it.
-  return decoder ? pipeline(incoming, decoder(), () => {}) : incoming;
+async function* decoded(incoming: IncomingMessage): AsyncGenerator<Buffer> {
+  const decoder = DECODERS.get(incoming.headers['content-encoding']?.trim().toLowerCase() ?? '')?.();
+  try {
+    // An error destroys the last stream too, whose reader reports it.
+    yield* decoder ? pipeline(incoming, decoder, () => {}) : incoming;
+  } catch (error) {
+    // A reply with no body may still name an encoding. Any other early end means that a part is missing.
+    const isEmpty = incoming.complete && decoder?.bytesWritten === 0 && isRecord(error) && error.code === 'Z_BUF_ERROR';
+    if (!isEmpty) throw error;
+  }
 }
 
 /** A DNS lookup cannot be cancelled, only left behind. */

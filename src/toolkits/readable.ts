@@ -6,6 +6,14 @@ import { interruptible } from './deadline.js';
 const TEXTUAL = /^text\/|[/+](json|xml|yaml|javascript|x-ndjson|x-www-form-urlencoded)$/;
 const UNSEEN = ['head', 'title', 'script', 'style', 'template', 'noscript', 'svg', 'img', '[hidden]'];
 const HEADINGS = ['h1', 'h2', 'h3', 'h4', 'h5', 'h6'];
+/** Without marks, 10³ would read as 103, and an old price would run into the new one. */
+const MARKS: [selector: string, prefix: string, suffix: string][] = [
+  ['sup', '^(', ')'],
+  ['sub', '_(', ')'],
+  ['del', '~~', '~~'],
+  ['s', '~~', '~~'],
+  ['strike', '~~', '~~'],
+];
 const SNIFF_BYTES = 1024;
 
 /** A reply's body as a model can read it: a page as its text, other text as it is, and anything else as a note. */
@@ -33,8 +41,17 @@ async function pageText(html: string, url: URL): Promise<string> {
       ...UNSEEN.map((selector) => ({ selector, format: 'skip' })),
       ...HEADINGS.map((selector) => ({ selector, options: { uppercase: false } })),
       { selector: 'a', options: { pathRewrite, hideLinkHrefIfSameAsText: true } },
+      ...MARKS.map(([selector, prefix, suffix]) => ({
+        selector,
+        format: 'inlineSurround',
+        options: { prefix, suffix },
+      })),
       // Padded columns would spend tokens on spaces.
-      { selector: 'tr', format: 'block', options: { leadingLineBreaks: 1, trailingLineBreaks: 1 } },
+      ...['tr', 'dt', 'dd'].map((selector) => ({
+        selector,
+        format: 'block',
+        options: { leadingLineBreaks: 1, trailingLineBreaks: 1 },
+      })),
       ...['td', 'th'].map((selector) => ({ selector, format: 'inlineSurround', options: { prefix: ' | ' } })),
     ],
   };

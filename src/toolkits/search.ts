@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { asText } from '../kernel/json.js';
 import { misconfigured } from '../kernel/options.js';
 import type { Credentials } from '../net/credentials.js';
 import { headerValue, secretsOf } from '../net/credentials.js';
@@ -28,12 +29,37 @@ interface Provider {
   url?: URL;
   credentials(apiKey: string | undefined): Credentials;
   parameters(search: z.output<typeof INPUT>, maxResults: number): Record<string, string | undefined>;
-  /** `failures` names each source that gave no answer, and why. */
-  reply: z.ZodType<{ hits: Hit[]; failures?: string[] }>;
+  /** `answers` stand in if there are no hits. `failures` names each source that gave no answer, and why. */
+  reply: z.ZodType<{ hits: Hit[]; answers?: Hit[]; failures?: string[] }>;
   usualWaitMs?: number;
 }
 
 const text = z.string().catch('');
+/** Older releases give plain text. A translation has `translations` in place of `answer`, and the weather `current`. */
+const searxngAnswer = z
+  .preprocess(
+    (given) => (typeof given === 'string' ? { answer: given } : given),
+    z.object({ url: text, answer: text, translations: z.json().optional(), current: z.json().optional() }),
+  )
+  .transform(
+    ({ url, answer, translations, current }): Hit => ({
+      title: 'Answer',
+      url,
+      snippet: answer || JSON.stringify(translations ?? current) || '',
+    }),
+  );
+const searxngInfobox = z
+  .object({
+    infobox: text,
+    content: text,
+    urls: z.array(z.object({ url: text })).catch([]),
+    attributes: z.array(z.object({ label: text, value: z.json().catch('') })).catch([]),
+  })
+  .transform(({ infobox, content, urls, attributes }): Hit => {
+    const lines = [content, ...attributes.map(({ label, value }) => `${label}: ${asText(value)}`)];
+    return { title: infobox, url: urls[0]?.url ?? '', snippet: lines.join('\n').trim() };
+  });
+
 const PROVIDERS: Record<SearchToolsOptions['provider'], Provider> = {
   searxng: {
     credentials: (bearer) => ({ bearer }),
@@ -41,10 +67,13 @@ const PROVIDERS: Record<SearchToolsOptions['provider'], Provider> = {
     reply: z
       .object({
         results: z.array(z.object({ title: text, url: text, content: text })),
+        answers: z.array(searxngAnswer).catch([]),
+        infoboxes: z.array(searxngInfobox).catch([]),
         unresponsive_engines: z.array(z.array(text)).catch([]),
       })
-      .transform(({ results, unresponsive_engines }) => ({
+      .transform(({ results, answers, infoboxes, unresponsive_engines }) => ({
         hits: results.map(({ title, url, content }) => ({ title, url, snippet: content })),
+        answers: [...answers.filter(({ snippet }) => snippet), ...infoboxes],
         failures: unresponsive_engines.map(([engine, reason]) => `${engine} (${reason})`),
       })),
   },
@@ -103,7 +132,8 @@ export function searchTools(given: SearchToolsOptions): Toolkit {
       const reply = provider.reply.safeParse(tryJson(body.toString())).data;
       if (!reply)
         throw new Error(`${url.host} did not answer with ${options.provider}'s JSON. Check the toolkit's "url".`);
-      const hits = reply.hits.filter((hit) => hit.url).slice(0, maxResults);
+      const pages = reply.hits.filter((hit) => hit.url);
+      const hits = (pages.length > 0 ? pages : (reply.answers ?? [])).slice(0, maxResults);
       // SearXNG answers 200 even with every engine down, and does not say how many it asked.
       if (hits.length === 0 && reply.failures?.length)
         throw new Error(`The search gave no results, and these engines failed: ${reply.failures.join(', ')}.`);

@@ -43,6 +43,28 @@ describe('HTTP', () => {
     );
   });
 
+  test('numbers that a page sets apart stay apart, and struck text is marked', async () => {
+    const page = `<p>Take 10<sup>3</sup> mg of B<sub>12</sub> at <del>20</del><ins>10</ins>, <s>in stock</s> now</p>
+      <dl><dt>2020<dd>15</dl>`;
+    const server = await loopback((_, response) => response.writeHead(200, { 'content-type': 'text/html' }).end(page));
+    expect(await call(httpTools({ hosts: [server.host] }), 'http_get', { url: server.url })).toBe(
+      '200 OK\n\nTake 10^(3) mg of B_(12) at ~~20~~10, ~~in stock~~ now\n\n2020\n15',
+    );
+  });
+
+  test.for([
+    ['gzip', gzipSync],
+    ['br', brotliCompressSync],
+  ] as const)('half of a %s body is an error, though HTTP delivered it whole', async ([encoding, compress]) => {
+    const whole = compress(Array.from({ length: 60 }, (_, row) => row * 7919).join());
+    const server = await loopback((_, response) =>
+      response.writeHead(200, { 'content-encoding': encoding }).end(whole.subarray(0, whole.length / 2)),
+    );
+    await expect(call(httpTools({ hosts: [server.host] }), 'http_get', { url: server.url })).rejects.toThrow(
+      'gave no whole reply',
+    );
+  });
+
   test('an endless body and a compression bomb are cut at the limit, and binary data is only described', async () => {
     const member = gzipSync(Buffer.alloc(1 << 20, 'a'));
     const server = await loopback(({ url }, response) => {
@@ -238,6 +260,25 @@ describe('search', () => {
       { title: 'B', url: 'https://b.test', snippet: 'b' },
     ]);
     expect(parametersOf(server.seen[0].url)).toEqual({ language: 'fr', q: query, format: 'json', time_range: 'day' });
+  });
+
+  test("SearXNG's answers and infoboxes are the results when it finds no page", async () => {
+    const url = 'https://a.test';
+    const direct = {
+      answers: [{ answer: '42', url: null }, 'Of an old release', { translations: [{ text: 'chat' }], url }],
+      infoboxes: [{ infobox: 'Cat', content: 'A pet.', urls: [{ url }], attributes: [{ label: 'Legs', value: 4 }] }],
+      unresponsive_engines: [['google', 'timeout']],
+    };
+    const replies = [[], [{ url }]].map((results) => ({ ...direct, results }));
+    const server = await loopback((_, response) => sendJson(response, replies.shift()));
+    const search = () => call(searchTools({ provider: 'searxng', url: server.url }), 'web_search', { query });
+    expect(await search()).toEqual([
+      { title: 'Answer', url: '', snippet: '42' },
+      { title: 'Answer', url: '', snippet: 'Of an old release' },
+      { title: 'Answer', url, snippet: '[{"text":"chat"}]' },
+      { title: 'Cat', url, snippet: 'A pet.\nLegs: 4' },
+    ]);
+    expect(await search()).toEqual([{ title: '', url, snippet: '' }]);
   });
 
   test('no results from engines that failed are an error, and from engines that answered an empty list', async () => {
