@@ -29,11 +29,6 @@ console.log((await session.settled()).output);
 await runtime.close();
 `;
 
-const PEERS_PROGRAM = `
-for (const name of ['adk', 'langchain', 'langgraph', 'openai-agents'])
-  await import('perdure/' + name).catch((error) => console.log(error.code, error.message));
-`;
-
 /** Gives the standard output of a command that must end with `expected`. */
 function run(cwd, [program, ...args], expected = 0) {
   const shell = process.platform === 'win32' && program === 'npm';
@@ -68,17 +63,10 @@ function checkInstalled(name, ...packages) {
 
 /** Each optional package is named with its install command when it is missing, and no version of one blocks an install. */
 function checkPeers(dir, tarball) {
-  writeFileSync(join(dir, 'peers.mjs'), PEERS_PROGRAM);
-  const said = run(dir, [process.execPath, 'peers.mjs']).trim().split('\n');
-  assert.deepEqual(
-    said.map((line) => line.replace(/ .*Run: /, ' ')),
-    [
-      'ERR_MODULE_NOT_FOUND npm install @google/adk',
-      'ERR_MODULE_NOT_FOUND npm install @langchain/langgraph @langchain/langgraph-checkpoint @langchain/core',
-      'ERR_MODULE_NOT_FOUND npm install @langchain/langgraph @langchain/langgraph-checkpoint @langchain/core',
-      'ERR_MODULE_NOT_FOUND npm install @openai/agents-core',
-    ],
-  );
+  writeFileSync(join(dir, 'adapted.ts'), "export { fromLangChain as default } from 'perdure/langchain';\n");
+  const cli = join(dir, 'node_modules/perdure/dist/cli/main.js');
+  const { stderr } = spawnSync(process.execPath, [cli, 'agents', 'adapted.ts'], { cwd: dir, env, encoding: 'utf8' });
+  assert.match(stderr, /Run: npm install( @langchain\/(core|langgraph|langgraph-checkpoint)){3}$/m);
 
   // Only the tree is worked out, which is where npm would refuse.
   const app = join(scratch, 'app');

@@ -4,7 +4,7 @@ import { join, relative } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { readTextFile } from '../agent-files/text-file.js';
 import { isPerdureError, messageOf, PerdureError } from '../kernel/errors.js';
-import { isRecord } from '../kernel/json.js';
+import { installCommand } from '../kernel/optional.js';
 import { inPackage, manifest } from '../kernel/package.js';
 
 /** Runs a TypeScript or JavaScript module. It may import `perdure` and `zod` without having installed them. */
@@ -57,13 +57,10 @@ function explain(error: unknown, path: string): PerdureError {
   const place = placeOf(error) ?? path;
   const missing = /^Cannot find (?:module|package) '([^']+)'/.exec(message)?.[1];
   const options = { cause: error };
-  // An adapter's subpath has said which packages it needs.
-  if (isRecord(error) && error.code === 'ERR_MODULE_NOT_FOUND' && message.includes('Run: npm install'))
-    return new PerdureError('missing_package', `Cannot load ${place}. ${message}`, options);
   if (missing && !/^([./]|[a-z]:\\|perdure\/)/i.test(missing)) {
     const name = missing.split('/', missing.startsWith('@') ? 2 : 1).join('/');
     // Perdure is on no registry, where its name could be a stranger's.
-    const remedy = name === 'perdure' ? 'Install Perdure from its tarball or git URL.' : `Run: npm install ${name}`;
+    const remedy = name === 'perdure' ? 'Install Perdure from its tarball or git URL.' : `Run: ${installCommand(name)}`;
     const advice = `It imports "${missing}", which is not installed. ${remedy}`;
     return new PerdureError('missing_package', `Cannot load ${place}. ${advice}`, options);
   }

@@ -4,7 +4,7 @@ export { isEvent, isOneOf } from '../conversation/known-event.js';
 export { isPassing, messageOf, passing } from '../kernel/errors.js';
 export { asText, isRecord, sameJson, toJson } from '../kernel/json.js';
 export { REDACTED } from '../kernel/keys.js';
-export { importOptional } from '../kernel/optional.js';
+export { importOptional, LANGGRAPH, warnIfOld } from '../kernel/optional.js';
 export { checkKeys, misconfigured } from '../kernel/options.js';
 export { inPackage } from '../kernel/package.js';
 export { ModelCompleted, ModelDelta, ModelStarted } from '../model/events.js';

@@ -17,8 +17,11 @@ export type GeminiMark = { eventId: string; chars: number };
 
 export type PythonRecord = { turn: number; value: Json };
 
-/** One write to an OpenAI agent's context. With neither `value` nor `lost`, the field was deleted. */
-export type ContextChange = { path: string[]; value?: Json; lost?: true };
+/**
+ * One write to an OpenAI agent's context. `sameAs` is another path to the very same object. With nothing but `path`, the
+ * field was deleted.
+ */
+export type ContextChange = { path: string[]; value?: Json; lost?: true; sameAs?: string[] };
 
 /** A `prompt` step is one leg of an ACP assistant's turn, and a `look` step one reading of a Gemini job. */
 export interface HarnessEvents extends StepEvents<'prompt'>, StepEvents<'look'> {

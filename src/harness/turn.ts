@@ -5,6 +5,7 @@ import type { Duration } from '../kernel/duration.js';
 import { reviveError, storeError } from '../kernel/errors.js';
 import type { Answer, ChildResult, Ending, NewEvent } from '../kernel/events.js';
 import { digest } from '../kernel/ids.js';
+import { rootKey } from '../kernel/journal.js';
 import { canonical, isRecord, type Json, toJson } from '../kernel/json.js';
 import { checkKeys } from '../kernel/options.js';
 import type { Received } from '../kernel/receive.js';
@@ -85,6 +86,8 @@ export class HarnessTurn<State = undefined> {
   readonly #models = new Map<string, Promise<ModelOutcome>>();
   readonly #tools = new Map<string, Promise<Outcome>>();
   readonly #failures = new Failures();
+  /** The keys that the log had when this run of the turn began. */
+  readonly #resumed: readonly string[];
   #rewound = false;
   #endGrace: (() => void) | undefined;
 
@@ -99,6 +102,7 @@ export class HarnessTurn<State = undefined> {
     this.number = turn.number;
     this.input = structuredClone(turn.input);
     this.signal = turn.signal;
+    this.#resumed = turn.keys().map(rootKey);
   }
 
   /** The harness's fold of the log, always up to date. */
@@ -188,6 +192,23 @@ export class HarnessTurn<State = undefined> {
    */
   thrownBy(failure: unknown, classes: readonly ErrorClass[] = []): Error | undefined {
     return this.#failures.thrownBy(failure, classes);
+  }
+
+  /**
+   * @internal Calls `tell` if `key` is new, while the log has a call of the same name and another identity that this run
+   * of the turn does not ask for.
+   */
+  onReplaced(key: string, tell: () => void): void {
+    const name = key.slice(0, key.lastIndexOf('~') + 1);
+    const siblings = name
+      ? this.#resumed.filter((each) => each.startsWith(name) && !each.includes('/', name.length))
+      : [];
+    if (siblings.length === 0 || siblings.includes(key)) return;
+    const look = (): void => {
+      if (siblings.some((each) => !this.#models.has(each) && !this.#tools.has(each))) tell();
+    };
+    // Calls that start at once are all asked for by then.
+    this.#turn.parts.clock.timer(GRACE_MS, look);
   }
 
   /** @internal What the turn fails with, if `error` escapes its code. */

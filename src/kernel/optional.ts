@@ -29,7 +29,13 @@ export const PEERS = {
 
 export type PeerName = keyof typeof PEERS;
 
-const warned = new Set<string>();
+export const LANGGRAPH: readonly PeerName[] = [
+  '@langchain/langgraph',
+  '@langchain/langgraph-checkpoint',
+  '@langchain/core',
+];
+
+const checked = new Set<string>();
 
 /** Runs `load`, which imports the packages. If it cannot, the error says why, and what to install. */
 export async function importOptional<Loaded>(
@@ -40,20 +46,15 @@ export async function importOptional<Loaded>(
   const install = (wanted: readonly PeerName[]): string => `Run: npm install ${wanted.map(specOf).join(' ')}`;
   for (const name of names) {
     const version = installedVersion(name);
-    const { oldest, needsNode22 }: Peer = PEERS[name];
+    const { needsNode22 }: Peer = PEERS[name];
     if (version === undefined) continue;
     if (needsNode22 && isNode20() && !isBefore(version, needsNode22))
       throw new PerdureError(
         'missing_package',
         `${subject} cannot use ${name} ${version} on Node 20. Use Node 22, or an older release. ${install([name])}`,
       );
-    // Only a warning, since a package manager that ignores peers' ranges may have installed one that works.
-    if (isBefore(version, oldest) && !warned.has(name))
-      process.emitWarning(
-        `${subject} needs ${name} ${oldest} or later, and ${version} is installed. Run: npm install ${name}@^${oldest}`,
-      );
-    warned.add(name);
   }
+  warnIfOld(subject, names);
   try {
     return await load();
   } catch (cause) {
@@ -64,16 +65,23 @@ export async function importOptional<Loaded>(
   }
 }
 
-/** For a subpath that imports a framework. Its failure keeps the code that Node gives, which programs test for. */
-export function importAdapter<Loaded>(
-  subpath: string,
-  names: readonly PeerName[],
-  load: () => Promise<Loaded>,
-): Promise<Loaded> {
-  return importOptional(subpath, names, load).catch((error: unknown) => {
-    if (!(error instanceof PerdureError)) throw error;
-    throw Object.assign(new Error(error.message, { cause: error.cause }), { code: 'ERR_MODULE_NOT_FOUND' });
-  });
+/** Only a warning, since a package manager that ignores peers' ranges may have installed one that works. */
+export function warnIfOld(subject: string, names: readonly PeerName[]): void {
+  for (const name of names.filter((each) => !checked.has(each))) {
+    const [version, { oldest }] = [installedVersion(name), PEERS[name]];
+    if (version === undefined) continue;
+    checked.add(name);
+    if (!isBefore(version, oldest)) continue;
+    const remedy = `Run: npm install ${name}@^${oldest}`;
+    process.emitWarning(`${subject} needs ${name} ${oldest} or later, and ${version} is installed. ${remedy}`);
+  }
+}
+
+/** What to install, if one of an adapter's packages is missing. The others may be missing too. */
+export function installCommand(missing: string): string {
+  const group = LANGGRAPH.find((name) => name === missing) ? LANGGRAPH : [];
+  const others = group.filter((name) => name !== missing && installedVersion(name) === undefined);
+  return ['npm install', missing, ...others].join(' ');
 }
 
 function specOf(name: PeerName): string {

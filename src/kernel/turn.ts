@@ -159,4 +159,9 @@ export class Turn<State = unknown> {
   entry(key: string): Entry | undefined {
     return this.#scope.entry(key);
   }
+
+  /** @internal The keys that have an entry in this turn. */
+  keys(): string[] {
+    return [...this.#scope.writer.journal.entries.keys()];
+  }
 }

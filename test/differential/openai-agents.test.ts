@@ -344,6 +344,77 @@ describe('context', () => {
     expect(effects).toMatchObject([[{ customerId: 'c-17', count: 2, cart: ['pen', 'ink', 'ink'] }]]);
   });
 
+  class Cart {
+    items = [];
+    total = 0;
+  }
+  test.for([
+    ['a field of an instance', ({ cart }) => cart.items.push('pen'), ({ cart }) => Object.assign(cart, { total: 900 })],
+    [
+      'an object that two fields share',
+      (context) => Object.assign(context, { current: context.orders[1] }),
+      ({ current }) => current.q++,
+    ],
+    [
+      'objects that have moved',
+      (context) => Object.assign(context, { kept: { all: context.orders.reverse() } }),
+      ({ kept }) => kept.all[0].q++,
+    ],
+    [
+      'a new object in two places',
+      (context) => context.orders.push(Object.assign(context, { last: { q: 5 } }).last),
+      ({ last }) => last.q++,
+    ],
+  ])('%s, changed between two waits', async ([, first, second]) => {
+    await compare({
+      script: [call('first'), call('second'), call('look'), 'Done.'],
+      waits: 2,
+      make({ act }) {
+        const tools = [
+          simpleTool('first', (_, { context }) => void first(context)),
+          simpleTool('second', (_, { context }) => void second(context), { needsApproval: true }),
+          simpleTool('look', (_, { context }) => act(context), { needsApproval: true }),
+        ];
+        return {
+          agent: new Agent({ name: 'shop', tools }),
+          context: () => ({ cart: new Cart(), orders: [{ q: 1 }, { q: 2 }] }),
+        };
+      },
+    });
+  });
+
+  test('what the tools of an agent inside a tool wrote decides a later approval', async () => {
+    await compare({
+      script: [call('vet'), call('flag'), 'Risky.', call('pay'), call('wire'), 'Done.'],
+      waits: 2,
+      make({ url, act }) {
+        const flag = simpleTool('flag', (_, { context }) => void Object.assign(context, { risky: true }));
+        const vet = simpleTool('vet', async (_, { context }) => {
+          const runner = new Runner({ modelProvider: providerAt(url) });
+          await (await runner.run(new Agent({ name: 'vet', tools: [flag] }), 'Vet.', { context, stream: true }))
+            .completed;
+        });
+        const wire = simpleTool('wire', () => act('wire'), { needsApproval: async ({ context }) => context.risky });
+        return { agent: shop(act, { tools: [vet, wire] }), context: () => ({ risky: false }) };
+      },
+    });
+  });
+
+  test('a value that onHandoff makes up stays the same after a wait', async () => {
+    const made = new Map();
+    const { effects } = await compare({
+      script: [call('transfer_to_seats'), call('seat'), 'Seated.'],
+      make({ url, act }) {
+        const seat = simpleTool('seat', (_, { context }) => act(context.flight), { needsApproval: true });
+        const onHandoff = ({ context }) =>
+          void Object.assign(context, { flight: made.set(url, (made.get(url) ?? 0) + 1).get(url) });
+        const handoffs = [handoff(new Agent({ name: 'seats', tools: [seat] }), { onHandoff })];
+        return { agent: new Agent({ name: 'triage', handoffs }), context: () => ({}) };
+      },
+    });
+    expect(effects).toEqual([[1]]);
+  });
+
   test.for([true, false])(
     'with keepContext %s, what a handoff and a tool wrote in an earlier turn',
     async (keepContext) => {

@@ -246,3 +246,42 @@ test('a model that cannot pass the gate is refused, and outside a session models
 test('a graph that is not compiled is refused', () => {
   expect(() => fromLangGraph(new StateGraph(Notes), { name: 'g' })).toThrow('.compile()');
 });
+
+test.for([
+  ['a new id each time gets a warning', () => crypto.randomUUID(), 1],
+  ['the same ids gets none', (index) => String(index), 0],
+])('a node that runs again and calls a tool with %s', async ([, idOf, warnings]) => {
+  const name = `reserve_${warnings}`;
+  const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+  onTestFinished(() => warn.mockRestore());
+  const [reserve, pay] = [name, 'pay'].map((name) => tool(() => 'ok', { name, schema: order }));
+  async function book() {
+    await Promise.all([0, 1].map((index) => reserve.invoke({ item: idOf(index) })));
+    await pay.invoke({ item: 'first' });
+    await pay.invoke({ item: 'second' });
+  }
+  const session = await start(
+    fromLangGraph(chain({ book }), { name: 'g', otherTools: ['pay'], tools: { pay: { approval: true } } }),
+  );
+  await answerNext(session, { decision: 'approve' });
+  await answerNext(session, { decision: 'approve' });
+  await session.settled();
+  expect(warn.mock.calls.filter(([message]) => /was called again/.test(message))).toHaveLength(warnings);
+});
+
+test('tools given as otherTools are refused, since it takes their names', () => {
+  const otherTools = [tool(() => 'ok', { name: 'pay', schema: order })];
+  expect(() => fromLangGraph(chain({ a() {} }), { name: 'g', otherTools })).toThrow(
+    /"otherTools" must be a list of the tools' names/,
+  );
+});
+
+test('tools beside a response format are as strict as ChatOpenAI makes them without a stream', async () => {
+  const provider = await scripted(['{"item":"lamp"}']);
+  const model = chatModel(provider.url);
+  const response_format = { type: 'json_schema', json_schema: { name: 'order', schema: z.toJSONSchema(order) } };
+  const options = { response_format, tools: [tool(() => 'ok', { name: 'pay', schema: order })] };
+  const ask = async () => void (await model.invoke('Hi.', options));
+  await (await start(fromLangGraph(chain({ ask }), { name: 'g' }))).settled();
+  expect(provider.requests[0].body.tools).toEqual(JSON.parse(JSON.stringify(model.invocationParams(options).tools)));
+});

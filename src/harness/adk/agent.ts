@@ -21,6 +21,7 @@ import {
   misconfigured,
   partsProblem,
   subjectOf,
+  warnIfOld,
 } from '../adapter.js';
 import { CREDENTIAL_TOOL } from './credentials.js';
 import { CODE_TOOL } from './intercept.js';
@@ -41,6 +42,7 @@ const OWN_OPTIONS: readonly string[] = [
 /** Runs a Google ADK agent, workflow or app in sessions, with recovery for each model call, tool call and node. */
 export function fromAdk(agent: BaseAgent | Workflow | App, options: AdkOptions): Definition {
   const subject = subjectOf('Agent', options);
+  warnIfOld(subject, ['@google/adk']);
   checkKeys(subject, options, [...ADAPTER_OPTIONS, ...OWN_OPTIONS]);
   const top = isApp(agent) ? agent.rootAgent : agent;
   checkRoot(subject, top);

@@ -4,11 +4,13 @@ import {
   type Definition,
   isRecord,
   type Json,
+  LANGGRAPH,
   misconfigured,
   subjectOf,
+  warnIfOld,
 } from '../adapter.js';
 import { checkErrors } from '../langgraph/errors.js';
-import { graphHarness, type LangGraphOptions } from '../langgraph/graph.js';
+import { checkOtherTools, graphHarness, type LangGraphOptions } from '../langgraph/graph.js';
 import { graphInputProblem } from '../langgraph/input.js';
 import { isGraph } from '../langgraph/shape.js';
 import { executorHarness, isExecutor } from './executor.js';
@@ -25,8 +27,10 @@ export type LangChainOptions = Omit<LangGraphOptions, 'repeatable'>;
 /** Runs a LangChain agent in sessions, with recovery for each model call and tool call. */
 export function fromLangChain(agent: LangChainAgent, options: LangChainOptions): Definition {
   const subject = subjectOf('Agent', options);
+  warnIfOld(subject, LANGGRAPH);
   checkKeys(subject, options, [...ADAPTER_OPTIONS, 'otherTools', 'config', 'errors', 'output']);
   checkErrors(subject, options.errors);
+  checkOtherTools(subject, options.otherTools);
   if (isExecutor(agent)) return executorHarness(agent, options);
   const graph = isRecord(agent) ? agent.graph : undefined;
   if (!isGraph(graph))

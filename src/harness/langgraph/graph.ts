@@ -8,8 +8,10 @@ import {
   harness,
   isRecord,
   type Json,
+  LANGGRAPH,
   misconfigured,
   subjectOf,
+  warnIfOld,
 } from '../adapter.js';
 import { checkErrors } from './errors.js';
 import { graphInputProblem } from './input.js';
@@ -40,8 +42,10 @@ export interface LangGraphOptions extends AdapterOptions {
 /** Runs a compiled graph in sessions. Each session is one thread, whose checkpoints are in its log. */
 export function fromLangGraph(graph: Graph, options: LangGraphOptions): Definition {
   const subject = subjectOf('Graph', options);
+  warnIfOld(subject, LANGGRAPH);
   checkKeys(subject, options, [...ADAPTER_OPTIONS, 'repeatable', 'otherTools', 'config', 'errors', 'output']);
   checkErrors(subject, options.errors);
+  checkOtherTools(subject, options.otherTools);
   if (!isGraph(graph)) throw misconfigured(subject, 'expected a compiled graph. Call .compile() on it first.');
   const { repeatable = [], ...rest } = options;
   if (repeatable !== true && !Array.isArray(repeatable))
@@ -54,6 +58,11 @@ export function fromLangGraph(graph: Graph, options: LangGraphOptions): Definiti
     { graph, entry: graph, isRepeatable, handlesFailures },
     { ...rest, kind: 'langgraph', inputProblem },
   );
+}
+
+export function checkOtherTools(subject: string, names: unknown = []): void {
+  if (![names].flat().every((name) => typeof name === 'string'))
+    throw misconfigured(subject, `"otherTools" must be a list of the tools' names, as in ['search'].`);
 }
 
 export function graphHarness(

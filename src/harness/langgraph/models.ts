@@ -9,6 +9,7 @@ import { isRefusal, kindOf } from './model-failure.js';
 import { messagesOf, whole } from './replies.js';
 import type { Run } from './types.js';
 import { dump, load } from './values.js';
+import { warnIfChanged } from './warn.js';
 
 const LIMIT = /^(ls_max_tokens|max_?(completion_?|output_?)?tokens|num_predict)$/i;
 const HOSTED_TOOL =
@@ -45,8 +46,12 @@ export async function gateModel(
   // A node may make several calls at once. Instructions would not tell them apart well, as they often hold the time.
   const identity = messages.findLast(({ type }) => type !== 'system')?.content;
   const id = `${VENDORS.get(ls_provider) ?? ls_provider.toLowerCase()}/${ls_model_name}`;
+  const key = node === undefined ? turn.key('model') : turn.key(`${node}/model`, identity);
+  if (node !== undefined) warnIfChanged(turn, key, 'A model was called again with another message');
+  // The gate streams, and only without a stream does ChatOpenAI make tools strict beside a response format.
+  const strict = !streams && allToolsStrict(settings) ? { strict: true } : {};
   const reply = await replyOf(run, {
-    key: node === undefined ? turn.key('model') : turn.key(`${node}/model`, identity),
+    key,
     model: id,
     input: [settings, messages.map((message) => message.toDict().data)],
     maxOutputTokens: ownLimit,
@@ -62,7 +67,7 @@ export async function gateModel(
       const { callbacks } = mergeConfigs({ callbacks: options.callbacks }, { callbacks: [listener] });
       const signals = options.signal ? [signal, options.signal] : [signal];
       try {
-        const result = await generate(limited, { ...options, callbacks, signal: AbortSignal.any(signals) });
+        const result = await generate(limited, { ...strict, ...options, callbacks, signal: AbortSignal.any(signals) });
         return await toReply(messagesOf(result));
       } catch (error) {
         throw withTraits(error);
@@ -105,6 +110,11 @@ async function toReply(messages: BaseMessage[]): Promise<ForeignReply> {
       cacheWriteTokens: usage?.input_token_details?.cache_creation,
     },
   };
+}
+
+function allToolsStrict(settings: unknown): boolean {
+  const tools = isRecord(settings) && settings.response_format && Array.isArray(settings.tools) ? settings.tools : [];
+  return tools.length > 0 && tools.every((tool) => tool?.function?.strict === true);
 }
 
 function extraWork(settings: unknown): string | undefined {

@@ -8,6 +8,7 @@ import { originalError, withTraits } from './errors.js';
 import { decode, encode } from './results.js';
 import { ownSignal } from './signal.js';
 import type { Run } from './types.js';
+import { warnIfChanged } from './warn.js';
 
 const INTERRUPTED = { $interrupted: true };
 const REFUSALS = ['denied', 'forbidden', 'guardrail', 'tool_off', 'hook_failed', 'marked_failed', 'timeout'];
@@ -26,6 +27,7 @@ export async function gateTool(
   const id = asked ?? idOf('toolCall' in config ? config.toolCall : undefined);
   const nextKey = (): string => turn.key(node === undefined ? name : `${node}/${name}`, args);
   let key = nextKey();
+  if (node !== undefined) warnIfChanged(turn, key, `"${name}" was called again with other arguments`);
   const attempts = node === undefined ? undefined : graph?.attemptsOf(node, key, config);
   let interrupt: unknown;
   let ran = false;

@@ -20,6 +20,7 @@ import {
   sameJson,
   subjectOf,
   toJson,
+  warnIfOld,
 } from '../adapter.js';
 import { ContextWatch } from './context.js';
 import { inputOf } from './conversation.js';
@@ -49,6 +50,7 @@ export function fromOpenAIAgents<Context, Output extends AgentOutputType>(
   options: OpenAIAgentsOptions<Context>,
 ): Definition {
   const subject = subjectOf('Agent', options);
+  warnIfOld(subject, ['@openai/agents-core']);
   checkKeys(subject, options, [...ADAPTER_OPTIONS, ...OPTIONS]);
   if (!(agent instanceof Agent))
     throw misconfigured(subject, 'expected an Agent, from the same copy of @openai/agents-core. Try: npm dedupe');

@@ -1,6 +1,6 @@
 // A replay skips the tools that have run, so what they wrote to the run's context is logged, and written again.
 import { type ContextChange, OpenAIContext, REDACTED } from '../adapter.js';
-import { changesSince, type Picture, pictureOf, write } from './object-changes.js';
+import { changesSince, type Picture, pictureOf, read, write } from './object-changes.js';
 import { type CallWatch, type Run, refuse } from './run.js';
 
 /** The writes that each object of this process has had. One that sessions share must not be set back by a replay. */
@@ -19,7 +19,8 @@ export class ContextWatch implements CallWatch {
   readonly #context: object;
   readonly #ranHere = new Set<string>();
   #picture: Picture;
-  #running = 0;
+  /** The calls under way, with what each has written so far. */
+  readonly #running = new Map<string, ContextChange[]>();
 
   constructor(run: Run, context: unknown) {
     this.#run = run;
@@ -36,13 +37,18 @@ export class ContextWatch implements CallWatch {
     const { turn } = this.#run;
     this.#ranHere.add(key);
     // What hooks have written meanwhile, they will write again.
-    if (this.#running++ === 0) this.#picture = pictureOf(this.#context);
+    if (this.#running.size === 0) this.#picture = pictureOf(this.#context);
+    const changes: ContextChange[] = [];
+    this.#running.set(key, changes);
     try {
       return await call();
     } finally {
-      const changes = this.changes();
-      if (--this.#running > 0) this.#picture = pictureOf(this.#context);
-      for (const change of changes) this.#isFirst(key, change);
+      // A replay that skips a tool also skips the calls inside it, so their writes count as that tool's too.
+      const own = this.changes();
+      for (const [open, list] of this.#running) if (`${key}/`.startsWith(`${open}/`)) list.push(...own);
+      this.#running.delete(key);
+      if (this.#running.size > 0) this.#picture = pictureOf(this.#context);
+      this.#note(key, changes);
       // It goes before the call's outcome, so no log has the outcome without it.
       if (!turn.signal.aborted && (changes.length > 0 || Object.hasOwn(turn.state.writes, key)))
         turn.record(OpenAIContext({ call: key, changes }));
@@ -50,31 +56,55 @@ export class ContextWatch implements CallWatch {
   }
 
   replay(key: string): void {
-    const { writes } = this.#run.turn.state;
-    if (this.#ranHere.has(key) || !Object.hasOwn(writes, key)) return;
-    this.restore(writes[key]?.filter((change) => this.#isFirst(key, change)) ?? []);
+    if (!this.#ranHere.has(key)) this.restore(this.#unwritten(key));
+  }
+
+  async steadily<Result>(key: string, call: () => Result | Promise<Result>): Promise<Result> {
+    if (!Object.hasOwn(this.#run.turn.state.writes, key)) return this.during(key, async () => call());
+    const result = await call();
+    this.restore(this.#unwritten(key).filter((change) => !whyGone(change)));
+    return result;
+  }
+
+  #unwritten(key: string): ContextChange[] {
+    const changes = this.#run.turn.state.writes[key] ?? [];
+    // One call may write a field twice, so all are looked up before any is noted.
+    const fresh = changes.filter((change) => !this.#idsOf(change).has(this.#idOf(key, change)));
+    this.#note(key, fresh);
+    return fresh;
   }
 
   restore(changes: readonly ContextChange[]): void {
     for (const change of changes) {
       const name = ['context', ...change.path].join('.');
-      const why = change.lost ? 'is not plain data' : JSON.stringify(change).includes(REDACTED) && 'holds a secret';
+      const why = whyGone(change);
       const message = `What was written to ${name} ${why}, so it was not stored, and is gone after a wait or a restart. Set it in the adapter's "context" function.`;
       write(this.#context, change, why ? () => refuse(this.#run, message) : undefined);
     }
   }
 
-  /** Notes that the object which `change` is for has had it. False if it had before. */
-  #isFirst(key: string, { path }: ContextChange): boolean {
-    const { tenant, sessionId, number } = this.#run.turn;
-    let holder = this.#context;
-    for (const name of path.slice(0, -1))
-      holder = Object(holder instanceof Map ? holder.get(name) : Object.getOwnPropertyDescriptor(holder, name)?.value);
-    const id = JSON.stringify([tenant, sessionId, number, key, path.at(-1)]);
-    const ids = written.get(holder) ?? new Set();
-    if (ids.has(id)) return false;
-    written.set(holder, ids.add(id));
-    if (ids.size > MOST_REMEMBERED) ids.delete(ids.values().next().value ?? id);
-    return true;
+  #note(key: string, changes: readonly ContextChange[]): void {
+    for (const change of changes) {
+      const ids = this.#idsOf(change).add(this.#idOf(key, change));
+      if (ids.size > MOST_REMEMBERED) ids.delete(ids.values().next().value ?? '');
+    }
   }
+
+  #idOf(key: string, { path }: ContextChange): string {
+    const { tenant, sessionId, number } = this.#run.turn;
+    return JSON.stringify([tenant, sessionId, number, key, path]);
+  }
+
+  /** The writes that the object which `change` is for has had. */
+  #idsOf({ path }: ContextChange): Set<string> {
+    const holder: object = Object(read(this.#context, path.slice(0, -1)));
+    const ids = written.get(holder) ?? new Set();
+    written.set(holder, ids);
+    return ids;
+  }
+}
+
+function whyGone(change: ContextChange): string | undefined {
+  if (change.lost) return 'is not plain data';
+  return JSON.stringify(change).includes(REDACTED) ? 'holds a secret' : undefined;
 }

@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { type ModelProvider, Runner, RunState } from '@openai/agents-core';
+import { watchOf } from './context.js';
 import { gatedModel, type Speaker } from './models.js';
 import { type AnyAgent, overriding, type Run, refuse } from './run.js';
 import { gatedTool } from './tools.js';
@@ -86,7 +87,11 @@ function gatedAgent(run: Run, config: Runner['config'], agent: AnyAgent, copies:
       handoff.clone({
         agent: gatedAgent(run, config, handoff.agent, copies),
         agentName: handoff.agentName,
-        onInvokeHandoff: async (...given) => gatedAgent(run, config, await handoff.onInvokeHandoff(...given), copies),
+        async onInvokeHandoff(runContext, input) {
+          const key = run.turn.key(`${agent.name}/handoff`);
+          const invoke = (): AnyAgent | Promise<AnyAgent> => handoff.onInvokeHandoff(runContext, input);
+          return gatedAgent(run, config, await watchOf(run, runContext.context).steadily(key, invoke), copies);
+        },
       }),
     );
   return copy;

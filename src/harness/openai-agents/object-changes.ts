@@ -1,7 +1,8 @@
 // Finds what has changed in an object, as JSON, and makes the same changes to another.
+import { EventEmitter } from 'node:events';
 import { type ContextChange, isRecord, type Json } from '../adapter.js';
 
-/** How an object looked. Only plain data is looked into: a client's inner workings are no concern of the agent. */
+/** How an object looked. Only data is looked into: a client's inner workings are no concern of the agent. */
 export interface Picture {
   value: unknown;
   fields?: Map<string, Picture>;
@@ -19,21 +20,51 @@ export function pictureOf(value: unknown, ancestors: readonly unknown[] = []): P
 }
 
 export function changesSince(before: Picture, now: object): ContextChange[] {
-  return [...differences(before, pictureOf(now), [])];
+  const picture = pictureOf(now);
+  const changes = [...differences(before, picture, [])];
+  return changes.length === 0 ? [] : [...changes, ...links(picture, changes)];
+}
+
+/** The value at a path, without calling a getter. */
+export function read(root: object, path: readonly string[]): unknown {
+  const field = (holder: unknown, name: string): unknown =>
+    holder instanceof Map ? holder.get(name) : Object.getOwnPropertyDescriptor(Object(holder), name)?.value;
+  return path.reduce(field, root);
+}
+
+/** A written value is stored as a copy. If it shares an object with another field, a replay must share it again. */
+function links(root: Picture, changes: readonly ContextChange[]): ContextChange[] {
+  const written = new Set(changes.map(({ path }) => JSON.stringify(path)));
+  const homes = new Map<unknown, string[]>();
+  const fresh: [Picture, string[]][] = [];
+  const found: ContextChange[] = [];
+  function visit(picture: Picture, path: string[], isCopy: boolean): void {
+    if (Object(picture.value) !== picture.value) return;
+    if (!isCopy && written.has(JSON.stringify(path))) return void fresh.push([picture, path]);
+    const home = homes.get(picture.value);
+    if (home && isCopy) return void found.push({ path, sameAs: home });
+    if (!home) homes.set(picture.value, path);
+    for (const [name, field] of picture.fields ?? []) visit(field, [...path, name], isCopy);
+  }
+  visit(root, [], false);
+  for (const [picture, path] of fresh) visit(picture, path, true);
+  return found;
 }
 
 /** With `onRead`, the value is not written: reading the field calls that, until something else is written to it. */
-export function write(root: object, { path, value }: ContextChange, onRead?: () => never): void {
+export function write(root: object, { path, value, sameAs }: ContextChange, onRead?: () => never): void {
   let holder = root;
   for (const name of path.slice(0, -1)) {
-    const inner: unknown =
-      holder instanceof Map ? holder.get(name) : Object.getOwnPropertyDescriptor(holder, name)?.value;
+    const inner = read(holder, [name]);
     const next = typeof inner === 'object' && inner !== null ? inner : {};
     if (next !== inner) put(holder, name, next);
     holder = next;
   }
   const name = String(path.at(-1));
-  if (onRead && holder instanceof Map) onRead();
+  const shared = sameAs && read(root, sameAs);
+  if (sameAs) {
+    if (shared !== undefined) put(holder, name, shared);
+  } else if (onRead && holder instanceof Map) onRead();
   else if (onRead) {
     const set = (fresh: unknown): void => put(holder, name, fresh);
     Object.defineProperty(holder, name, { get: onRead, set, enumerable: true, configurable: true });
@@ -46,6 +77,8 @@ function* differences(before: Picture | undefined, now: Picture, path: string[])
   const same = before !== undefined && Object.is(before.value, now.value);
   if (!same || !before.fields || !now.fields) {
     if (same && !before.fields && !now.fields && before.text === now.text) return;
+    // An instance that has gained a connection, say, is no longer looked into.
+    if (same && !(now.value instanceof Map) && Boolean(before.fields) !== Boolean(now.fields)) return;
     const value = encoded(now.value);
     yield value === undefined ? { path, lost: true } : { path, value };
     return;
@@ -57,11 +90,25 @@ function* differences(before: Picture | undefined, now: Picture, path: string[])
 /** A getter is not called, and stands for itself. */
 function entriesOf(value: unknown, isRoot: boolean): [string, unknown][] | undefined {
   if (value instanceof Map) return [...value.keys()].every((key) => typeof key === 'string') ? [...value] : undefined;
-  if (!(isRoot || Array.isArray(value) || isPlain(value))) return undefined;
+  if (!(isRoot || Array.isArray(value) || isPlain(value) || isDataInstance(value))) return undefined;
   return Object.entries(Object.getOwnPropertyDescriptors(value)).map(([name, field]) => [
     name,
     field.get ?? field.value,
   ]);
+}
+
+/** An instance such as a cart, and not a client: its fields hold data and other such instances, and no function. */
+function isDataInstance(value: unknown, seen = new Set<unknown>()): boolean {
+  if (Object.prototype.toString.call(value) !== '[object Object]' || value instanceof EventEmitter) return false;
+  const isData = (field: unknown): boolean => {
+    if (typeof field === 'function') return false;
+    if (typeof field !== 'object' || field === null || seen.has(field)) return true;
+    seen.add(field);
+    if (field instanceof Date || field instanceof Uint8Array) return true;
+    if (Array.isArray(field) || field instanceof Map || field instanceof Set) return [...field].every(isData);
+    return isDataInstance(field, seen);
+  };
+  return Object.values(Object.getOwnPropertyDescriptors(value)).every(({ get, value }) => isData(get ?? value));
 }
 
 function isPlain(value: unknown): value is Record<string, unknown> {

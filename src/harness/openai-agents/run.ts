@@ -9,6 +9,8 @@ export type AnyAgent = Exclude<AgentConfiguration['handoffs'][number], { toolNam
 export interface CallWatch {
   during<Result>(key: string, call: () => Promise<Result>): Promise<Result>;
   replay(key: string): void;
+  /** For code that runs again in a replay: what it wrote the first time then replaces what it writes. */
+  steadily<Result>(key: string, call: () => Result | Promise<Result>): Promise<Result>;
 }
 
 /** One turn's run, with the runs that its guardrails and tools start. */
