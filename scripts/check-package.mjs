@@ -29,6 +29,15 @@ console.log((await session.settled()).output);
 await runtime.close();
 `;
 
+const SLACK_AGENT = `
+import { agent } from 'perdure';
+import { scriptedModel } from 'perdure/testing';
+import { slackTools } from 'perdure/toolkits';
+
+const tools = [slackTools({ token: 'xoxb-dummy', channels: { team: 'C0123456789' } })];
+export default agent({ name: 'poster', model: scriptedModel([]), tools });
+`;
+
 /** Gives the standard output of a command that must end with `expected`. */
 function run(cwd, [program, ...args], expected = 0) {
   const shell = process.platform === 'win32' && program === 'npm';
@@ -68,13 +77,16 @@ function checkPeers(dir, tarball) {
   const { stderr } = spawnSync(process.execPath, [cli, 'agents', 'adapted.ts'], { cwd: dir, env, encoding: 'utf8' });
   assert.match(stderr, /Run: npm install( @langchain\/(core|langgraph|langgraph-checkpoint)){3}$/m);
 
+  writeFileSync(join(dir, 'slack.ts'), SLACK_AGENT);
+  assert.match(run(dir, [process.execPath, cli, 'doctor', 'slack.ts'], 1), /Run: npm install @slack\/web-api/);
+
   // Only the tree is worked out, which is where npm would refuse.
   const app = join(scratch, 'app');
   mkdirSync(app);
   const dependencies = { '@slack/web-api': '^8', '@kubernetes/client-node': '^2', '@opentelemetry/resources': '^1' };
   writeFileSync(join(app, 'package.json'), JSON.stringify({ private: true, dependencies }));
   run(app, ['npm', 'install', '--package-lock-only', '--no-audit', '--no-fund', tarball]);
-  passed('A missing framework names its install command, and an app with other versions of the peers installs.');
+  passed('A missing package names its install command, and an app with other versions of the peers installs.');
 }
 
 /** The errors in a program that imports the subpaths, without `skipLibCheck`, from TypeScript 7 and then 5. */

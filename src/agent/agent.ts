@@ -52,7 +52,10 @@ export function agent<Output = string>(options: AgentOptions<Output>): Definitio
     secrets: sources.flatMap((source) => (source.kind === 'toolkit' && source.secrets) || []),
     harness: (services) => agentHarness(blueprint, services),
     checkInput: inputProblem,
-    ready: (services) => services.model(model).prepare(),
+    async ready(services) {
+      await services.model(model).prepare();
+      for (const source of sources) if (source.kind === 'toolkit') await source.ready?.();
+    },
     async close() {
       await Promise.all(sources.map((source) => source.close?.()));
     },

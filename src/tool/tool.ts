@@ -82,6 +82,8 @@ export interface Toolkit {
   readonly secrets?: readonly string[];
   /** Called each time a turn starts or resumes, so it should keep what it has loaded. */
   tools(context: ToolkitContext): readonly Tool[] | Promise<readonly Tool[]>;
+  /** @internal Rejects if it can never work here, as without its package. It starts and calls nothing. */
+  ready?(): Promise<unknown>;
   /** Called when the runtime closes. */
   close?(): void | Promise<void>;
 }

@@ -34,7 +34,7 @@ interface PlaywrightMcp {
 
 let openContexts = 0;
 
-function playwrightMcpPath(): Promise<string> {
+export function playwrightMcpPath(): Promise<string> {
   return importOptional('The browser toolkit', ['@playwright/mcp'], () =>
     createRequire(import.meta.url).resolve('@playwright/mcp'),
   );
