@@ -54,7 +54,7 @@ export function agent<Output = string>(options: AgentOptions<Output>): Definitio
     checkInput: inputProblem,
     async ready(services) {
       await services.model(model).prepare();
-      for (const source of sources) if (source.kind === 'toolkit') await source.ready?.();
+      for (const source of sources) if (source.kind === 'toolkit') await source.checkInstalled?.();
     },
     async close() {
       await Promise.all(sources.map((source) => source.close?.()));

@@ -40,7 +40,7 @@ export function gatedTool(
   name: string,
   rule: ToolRule,
   execute: ForeignToolCall['run'],
-  parse?: ForeignToolCall['parse'],
+  parse?: (args: Json) => unknown,
 ): Tool {
   const { subAgent: _subAgent, ...options } = rule;
   // The framework checks the arguments, and has its own rules for names.

@@ -81,7 +81,7 @@ export function storeWith(error: Error, thrown: Json): void {
   described.set(error, thrown);
 }
 
-export function storedWith(error: unknown): Pick<StoredError, 'thrown'> | undefined {
+export function storedWith(error: unknown): { thrown?: Json } | undefined {
   return error instanceof Error && described.has(error) ? { thrown: described.get(error) } : undefined;
 }
 

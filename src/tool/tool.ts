@@ -83,7 +83,7 @@ export interface Toolkit {
   /** Called each time a turn starts or resumes, so it should keep what it has loaded. */
   tools(context: ToolkitContext): readonly Tool[] | Promise<readonly Tool[]>;
   /** @internal Rejects if it can never work here, as without its package. It starts and calls nothing. */
-  ready?(): Promise<unknown>;
+  checkInstalled?(): Promise<unknown>;
   /** Called when the runtime closes. */
   close?(): void | Promise<void>;
 }

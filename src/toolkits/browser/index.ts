@@ -58,7 +58,7 @@ export function browserTools(options: BrowserToolsOptions): Toolkit {
   let loading: Promise<{ pool: BrowserPool; tools: Tool[] }> | undefined;
   return {
     kind: 'toolkit',
-    ready: async () => (await import('./launch.js')).playwrightMcpPath(),
+    checkInstalled: async () => (await import('./launch.js')).playwrightMcpPath(),
     async tools() {
       loading ??= load(options, guard).catch((error: unknown) => {
         loading = undefined;
