@@ -49,7 +49,9 @@ onEachStore('an agent served over A2A', (newDb) => {
     );
     await expect(client.cancelTask(named(queued.id))).rejects.toThrow('waits behind another');
     expect((await client.cancelTask(named(asking.id))).status?.state).toBe(TaskState.TASK_STATE_CANCELED);
-    expect((await client.getTask(named(queued.id))).status?.state).toBe(TaskState.TASK_STATE_CANCELED);
+    // The cancel ends the turn first, and drops what waits behind it in a later commit.
+    const stateOfQueued = async () => (await client.getTask(named(queued.id))).status?.state;
+    await expect.poll(stateOfQueued, { timeout: 30_000 }).toBe(TaskState.TASK_STATE_CANCELED);
     await expect(client.cancelTask(named(asking.id))).rejects.toMatchObject({ reason: 'TASK_NOT_CANCELABLE' });
   });
 });
