@@ -53,7 +53,9 @@ test.for(['SQLite', 'PostgreSQL'])(
     const bank = await loopback((_, response) =>
       full.opened.then(() => response.end(randomBytes(20_000).toString('hex'))),
     );
-    const env = { PERDURE_DB: db, PERDURE_LEASE_MS: String(LEASE_MS), BANK: bank.url };
+    // PostgreSQL ends a transaction that is idle for half a lease, and a busy machine can stall a process for 200 ms.
+    const leaseMs = kind === 'SQLite' ? LEASE_MS : 3 * LEASE_MS;
+    const env = { PERDURE_DB: db, PERDURE_LEASE_MS: String(leaseMs), BANK: bank.url };
     const { dir } = project({ 'pay.mjs': PAYMENTS });
     const server = await startService('serve', 'pay.mjs', { cwd: dir, env, through: disk.enter });
     const client = createClient({ url: server.url });
@@ -70,7 +72,7 @@ test.for(['SQLite', 'PostgreSQL'])(
     await vi.waitFor(async () => expect(await server.readiness()).toBe(503), PATIENTLY);
     const waiting = { status: 'running', held: { reason: 'unavailable', message: expect.stringMatching(/space/) } };
     for (let lease = 0; lease < 10; lease++) {
-      await pause(LEASE_MS);
+      await pause(leaseMs);
       expect(await server.readiness()).toBe(503);
       expect(await statesOf(calling)).toMatchObject(calling.map(() => waiting));
     }
