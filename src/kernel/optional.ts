@@ -45,10 +45,10 @@ export async function importOptional<Loaded>(
 ): Promise<Loaded> {
   const install = (wanted: readonly PeerName[]): string => `Run: npm install ${wanted.map(specOf).join(' ')}`;
   for (const name of names) {
-    const version = installedVersion(name);
     const { needsNode22 }: Peer = PEERS[name];
-    if (version === undefined) continue;
-    if (needsNode22 && isNode20() && !isBefore(version, needsNode22))
+    if (!needsNode22 || !isNode20()) continue;
+    const version = installedVersion(name);
+    if (version !== undefined && !isBefore(version, needsNode22))
       throw new PerdureError(
         'missing_package',
         `${subject} cannot use ${name} ${version} on Node 20. Use Node 22, or an older release. ${install([name])}`,
