@@ -14,6 +14,8 @@ export type MessagePart =
 
 type UserPart = Extract<Message, { role: 'user' }>['content'][number];
 
+export const FILE_LEFT_OUT = '[A file was left out here, since it could not be sent.]';
+
 // How each format's first bytes look in base64.
 const SIGNATURES = [
   ['iVBORw0KGgo', 'image/png'],
@@ -56,12 +58,17 @@ export function partsProblem(input: Json): string | undefined {
 
 /** A file that made a call fail would make every later one fail too, so those since the latest reply give way to a note. */
 export function dropUnsentFiles(messages: Message[]): void {
-  const note: UserPart = { type: 'text', text: '[A file was left out here, since it could not be sent.]' };
+  const note: UserPart = { type: 'text', text: FILE_LEFT_OUT };
   for (let index = messages.findLastIndex(({ role }) => role === 'assistant') + 1; index < messages.length; index++) {
     const message = messages[index];
     if (message?.role !== 'user') continue;
     messages[index] = { ...message, content: message.content.map((part) => (part.type === 'file' ? note : part)) };
   }
+}
+
+/** Whether a file's `data` is where to find it, and not its bytes. */
+export function isAddress(data: string): boolean {
+  return /^https?:\/\//.test(data);
 }
 
 /** Some providers refuse a text part that says nothing. */
@@ -95,7 +102,7 @@ function toPart(part: { [key: string]: Json }, index: number): MessagePart | str
   if (file) return 'text' in file ? textFile(file.text, part.filename) : `${subject} ${file.problem}`;
   const inline = /^data:([^;,]+)[^,]*;base64,/.exec(given);
   const data = given.slice(inline?.[0].length ?? 0);
-  const remote = /^https?:\/\//.test(data) && URL.canParse(data);
+  const remote = isAddress(data) && URL.canParse(data);
   if (!remote && /[^\w+/=\s-]/.test(data))
     return `${subject} must be bytes, base64 or an http(s) URL. To send a file, read it first.`;
   const guessed =

@@ -50,6 +50,11 @@ export function subjectOf(kind: string, options: { name: string }): string {
   return `${kind} "${options.name}"`;
 }
 
+export function checkRepeatable(subject: string, repeatable: unknown): void {
+  if (repeatable !== true && !Array.isArray(repeatable))
+    throw misconfigured(subject, '"repeatable" must be a list of node names, or true.');
+}
+
 export interface HarnessOptions<State, Output> extends AdapterOptions {
   /** What listings call it, such as `langgraph`. Default `harness`. */
   kind?: string;

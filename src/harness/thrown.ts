@@ -65,7 +65,8 @@ export function reviveThrown(thrown: Thrown, message: string, known: readonly Er
   return error;
 }
 
-function classesOf(prototype: object | null): string[] {
+/** The names of a prototype's class, and then of those that it extends. */
+export function classesOf(prototype: object | null): string[] {
   if (prototype === null || prototype === Object.prototype) return [];
   return [prototype.constructor?.name, ...classesOf(Object.getPrototypeOf(prototype))];
 }

@@ -1,6 +1,5 @@
 import type { ContentBlock, PromptCapabilities } from '@agentclientprotocol/sdk';
-import { type MessagePart, PerdureError } from '../adapter.js';
-import { isAddress } from '../outside/input.js';
+import { isAddress, type MessagePart, PerdureError } from '../adapter.js';
 
 /** Every assistant takes text and links. It must have declared any other kind of block, or this throws. */
 export function blocksOf(parts: readonly MessagePart[], takes: PromptCapabilities): ContentBlock[] {

@@ -15,6 +15,7 @@ import {
 import {
   ADAPTER_OPTIONS,
   checkKeys,
+  checkRepeatable,
   type Definition,
   harness,
   isRecord,
@@ -47,8 +48,7 @@ export function fromAdk(agent: BaseAgent | Workflow | App, options: AdkOptions):
   const top = isApp(agent) ? agent.rootAgent : agent;
   checkRoot(subject, top);
   const { tools, repeatable = [], credentialService } = options;
-  if (repeatable !== true && !Array.isArray(repeatable))
-    throw misconfigured(subject, '"repeatable" must be a list of node names, or true.');
+  checkRepeatable(subject, repeatable);
   if (credentialService instanceof SessionStateCredentialService)
     throw misconfigured(
       subject,

@@ -1,5 +1,5 @@
 import type { Event } from '@google/adk';
-import { asText, type Json, type MessagePart, partsOf } from '../adapter.js';
+import { asText, isAddress, type Json, type MessagePart, partsOf } from '../adapter.js';
 
 export type Content = NonNullable<Event['content']>;
 export type Part = NonNullable<Content['parts']>[number];
@@ -17,7 +17,7 @@ function toPart(part: MessagePart): Part {
   // Gemini wants one type, even for an image of which only the address is known.
   const mimeType = part.mediaType === 'image/*' ? 'image/jpeg' : part.mediaType;
   const described = { mimeType, ...(part.filename && { displayName: part.filename }) };
-  if (/^https?:/.test(part.data)) return { fileData: { ...described, fileUri: part.data } };
+  if (isAddress(part.data)) return { fileData: { ...described, fileUri: part.data } };
   return { inlineData: { ...described, data: part.data } };
 }
 

@@ -1,8 +1,9 @@
 // Later turns remember what a failed turn did, as in ADK, but not what would make their own model calls fail too.
 import { type Event, getFunctionCalls, getFunctionResponses } from '@google/adk';
+import { FILE_LEFT_OUT } from '../adapter.js';
 import type { Part } from './content.js';
 
-const NOTE: Part = { text: '[A file was left out here, since it could not be sent.]' };
+const NOTE: Part = { text: FILE_LEFT_OUT };
 
 export function mendFailedTurn(events: Event[], error: unknown): Event[] {
   if (Object(error).code === 'context') return withoutOverflow(events);

@@ -1,5 +1,5 @@
 import { createEvent, type Event, type InvocationContext } from '@google/adk';
-import { isRecord, messageOf, type Outcome, toJson } from '../adapter.js';
+import { isRecord, messageOf, type Outcome, reviveError, toJson } from '../adapter.js';
 import { copyAs } from './content.js';
 import { iterateAt, type Place } from './place.js';
 
@@ -69,7 +69,7 @@ export async function* recorded(place: Place, work: Work): AsyncGenerator<Event>
 }
 
 function readRan({ result, error }: Outcome, name: string): Ran {
-  if (error) throw Object.assign(new Error(error.message), { name: error.name ?? 'Error', code: error.code });
+  if (error) throw reviveError(error);
   if (isRecord(result) && '$ran' in result) return copyAs(result.$ran);
   // A person has said what the work gave.
   const content = typeof result === 'string' ? { role: 'model', parts: [{ text: result }] } : undefined;

@@ -1,3 +1,4 @@
+import { reviveError } from '../adapter.js';
 import { here } from './place.js';
 
 const WRITES: readonly unknown[] = ['saveArtifact', 'deleteArtifact', 'addSessionToMemory'];
@@ -21,6 +22,6 @@ async function write(name: string, request: unknown, act: () => unknown): Promis
   // Not `keyAt`, since this never waits for a person, and so a node that saves a file is still recorded as a whole.
   const key = turn.key(place.scope ? `${place.scope}/${name}` : name, Object(request).filename);
   const { result, error } = await turn.step(key, act, { effect: 'idempotent' });
-  if (error) throw Object.assign(new Error(error.message), { name: error.name ?? 'Error', code: error.code });
+  if (error) throw reviveError(error);
   return result;
 }

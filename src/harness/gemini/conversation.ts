@@ -1,7 +1,7 @@
 import type { Interactions } from '@google/genai';
 import { z } from 'zod';
-import { type HarnessTurn, type MessagePart, partsOf } from '../adapter.js';
-import { framed, isAddress } from '../outside/input.js';
+import { type HarnessTurn, isAddress, type MessagePart, partsOf } from '../adapter.js';
+import { framed } from '../outside/input.js';
 import { recap } from '../outside/recap.js';
 import type { State } from './look.js';
 import type { Review } from './plan.js';

@@ -1,4 +1,5 @@
 import type { Interactions } from '@google/genai';
+import { tryJson } from '../adapter.js';
 
 type Media = Exclude<Interactions.Content, { type: 'text' }>;
 type File = { filename: string; mediaType: string; data: string };
@@ -42,7 +43,7 @@ export function reportOf(job: Interactions.Interaction, { whole, mark }: Reading
   // An answer in JSON, which `response_format` asks for, must still parse.
   const said = messages.slice(Math.max(0, first)).flat();
   const words = said.map((content) => (content.type === 'text' ? content.text : '')).join('');
-  return { ...report, text: isJson(words) ? words : withSources(report) };
+  return { ...report, text: tryJson(words) === undefined ? withSources(report) : words };
 }
 
 /** What the job said, in stretches between its tool calls. */
@@ -102,13 +103,4 @@ function inNewParagraph(text: string, more: string): string {
 /** These characters would end a Markdown link. */
 function escapeUrl(url: string): string {
   return url.replaceAll('(', '%28').replaceAll(')', '%29').replaceAll(' ', '%20');
-}
-
-function isJson(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
 }

@@ -1,16 +1,5 @@
-import {
-  ADAPTER_OPTIONS,
-  checkKeys,
-  type Definition,
-  isRecord,
-  type Json,
-  LANGGRAPH,
-  misconfigured,
-  subjectOf,
-  warnIfOld,
-} from '../adapter.js';
-import { checkErrors } from '../langgraph/errors.js';
-import { checkOtherTools, graphHarness, type LangGraphOptions } from '../langgraph/graph.js';
+import { type Definition, isRecord, type Json, misconfigured, subjectOf } from '../adapter.js';
+import { checkSetup, graphHarness, type LangGraphOptions } from '../langgraph/graph.js';
 import { graphInputProblem } from '../langgraph/input.js';
 import { isGraph } from '../langgraph/shape.js';
 import { executorHarness, isExecutor } from './executor.js';
@@ -27,10 +16,7 @@ export type LangChainOptions = Omit<LangGraphOptions, 'repeatable'>;
 /** Runs a LangChain agent in sessions, with recovery for each model call and tool call. */
 export function fromLangChain(agent: LangChainAgent, options: LangChainOptions): Definition {
   const subject = subjectOf('Agent', options);
-  warnIfOld(subject, LANGGRAPH);
-  checkKeys(subject, options, [...ADAPTER_OPTIONS, 'otherTools', 'config', 'errors', 'output']);
-  checkErrors(subject, options.errors);
-  checkOtherTools(subject, options.otherTools);
+  checkSetup(subject, options);
   if (isExecutor(agent)) return executorHarness(agent, options);
   const graph = isRecord(agent) ? agent.graph : undefined;
   if (!isGraph(graph))

@@ -1,7 +1,6 @@
 // An executor's memory object would be shared by every session and lost with the process. The log takes its place.
 import { AIMessage, type BaseMessage, getBufferString, HumanMessage } from '@langchain/core/messages';
-import { asText, isRecord, type PastTurn, partsOf } from '../adapter.js';
-import { FILE_LEFT_OUT } from '../langgraph/files.js';
+import { asText, FILE_LEFT_OUT, isRecord, type PastTurn, partsOf } from '../adapter.js';
 import { warnOnce } from '../langgraph/warn.js';
 import type { Attachments } from './attachments.js';
 

@@ -10,7 +10,7 @@ import {
 import { OutputParserException } from '@langchain/core/output_parsers';
 import { ToolInputParsingException } from '@langchain/core/tools';
 import { GraphRecursionError, GraphValueError, InvalidUpdateError, NodeTimeoutError } from '@langchain/langgraph';
-import { type ErrorClass, type HarnessTurn, isRecord, misconfigured } from '../adapter.js';
+import { classesOf, type ErrorClass, type HarnessTurn, isRecord, misconfigured } from '../adapter.js';
 import { warnOnce } from './warn.js';
 
 const LANGCHAIN_ERRORS: readonly ErrorClass[] = [
@@ -46,7 +46,7 @@ export function checkErrors(subject: string, errors: unknown): void {
 /** Has the error's traits logged with it. They ride in `foreign`, which is hidden from code that lists its fields. */
 export function withTraits(error: unknown): unknown {
   if (!(error instanceof Error)) return error;
-  const value: Traits = { lineage: lineageOf(error), retryable: getRetryable(error) };
+  const value: Traits = { lineage: classesOf(Object.getPrototypeOf(error)), retryable: getRetryable(error) };
   Reflect.defineProperty(error, 'foreign', { value, configurable: true });
   return error;
 }
@@ -95,12 +95,6 @@ async function sdkErrors({ lineage }: Traits): Promise<ErrorClass[]> {
 function traitsOf(error: Error): Traits | undefined {
   const traits = 'foreign' in error ? error.foreign : undefined;
   return isRecord(traits) && Array.isArray(traits.lineage) ? (traits as Traits) : undefined;
-}
-
-function lineageOf(value: object): string[] {
-  const prototype: object | null = Object.getPrototypeOf(value);
-  if (prototype === null || prototype === Object.prototype) return [];
-  return [prototype.constructor.name, ...lineageOf(prototype)];
 }
 
 function isErrorClass(value: unknown): value is ErrorClass {

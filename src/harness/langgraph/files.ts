@@ -1,9 +1,8 @@
 import { AIMessage, BaseMessage, type ContentBlock, HumanMessage } from '@langchain/core/messages';
-import { isRecord, type MessagePart } from '../adapter.js';
+import { FILE_LEFT_OUT, isAddress, isRecord, type MessagePart } from '../adapter.js';
 
 type FilePart = Extract<MessagePart, { type: 'file' }>;
 
-export const FILE_LEFT_OUT = '[A file was left out here, since it could not be sent.]';
 const FILE_BLOCK = /^(image|image_url|file|document|audio|input_audio|video|media)$/;
 
 /** An input's parts as a user's message, in LangChain's standard content blocks. */
@@ -52,12 +51,14 @@ function isFile(block: unknown): boolean {
 }
 
 function standardBlock(part: FilePart): ContentBlock {
-  const source = isLink(part) ? { url: part.data } : { data: part.data };
+  const source = isAddress(part.data) ? { url: part.data } : { data: part.data };
   return { type: kindOf(part), ...source, ...typeOf(part, 'mimeType'), ...nameOf(part) };
 }
 
 function olderBlock(part: FilePart): ContentBlock {
-  const source = isLink(part) ? { source_type: 'url', url: part.data } : { source_type: 'base64', data: part.data };
+  const source = isAddress(part.data)
+    ? { source_type: 'url', url: part.data }
+    : { source_type: 'base64', data: part.data };
   return { type: kindOf(part), ...source, ...typeOf(part, 'mime_type'), ...nameOf(part) };
 }
 
@@ -77,9 +78,5 @@ function nameOf(part: FilePart): object {
 }
 
 function isInlineFile(part: FilePart): boolean {
-  return kindOf(part) === 'file' && !isLink(part);
-}
-
-function isLink({ data }: FilePart): boolean {
-  return /^https?:\/\//.test(data);
+  return kindOf(part) === 'file' && !isAddress(part.data);
 }

@@ -4,6 +4,7 @@ import {
   ADAPTER_OPTIONS,
   type AdapterOptions,
   checkKeys,
+  checkRepeatable,
   type Definition,
   harness,
   isRecord,
@@ -42,14 +43,10 @@ export interface LangGraphOptions extends AdapterOptions {
 /** Runs a compiled graph in sessions. Each session is one thread, whose checkpoints are in its log. */
 export function fromLangGraph(graph: Graph, options: LangGraphOptions): Definition {
   const subject = subjectOf('Graph', options);
-  warnIfOld(subject, LANGGRAPH);
-  checkKeys(subject, options, [...ADAPTER_OPTIONS, 'repeatable', 'otherTools', 'config', 'errors', 'output']);
-  checkErrors(subject, options.errors);
-  checkOtherTools(subject, options.otherTools);
+  checkSetup(subject, options, ['repeatable']);
   if (!isGraph(graph)) throw misconfigured(subject, 'expected a compiled graph. Call .compile() on it first.');
   const { repeatable = [], ...rest } = options;
-  if (repeatable !== true && !Array.isArray(repeatable))
-    throw misconfigured(subject, '"repeatable" must be a list of node names, or true.');
+  checkRepeatable(subject, repeatable);
   const isRepeatable = (path: string[]): boolean =>
     repeatable === true || repeatable.includes(path.at(-1) ?? '') || onlyDelegates(graph, path);
   const handlesFailures = (path: string[]): boolean => hasRetryPolicy(graph, path);
@@ -60,8 +57,13 @@ export function fromLangGraph(graph: Graph, options: LangGraphOptions): Definiti
   );
 }
 
-export function checkOtherTools(subject: string, names: unknown = []): void {
-  if (![names].flat().every((name) => typeof name === 'string'))
+/** What graphs and LangChain agents both need of their packages and options. `own` are the caller's other options. */
+export function checkSetup(subject: string, options: LangGraphOptions, own: readonly string[] = []): void {
+  warnIfOld(subject, LANGGRAPH);
+  checkKeys(subject, options, [...ADAPTER_OPTIONS, ...own, 'otherTools', 'config', 'errors', 'output']);
+  const { errors, otherTools = [] } = options;
+  checkErrors(subject, errors);
+  if (![otherTools].flat().every((name) => typeof name === 'string'))
     throw misconfigured(subject, `"otherTools" must be a list of the tools' names, as in ['search'].`);
 }
 

@@ -1,5 +1,5 @@
 import type { AgentInputItem, protocol } from '@openai/agents-core';
-import { asText, type HarnessTurn, isRecord, type Json, type MessagePart, partsOf } from '../adapter.js';
+import { asText, type HarnessTurn, isAddress, isRecord, type Json, type MessagePart, partsOf } from '../adapter.js';
 import type { State } from './state.js';
 
 /** The conversation with this turn's message, as `items`, and the same in the form in which to pass it to the runner. */
@@ -24,7 +24,7 @@ function itemsOf(input: Json): AgentInputItem[] {
 function contentOf(part: MessagePart): protocol.UserContent {
   if (part.type === 'text') return { type: 'input_text', text: part.text };
   const { data, mediaType, filename } = part;
-  const remote = /^https?:\/\//.test(data);
+  const remote = isAddress(data);
   const url = remote ? data : `data:${mediaType};base64,${data}`;
   if (mediaType.startsWith('image/')) return { type: 'input_image', image: url };
   const format = /^audio\/(?:x-)?(wav|mp3|mpeg)$/.exec(mediaType)?.[1];

@@ -1,15 +1,10 @@
-import { asText, type Json, type MessagePart, partsOf } from '../adapter.js';
+import { asText, isAddress, type Json, type MessagePart, partsOf } from '../adapter.js';
 
 /** An input as parts, between words of Perdure's own. An input that is no list of parts gives one text. */
 export function framed(before: string, input: Json, after = ''): MessagePart[] {
   const parts = partsOf(input);
   if (!parts) return [{ type: 'text', text: before + asText(input) + after }];
   return [...textParts(before), ...parts.map(withPlainBase64), ...textParts(after)];
-}
-
-/** Whether a file's `data` is where to find it, and not its bytes. */
-export function isAddress(data: string): boolean {
-  return /^https?:\/\//.test(data);
 }
 
 function textParts(text: string): MessagePart[] {

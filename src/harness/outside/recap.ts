@@ -1,5 +1,4 @@
-import { asText, type Json, type PastTurn, partsOf } from '../adapter.js';
-import { isAddress } from './input.js';
+import { asText, isAddress, type Json, type PastTurn, partsOf } from '../adapter.js';
 
 /** What goes before a message, for an outside agent that does not have the conversation. Empty if there is none. */
 export function recap(history: readonly PastTurn[]): string {

@@ -5,6 +5,7 @@ import {
   ADAPTER_OPTIONS,
   type AdapterOptions,
   checkKeys,
+  checkRepeatable,
   type Definition,
   harness,
   type Json,
@@ -43,8 +44,7 @@ export function fromPython(target: string, options: PythonOptions): Definition<J
     throw misconfigured(subject, `its target must name a file and an object, as in 'agent.py:graph'.`);
   const { python, cwd = '.', env = {}, repeatable = [], config, state, runConfig, ...rest } = options;
   const settings = checkedSettings(subject, { config, state, runConfig });
-  if (repeatable !== true && !Array.isArray(repeatable))
-    throw misconfigured(subject, '"repeatable" must be a list of node names, or true.');
+  checkRepeatable(subject, repeatable);
   if (!existsSync(cwd)) throw misconfigured(subject, `its "cwd", ${cwd}, does not exist.`);
   const folder = resolve(cwd instanceof URL ? fileURLToPath(cwd) : cwd);
   const launch = (): Launch => ({
