@@ -1,4 +1,5 @@
 import { createRequire } from 'node:module';
+import { warnIfOld } from '../kernel/optional.js';
 import type { Database, Parameter } from '../store/database.js';
 import type { Embedding } from './embedder.js';
 import type { Scores } from './text-index.js';
@@ -23,6 +24,7 @@ const PGVECTOR = `
 /** Readies the database's vector extension, if it has one. */
 export async function chooseEngine(database: Database): Promise<VectorEngine> {
   if (database.dialect.name === 'sqlite') {
+    warnIfOld('Memory search', ['sqlite-vec']);
     const path = sqliteVecPath();
     if (path === undefined || !database.loadExtension) return 'built-in';
     database.loadExtension(path);

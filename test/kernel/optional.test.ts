@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test, vi } from 'vitest';
 import { importOptional, PEERS } from '../../src/kernel/optional.js';
+import { chooseEngine } from '../../src/memory/vector-search.js';
 
 const installed = vi.hoisted(() => new Map());
 vi.mock('../../src/kernel/package.js', () => ({ installedVersion: (name) => installed.get(name) }));
@@ -29,6 +30,13 @@ test('a release that is too old gets one warning, and is still tried', async () 
   const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
   for (const _ of [1, 2]) expect(await importOptional('Slack', ['@slack/web-api'], () => 'loaded')).toBe('loaded');
   expect(warn.mock.calls).toEqual([[expect.stringMatching(/7\.19\.0 or later, and 7\.9\.3 is installed/)]]);
+});
+
+test('a release of sqlite-vec that is too old gets a warning', async () => {
+  installed.set('sqlite-vec', '0.1.6');
+  const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+  await chooseEngine({ dialect: { name: 'sqlite' } });
+  expect(warn).toHaveBeenCalledWith(expect.stringMatching(/sqlite-vec 0\.1\.9 or later, and 0\.1\.6 is installed/));
 });
 
 test('a release whose import would end a Node 20 process is not imported there', async () => {
