@@ -7,6 +7,9 @@ import {
   type WorkflowStepOptions,
   workflow,
 } from 'perdure';
+import { fromAdk } from 'perdure/adk';
+import { fromPython, type PythonOptions } from 'perdure/python';
+import { mcpTools } from 'perdure/toolkits';
 
 export function replaceExpiry(expiries: DefaultExpiries, kind: RequestKind, expiry: Expiry): Expiry | undefined {
   const earlier = expiries[kind];
@@ -22,6 +25,17 @@ export const standIn: Pick<WorkflowContext, 'step'> = {
   step: async (key, act) =>
     JSON.parse(JSON.stringify(await act({ idempotencyKey: key, signal: new AbortController().signal }))),
 };
+
+export function withFiles(servers: Parameters<typeof mcpTools>[0]): ReturnType<typeof mcpTools> {
+  return mcpTools({ ...servers, files: { ...servers.files, command: 'files' } });
+}
+
+export function hosted(agent: Parameters<typeof fromAdk>[0]): ReturnType<typeof fromAdk> {
+  return fromAdk(agent, { name: agent.name, description: agent.subAgents.map(({ name }) => name).join() });
+}
+
+const inPython: PythonOptions = { name: 'graph', cwd: '.', repeatable: true };
+export const graph = fromPython('agent.py:graph', inPython);
 
 export default workflow({
   name: 'orders',

@@ -41,6 +41,10 @@ const OWN_OPTIONS: readonly string[] = [
 ];
 
 /** Runs a Google ADK agent, workflow or app in sessions, with recovery for each model call, tool call and node. */
+export function fromAdk(agent: BaseAgent | Workflow | App, options: AdkOptions): Definition;
+// `Parameters<typeof fromAdk>` reads the last signature, so that one stays as narrow as programs know it.
+/** Runs a Google ADK agent in sessions. */
+export function fromAdk(agent: BaseAgent, options: AdkOptions): Definition;
 export function fromAdk(agent: BaseAgent | Workflow | App, options: AdkOptions): Definition {
   const subject = subjectOf('Agent', options);
   warnIfOld(subject, ['@google/adk']);

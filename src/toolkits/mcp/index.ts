@@ -38,7 +38,11 @@ export function mcpTools(
     | { readonly mcpServers: Readonly<Record<string, McpServerOptions>> }
     | { readonly servers: Readonly<Record<string, McpServerOptions>>; readonly inputs?: readonly unknown[] }
     | string,
-): Toolkit {
+): Toolkit;
+// `Parameters<typeof mcpTools>` reads the last signature, so that one stays as narrow as programs know it.
+/** The tools of MCP servers, given by name. */
+export function mcpTools(servers: Readonly<Record<string, McpServerOptions>>): Toolkit;
+export function mcpTools(servers: unknown): Toolkit {
   return mcpToolkit(readConfig(servers, process.env));
 }
 
