@@ -37,6 +37,7 @@ export type {
   Usage,
 } from './kernel/events.js';
 export type { Json, Stored } from './kernel/json.js';
+export type { Register } from './kernel/served.js';
 export type { Effect, Reconciled, StepCall } from './kernel/step.js';
 export type * from './memory/api.js';
 export type { RetryOptions } from './model/call.js';

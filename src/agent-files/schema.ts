@@ -10,6 +10,9 @@ import { toolkits } from './toolkits.js';
 const settings = {
   aliases: z.array(name).describe('Its earlier names, so that the sessions started under them go on.'),
   description: text.describe('What a model is told when this agent is one of its tools.'),
+  forUsers: z
+    .union([flag, keys({ tools: z.union([flag, names]), reasoning: flag, costs: flag, traces: flag })])
+    .describe('Callers with the role "user" may start it. Its keys say what they are shown.'),
   instructions: z.string().describe('In a Markdown file, the text below the front matter.'),
   prompt: keys(
     { label: name, version: count, file: text, variables: z.record(z.string(), z.json()) },
@@ -42,7 +45,14 @@ const tools = {
   toolkits: toolkits.meta({ id: 'toolkits' }),
   ...mcpKeys,
 };
-const delegation = { name, description: text, approval: flag, returnDirect: flag, budget: text };
+const delegation = {
+  name,
+  description: text,
+  approval: flag,
+  approver: z.enum(['user', 'operator']),
+  returnDirect: flag,
+  budget: text,
+};
 const delegationOptions = keys({ ...delegation, memory: z.enum(['read', 'write']) });
 const leaf = keys({ ...settings, ...tools }, { name, model });
 

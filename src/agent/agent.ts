@@ -1,4 +1,5 @@
 import { type Definition, isDefinition, type Services } from '../definition/definition.js';
+import { shownOf } from '../definition/for-users.js';
 import type { Harness } from '../kernel/harness.js';
 import type { Stored } from '../kernel/json.js';
 import { checkSpec } from '../model/spec.js';
@@ -7,7 +8,7 @@ import { compileSchema } from '../tool/schema.js';
 import { compileGuardrails } from './guardrails/kinds.js';
 import { inputProblem } from './input.js';
 import { runAgent } from './loop.js';
-import { type AgentOptions, checkAgentOptions } from './options.js';
+import { type AgentOptions, checkAgentOptions, type ServingAgentOptions } from './options.js';
 import { compileProviderTools } from './provider-tools.js';
 import { type Blueprint, flattenTools, toolsByName } from './setup.js';
 import type { Transcript } from './state.js';
@@ -17,7 +18,11 @@ import { transcriptFold } from './transcript.js';
 export const BOARD_TOPIC = 'board';
 
 /** Defines an agent: a model that calls tools in a loop until it has an answer. */
-export function agent<Output = string>(options: AgentOptions<Output>): Definition<Stored<Output>> {
+export function agent<Output = string>(options: ServingAgentOptions<Output>): Definition<Stored<Output>>;
+// As released, and last, so that `Parameters<typeof agent>` stays as it was.
+export function agent<Output = string>(options: AgentOptions<Output>): Definition<Stored<Output>>;
+export function agent<Output>(given: ServingAgentOptions<Output>): Definition<Stored<Output>> {
+  const options = given as AgentOptions<Output>;
   checkAgentOptions(options);
   const { name, aliases, description, model, fallbacks = [], handoffs = [] } = options;
   const subject = `Agent "${name}"`;
@@ -44,6 +49,7 @@ export function agent<Output = string>(options: AgentOptions<Output>): Definitio
     name,
     aliases,
     description,
+    forUsers: shownOf(subject, options.forUsers),
     blueprint,
     redactions: redactionsOf(guardrails),
     members: [...sources.map((source) => ('child' in source ? source.child : undefined)), ...handoffs].filter(

@@ -4,7 +4,7 @@ import { checkChoice, checkKeys, misconfigured } from '../kernel/options.js';
 import { withBudget } from '../model/budget.js';
 import { redactedForChild } from '../tool/redact.js';
 import { childOutcome } from '../tool/results.js';
-import { type Tool, tool, waitingTool } from '../tool/tool.js';
+import { type Approver, type Tool, tool, waitingTool } from '../tool/tool.js';
 import { lendMemory } from './context/recall.js';
 
 /** The memo that names the agent which has the conversation. */
@@ -17,6 +17,8 @@ export interface DelegateOptions {
   name?: string;
   description?: string;
   approval?: boolean;
+  /** Who may give that approval, as for a tool. */
+  approver?: Approver;
   returnDirect?: boolean;
   /** Its result taints the caller, as that of a child which has read untrusted content does in any case. */
   untrusted?: boolean;
@@ -41,6 +43,7 @@ export function delegate(child: Definition, options: DelegateOptions = {}): Dele
     'name',
     'description',
     'approval',
+    'approver',
     'returnDirect',
     'untrusted',
     'outward',

@@ -1,5 +1,7 @@
 import type { Definition, ModelChoice } from '../definition/definition.js';
+import type { ForUsers } from '../definition/for-users.js';
 import { checkAliases, checkChoice, checkKeys, checkName, checkPositive, misconfigured } from '../kernel/options.js';
+import type { Served, ServedIfKnown } from '../kernel/served.js';
 import type { RetryOptions } from '../model/call.js';
 import type { ModelHooks } from '../model/hooks.js';
 import type { ToolChoice } from '../model/types.js';
@@ -26,9 +28,9 @@ export interface Limits {
   usd?: number;
 }
 
-export interface Hooks extends ModelHooks, ToolHooks {}
+export interface Hooks<Known = unknown> extends ModelHooks<Known>, ToolHooks<Known> {}
 
-export interface InstructionContext {
+export interface InstructionContext extends ServedIfKnown {
   sessionId: string;
   tenant: string;
 }
@@ -41,6 +43,8 @@ export interface AgentOptions<Output = string> {
   aliases?: readonly string[];
   /** What a model is told when this agent is one of its tools. */
   description?: string;
+  /** Callers with the role `user` may start it. An object also says what they are shown. */
+  forUsers?: ForUsers;
   model: ModelChoice;
   /** Tried in order when the model keeps failing, refuses, or cannot be used. */
   fallbacks?: readonly ModelChoice[];
@@ -83,10 +87,18 @@ export interface AgentOptions<Output = string> {
   memory?: boolean | MemoryOptions;
 }
 
+/** `AgentOptions`, for functions that are written in place and so are sure to be told whom they serve. */
+export interface ServingAgentOptions<Output> extends Omit<AgentOptions<Output>, 'instructions' | 'hooks'> {
+  /** A function is called each time a turn starts or resumes. */
+  instructions?: string | Prompt | ((call: InstructionContext & Served) => string | PromiseLike<string>);
+  hooks?: Hooks<Served>;
+}
+
 const OPTIONS: readonly (keyof AgentOptions)[] = [
   'name',
   'aliases',
   'description',
+  'forUsers',
   'model',
   'fallbacks',
   'instructions',

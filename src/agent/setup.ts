@@ -4,6 +4,7 @@ import { digest } from '../kernel/ids.js';
 import { SUBKEY } from '../kernel/journal.js';
 import { isRecord } from '../kernel/json.js';
 import { misconfigured } from '../kernel/options.js';
+import { servedBy } from '../kernel/served.js';
 import { didYouMean } from '../kernel/suggest.js';
 import type { Turn } from '../kernel/turn.js';
 import type { CallLabels } from '../model/events.js';
@@ -91,7 +92,7 @@ export async function setUp(blueprint: Blueprint, services: Services, turn: Turn
   const { tools: all, memory } = await toolsOf(
     blueprint,
     services,
-    session,
+    turn,
     turn.parts.woken ? approvedCalls(turn) : undefined,
   );
   checkForcedTool(options, all);
@@ -135,12 +136,12 @@ export async function setUp(blueprint: Blueprint, services: Services, turn: Turn
 export async function toolsOf(
   { options, sources }: Blueprint,
   services: Services,
-  session: Turn['session'],
+  turn: Pick<Turn, 'session'>,
   approved?: readonly string[],
 ): Promise<{ tools: Tool[]; memory: SessionMemory | undefined }> {
   const load = async (toolkit: Toolkit): Promise<readonly Tool[]> => {
     try {
-      return await toolkit.tools({ tenant: session.tenant, database: services.database, approved });
+      return await toolkit.tools({ ...servedBy(turn), database: services.database, approved });
     } catch (error) {
       // It worked when the turn began. The mark goes on a copy, since the toolkit may give others the same error.
       throw approved ? passing(reviveError(storeError(error, 'error'))) : error;
@@ -150,7 +151,7 @@ export async function toolsOf(
     sources.map((source) => (source.kind === 'tool' ? bound(source, services) : load(source))),
   );
   const handoffs = (options.handoffs ?? []).map((to) => handoff(typeof to === 'string' ? services.definition(to) : to));
-  const memory = options.memory ? sessionMemory(options, session, services) : undefined;
+  const memory = options.memory ? sessionMemory(options, turn.session, services) : undefined;
   const tools = [
     ...loaded.flat(),
     ...handoffs,
@@ -175,12 +176,11 @@ async function instructionsOf(
   { database }: Services,
   turn: Turn<Transcript>,
 ): Promise<{ instructions: string | undefined; promptLabels?: Setup['promptLabels'] }> {
-  const { id: sessionId, tenant } = turn.session;
   const given = overrides.instructions ?? options.instructions;
-  if (typeof given === 'function') return { instructions: await given({ sessionId, tenant }) };
+  if (typeof given === 'function') return { instructions: await given(servedBy(turn)) };
   if (typeof given !== 'object') return { instructions: given };
   const preference = { pinned: overrides.promptVersion, used: turn.state.promptVersions?.[given.name] };
-  const { text, version } = await resolvePrompt(new Shelf(database, tenant), given, turn, preference);
+  const { text, version } = await resolvePrompt(new Shelf(database, turn.session.tenant), given, turn, preference);
   return { instructions: text, promptLabels: { prompt: given.name, promptVersion: version } };
 }
 

@@ -13,6 +13,7 @@ export interface ConversationFlags {
   budget?: string;
   user?: string;
   bind?: Record<string, string>;
+  meta?: Record<string, string>;
   by?: string;
 }
 
@@ -62,7 +63,7 @@ export class Conversation {
 
   /** If another process has started the session meanwhile, this sets `state`, and the message is still to be sent. */
   async #start(input: unknown): Promise<string> {
-    const { session: id, budget, bind, by, user = by } = this.#flags;
+    const { session: id, budget, bind, meta, by, user = by } = this.#flags;
     const { tenant } = this.#runner;
     const { createSession } = await import('../features/sessions/start.js');
     const before = (uid: string): Promise<void> => tenant.core.reserve([uid]);
@@ -70,7 +71,7 @@ export class Conversation {
       tenant.scope,
       this.definition,
       input,
-      { id, budget, bind, by, user },
+      { id, budget, bind, metadata: meta, by, user },
       { before },
     ).catch((error) => {
       if (!isPerdureError(error, 'conflict')) throw error;
@@ -80,6 +81,7 @@ export class Conversation {
       agent: this.definition.name,
       budget,
       bind,
+      meta,
       user: this.#flags.user,
     });
     if (this.state) return this.state.id;
@@ -91,7 +93,7 @@ export class Conversation {
 async function storedState(
   { tenant }: Runner,
   id: string,
-  { agent, budget, user, bind }: ConversationFlags,
+  { agent, budget, user, bind, meta }: ConversationFlags,
 ): Promise<SessionState | undefined> {
   const row = await tenant.core.store.find(tenant.name, id);
   if (!row) return undefined;
@@ -104,5 +106,7 @@ async function storedState(
   if (user !== undefined && user !== row.settings.own.user) throw refused(`was not started with --user ${user}`);
   if (bind !== undefined && canonical(bind) !== canonical(row.settings.inherited.bound))
     throw refused('was not started with these --bind values');
+  if (meta !== undefined && canonical(meta) !== canonical(row.settings.inherited.metadata))
+    throw refused('was not started with these --meta values');
   return tenant.session(id).state();
 }

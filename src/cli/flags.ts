@@ -60,12 +60,19 @@ export function jsonOrText(text: string): Json {
 }
 
 export function bindFlag(): Option {
-  const add = (pair: string, earlier: Record<string, string> = {}): Record<string, string> => {
-    const at = pair.indexOf('=');
-    if (at < 1) throw new InvalidArgumentError('Write it as name=value.');
-    return { ...earlier, [pair.slice(0, at)]: pair.slice(at + 1) };
-  };
-  return new Option('--bind <name=value>', "a value for a policy's scopes; may be repeated").argParser(add);
+  return new Option('--bind <name=value>', "a value for a policy's scopes; may be repeated").argParser(addPair);
+}
+
+export function metaFlag(): Option {
+  return new Option('--meta <name=value>', 'a label that tools get as call.metadata; may be repeated').argParser(
+    addPair,
+  );
+}
+
+function addPair(pair: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const at = pair.indexOf('=');
+  if (at < 1) throw new InvalidArgumentError('Write it as name=value.');
+  return { ...earlier, [pair.slice(0, at)]: pair.slice(at + 1) };
 }
 
 /** Collects names that have commas between them, from a flag that may also be repeated. */

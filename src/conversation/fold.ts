@@ -148,10 +148,11 @@ export class ConversationFold {
     return tracked;
   }
 
-  #openRequest({ id, sessionId, kind, tool, args, message, expiresAt }: EventData['request.opened']): Change {
-    const request = { id, sessionId, kind, tool, args, message, expiresAt };
+  #openRequest(opened: EventData['request.opened']): Change {
+    const { key, id, sessionId, kind, tool, args, message, expiresAt, approver, client } = opened;
+    const request = { id, sessionId, kind, tool, args, message, expiresAt, approver, client };
     this.#requests.set(id, request);
-    return { kind: 'request_opened', request };
+    return { kind: 'request_opened', request, key };
   }
 
   #takeRequest(id: string): Request | undefined {

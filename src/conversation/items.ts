@@ -60,7 +60,8 @@ export type Change =
   | { kind: 'call_failed'; call: CallItem; failure: { error: StoredError; settledBy?: string } }
   /** `ms` is how long the last attempt took, if the outcome is that attempt's own end. */
   | { kind: 'call_completed'; call: CallItem; outcome: EventData['step.completed']; ms?: number }
-  | { kind: 'request_opened'; request: Request }
+  /** `key` starts with that of the call which asks. A child's request has none. */
+  | { kind: 'request_opened'; request: Request; key?: string }
   | { kind: 'request_answered'; request?: Request; answer: EventData['request.answered'] }
   | { kind: 'request_closed'; request?: Request; id: string }
   | { kind: 'turn_ended'; ending: EventData['turn.ended'] };

@@ -12,6 +12,7 @@ import type { Layers, Policy } from '../tool/policy.js';
 import type { Redaction } from '../tool/redact.js';
 import type { Schema } from '../tool/schema.js';
 import type { UngatedStep } from '../tool/step-permission.js';
+import type { Shown } from './for-users.js';
 
 /** A model, or the name of a role whose model the runtime's `models` option sets. */
 export type ModelChoice = ModelSpec | { role: string };
@@ -56,6 +57,8 @@ export interface Definition<Output = unknown> {
   readonly aliases?: readonly string[];
   /** What a model is told when this is one of its tools. */
   readonly description?: string;
+  /** @internal Set if the role `user` may start it. */
+  readonly forUsers?: Shown;
   /** The shape of its input, if it has one. */
   readonly input?: Schema;
   /** What it runs as children, which is registered along with it. */

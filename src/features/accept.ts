@@ -67,6 +67,17 @@ export function acceptUser(parts: Parts, given: unknown): string {
   return user;
 }
 
+export function acceptMetadata(parts: Parts, metadata: Readonly<Record<string, string>>): Json {
+  const { metadataKeys, metadataBytes } = parts.limits;
+  const [keys, bytes] = [Object.keys(metadata).length, Buffer.byteLength(JSON.stringify(metadata))];
+  if (keys <= metadataKeys && bytes <= metadataBytes) return acceptValue(parts, metadata);
+  const excess =
+    keys > metadataKeys
+      ? `${keys} keys, over the limit of ${metadataKeys}`
+      : `${bytes} bytes, over the limit of ${metadataBytes}`;
+  throw new PerdureError('limit_exceeded', `The metadata has ${excess}.`);
+}
+
 /** For the names that operators choose: tenants, budgets and checkpoints. */
 export function acceptName(what: string, name: unknown): string {
   if (typeof name === 'string' && /^[\p{L}\p{N}_][\p{L}\p{N}_.:@|+-]{0,99}$/u.test(name)) return name;

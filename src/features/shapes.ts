@@ -26,6 +26,13 @@ export const By = z.string().optional().describe('Who is asking. Ignored if the 
 
 export const MessageId = z.string().optional().describe('A second request with the same id changes nothing.');
 
+export const Metadata = z.record(z.string(), z.string());
+
+export const Bind = z.record(
+  z.string(),
+  z.union([z.string(), z.number(), z.boolean()], 'expected text, a number or a boolean'),
+);
+
 export const PageQuery = z.strictObject({
   limit: z.int().min(1).max(1000).optional(),
   cursor: z.string().optional().describe('The `next` of the page before.'),
@@ -71,11 +78,15 @@ export const OpenRequest = z.object({
   args: z.unknown(),
   message: z.string(),
   expiresAt: z.int().optional(),
+  approver: z.literal('user').optional().describe("On an approval that the session's user may give."),
+  client: z.literal(true).optional().describe('On a question that asks the page to run the tool.'),
 });
 
 export const State = z.object({
   id: z.string(),
   agent: z.string(),
+  user: z.string().optional(),
+  metadata: Metadata.optional(),
   status: z.enum(STATUSES),
   seq: z.int(),
   output: z.unknown(),

@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { type Definition, isDefinition, type Services } from '../definition/definition.js';
+import { type ForUsers, shownOf } from '../definition/for-users.js';
 import type { Ending } from '../kernel/events.js';
 import type { Fold, Harness } from '../kernel/harness.js';
 import { type Json, type Stored, toJson } from '../kernel/json.js';
@@ -20,6 +21,8 @@ export interface AdapterOptions extends ModelRules {
   aliases?: readonly string[];
   /** What a model is told when this is one of its tools. */
   description?: string;
+  /** Callers with the role `user` may start it. An object also says what they are shown. */
+  forUsers?: ForUsers;
   /** Checks an input before it is stored. */
   input?: SchemaLike;
   /** Effects, approvals and timeouts, by tool name. `*` stands for every other tool. */
@@ -34,6 +37,7 @@ export const ADAPTER_OPTIONS: readonly string[] = [
   'name',
   'aliases',
   'description',
+  'forUsers',
   'input',
   'tools',
   'policy',
@@ -146,6 +150,7 @@ export function harness(options: HarnessOptions<unknown, unknown>): Definition {
     rehearses,
     toolNames,
     description,
+    forUsers: shownOf(subject, options.forUsers),
     input,
     members: uses,
     secrets,

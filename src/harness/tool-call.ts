@@ -4,7 +4,16 @@ import type { StepCall } from '../kernel/step.js';
 import { didYouMean } from '../kernel/suggest.js';
 import { type Tool, type ToolOptions, tool } from '../tool/tool.js';
 
-const RULES = ['effect', 'approval', 'approvalExpiry', 'reconcile', 'timeoutSeconds', 'untrusted', 'outward'] as const;
+const RULES = [
+  'effect',
+  'approval',
+  'approver',
+  'approvalExpiry',
+  'reconcile',
+  'timeoutSeconds',
+  'untrusted',
+  'outward',
+] as const;
 
 /** What the tool gate needs to know of a framework's tool. Each option means what it does in `tool()`. */
 export interface ToolRule extends Pick<ToolOptions, (typeof RULES)[number]> {
@@ -82,7 +91,7 @@ export function checkRules(
     checkKeys(
       `${subject}, tool "${name}"`,
       rule,
-      rule?.subAgent ? ['subAgent', 'approval', 'approvalExpiry'] : [...RULES, 'subAgent'],
+      rule?.subAgent ? ['subAgent', 'approval', 'approver', 'approvalExpiry'] : [...RULES, 'subAgent'],
     );
     gatedTool(name, rule, () => {});
     if (!names || name === '*' || names.includes(name)) continue;

@@ -10,6 +10,7 @@ import { canonical, isRecord, type Json, toJson } from '../kernel/json.js';
 import { checkKeys } from '../kernel/options.js';
 import type { Received } from '../kernel/receive.js';
 import type { Question } from '../kernel/request.js';
+import { servedBy } from '../kernel/served.js';
 import type { Effect, Outcome, Reconciled, StepCall, StepOptions } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import type { ModelOutcome, RetryOptions } from '../model/call.js';
@@ -30,7 +31,7 @@ const GRACE_MS = 25;
 /** The tool that is running. A replay skips a finished tool, so the calls inside it must be counted apart. */
 const enclosing = new AsyncLocalStorage<{ turn: object; key: string; call: StepCall }>();
 
-/** Inside a framework's tool: the call's idempotency key and signal. Elsewhere undefined. */
+/** Inside a framework's tool: the call's idempotency key and signal, and whom it serves. Elsewhere undefined. */
 export function currentCall(): StepCall | undefined {
   return enclosing.getStore()?.call;
 }
@@ -224,11 +225,12 @@ export class HarnessTurn<State = undefined> {
       const step = { key, kind: kind ?? 'step', effect: settings.effect, args: toJson(intent?.args) ?? {}, relays };
       const deciding = !permitted && this.#setup.services.permitStep(this.#turn, step);
       if (deciding) await deciding;
-      return this.#turn.step(key, act, {
+      const { reconcile } = given;
+      return this.#turn.step(key, (call) => act(this.#served(call)), {
         ...settings,
         kind,
         intent,
-        reconcile: given.reconcile,
+        reconcile: reconcile && ((call) => reconcile(this.#served(call))),
         store: output ? (value) => ({ result: toJson(value), ...output.marks() }) : store,
       });
     };
@@ -309,6 +311,10 @@ export class HarnessTurn<State = undefined> {
   /** @internal Nothing starts and nothing is written: the turn is only replayed, to check the code. */
   get rehearsing(): boolean {
     return this.#turn.parts.rehearsing;
+  }
+
+  #served({ idempotencyKey, signal }: StepCall): StepCall {
+    return { ...servedBy(this.#turn), idempotencyKey, signal };
   }
 
   async #runSubAgent(key: string, run: (call: StepCall) => unknown): Promise<Outcome> {

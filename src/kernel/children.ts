@@ -12,6 +12,7 @@ import {
 import { deriveUid } from './ids.js';
 import { type Json, toJson } from './json.js';
 import type { Scope } from './scope.js';
+import { servedByTree } from './served.js';
 import type { NewSession, Send, SessionRow } from './store.js';
 
 export interface Child {
@@ -37,7 +38,10 @@ export function childSession(parent: SessionRow, turn: number, key: string, chil
     depth: parent.depth + 1,
     lineage: [],
     head: '',
-    settings: { inherited: { ...parent.settings.inherited, ...child.inherited }, own: child.settings ?? {} },
+    settings: {
+      inherited: { ...parent.settings.inherited, ...servedByTree(parent), ...child.inherited },
+      own: child.settings ?? {},
+    },
   };
 }
 

@@ -99,6 +99,10 @@ export type Request = {
   message: string;
   /** When the default answer applies, if there is one. */
   expiresAt?: number;
+  /** On an approval that the session's user may give. Any other needs an operator. */
+  approver?: 'user';
+  /** On a question that asks the page to run `tool` with `args`, and to reply with the result. */
+  client?: true;
 };
 
 export type Decision = 'approve' | 'deny' | 'done' | 'failed' | 'retry' | 'reply';

@@ -32,6 +32,10 @@ export interface Question {
   args: Json;
   message: string;
   expiry?: RequestExpiry;
+  /** The session's user may give this approval. */
+  approver?: 'user';
+  /** @internal The page must run the tool. */
+  client?: true;
 }
 
 /** The mail that answers a request. Its id and `answers` make sure that only the first answer counts. */
@@ -69,12 +73,13 @@ export function requestOpened(
   key: string,
   question: Question,
 ): NewEvent {
-  const { kind, tool, args, message, expiry = environment.expiry?.(kind) } = question;
+  const { kind, tool, args, message, approver, client, expiry = environment.expiry?.(kind) } = question;
   const { session } = lease;
   // A root shows its children's requests beside its own, so a child's ids carry its mark.
   const id = `r${journal.requests + 1}${session.root === session.uid ? '' : `-${session.uid.slice(-10)}`}`;
   const ending = expiry && { expiresAt: lease.now() + expiry.ms, onExpiry: expiry.answer };
-  return RequestOpened({ key, id, sessionId: session.id, kind, tool: tool ?? null, args, message, ...ending });
+  const marks = { ...(approver && { approver }), ...(client && { client }), ...ending };
+  return RequestOpened({ key, id, sessionId: session.id, kind, tool: tool ?? null, args, message, ...marks });
 }
 
 function expiryTrigger(scope: Scope, key: string, opened: Event): Trigger | undefined {

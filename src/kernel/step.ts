@@ -8,11 +8,12 @@ import { type Json, toJson } from './json.js';
 import { receive } from './receive.js';
 import { type Question, request } from './request.js';
 import type { Scope } from './scope.js';
+import type { ServedIfKnown } from './served.js';
 
 /** What may be done about a step that was cut off: run it again, run it again with the same key, or find out first. */
 export type Effect = 'read' | 'idempotent' | 'unsafe';
 
-export interface StepCall {
+export interface StepCall extends ServedIfKnown {
   /** The same for every attempt at this step, and for no other step anywhere. */
   idempotencyKey: string;
   /** Aborts on a timeout, a cancel or a lost lease. */

@@ -8,6 +8,7 @@ import type { Json } from './json.js';
 import { type Received, receive } from './receive.js';
 import { answerOwn, type Question, request } from './request.js';
 import type { Scope } from './scope.js';
+import type { Served } from './served.js';
 import type { Outcome, StepCall, StepOptions } from './step.js';
 import { StepParts } from './step-parts.js';
 import type { MailBody, SessionRow } from './store.js';
@@ -26,6 +27,8 @@ export class Turn<State = unknown> {
   readonly state: State;
   /** @internal */
   readonly parts: StepParts;
+  /** @internal What the worker has found out about whom the turn serves, beyond the session's row. */
+  supplied: Partial<Served> | undefined;
   readonly #scope: Scope<State>;
 
   /** @internal */

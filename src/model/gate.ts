@@ -1,12 +1,13 @@
 import { Abort } from '../kernel/abort.js';
 import { messageOf, type StoredError, storeError } from '../kernel/errors.js';
 import type { Event, Usage } from '../kernel/events.js';
+import { servedBy } from '../kernel/served.js';
 import type { Turn } from '../kernel/turn.js';
 import { unpriced } from './budget.js';
 import type { ModelCall, ModelOutcome, ModelPolicy } from './call.js';
 import { Deltas } from './deltas.js';
 import { type AttemptFields, ModelCompleted, ModelFailed, ModelStarted } from './events.js';
-import type { ModelHooks } from './hooks.js';
+import type { ModelHookCall, ModelHooks } from './hooks.js';
 import { Meter } from './meter.js';
 import { causeOf, type Place, placeOf, type Recovery, recoveryFrom } from './recovery.js';
 import type { Model, ModelRequest, Reply } from './types.js';
@@ -174,8 +175,8 @@ class ModelAttempt {
     return undefined;
   }
 
-  #hookCall(request: ModelRequest): { sessionId: string; tenant: string; model: string; request: ModelRequest } {
-    return { sessionId: this.#turn.session.id, tenant: this.#turn.session.tenant, model: this.#model.id, request };
+  #hookCall(request: ModelRequest): ModelHookCall {
+    return { ...servedBy(this.#turn), model: this.#model.id, request };
   }
 }
 

@@ -1,6 +1,7 @@
+import type { ServedIfKnown } from '../kernel/served.js';
 import type { ModelRequest, Reply } from './types.js';
 
-export interface ModelHookCall {
+export interface ModelHookCall extends ServedIfKnown {
   sessionId: string;
   tenant: string;
   model: string;
@@ -12,9 +13,9 @@ export interface ModelHookCall {
 type Maybe<Value> = Value | undefined | void | PromiseLike<Value | undefined | void>;
 
 /** They run for each attempt. A hook that throws fails the call. */
-export interface ModelHooks {
+export interface ModelHooks<Known = unknown> {
   /** May replace the request, for this attempt only. */
-  beforeModel?(call: ModelHookCall): Maybe<{ request: ModelRequest }>;
+  beforeModel?(call: ModelHookCall & Known): Maybe<{ request: ModelRequest }>;
   /** Runs before the reply is stored, and may replace it. Text that has been streamed is not taken back. */
-  afterModel?(call: ModelHookCall & { reply: Reply }): Maybe<{ reply: Reply }>;
+  afterModel?(call: ModelHookCall & Known & { reply: Reply }): Maybe<{ reply: Reply }>;
 }

@@ -2,12 +2,13 @@ import { readFileSync } from 'node:fs';
 import { messageOf } from '../kernel/errors.js';
 import { isRecord } from '../kernel/json.js';
 import { checkKeys, checkName, misconfigured } from '../kernel/options.js';
+import type { ServedIfKnown } from '../kernel/served.js';
 import { decodeText } from '../net/charset.js';
 import { fileTemplate } from './template.js';
 
 type Variables = Record<string, unknown>;
 
-export interface PromptContext {
+export interface PromptContext extends ServedIfKnown {
   sessionId: string;
   tenant: string;
 }

@@ -1,5 +1,6 @@
 import { isPerdureError } from '../kernel/errors.js';
 import { digest } from '../kernel/ids.js';
+import { servedBy } from '../kernel/served.js';
 import type { Turn } from '../kernel/turn.js';
 import type { PromptShare, PromptVersion } from './api.js';
 import type { Prompt } from './prompt.js';
@@ -21,7 +22,7 @@ export async function resolvePrompt(
   { pinned, used }: Preference,
 ): Promise<{ text: string; version: number }> {
   const { name, label, variables = {} } = prompt;
-  const { id: sessionId, tenant, uid } = turn.session;
+  const { uid } = turn.session;
   const lookUp = async (): Promise<PromptVersion> => {
     const own = prompt.template === undefined ? undefined : await shelf.adopt(name, prompt.template, 'From a file.');
     const fixed = pinned ?? prompt.version ?? (label === undefined ? own : undefined);
@@ -36,7 +37,7 @@ export async function resolvePrompt(
   );
   if (found instanceof Error) throw found;
   const { version, template } = found;
-  const given = typeof variables === 'function' ? await variables({ sessionId, tenant }) : variables;
+  const given = typeof variables === 'function' ? await variables(servedBy(turn)) : variables;
   return { text: await renderTemplate(`Version ${version} of the prompt "${name}"`, template, given), version };
 }
 

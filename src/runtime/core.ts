@@ -31,7 +31,7 @@ import { POLL_MS, Watcher } from './watcher.js';
 /** The running machinery behind a runtime's handles: its worker, its watcher and its copy of the controls. */
 export class Core implements Parts {
   readonly options: RuntimeOptions;
-  readonly limits: InputLimits;
+  readonly limits: Required<InputLimits>;
   readonly clock: Clock;
   readonly store: SqlStore;
   readonly catalog: Catalog;
@@ -150,7 +150,7 @@ export class Core implements Parts {
   }
 
   #createWorker(concurrency: number): Worker {
-    const harnesses = harnessesOf(this.registry, this.services);
+    const harnesses = harnessesOf(this, this.services);
     for (const harness of this.#extensions.harnesses) harnesses.set(harness.name, harness);
     const id = `${hostname()}:${process.pid}:${mintUid(this.clock).slice(-6)}`;
     const self = { id, agents: [...harnesses.keys()], onDemand: this.#demanded !== undefined };

@@ -2,10 +2,12 @@ import type { Services } from '../definition/definition.js';
 import type { Harness } from '../kernel/harness.js';
 import type { Turn } from '../kernel/turn.js';
 import { reportingTaint } from '../tool/taint.js';
-import type { Registry } from './registry.js';
+import type { Parts } from './parts.js';
+import { prepareServed } from './serving.js';
 
 /** The harness for each name that a session may have been started under. */
-export function harnessesOf(registry: Registry, services: Services): Map<string, Harness> {
+export function harnessesOf(parts: Parts, services: Services): Map<string, Harness> {
+  const { registry } = parts;
   const harnesses = new Map<string, Harness>();
   for (const [name, definition] of registry.all) {
     const harness = definition.harness(services);
@@ -14,6 +16,8 @@ export function harnessesOf(registry: Registry, services: Services): Map<string,
       try {
         // The claim knew the session by one name, and so passed over the switches on the others.
         if (names.length > 1) await services.agentFor(turn, name);
+        const preparing = prepareServed(parts, turn);
+        if (preparing) await preparing;
         return await harness.run(turn);
       } catch (error) {
         return turn.parts.waitOut(error);

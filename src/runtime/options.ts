@@ -5,6 +5,7 @@ import { checkHooks, type Hooks } from '../agent/options.js';
 import type { Definition } from '../definition/definition.js';
 import { isRecord } from '../kernel/json.js';
 import { checkKeys, checkPositive, misconfigured } from '../kernel/options.js';
+import type { RegisteredContext, Served } from '../kernel/served.js';
 import type { EmbeddingSpec } from '../memory/api.js';
 import type { ModelSpec } from '../model/types.js';
 import { checkPolicy, type Policy } from '../tool/policy.js';
@@ -26,6 +27,9 @@ export interface InputLimits {
   childDepth: number;
   /** A tool's result is never refused: past this it is stored cut. Default 10 MB. */
   resultBytes: number;
+  /** A session's `metadata`. By default 32 keys, and 4 KB as JSON. */
+  metadataKeys?: number;
+  metadataBytes?: number;
 }
 
 export interface WorkerOptions {
@@ -55,6 +59,13 @@ export interface RuntimeOptions {
   embedding?: EmbeddingSpec;
   /** Run around every model and tool call, before an agent's own. */
   hooks?: Hooks;
+  /**
+   * Makes `call.context`, such as a database handle for one user. It is called on the worker each time a turn starts or
+   * resumes, and its value is never stored. Declare `Register` to give it a type.
+   */
+  context?(
+    call: Omit<Served, 'context'> & { tenant: string; sessionId: string },
+  ): RegisteredContext | PromiseLike<RegisteredContext>;
   /** For every agent, before its own. Those on tools bind any harness that calls one. */
   guardrails?: readonly GuardrailOptions[];
   /** Binds every call of a tool. */
@@ -81,13 +92,15 @@ export interface RuntimeOptions {
 // Infinity is as good as this, which keeps the end of an outage a time that a store can hold.
 const LONGEST_OUTAGE_SECONDS = 1e10;
 const MEGABYTE = 1024 * 1024;
-const DEFAULT_LIMITS: InputLimits = {
+const DEFAULT_LIMITS: Required<InputLimits> = {
   messageBytes: 10 * MEGABYTE,
   jsonDepth: 128,
   idChars: 200,
   unread: 1000,
   childDepth: 16,
   resultBytes: 10 * MEGABYTE,
+  metadataKeys: 32,
+  metadataBytes: 4096,
 };
 const OPTIONS: readonly (keyof RuntimeOptions)[] = [
   'db',
@@ -98,6 +111,7 @@ const OPTIONS: readonly (keyof RuntimeOptions)[] = [
   'models',
   'embedding',
   'hooks',
+  'context',
   'guardrails',
   'policy',
   'policies',
@@ -118,6 +132,8 @@ export function checkRuntimeOptions(options: RuntimeOptions): void {
   if (!Array.isArray(agents)) throw misconfigured(SUBJECT, '"agents" must be an array.');
   checkKeys(`${SUBJECT}, in "limits"`, limits, Object.keys(DEFAULT_LIMITS));
   checkHooks(SUBJECT, hooks);
+  if (options.context !== undefined && typeof options.context !== 'function')
+    throw misconfigured(SUBJECT, '"context" must be a function, as in ({ tenant, user }) => value.');
   checkGuards(options);
   checkExpiries(SUBJECT, options.expiry ?? {});
   checkPositive(SUBJECT, { ...limits, leaseMs: leaseMsOf(options) });
@@ -136,7 +152,7 @@ function checkGuards({ guardrails, policy = {}, policies = {} }: RuntimeOptions)
   for (const [name, role] of Object.entries(policies)) checkPolicy(`${SUBJECT}, in the role "${name}"`, role);
 }
 
-export function limitsOf({ limits = {} }: RuntimeOptions): InputLimits {
+export function limitsOf({ limits = {} }: RuntimeOptions): Required<InputLimits> {
   return {
     ...DEFAULT_LIMITS,
     ...Object.fromEntries(Object.entries(limits).filter(([, value]) => value !== undefined)),

@@ -12,7 +12,7 @@ import type { Secrets } from './secrets.js';
 /** What a runtime is made of, before any of it runs. */
 export interface Parts {
   readonly options: RuntimeOptions;
-  readonly limits: InputLimits;
+  readonly limits: Required<InputLimits>;
   readonly clock: Clock;
   readonly store: SqlStore;
   readonly catalog: Catalog;

@@ -2,6 +2,7 @@ import { messageOf, type StoredError } from '../kernel/errors.js';
 import { RequestOpened } from '../kernel/events.js';
 import { SUBKEY } from '../kernel/journal.js';
 import { canonical, type Json, sameJson, toJson } from '../kernel/json.js';
+import { servedBy } from '../kernel/served.js';
 import type { Turn } from '../kernel/turn.js';
 import type { Call, ToolPolicy } from './call.js';
 import { forkEffectsOf } from './fork-effects.js';
@@ -18,8 +19,8 @@ export type Admitted = { args: Json; parsed: unknown; edited?: boolean };
 /** An outcome that stands in for the call, which does not run. */
 export type Instead = { instead: { error: StoredError } | { result: unknown; settledBy: string } };
 
-/** `ask` is set if a person must approve, to the reason if there is more to say. */
-type Weighed = Admitted & { ask?: string };
+/** `ask` is set if a person must approve, to the reason if there is more to say. That person is an operator, unless `approver` is set. */
+type Weighed = Admitted & { ask?: string; approver?: 'user' };
 
 type OnRepair = (repairs: string[]) => void;
 
@@ -40,6 +41,7 @@ export async function admit(
   const opened = turn.entry(key)?.intent;
   let args = opened && RequestOpened.is(opened) ? opened.data.args : undefined;
   let message = `"${tool.name}" needs approval.`;
+  let approver: Weighed['approver'];
   if (args === undefined) {
     const read = async (): Promise<Admitted | Instead> =>
       runHooks(turn, call, tool, await parseAsMeant(tool, call.args, onRepair));
@@ -48,6 +50,7 @@ export async function admit(
       : await turn.work(async () => await weigh(turn, policy, call, tool, await read()));
     if ('instead' in checked || checked.ask === undefined) return checked;
     args = checked.args;
+    approver = checked.approver;
     message = `${message} ${checked.ask}`.trim();
   } else if (onRepair && !sameJson(args, call.args)) {
     // The repairs that were made before the wait have yet to be logged, so they are worked out again.
@@ -59,6 +62,7 @@ export async function admit(
     tool: tool.name,
     args,
     message,
+    approver,
     expiry: expiryOf(tool.approvalExpiry),
   });
   if (answer.decision !== 'approve') {
@@ -141,12 +145,11 @@ async function parseAsMeant(tool: Tool, args: Json, onRepair: OnRepair | undefin
 }
 
 async function runHooks(turn: Turn, call: Call, tool: Tool, given: Admitted | Instead): Promise<Admitted | Instead> {
-  const { id: sessionId, tenant } = turn.session;
   let checked = given;
   for (const hooks of call.hooks ?? []) {
     if ('instead' in checked || !hooks.beforeTool) continue;
     try {
-      const verdict = await hooks.beforeTool({ sessionId, tenant, tool: tool.name, args: toJson(checked.args) });
+      const verdict = await hooks.beforeTool({ ...servedBy(turn), tool: tool.name, args: toJson(checked.args) });
       if (typeof verdict !== 'object' || verdict === null) continue;
       if ('deny' in verdict) return refuse('denied', `The call was refused, and did not run. Reason: ${verdict.deny}`);
       if ('result' in verdict) return { instead: { result: verdict.result, settledBy: 'hook' } };
@@ -177,8 +180,9 @@ async function weigh(
       : undefined;
   if (recorded) return { instead: { result: recorded.result, settledBy: 'recording' } };
   if (checked.ask !== undefined) return checked;
-  const asking = { ...checked, ask: '' };
-  if (effects !== 'live') return asking;
+  if (effects !== 'live') return { ...checked, ask: '' };
+  // Only the tool's own approval can be the user's to give. What a policy, a guardrail or a fork asks is for operators.
+  const asking: Weighed = { ...checked, ask: '', approver: tool.approver === 'user' ? 'user' : undefined };
   try {
     return (await tool.needsApproval(checked.parsed)) ? asking : checked;
   } catch {

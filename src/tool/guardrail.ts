@@ -1,10 +1,11 @@
 import type { Json } from '../kernel/json.js';
+import type { ServedIfKnown } from '../kernel/served.js';
 import type { Turn } from '../kernel/turn.js';
 import type { Reach, Stage } from './reach.js';
 import type { Redaction } from './redact.js';
 
 /** What a guardrail is asked about. */
-export interface Subject {
+export interface Subject extends ServedIfKnown {
   stage: Stage;
   /** A copy. For a call that failed, it is the error's message. */
   value: Json;

@@ -2,6 +2,7 @@ import { isPerdureError, messageOf, PerdureError, storedWith, storeError } from 
 import type { Fields } from '../kernel/events.js';
 import { toJson } from '../kernel/json.js';
 import { lazyFields } from '../kernel/lazy.js';
+import { servedBy } from '../kernel/served.js';
 import type { Reconciled, StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import type { Database } from '../store/database.js';
@@ -56,14 +57,12 @@ export class Invocation {
   }
 
   async afterHooks(args: unknown, first: ToolAttempt['ending']): Promise<ToolAttempt['ending']> {
-    const { id: sessionId, tenant } = this.#turn.session;
     let ending = first;
     try {
       for (const hooks of this.#call.hooks ?? []) {
         if (!hooks.afterTool) continue;
         const change = await hooks.afterTool({
-          sessionId,
-          tenant,
+          ...servedBy(this.#turn),
           tool: this.#call.name,
           args: toJson(args),
           ...ending,
@@ -84,8 +83,7 @@ export class Invocation {
       get: (name) => toJson([changes, turn.memo].find((values) => Object.hasOwn(values, name))?.[name]),
       set: (name, value) => void Object.assign(changes, { [name]: toJson(value) }),
     };
-    const { id: sessionId, tenant } = turn.session;
-    return withStep({ sessionId, tenant, memo, turn, database: this.#database }, step);
+    return withStep(Object.assign(servedBy(turn), { memo, turn, database: this.#database }), step);
   }
 
   /** The kernel stores an error's message as it is thrown. */

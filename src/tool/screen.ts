@@ -3,6 +3,7 @@ import type { Event } from '../kernel/events.js';
 import { digest } from '../kernel/ids.js';
 import { SUBKEY } from '../kernel/journal.js';
 import { canonical, isRecord, type Json, toJson } from '../kernel/json.js';
+import { servedBy } from '../kernel/served.js';
 import type { Turn } from '../kernel/turn.js';
 import { GuardrailCompleted, type Ruling } from './events.js';
 import { type Guardrail, redactionsOf, type Subject } from './guardrail.js';
@@ -65,13 +66,11 @@ function rulingOf(event: Event): Ruling {
 
 async function rule(turn: Turn, key: string, guardrail: Guardrail, screening: Screening): Promise<Event> {
   const { stage, tool, failed, guardrails } = screening;
-  const { id: sessionId, tenant } = turn.session;
   const subject = {
     stage,
     tool,
     failed,
-    sessionId,
-    tenant,
+    ...servedBy(turn),
     signal: turn.signal,
     value: toJson(screening.value) ?? null,
   };

@@ -1,6 +1,8 @@
 import type { Answer, Fields } from '../kernel/events.js';
-import type { Json } from '../kernel/json.js';
+import { SUBKEY } from '../kernel/journal.js';
+import { type Json, toJson } from '../kernel/json.js';
 import { checkChoice, checkKeys, checkName, checkPositive, misconfigured } from '../kernel/options.js';
+import type { Served, ServedIfKnown } from '../kernel/served.js';
 import type { Effect, Outcome, Reconciled, StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import type { Database } from '../store/database.js';
@@ -23,6 +25,8 @@ export interface ToolCall extends StepCall {
   database: Database;
 }
 
+export type Approver = 'user' | 'operator';
+
 /** How long a person has to answer, and the answer that stands if no one does. */
 export type Expiry = { seconds: number } & Pick<Answer, 'decision' | 'value' | 'reason'>;
 
@@ -41,6 +45,8 @@ export interface ToolOptions<Args = Record<string, unknown>, Result = unknown> {
   outward?: boolean;
   /** Whether a person must approve the call first. */
   approval?: boolean | ((args: Args) => boolean | PromiseLike<boolean>);
+  /** With `user`, the session's user may give that approval, without edits. By default only operators may. */
+  approver?: Approver;
   /** Decides an approval that no one answers in time. */
   approvalExpiry?: Expiry;
   /** The result ends the turn as its output. */
@@ -49,6 +55,17 @@ export interface ToolOptions<Args = Record<string, unknown>, Result = unknown> {
   execute(args: Args, call: ToolCall): Result | PromiseLike<Result>;
   /** Finds out whether an unsafe call that was cut off took effect. */
   reconcile?(args: Args, call: ToolCall): Reconciled | PromiseLike<Reconciled>;
+}
+
+/** `ToolOptions`, for functions that are written in place and so are sure to be told whom they serve. */
+interface ServingToolOptions<Args, Result> extends Omit<ToolOptions<Args, Result>, 'execute' | 'reconcile'> {
+  execute(args: Args, call: ToolCall & Served): Result | PromiseLike<Result>;
+  reconcile?(args: Args, call: ToolCall & Served): Reconciled | PromiseLike<Reconciled>;
+}
+
+interface ClientToolOptions<Args> extends Omit<ToolOptions<Args>, (typeof OF_A_STEP)[number]> {
+  /** The page runs it, and answers. Until then the session waits. */
+  client: true;
 }
 
 export interface Tool<Args = unknown, Result = unknown> {
@@ -61,6 +78,7 @@ export interface Tool<Args = unknown, Result = unknown> {
   readonly outward: boolean;
   readonly returnDirect: boolean;
   readonly timeoutSeconds?: number;
+  readonly approver?: Approver;
   readonly approvalExpiry?: Expiry;
   needsApproval(args: Args): boolean | PromiseLike<boolean>;
   execute(args: Args, call: ToolCall): Result | PromiseLike<Result>;
@@ -88,7 +106,7 @@ export interface Toolkit {
   close?(): void | Promise<void>;
 }
 
-export interface ToolkitContext {
+export interface ToolkitContext extends ServedIfKnown {
   tenant: string;
   /** @internal The tools that a person has approved a call of. If they cannot run now, say so by throwing. */
   approved?: readonly string[];
@@ -105,26 +123,61 @@ const OPTIONS = [
   'untrusted',
   'outward',
   'approval',
+  'approver',
+  'client',
   'approvalExpiry',
   'returnDirect',
   'timeoutSeconds',
   'execute',
   'reconcile',
 ];
+const OF_A_STEP = ['execute', 'reconcile', 'effect', 'timeoutSeconds'] as const;
+export const APPROVERS: readonly Approver[] = ['user', 'operator'];
 export const EFFECTS: readonly Effect[] = ['read', 'idempotent', 'unsafe'];
 
 /** Defines a tool. Its arguments are typed from `input`, and checked against it before every call. */
 export function tool<Args = Record<string, unknown>, Result = unknown>(
+  options: ServingToolOptions<Args, Result> | ClientToolOptions<Args>,
+): Tool<Args, Result>;
+// As released, and last, so that `Parameters<typeof tool>` stays as it was.
+export function tool<Args = Record<string, unknown>, Result = unknown>(
   options: ToolOptions<Args, Result>,
-): Tool<Args, Result> {
+): Tool<Args, Result>;
+export function tool(options: ToolOptions<unknown> | ClientToolOptions<unknown>): Tool {
   const subject = `Tool "${options?.name}"`;
   checkKeys(subject, options, OPTIONS);
+  if ('client' in options && options.client) return clientTool(subject, options);
+  return plainTool(subject, options as ToolOptions<unknown>);
+}
+
+/** Its call is a question. A reply with a `reason` and no value says that the page's own run of it failed. */
+function clientTool(subject: string, options: ClientToolOptions<unknown>): Tool {
+  const { client: _client, ...rest } = options;
+  const stray = OF_A_STEP.find((name) => Object(options)[name] !== undefined);
+  if (stray) throw misconfigured(subject, `the page runs it, so it takes no "${stray}".`);
+  return waitingTool(rest, async (_args, turn, key) => {
+    // The page gets the arguments as they are logged, since what a schema has parsed need not be JSON.
+    const args = toJson(turn.entry(key.slice(0, key.lastIndexOf(SUBKEY)))?.intent?.data.args) ?? {};
+    const message = `"${options.name}" waits for the page to run it.`;
+    const { value, reason } = await turn.ask(key, {
+      kind: 'question',
+      tool: options.name,
+      args,
+      message,
+      client: true,
+    });
+    return value === null && reason ? { error: { code: 'tool_failed', message: reason } } : { result: toJson(value) };
+  });
+}
+
+function plainTool<Args>(subject: string, options: ToolOptions<Args>): Tool<Args> {
   const {
     name,
     description = '',
     input,
     effect = 'unsafe',
     approval = false,
+    approver,
     approvalExpiry,
     timeoutSeconds,
     execute,
@@ -132,6 +185,9 @@ export function tool<Args = Record<string, unknown>, Result = unknown>(
   } = options;
   checkName('tool', name);
   checkChoice(subject, 'effect', effect, EFFECTS);
+  checkChoice(subject, 'approver', approver, APPROVERS);
+  // Otherwise the call would run with no one asked.
+  if (approver && options.approval === undefined) throw misconfigured(subject, '"approver" needs "approval" too.');
   checkChoice(subject, 'approvalExpiry.decision', approvalExpiry && (approvalExpiry.decision ?? null), [
     'approve',
     'deny',
@@ -140,7 +196,8 @@ export function tool<Args = Record<string, unknown>, Result = unknown>(
     timeoutSeconds,
     'approvalExpiry.seconds': approvalExpiry && (approvalExpiry.seconds ?? null),
   });
-  if (typeof execute !== 'function') throw misconfigured(subject, '"execute" must be a function.');
+  if (typeof execute !== 'function')
+    throw misconfigured(subject, '"execute" must be a function. If the page runs it, set "client: true".');
   const schema = compileSchema<Args>(subject, input ?? { type: 'object', properties: {} }, options.inputJsonSchema);
   const flaw = whyUncallable(schema.json, !options.inputJsonSchema && !isStandard(input));
   if (flaw) throw misconfigured(subject, flaw);
@@ -154,6 +211,7 @@ export function tool<Args = Record<string, unknown>, Result = unknown>(
     outward: options.outward ?? effect !== 'read',
     returnDirect: options.returnDirect ?? false,
     timeoutSeconds,
+    approver,
     approvalExpiry,
     needsApproval: typeof approval === 'function' ? approval : () => Boolean(approval),
     execute,

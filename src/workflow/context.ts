@@ -6,10 +6,11 @@ import { type Answer, RequestOpened } from '../kernel/events.js';
 import { SUBKEY } from '../kernel/journal.js';
 import { type Stored, toJson } from '../kernel/json.js';
 import { checkChoice, checkKeys, checkPositive, earlierKeys, misconfigured } from '../kernel/options.js';
+import type { Served } from '../kernel/served.js';
 import type { StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import { outputOf, resultOf } from '../tool/results.js';
-import { checkExpiry, type Expiry, expiryOf } from '../tool/tool.js';
+import { APPROVERS, type Approver, checkExpiry, type Expiry, expiryOf } from '../tool/tool.js';
 import { checkGatedStep, insideStep, type OwnStepOptions, runGatedStep } from './gated-step.js';
 import { checkItems } from './map-items.js';
 import { checkText, Verbs, type Was } from './verbs.js';
@@ -45,22 +46,22 @@ export class WorkflowContext {
   /** Runs `act` once and records what it returns or throws. */
   step<Result, _Output = Result>(
     key: string,
-    act: (call: StepCall) => Result | PromiseLike<Result>,
+    act: (call: StepCall & Served) => Result | PromiseLike<Result>,
     options?: OwnStepOptions<Result, Result> & { output?: undefined },
   ): Promise<Stored<Result>>;
   /** The same, with the result as the `output` schema gives it. */
   step<Result, Output = Result>(
     key: string,
-    act: (call: StepCall) => Result | PromiseLike<Result>,
+    act: (call: StepCall & Served) => Result | PromiseLike<Result>,
     options?: OwnStepOptions<Result, Output>,
   ): Promise<Stored<NoInfer<Output>>>;
   async step<Result, Output = Result>(
     key: string,
-    act: (call: StepCall) => Result | PromiseLike<Result>,
+    act: (call: StepCall & Served) => Result | PromiseLike<Result>,
     options: OwnStepOptions<Result, Output> = {},
   ): Promise<Stored<NoInfer<Output>>> {
     checkGatedStep(`Step "${this.#key(key, 'step')}"`, options);
-    const outcome = await this.#verbs.step(key, act, options, (step) =>
+    const outcome = await this.#verbs.step(key, act as (call: StepCall) => unknown, options, (step) =>
       runGatedStep(this.#turn, this.#services, key, step, options),
     );
     return resultOf(outcome);
@@ -107,13 +108,17 @@ export class WorkflowContext {
     args: unknown,
     options: {
       message?: string;
+      /** With `user`, the session's user may answer, without edits. By default only operators may. */
+      approver?: Approver;
       expiry?: { seconds: number; decision?: 'approve' | 'deny'; reason?: string };
       was?: Was;
     } = {},
   ): Promise<Answer> {
     const tool = this.#key(key, 'approve');
     const subject = `ctx.approve("${key}")`;
-    checkKeys(subject, options, ['message', 'expiry', 'was']);
+    checkKeys(subject, options, ['message', 'approver', 'expiry', 'was']);
+    checkChoice(subject, 'approver', options.approver, APPROVERS);
+    const approver = options.approver === 'user' ? 'user' : undefined;
     const { message = `"${tool}" needs approval.`, expiry } = options;
     checkText(subject, { message });
     checkExpiry(subject, expiry, 'decision');
@@ -122,7 +127,7 @@ export class WorkflowContext {
     const ending = expiryOf(expiry && { ...expiry, decision: expiry.decision ?? 'deny' });
     return this.#verbs.enter({ key, kind: 'approval', was: options.was }, async (stored) => {
       const turn = this.#turn;
-      const answer = await turn.ask(stored, { kind: 'approval', tool, args: today, message, expiry: ending });
+      const answer = await turn.ask(stored, { kind: 'approval', tool, args: today, message, approver, expiry: ending });
       const opened = turn.entry(stored)?.intent;
       const shown = opened && RequestOpened.is(opened) ? turn.parts.recordedOr(opened.data.args, today) : today;
       const { decision, by, reason } = answer;

@@ -2,6 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Services } from '../definition/definition.js';
 import type { Stored } from '../kernel/json.js';
 import { checkKeys, misconfigured } from '../kernel/options.js';
+import { servedBy } from '../kernel/served.js';
 import type { Effect, Outcome, Reconciled, StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import type { RetryOptions } from '../model/call.js';
@@ -50,7 +51,7 @@ export function runGatedStep<Result>(
   { timeoutSeconds, reconcile, compensate, was = [] }: OwnStepOptions<Result, unknown>,
 ): Promise<Outcome> {
   const inside = <Value>(run: (call: StepCall) => Value, { idempotencyKey, signal }: StepCall): Value =>
-    insideStep.run({ key, turn }, run, { idempotencyKey, signal });
+    insideStep.run({ key, turn }, run, { ...servedBy(turn), idempotencyKey, signal });
   const tool = stepTool(key, effect, (_args, call) => inside(act, call));
   const findOut = reconcile && ((call: StepCall) => inside(reconcile, call));
   Object.assign(tool, { timeoutSeconds, reconcile: findOut && ((_args: unknown, call: StepCall) => findOut(call)) });

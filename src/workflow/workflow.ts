@@ -1,4 +1,5 @@
 import { type Definition, isDefinition, type Services } from '../definition/definition.js';
+import { type ForUsers, shownOf } from '../definition/for-users.js';
 import { never } from '../kernel/clock.js';
 import { PerdureError } from '../kernel/errors.js';
 import type { Ending } from '../kernel/events.js';
@@ -14,6 +15,8 @@ export interface WorkflowOptions<Input, Output> {
   aliases?: readonly string[];
   /** What a model is told when the workflow is one of its tools. */
   description?: string;
+  /** Callers with the role `user` may start it. An object also says what they are shown. */
+  forUsers?: ForUsers;
   /** Checks and types the input. */
   input?: SchemaLike<Input>;
   /** The agents and workflows that it runs, so that they need not be registered one by one. */
@@ -29,7 +32,7 @@ export function workflow<Input = unknown, Output = unknown>(
   options: WorkflowOptions<Input, Output>,
 ): Definition<Stored<Output>> {
   const subject = `Workflow "${options?.name}"`;
-  checkKeys(subject, options, ['name', 'aliases', 'description', 'input', 'uses', 'run']);
+  checkKeys(subject, options, ['name', 'aliases', 'description', 'forUsers', 'input', 'uses', 'run']);
   const { name, aliases, description, uses } = options;
   checkName('workflow', name);
   checkAliases(subject, aliases);
@@ -64,6 +67,7 @@ export function workflow<Input = unknown, Output = unknown>(
     aliases,
     rehearses: true,
     description,
+    forUsers: shownOf(subject, options.forUsers),
     input: schema,
     members: uses,
     harness: (services) => ({ name, run: (turn) => run(turn, services) }),

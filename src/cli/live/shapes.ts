@@ -23,7 +23,7 @@ export async function shapesOf(core: Core, agent: string, blueprint: Blueprint):
   const { policy, roles = [], toolChoice } = blueprint.options;
   const ofRoles = roles.flatMap((role) => services.guards.roles[role] ?? []);
   const layers = [...services.guards.policies, policy ? [policy] : [], ofRoles].filter((layer) => layer.length > 0);
-  const all = await toolsOf(blueprint, services, standIn(core, agent));
+  const all = await toolsOf(blueprint, services, { session: standIn(core, agent) });
   const tools = all.tools
     .filter(({ name }) => mayCall(layers, name))
     .map(({ name, description, schema }) => ({ name, description, inputSchema: schema.json }));

@@ -60,7 +60,7 @@ class Checker {
   constructor(core: Core) {
     const { store, clock, limits, secrets } = core;
     this.#core = core;
-    this.#harnesses = harnessesOf(core.registry, core.services);
+    this.#harnesses = harnessesOf(core, core.services);
     this.#environment = {
       store,
       clock,
@@ -128,7 +128,7 @@ class Checker {
     if (unknown !== undefined) return [missing(unknown)];
     const approvals = approvalsOf(journal);
     if (approvals.length === 0) return [];
-    const { tools } = await toolsOf(blueprintOf(caller ? registry.get(caller) : own), services, session);
+    const { tools } = await toolsOf(blueprintOf(caller ? registry.get(caller) : own), services, { session });
     const findings: Finding[] = [];
     for (const approval of approvals) {
       const tool = tools.find(({ name, aliases }) => name === approval.tool || aliases?.includes(approval.tool));

@@ -47,6 +47,8 @@ export function announcements(notifiers: readonly Notifier[], event: Event, sess
   // A root's copy of its child's request has no key, and the child has announced it.
   if (!RequestOpened.is(event) || event.data.key === undefined || isSimulated(session)) return undefined;
   const request = event.data;
+  // No person answers for a tool that runs in the page.
+  if (request.client) return undefined;
   return notifiers
     .filter(({ enabled }) => enabled)
     .map(({ name }) => {

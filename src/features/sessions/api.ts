@@ -7,6 +7,9 @@ import type { ForkEffects } from '../../tool/fork-effects.js';
 export interface SessionState {
   id: string;
   agent: string;
+  /** Present if it was started with one. */
+  user?: string;
+  metadata?: Readonly<Record<string, string>>;
   status: Status;
   /** The sequence number of the last event. */
   seq: number;
@@ -32,6 +35,8 @@ export interface StartOptions {
   budget?: string | { usd?: number; tokens?: number };
   /** Whom the session is for. An agent with `memory` keeps theirs in the scope `user:NAME`. */
   user?: string;
+  /** Your own labels, up to 32 and 4 KB in all. Tools get them as `call.metadata`, and children and forks keep them. */
+  metadata?: Readonly<Record<string, string>>;
   /** Values that policies' scopes refer to, such as `{ customer: 'c-17' }`. Children and forks keep them. */
   bind?: Readonly<Record<string, string | number | boolean>>;
   /** Who is asking, for the log. */

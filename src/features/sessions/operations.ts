@@ -3,7 +3,19 @@ import { acceptId, acceptTime } from '../accept.js';
 import { Per } from '../budgets/caps.js';
 import { operation } from '../operation.js';
 import { paged } from '../paging.js';
-import { By, Given, PageQuery, ProviderUse, STATUSES, State, StoredError, Time, Usage } from '../shapes.js';
+import {
+  Bind,
+  By,
+  Given,
+  Metadata,
+  PageQuery,
+  ProviderUse,
+  STATUSES,
+  State,
+  StoredError,
+  Time,
+  Usage,
+} from '../shapes.js';
 import { findSession } from './find.js';
 import { SessionLog } from './log.js';
 import { createSession } from './start.js';
@@ -38,9 +50,8 @@ export const startSession = operation({
     id: z.string().optional(),
     budget: z.union([z.string(), OwnCaps], 'expected the name of a budget, or caps such as { usd: 5 }').optional(),
     user: z.string().optional(),
-    bind: z
-      .record(z.string(), z.union([z.string(), z.number(), z.boolean()], 'expected text, a number or a boolean'))
-      .optional(),
+    metadata: Metadata.optional(),
+    bind: Bind.optional(),
     by: By,
   }),
   status: 201,

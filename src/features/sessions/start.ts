@@ -2,7 +2,7 @@ import type { Definition } from '../../definition/definition.js';
 import type { Fields } from '../../kernel/events.js';
 import { redactionsFor } from '../../runtime/guards.js';
 import type { Caps } from '../../store/budgets.js';
-import { acceptInput, acceptText, acceptUser } from '../accept.js';
+import { acceptInput, acceptMetadata, acceptText, acceptUser } from '../accept.js';
 import { acceptCaps, findBudget } from '../budgets/caps.js';
 import type { TenantScope } from '../operation.js';
 import type { StartOptions } from './api.js';
@@ -14,7 +14,7 @@ export async function createSession(
   scope: TenantScope,
   agent: string | Definition,
   given: unknown,
-  { id, budget, user, by, bind }: Omit<StartOptions, 'budget'> & { budget?: string | Caps },
+  { id, budget, user, by, bind, metadata }: Omit<StartOptions, 'budget'> & { budget?: string | Caps },
   { face, inherited = {}, before }: Extras = {},
 ): Promise<Creation> {
   const { core, tenant } = scope;
@@ -24,11 +24,15 @@ export async function createSession(
     id: face?.mailId ?? 'start',
     body: { kind: 'message', input, by: acceptText(core, 'by', by) },
   } as const;
-  const session = newRoot(core, tenant, harness, id, { input, user, budget, bind });
+  const session = newRoot(core, tenant, harness, id, { input, user, budget, bind, metadata });
   // Its guardrails and policies rest on these two, on whichever worker it runs.
   const redactions = redactionsFor(core, { harness });
   const guards: Fields = { ...(redactions.length > 0 && { redactions }), ...(bind && { bound: bind }) };
-  session.settings.inherited = { ...guards, ...inherited };
+  session.settings.inherited = {
+    ...guards,
+    ...(metadata && { metadata: acceptMetadata(core, metadata) }),
+    ...inherited,
+  };
   if (user !== undefined) session.settings.own.user = acceptUser(core, user);
   if (face) session.settings.own.face = face.name;
   await checkPriced(core, session, budget);

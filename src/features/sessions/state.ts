@@ -1,5 +1,6 @@
 import type { Usage } from '../../kernel/events.js';
 import { addUsage } from '../../kernel/journal.js';
+import { metadataOf, userOf } from '../../kernel/served.js';
 import type { SessionRow } from '../../kernel/store.js';
 import type { Core } from '../../runtime/core.js';
 import type { RequestRow } from '../../store/catalog.js';
@@ -18,9 +19,12 @@ export function toState(row: SessionRow, requestsOfTree: readonly RequestRow[], 
   const requests = requestsOfTree
     .filter(({ root, uid }) => root === row.uid || uid === row.uid)
     .map(({ request }) => request);
+  const [user, metadata] = [userOf(row), metadataOf(row)];
   return {
     id,
     agent,
+    ...(user !== undefined && { user }),
+    ...(Object.keys(metadata).length > 0 && { metadata }),
     status,
     seq,
     output,

@@ -31,6 +31,7 @@ export function fromA2A(url: string | URL, options: A2AAgentOptions): Definition
     takesSignals: false,
     name,
     description,
+    forUsers: options.forUsers,
     input,
     inputProblem,
     secrets: secretsOf(options),

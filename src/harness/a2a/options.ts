@@ -2,7 +2,8 @@ import { type AdapterOptions, checkKeys, isRecord, misconfigured, subjectOf } fr
 
 type HeaderValues = Readonly<Record<string, string>>;
 
-export interface A2AAgentOptions extends Pick<AdapterOptions, 'name' | 'description' | 'input' | 'secrets'> {
+export interface A2AAgentOptions
+  extends Pick<AdapterOptions, 'name' | 'description' | 'forUsers' | 'input' | 'secrets'> {
   /** Sent with every request, and kept out of the log. A function is called each time, for tokens that expire. */
   headers?: HeaderValues | (() => HeaderValues | Promise<HeaderValues>);
   /** The address to call, in place of the card's. It is needed if the card names another origin than its own. */
@@ -13,7 +14,17 @@ export interface A2AAgentOptions extends Pick<AdapterOptions, 'name' | 'descript
   pollSeconds?: number;
 }
 
-const OPTIONS = ['name', 'description', 'input', 'secrets', 'headers', 'endpoint', 'idempotent', 'pollSeconds'];
+const OPTIONS = [
+  'name',
+  'description',
+  'forUsers',
+  'input',
+  'secrets',
+  'headers',
+  'endpoint',
+  'idempotent',
+  'pollSeconds',
+];
 
 export function checkOptions(url: string, options: A2AAgentOptions): void {
   const subject = subjectOf('A2A agent', options);

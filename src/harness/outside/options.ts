@@ -1,15 +1,16 @@
 import { type AdapterOptions, checkKeys, misconfigured, type ToolRule } from '../adapter.js';
 
 /** The options of every agent that runs outside Perdure. */
-export interface OutsideOptions extends Pick<AdapterOptions, 'name' | 'description' | 'input' | 'policy' | 'secrets'> {
+export interface OutsideOptions
+  extends Pick<AdapterOptions, 'name' | 'description' | 'forUsers' | 'input' | 'policy' | 'secrets'> {
   /** What needs a person's approval, by name. `*` stands for all the rest. */
-  tools?: Readonly<Record<string, Pick<ToolRule, 'approval' | 'approvalExpiry'>>>;
+  tools?: Readonly<Record<string, Pick<ToolRule, 'approval' | 'approver' | 'approvalExpiry'>>>;
 }
 
 export function checkOptions(subject: string, options: OutsideOptions, own: readonly string[]): void {
-  checkKeys(subject, options, ['name', 'description', 'input', 'policy', 'secrets', 'tools', ...own]);
+  checkKeys(subject, options, ['name', 'description', 'forUsers', 'input', 'policy', 'secrets', 'tools', ...own]);
   for (const [name, rule] of Object.entries(options.tools ?? {}))
-    checkKeys(`${subject}, tool "${name}"`, rule, ['approval', 'approvalExpiry']);
+    checkKeys(`${subject}, tool "${name}"`, rule, ['approval', 'approver', 'approvalExpiry']);
 }
 
 // Timers overflow after 24 days.

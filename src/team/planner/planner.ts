@@ -3,6 +3,7 @@ import { inputProblem } from '../../agent/input.js';
 import type { Limits, ToolSource } from '../../agent/options.js';
 import { blueprintOf, flattenTools } from '../../agent/setup.js';
 import { type Definition, isDefinition, type ModelChoice } from '../../definition/definition.js';
+import { type ForUsers, shownOf } from '../../definition/for-users.js';
 import { checkAliases, checkKeys, checkName, checkPositive, misconfigured } from '../../kernel/options.js';
 import { tool } from '../../tool/tool.js';
 import { PLAN_SCHEMA } from './plan.js';
@@ -14,6 +15,8 @@ export interface PlannerOptions {
   /** Its earlier names, so that the sessions started under them go on. */
   aliases?: readonly string[];
   description?: string;
+  /** Callers with the role `user` may start it, as for an agent. */
+  forUsers?: ForUsers;
   /** Who writes the plan. The model is `{ role: 'planning' }` by default. */
   planning?: { model?: ModelChoice; instructions?: string };
   /** The built-in executor, whose model is `{ role: 'execution' }` by default. With `false` there are only `executors`. */
@@ -37,6 +40,7 @@ const OPTIONS: readonly (keyof PlannerOptions)[] = [
   'name',
   'aliases',
   'description',
+  'forUsers',
   'planning',
   'execution',
   'executors',
@@ -70,6 +74,7 @@ export function planner(options: PlannerOptions): Definition {
     name,
     aliases,
     description,
+    forUsers: shownOf(subject, options.forUsers),
     members: [author, ...executors.values()],
     harness: ({ nameOf }) => ({
       name,
