@@ -13,6 +13,7 @@ export type { Definition, ModelChoice } from './definition/definition.js';
 export type * from './features/agents/api.js';
 export type * from './features/audit/api.js';
 export type * from './features/budgets/api.js';
+export type { ChatMessage } from './features/chat/api.js';
 export type * from './features/data/api.js';
 export type { ImportSource } from './features/data/import-source.js';
 export type { Evals } from './features/evals/api.js';

@@ -7,7 +7,7 @@ import { exportSessions } from '../features/data/export.js';
 import type { ImportSource } from '../features/data/import-source.js';
 import type { Evals } from '../features/evals/api.js';
 import type { SessionDiff, SessionTree } from '../features/forks/api.js';
-import type { TenantScope } from '../features/operation.js';
+import type { EndUser, TenantScope } from '../features/operation.js';
 import type { ListOptions, Page, PageOptions, Session, SessionState, StartOptions } from '../features/sessions/api.js';
 import { findSession } from '../features/sessions/find.js';
 import { filesAt } from '../features/workspaces/files.js';
@@ -53,10 +53,10 @@ export class Tenant {
   readonly #transport: Transport;
 
   /** @internal */
-  constructor(core: Core, name: string) {
+  constructor(core: Core, name: string, user?: EndUser) {
     this.name = acceptName('tenant', name);
     this.core = core;
-    this.scope = { core, tenant: name };
+    this.scope = { core, tenant: name, user };
     this.#transport = localTransport(this.scope);
     this.budgets = new BudgetsHandle(this.#transport);
     this.schedules = new SchedulesHandle(this.#transport);
@@ -67,9 +67,13 @@ export class Tenant {
     this.keys = new KeysHandle(this.#transport);
   }
 
-  /** Starts a session, and resolves once its input is on disk. Any worker that has the agent may run it. */
+  /**
+   * Starts a session, and resolves once its input is on disk. Any worker that has the agent may run it.
+   * A runtime that has no agents can start, by name, those of the store's workers.
+   */
   async start(agent: string | Definition, input?: unknown, options: StartOptions = {}): Promise<Session> {
-    const given = inputOf(options, { agent: this.core.registry.nameOf(agent), input: input ?? null });
+    const name = typeof agent === 'string' ? agent : this.core.registry.nameOf(agent);
+    const given = inputOf(options, { agent: name, input: input ?? null });
     return this.session((await this.#transport.call('POST /v1/sessions', {}, given)).id);
   }
 

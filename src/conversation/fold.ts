@@ -39,6 +39,8 @@ export class ConversationFold {
         return this.#startReply(event.data);
       case 'model.delta':
         return this.#growReply(event.data);
+      case 'model.draft':
+        return this.#draftReply(event.data);
       case 'model.completed':
         return this.#completeReply(event.data);
       case 'model.failed':
@@ -81,6 +83,11 @@ export class ConversationFold {
     if (!reply) return undefined;
     reply.text += text;
     return { kind: 'reply_grew', reply, text };
+  }
+
+  #draftReply(draft: EventData['model.draft']): Change | undefined {
+    const reply = this.#replies.get(draft.key);
+    return reply && { kind: 'reply_drafted', reply, draft };
   }
 
   #completeReply(data: EventData['model.completed']): Change {
@@ -149,8 +156,8 @@ export class ConversationFold {
   }
 
   #openRequest(opened: EventData['request.opened']): Change {
-    const { key, id, sessionId, kind, tool, args, message, expiresAt, approver, client } = opened;
-    const request = { id, sessionId, kind, tool, args, message, expiresAt, approver, client };
+    const { key, id, sessionId, kind, tool, args, message, expiresAt, approver, client, repeat } = opened;
+    const request = { id, sessionId, kind, tool, args, message, expiresAt, approver, client, repeat };
     this.#requests.set(id, request);
     return { kind: 'request_opened', request, key };
   }

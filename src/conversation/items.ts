@@ -54,6 +54,8 @@ export type Change =
   | { kind: 'input'; input: Input }
   | { kind: 'reply_started'; reply: ReplyItem }
   | { kind: 'reply_grew'; reply: ReplyItem; text: string }
+  /** The fold does not keep drafts, since the completion has all that they hold. */
+  | { kind: 'reply_drafted'; reply: ReplyItem; draft: EventData['model.draft'] }
   | { kind: 'reply_completed'; reply: ReplyItem; completion: EventData['model.completed'] }
   | { kind: 'reply_failed'; reply: ReplyItem; failure: EventData['model.failed'] }
   | { kind: 'call_started'; call: CallItem }

@@ -1,4 +1,4 @@
-import { isEvent } from '../conversation/known-event.js';
+import { isEvent, isOneOf } from '../conversation/known-event.js';
 import type { Session, SessionState, Step } from '../features/sessions/api.js';
 import { stepsOf } from '../features/sessions/steps.js';
 import {
@@ -66,7 +66,7 @@ export async function logOf(session: Session): Promise<Event[]> {
 
 async function wholeLogOf(session: Session): Promise<Event[]> {
   const events: Event[] = [];
-  for await (const event of session.events()) if (!isEvent(event, 'model.delta')) events.push(event);
+  for await (const event of session.events()) if (!isOneOf(event, 'model.delta', 'model.draft')) events.push(event);
   return events;
 }
 

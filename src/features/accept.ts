@@ -5,6 +5,7 @@ import type { NewSession } from '../kernel/store.js';
 import { didYouMean } from '../kernel/suggest.js';
 import { redactionsFor } from '../runtime/guards.js';
 import type { Parts } from '../runtime/parts.js';
+import type { Role } from '../store/keys.js';
 import { redact } from '../tool/redact.js';
 
 // An operation's schema checks the shape of its input. These check what depends on the runtime, such as its limits, and
@@ -36,7 +37,7 @@ export function acceptValue({ limits, secrets }: Parts, value: unknown): Json {
 /** An input for `agent`, redacted, and checked against its definition if this process has it. */
 export async function acceptInput(parts: Parts, agent: string, value: unknown, session?: NewSession): Promise<Json> {
   const input = redact(redactionsFor(parts, session ?? { harness: agent }), acceptValue(parts, value), 'input');
-  const problem = await parts.registry.find(agent)?.checkInput?.(input);
+  const problem = await parts.roster.find(agent)?.checkInput?.(input);
   if (problem) throw invalid(`The input for "${agent}" is invalid. ${problem}`);
   return input;
 }
@@ -84,6 +85,12 @@ export function acceptName(what: string, name: unknown): string {
   throw invalid(
     `The ${what} name ${JSON.stringify(name)?.slice(0, 120)} is invalid: use up to 100 letters, digits and "_.:@|+-", starting with a letter or digit.`,
   );
+}
+
+export function acceptKeyName(role: Role, name: string | undefined): void {
+  if (name !== undefined) acceptName('key', name);
+  else if (role === 'user')
+    throw invalid('A key with the role user needs a name, which is the "user" of its sessions.');
 }
 
 export function acceptCount(

@@ -3,6 +3,7 @@ import * as agents from './agents/operations.js';
 import * as audit from './audit/operations.js';
 import * as boards from './boards/operations.js';
 import * as budgets from './budgets/operations.js';
+import * as chat from './chat/operations.js';
 import * as data from './data/operations.js';
 import * as evals from './evals/operations.js';
 import * as forks from './forks/operations.js';
@@ -20,6 +21,7 @@ import * as workspaces from './workspaces/operations.js';
 const FEATURES = [
   sessions,
   inbox,
+  chat,
   forks,
   traces,
   workspaces,

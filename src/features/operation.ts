@@ -1,9 +1,12 @@
 import type { z } from 'zod';
+import type { SessionRow } from '../kernel/store.js';
 import type { Core } from '../runtime/core.js';
 import { type Recorder, recorder } from '../store/actions.js';
-import type { Role } from '../store/keys.js';
+import type { StaffRole } from '../store/keys.js';
 import { acceptText } from './accept.js';
 import type { ImportSource } from './data/import-source.js';
+import type { StartOptions } from './sessions/api.js';
+import { checkUserMay, type UsersRule } from './users/shown.js';
 
 /** A method and a path, as in `POST /v1/sessions/:id/cancel`. It is also the key by which an operation is called. */
 export type Endpoint = `${'GET' | 'POST' | 'PUT' | 'DELETE'} /v1/${string}`;
@@ -17,10 +20,17 @@ type ParamNames<Path> = Path extends `${string}:${infer Rest}`
 /** The values of the `:name` parts of a path. */
 export type Params<Path> = Record<ParamNames<Path>, string>;
 
+/** A caller with the role `user`, and what the back end has said that its new sessions start with. */
+export interface EndUser extends Pick<StartOptions, 'bind' | 'metadata'> {
+  name: string;
+}
+
 /** One tenant's part of an open store. Reach data through it, and no other tenant's can be named. */
 export interface TenantScope {
   core: Core;
   tenant: string;
+  /** Narrows it to this user's own sessions, as that user may see them. */
+  user?: EndUser;
 }
 
 /** What a face knows about a call, besides its input. */
@@ -57,8 +67,10 @@ export interface Operation<
   /** As the library's user calls it, for error messages. */
   name: string;
   http: Http;
-  /** The least role that may call it over HTTP. */
-  role: Role;
+  /** The least role that may call it over HTTP, for the whole tenant. */
+  role: StaffRole;
+  /** Without this, the role `user` is refused. With it, `find` and `run` must keep to the scope's `user`. */
+  users?: UsersRule;
   summary: string;
   /** Sending it twice is harmless, so the client tries it again after a lost answer. Every GET is repeatable. */
   repeatable?: Repeatable;
@@ -96,7 +108,9 @@ export function operation<
 
 /** Runs an operation whose input has been checked. Both the library and the server end here. */
 export function perform(definition: Operation, invocation: Invocation, found: unknown, input: unknown): unknown {
-  const { core, tenant, callerName } = invocation;
+  const { core, tenant, user, callerName } = invocation;
+  // The server has checked its own routes. This is for the protocols that call operations on a user's behalf.
+  if (user && definition.users !== true) checkUserMay(core, definition.users, found as SessionRow | undefined);
   const by = acceptText(core, 'by', callerName ?? Object(input).by);
   const audit = recorder(tenant, definition.audit ?? definition.name, by);
   return definition.run({ ...invocation, found, by, audit }, input);

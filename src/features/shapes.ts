@@ -79,6 +79,7 @@ export const OpenRequest = z.object({
   message: z.string(),
   expiresAt: z.int().optional(),
   approver: z.literal('user').optional().describe("On an approval that the session's user may give."),
+  repeat: z.literal(true).optional().describe('On an approval of a call that may repeat one from before an edit.'),
   client: z.literal(true).optional().describe('On a question that asks the page to run the tool.'),
 });
 
@@ -87,6 +88,7 @@ export const State = z.object({
   agent: z.string(),
   user: z.string().optional(),
   metadata: Metadata.optional(),
+  title: z.string().optional(),
   status: z.enum(STATUSES),
   seq: z.int(),
   output: z.unknown(),

@@ -1,7 +1,8 @@
+import type { StartOptions } from '../features/sessions/api.js';
 import type { ApiKey, Role } from '../store/keys.js';
 import type { Transport } from './transport.js';
 
-/** One tenant's API keys. Over HTTP they need the admin role. */
+/** One tenant's API keys. Over HTTP they need the role admin, and a token needs operator. */
 export class KeysHandle {
   readonly #transport: Transport;
 
@@ -13,6 +14,16 @@ export class KeysHandle {
   /** The only time that `key` is shown. From the first key on, every server on this store needs one. */
   create(options: { role: Role; name?: string; by?: string }): Promise<ApiKey & { key: string }> {
     return this.#transport.callOnce('POST /v1/keys', {}, options);
+  }
+
+  /**
+   * A token with the role `user`, for a page. It lasts `seconds`: by default 900, and at most a day. The sessions that it
+   * starts get `bind` and `metadata`. As with a key, every server on this store needs one or the other from then on.
+   */
+  token(
+    options: { user: string; seconds?: number } & Pick<StartOptions, 'bind' | 'metadata' | 'by'>,
+  ): Promise<{ token: string; expiresAt: number }> {
+    return this.#transport.call('POST /v1/tokens', {}, options);
   }
 
   async list(): Promise<ApiKey[]> {

@@ -1,4 +1,5 @@
 import { isEvent } from '../conversation/known-event.js';
+import type { ChatMessage } from '../features/chat/api.js';
 import type {
   Checkpoint,
   EventsOptions,
@@ -78,6 +79,10 @@ export class SessionHandle implements Session {
 
   async steps(): Promise<Step[]> {
     return (await this.#transport.call('GET /v1/sessions/:id/steps', this.#params)).steps;
+  }
+
+  async messages(): Promise<ChatMessage[]> {
+    return (await this.#transport.call('GET /v1/sessions/:id/messages', this.#params)).messages;
   }
 
   async checkpoint(name: string, options: { at?: number } = {}): Promise<Checkpoint> {

@@ -101,6 +101,8 @@ export type Request = {
   expiresAt?: number;
   /** On an approval that the session's user may give. Any other needs an operator. */
   approver?: 'user';
+  /** On an approval that is asked only because the call may repeat one from before a chat's edit or regeneration. */
+  repeat?: true;
   /** On a question that asks the page to run `tool` with `args`, and to reply with the result. */
   client?: true;
 };

@@ -34,6 +34,8 @@ export interface Question {
   expiry?: RequestExpiry;
   /** The session's user may give this approval. */
   approver?: 'user';
+  /** @internal */
+  repeat?: true;
   /** @internal The page must run the tool. */
   client?: true;
 }
@@ -73,12 +75,12 @@ export function requestOpened(
   key: string,
   question: Question,
 ): NewEvent {
-  const { kind, tool, args, message, approver, client, expiry = environment.expiry?.(kind) } = question;
+  const { kind, tool, args, message, approver, repeat, client, expiry = environment.expiry?.(kind) } = question;
   const { session } = lease;
   // A root shows its children's requests beside its own, so a child's ids carry its mark.
   const id = `r${journal.requests + 1}${session.root === session.uid ? '' : `-${session.uid.slice(-10)}`}`;
   const ending = expiry && { expiresAt: lease.now() + expiry.ms, onExpiry: expiry.answer };
-  const marks = { ...(approver && { approver }), ...(client && { client }), ...ending };
+  const marks = { ...(approver && { approver }), ...(repeat && { repeat }), ...(client && { client }), ...ending };
   return RequestOpened({ key, id, sessionId: session.id, kind, tool: tool ?? null, args, message, ...marks });
 }
 

@@ -32,7 +32,8 @@ const DEFAULT_IDLE_SECONDS = 300;
 const withSignal = lazyFields<() => AbortSignal, { abortSignal: AbortSignal }>({ abortSignal: (make) => make() });
 
 /** Makes one call. An abort or a silence ends it at once, even if the provider ignores its signal. */
-export function attempt(target: Target, call: CallOptions, { abort, onText }: StreamOptions): Promise<Outcome> {
+export function attempt(target: Target, call: CallOptions, options: StreamOptions): Promise<Outcome> {
+  const { abort, onText, onDraft } = options;
   const { id, traits } = target;
   const { idleSeconds = DEFAULT_IDLE_SECONDS } = target.options;
   const model: Streaming = target.model;
@@ -46,7 +47,7 @@ export function attempt(target: Target, call: CallOptions, { abort, onText }: St
 
   return new Promise((resolve) => {
     const hangUp = new Abort();
-    const fold = new ReplyFold(onText, traits.signatures?.[0]);
+    const fold = new ReplyFold(onText, traits.signatures?.[0], onDraft);
     const raw = new RawChunks();
     let reader: ReadableStreamDefaultReader<unknown> | undefined;
     const onSilence = (): void =>

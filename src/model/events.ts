@@ -35,6 +35,11 @@ export interface ModelEvents {
     /** How much an outside agent has said so far, counted before any secret was taken out. */
     chars?: number;
   };
+  /**
+   * Streamed reasoning or, with `call`, the JSON arguments of the reply's call at that place. Only a chat logs these.
+   * They are discarded as text is.
+   */
+  'model.draft': { key: string; attempt: number; text: string; call?: number; tool?: string };
   'model.completed': ModelCompletion;
   /** One attempt failed. `final` ends the call; otherwise `next` says what follows. */
   'model.failed': Partial<AttemptFields> & {
@@ -55,6 +60,7 @@ export interface ModelEvents {
 const modelEvent = eventTypesOf<ModelEvents>();
 export const ModelStarted = modelEvent('model.started');
 export const ModelDelta = modelEvent('model.delta');
+export const ModelDraft = modelEvent('model.draft');
 export const ModelCompleted = modelEvent('model.completed');
 export const ModelFailed = modelEvent('model.failed');
 

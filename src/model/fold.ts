@@ -3,7 +3,7 @@ import { toJson } from '../kernel/json.js';
 import { claimId } from './prompt/call-ids.js';
 import { OWN } from './prompt/parts.js';
 import { cutArguments, parseArguments } from './reading/arguments.js';
-import type { CallPart, ProviderPart, Reply, ReplyPart } from './types.js';
+import type { CallPart, ProviderPart, Reply, ReplyPart, StreamOptions } from './types.js';
 
 type Prose = Extract<ReplyPart, { type: 'text' | 'reasoning' }>;
 export type Finish = Extract<LanguageModelV3StreamPart, { type: 'finish' }>;
@@ -18,13 +18,15 @@ export class ReplyFold {
   /** Calls that were announced, and whose arguments have not arrived in full. */
   readonly #announced: CallPart[] = [];
   readonly #onText: (text: string) => void;
+  readonly #onDraft: StreamOptions['onDraft'];
   readonly #ranBy: string | undefined;
   #warnings: readonly SharedV3Warning[] = [];
   #argumentBytes = 0;
   #finish: Finish | undefined;
 
   /** `ranBy` marks the uses of the provider's own tools, so that they are sent back to that provider only. */
-  constructor(onText: (text: string) => void, ranBy: string | undefined) {
+  constructor(onText: (text: string) => void, ranBy: string | undefined, onDraft?: StreamOptions['onDraft']) {
+    this.#onDraft = onDraft;
     this.#onText = onText;
     this.#ranBy = ranBy;
   }
@@ -58,6 +60,7 @@ export class ReplyFold {
         break;
       case 'tool-input-delta':
         this.#argumentBytes += Buffer.byteLength(part.delta);
+        if (this.#onDraft) this.#draftArguments(part.id, part.delta);
         break;
       case 'tool-call': {
         const index = this.#announced.findIndex(({ id }) => id === part.toolCallId);
@@ -128,6 +131,13 @@ export class ReplyFold {
     if (!part.delta) return;
     block.text += part.delta;
     if (block.type === 'text') this.#onText(part.delta);
+    else this.#onDraft?.(part.delta, {});
+  }
+
+  #draftArguments(id: string, text: string): void {
+    const call = this.#announced.find((each) => each.id === id);
+    if (!call) return;
+    this.#onDraft?.(text, { call: this.#content.filter(({ type }) => type === 'call').indexOf(call), tool: call.tool });
   }
 
   #addUse(use: ProviderPart, { providerMetadata }: { providerMetadata?: SharedV3ProviderMetadata }): void {

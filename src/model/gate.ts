@@ -95,9 +95,11 @@ class ModelAttempt {
       deltas.flush();
       abort.abort(reason);
     });
+    // Only a chat shows drafts, and a hook that redacts a reply must see all of it before any is stored.
+    const drafts = turn.session.settings.own.chat && !silent && !this.#hooks.some(({ afterModel }) => afterModel);
     const result = await this.#model.stream(
       request,
-      { abort, onText: (text) => silent || deltas.add(text) },
+      { abort, onText: (text) => silent || deltas.add(text), onDraft: drafts ? deltas.add.bind(deltas) : undefined },
       { providerTools, final: labels?.purpose !== undefined },
     );
     stopTimer?.();

@@ -172,10 +172,15 @@ export interface ModelFailure {
   thrown?: Json;
 }
 
+/** The call whose arguments a streamed piece belongs to, by its place among the reply's calls. With none, it is reasoning. */
+export type DraftOf = { call?: number; tool?: string };
+
 export interface StreamOptions {
   abort: Abort;
   /** Receives the text that a person should see, as it arrives. */
   onText(text: string): void;
+  /** Receives reasoning and calls' arguments, as they arrive. */
+  onDraft?(text: string, of: DraftOf): void;
 }
 
 /** What a call asks of the provider, besides the request that hooks see. */

@@ -23,6 +23,7 @@ import { type InputLimits, leaseMsOf, limitsOf, outageMsOf, type RuntimeOptions 
 import type { Parts } from './parts.js';
 import { Presence } from './presence.js';
 import type { Registry } from './registry.js';
+import { Roster } from './roster.js';
 import { Secrets } from './secrets.js';
 import { createServices } from './services.js';
 import { offAs } from './unclaimable.js';
@@ -39,6 +40,7 @@ export class Core implements Parts {
   readonly budgets: Budgets;
   readonly memories: Memories;
   readonly registry: Registry;
+  readonly roster: Roster;
   readonly secrets: Secrets;
   readonly redactions: readonly Redaction[];
   readonly services: Services;
@@ -76,6 +78,7 @@ export class Core implements Parts {
     const embedding = options.embedding ?? (process.env.PERDURE_EMBEDDING || undefined);
     this.memories = new Memories(store.database, embedding, (error) => this.report(error));
     this.registry = registry;
+    this.roster = new Roster(this);
     this.secrets = new Secrets([options, ...registry.all.values()].flatMap(({ secrets = [] }) => secrets));
     this.#extensions = extend(this);
     for (const name of registry.all.keys()) for (const each of registry.namesOf(name)) this.secrets.spare(each);
@@ -92,6 +95,8 @@ export class Core implements Parts {
     await this.controls.refresh();
     await this.#extensions.start();
     await this.#presence?.start();
+    // A command that runs one file for a moment does not speak for the fleet.
+    if (!this.#demanded) await this.roster.publish();
     this.#followControls();
     this.worker.start();
   }

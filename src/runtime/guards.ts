@@ -22,12 +22,12 @@ export function runtimeGuards(
 
 /** What to redact for a session: by this process's own options, and by those of the process that started it. */
 export function redactionsFor(
-  { registry, redactions }: Pick<Parts, 'registry' | 'redactions'>,
+  { roster, redactions }: Pick<Parts, 'roster' | 'redactions'>,
   { harness, settings }: Pick<NewSession, 'harness'> & Partial<NewSession>,
 ): Redaction[] {
   const rules = [
     ...redactions,
-    ...(registry.find(harness)?.redactions ?? []),
+    ...(roster.find(harness)?.redactions ?? []),
     ...storedRedactions(settings?.inherited.redactions),
   ];
   return [...new Map(rules.map((rule) => [canonical(rule), rule])).values()];

@@ -4,6 +4,7 @@ import type { Turn } from '../kernel/turn.js';
 import { reportingTaint } from '../tool/taint.js';
 import type { Parts } from './parts.js';
 import { prepareServed } from './serving.js';
+import { findUserBudget } from './user-budget.js';
 
 /** The harness for each name that a session may have been started under. */
 export function harnessesOf(parts: Parts, services: Services): Map<string, Harness> {
@@ -18,6 +19,8 @@ export function harnessesOf(parts: Parts, services: Services): Map<string, Harne
         if (names.length > 1) await services.agentFor(turn, name);
         const preparing = prepareServed(parts, turn);
         if (preparing) await preparing;
+        const finding = findUserBudget(parts, turn);
+        if (finding) await finding;
         return await harness.run(turn);
       } catch (error) {
         return turn.parts.waitOut(error);

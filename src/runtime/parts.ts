@@ -7,6 +7,7 @@ import type { SqlStore } from '../store/sql-store.js';
 import type { Redaction } from '../tool/redact.js';
 import type { InputLimits, RuntimeOptions } from './options.js';
 import type { Registry } from './registry.js';
+import type { Roster } from './roster.js';
 import type { Secrets } from './secrets.js';
 
 /** What a runtime is made of, before any of it runs. */
@@ -20,6 +21,7 @@ export interface Parts {
   readonly budgets: Budgets;
   readonly memories: Memories;
   readonly registry: Registry;
+  readonly roster: Roster;
   readonly secrets: Secrets;
   /** Redactions from the guardrails given to `createRuntime`. */
   readonly redactions: readonly Redaction[];

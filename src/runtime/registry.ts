@@ -14,6 +14,11 @@ export class Registry {
     for (const [name, { aliases = [] }] of this.all) for (const alias of aliases) this.#addAlias(alias, name);
   }
 
+  /** What can be started by name. The parts of other definitions are left out. */
+  get startable(): Definition[] {
+    return [...this.all].flatMap(([name, each]) => (isUsersName(name) ? each : []));
+  }
+
   /** By its name or an alias. */
   find(name: string): Definition | undefined {
     return this.all.get(this.#names.get(name) ?? name);
@@ -30,12 +35,7 @@ export class Registry {
   get(name: string): Definition {
     const definition = this.find(name);
     if (definition) return definition;
-    const names = [...this.all.keys()].filter(isUsersName);
-    const known = names.length > 0 ? ` There is: ${names.join(', ')}.` : ' None is registered.';
-    throw new PerdureError(
-      'not_found',
-      `There is no agent or workflow named "${name}".${didYouMean(String(name), names) || known}`,
-    );
+    throw noSuchAgent(name, [...this.all.keys()].filter(isUsersName));
   }
 
   nameOf(given: Definition | string): string {
@@ -75,6 +75,14 @@ export class Registry {
     this.#names.set(definition, name);
     for (const member of definition.members ?? []) this.#add(member, [name, ...ancestors]);
   }
+}
+
+export function noSuchAgent(name: string, names: readonly string[]): PerdureError {
+  const known = names.length > 0 ? ` There is: ${names.join(', ')}.` : ' None is registered.';
+  return new PerdureError(
+    'not_found',
+    `There is no agent or workflow named "${name}".${didYouMean(String(name), names) || known}`,
+  );
 }
 
 /** Users' names hold no dot. Those with one belong to the runtime, or to a part of another definition. */

@@ -17,6 +17,7 @@ import { runtimeGuards } from './guards.js';
 import { outageMsOf } from './options.js';
 import type { Parts } from './parts.js';
 import { offAs, unknownAgent } from './unclaimable.js';
+import { userBudgetOf } from './user-budget.js';
 
 /** The budget that every session of a tenant draws on, once it has been set. */
 export const TENANT_BUDGET = '@tenant';
@@ -42,9 +43,10 @@ export function createServices(parts: Parts, { memory, rememberOnce, recorded }:
     outages: new Outages(outageMsOf(options)),
     slots: new StoredRateSlots(store.database),
     holdBack: (text) => secrets.unfinished(text),
-    budgetsOf({ tenant, settings }) {
+    budgetsOf(session) {
+      const { tenant, settings } = session;
       const named = Array.isArray(settings.inherited.budgets) ? settings.inherited.budgets.map(String) : [];
-      return controls.get(tenant, 'capped') ? [...named, TENANT_BUDGET] : named;
+      return [...named, ...userBudgetOf(session), ...(controls.get(tenant, 'capped') ? [TENANT_BUDGET] : [])];
     },
     capOf: (tenant, name, unit) => budgets.get(tenant, name).then((budget) => (budget ? budget[unit] : 0)),
   };

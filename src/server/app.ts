@@ -3,15 +3,18 @@ import { type Context, Hono, type Next } from 'hono';
 import { cors } from 'hono/cors';
 import type { Logger } from 'pino';
 import type { Runtime } from '../api/runtime.js';
+import { Tenant } from '../api/tenant.js';
+import { findSession } from '../features/sessions/find.js';
+import { checkUserMay } from '../features/users/shown.js';
 import { PerdureError } from '../kernel/errors.js';
 import { checkKeys, checkPositive, misconfigured } from '../kernel/options.js';
-import { Access, type Caller, requireRole } from './access.js';
+import { Access, type Caller, endUserOf, requireRole } from './access.js';
 import { createLogger } from './log.js';
 import { Metrics } from './metrics.js';
 import type { AppOptions } from './options.js';
 import { HttpError, problem, statusOf } from './problem.js';
 import { Quotas } from './quotas.js';
-import type { Route, Server } from './route.js';
+import { type Route, SESSION, type Server } from './route.js';
 import { ROUTES } from './routes/index.js';
 import { Streams } from './streams.js';
 
@@ -36,6 +39,7 @@ const OPTIONS: readonly (keyof AppOptions)[] = [
   'tenant',
   'requestsPerSecond',
   'maxStreams',
+  'users',
   'heartbeatSeconds',
   'mcpAnswers',
   'log',
@@ -68,9 +72,18 @@ export function assemble(
     if (route.role === 'public') return route.run(call);
     const caller = await access.identify(call.request);
     context.set('caller', caller);
-    const tenant = runtime.tenant(caller.tenant);
-    await quotas.admit(tenant.name);
-    requireRole(caller, route.role);
+    const user = endUserOf(core, caller);
+    const tenant = new Tenant(core, caller.tenant, user);
+    await quotas.admit(tenant.name, user?.name);
+    await core.roster.refresh();
+    if (!user) requireRole(caller, route.role);
+    else if (route.users !== true) {
+      // Another's session is not found, whatever is asked of it.
+      const own = route.path.startsWith(SESSION)
+        ? await findSession(tenant.scope, { id: call.param('id') })
+        : undefined;
+      checkUserMay(core, route.users, own);
+    }
     return route.run({ ...call, caller, tenant });
   }
 
@@ -125,6 +138,10 @@ function checkOptions(options: AppOptions): void {
   const { basePath, cors = [], requestsPerSecond, maxStreams, heartbeatSeconds } = options;
   checkKeys(subject, options, OPTIONS);
   checkPositive(subject, { requestsPerSecond, maxStreams, heartbeatSeconds });
+  const { users = {} } = options;
+  checkKeys(`${subject}, in "users"`, users, ['requestsPerMinute', 'maxStreams']);
+  const rate = typeof users.requestsPerMinute === 'function' ? undefined : users.requestsPerMinute;
+  checkPositive(subject, { 'users.requestsPerMinute': rate, 'users.maxStreams': users.maxStreams });
   if (basePath && !/^(\/[\w.~-]*)+$/.test(basePath))
     throw misconfigured(subject, `the base path "${basePath}" must look like /agents.`);
   const bad = cors.find((origin) => !URL.canParse(origin) || new URL(origin).origin !== origin);

@@ -3,7 +3,7 @@ import { PerdureError } from '../kernel/errors.js';
 import { isRecord } from '../kernel/json.js';
 import { checkKeys, misconfigured } from '../kernel/options.js';
 import { proxiedFetch } from '../net/proxy.js';
-import { ROLES } from '../store/keys.js';
+import { ALL_ROLES, ROLES } from '../store/keys.js';
 import { isLoopback } from './local.js';
 import type { Identity, JwtOptions } from './options.js';
 import { HttpError } from './problem.js';
@@ -15,7 +15,8 @@ const CLOCK_SKEW_SECONDS = 5;
 const ISSUER_FAULTS = ['ERR_JOSE_GENERIC', 'ERR_JWKS_TIMEOUT', 'ERR_JWKS_INVALID'];
 
 export function tokenVerifier(options: JwtOptions): TokenVerifier {
-  checkKeys('"jwt"', options, ['jwksUrl', 'issuer', 'audience', 'tenantClaim', 'roleClaim']);
+  checkKeys('"jwt"', options, ['jwksUrl', 'issuer', 'audience', 'tenantClaim', 'roleClaim', 'users']);
+  const known = options.users === true ? ALL_ROLES : ROLES;
   const { jwksUrl, issuer, audience, tenantClaim = 'tenant', roleClaim = 'role' } = options;
   // Without both, a token that the issuer made for any other service would be accepted here.
   if (!issuer || !audience) throw misconfigured('JWT sign-in', 'it needs a JWKS URL, an issuer and an audience.');
@@ -29,11 +30,14 @@ export function tokenVerifier(options: JwtOptions): TokenVerifier {
     const { payload } = await jwtVerify(token, keys, rules).catch(refuse);
     const tenant = claimAt(payload, tenantClaim);
     const roles = [claimAt(payload, roleClaim)].flat();
-    const role = ROLES.findLast((each) => roles.includes(each));
+    const role = known.findLast((each) => roles.includes(each));
     if (typeof tenant !== 'string' || typeof payload.sub !== 'string')
       throw new PerdureError('unauthorized', `The token needs text in its "sub" and "${tenantClaim}" claims.`);
     if (!role)
-      throw new PerdureError('forbidden', `The token's "${roleClaim}" claim holds none of ${ROLES.join(', ')}.`);
+      throw new PerdureError(
+        'forbidden',
+        `The token's "${roleClaim}" claim holds none of ${known.join(', ')}.${roles.includes('user') ? ' This server has not turned on the role user for JWTs.' : ''}`,
+      );
     return { tenant, role, name: payload.sub, expiresAt: ((payload.exp ?? 0) + CLOCK_SKEW_SECONDS) * 1000 };
   };
 }

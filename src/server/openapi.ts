@@ -37,6 +37,7 @@ function operation(route: Route): object {
     operationId: [method.toLowerCase(), ...words.filter((word) => word !== 'v1')].join('_'),
     summary,
     security: role === 'public' ? [] : [{ bearer: [role] }],
+    'x-role-user': route.users,
     parameters: parameters(route),
     requestBody: body && { required: !body.safeParse({}).success, content: asJson(body) },
     responses: {

@@ -1,11 +1,15 @@
+import type { StartOptions } from '../features/sessions/api.js';
 import type { Role } from '../store/keys.js';
 
 /** Who is asking. */
 export interface Identity {
   tenant: string;
   role: Role;
-  /** What the log records as `by`. */
+  /** What the log records as `by`. With the role `user`, it is the `user` whose sessions the caller reaches. */
   name: string;
+  /** With the role `user`: what each session that it starts is given. */
+  bind?: StartOptions['bind'];
+  metadata?: StartOptions['metadata'];
 }
 
 export interface JwtOptions {
@@ -17,6 +21,16 @@ export interface JwtOptions {
   tenantClaim?: string;
   /** Holds a role, or a list of which the highest counts. Default `role`. */
   roleClaim?: string;
+  /** Accepts the role `user`, as the token's `sub`. Off by default, since many issuers give that role to everyone. */
+  users?: boolean;
+}
+
+/** For each caller with the role `user`, on each server. */
+export interface UserLimits {
+  /** It may use a minute's worth at once. A function gives each user a rate of its own. By default there is no limit. */
+  requestsPerMinute?: number | ((caller: { tenant: string; user: string }) => number | undefined);
+  /** Open streams and long polls. Default 20. */
+  maxStreams?: number;
 }
 
 export type LogLevel = 'debug' | 'info' | 'warn' | 'error' | 'silent';
@@ -43,6 +57,7 @@ export interface AppOptions {
   requestsPerSecond?: number;
   /** Open streams and long polls, for each tenant that has no limit of its own. Default 10,000. */
   maxStreams?: number;
+  users?: UserLimits;
   /** How often an idle stream is sent a comment. Default 15. */
   heartbeatSeconds?: number;
   /** Lets MCP clients answer requests, approvals included. Off by default, since the client is usually a model. */

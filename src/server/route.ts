@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import type { Tenant } from '../api/tenant.js';
 import { SessionLog } from '../features/sessions/log.js';
+import type { UsersRule } from '../features/users/shown.js';
 import type { Core } from '../runtime/core.js';
-import type { Role } from '../store/keys.js';
+import type { StaffRole } from '../store/keys.js';
 import type { Access, Caller } from './access.js';
 import { readJson } from './body.js';
 import type { Metrics } from './metrics.js';
@@ -46,6 +47,8 @@ interface Description {
   /** Parameters are written `:name`. */
   path: string;
   summary: string;
+  /** Without this, the role `user` is refused. With it, the handler must keep to `tenant`, which is then that user's part. */
+  users?: UsersRule;
   query?: z.ZodType;
   /** Without one the body is left unread, for the handler to read from `request`. */
   body?: z.ZodType;
@@ -59,13 +62,13 @@ interface Description {
 /** One entry of the route table, from which routing, access checks and the OpenAPI document all come. */
 export type Route = Description &
   (
-    | { role: Role; run(call: GuardedCall): Promise<Response> }
+    | { role: StaffRole; run(call: GuardedCall): Promise<Response> }
     | { role: 'public'; run(call: PublicCall): Response | Promise<Response> }
   );
 
 interface RouteOptions<Query, Body, Result> extends Description {
   /** The least role that may call it. */
-  role: Role;
+  role: StaffRole;
   query?: z.ZodType<Query>;
   body?: z.ZodType<Body>;
   response?: z.ZodType<Result>;

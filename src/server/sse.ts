@@ -4,6 +4,15 @@ export interface Frame {
   id?: number | string;
   /** Sent as JSON, which is always one line. */
   data: unknown;
+  /** `data` is text of one line, which is sent as it is. */
+  raw?: boolean;
+}
+
+interface StreamOptions {
+  /** Begins by telling a browser when to reconnect. Default true. */
+  retry?: boolean;
+  /** The last frame if the stream ends before its source does, for a reader that would take any end for a whole reply. */
+  ifCut?: Frame;
 }
 
 const encoder = new TextEncoder();
@@ -15,7 +24,7 @@ const encoder = new TextEncoder();
 export async function eventStream(
   { server, caller, request }: GuardedCall,
   source: (signal: AbortSignal) => AsyncIterable<Frame>,
-  { retry = true } = {},
+  { retry = true, ifCut }: StreamOptions = {},
 ): Promise<Response> {
   const { heartbeatMs } = server.streams;
   const headers = {
@@ -30,6 +39,7 @@ export async function eventStream(
   const { signal, release } = await server.streams.hold(caller, request);
   const frames = source(signal)[Symbol.asyncIterator]();
   let cancelled = false;
+  let whole = false;
   const body = new ReadableStream<Uint8Array>(
     {
       start(controller) {
@@ -39,6 +49,7 @@ export async function eventStream(
         const heartbeat = setInterval(beat, heartbeatMs).unref();
         const end = (): void => {
           clearInterval(heartbeat);
+          if (!cancelled && !whole && ifCut) controller.enqueue(encoder.encode(frameText(ifCut)));
           if (!cancelled) controller.close();
           frames.return?.().catch(() => {});
         };
@@ -48,6 +59,7 @@ export async function eventStream(
       },
       async pull(controller) {
         const next = await frames.next().catch(() => undefined);
+        whole = next?.done === true;
         if (!next || next.done) release();
         else if (!signal.aborted) controller.enqueue(encoder.encode(frameText(next.value)));
       },
@@ -62,6 +74,6 @@ export async function eventStream(
 }
 
 // There is no `event:` line, so that a browser's `onmessage` hears every type.
-function frameText({ id, data }: Frame): string {
-  return `${id === undefined ? '' : `id: ${id}\n`}data: ${JSON.stringify(data)}\n\n`;
+function frameText({ id, data, raw }: Frame): string {
+  return `${id === undefined ? '' : `id: ${id}\n`}data: ${raw ? data : JSON.stringify(data)}\n\n`;
 }

@@ -1,6 +1,7 @@
+import { pairKey } from '../store/database.js';
 import type { Access, Caller } from './access.js';
 import { HttpError } from './problem.js';
-import type { Quotas } from './quotas.js';
+import { type Quotas, tooMany } from './quotas.js';
 
 /** The longest that a stream outlives its key. */
 const RECHECK_MS = 100;
@@ -12,7 +13,7 @@ export interface Hold {
   release(): void;
 }
 
-/** The responses that stay open. It limits them for each tenant, and ends those whose callers may no longer read. */
+/** The responses that stay open. It limits them for each tenant and user, and ends those whose callers may no longer read. */
 export class Streams {
   readonly heartbeatMs: number;
   readonly #access: Access;
@@ -37,23 +38,25 @@ export class Streams {
   }
 
   async hold(caller: Caller, request: Request): Promise<Hold> {
-    const { tenant } = caller;
+    const { tenant, role, name = '' } = caller;
     const most = await this.#quotas.maxStreams(tenant);
     if (this.#draining) throw new HttpError(503, 'closed', 'This server is stopping. Connect again.');
-    if ((this.#counts.get(tenant) ?? 0) >= most) {
-      const message = `The tenant "${tenant}" has reached its limit of ${most} open streams. Close one first.`;
-      throw new HttpError(429, 'rate_limited', message, { 'retry-after': '1' });
-    }
+    const shares = [{ key: tenant, most, subject: `tenant "${tenant}"` }];
+    if (role === 'user')
+      shares.push({ key: pairKey(tenant, name), most: this.#quotas.maxStreamsOfUser, subject: `user "${name}"` });
+    const full = shares.find((share) => (this.#counts.get(share.key) ?? 0) >= share.most);
+    if (full)
+      throw tooMany(`The ${full.subject} has reached its limit of ${full.most} open streams. Close one first.`, 1);
     const controller = new AbortController();
     const release = (): void => {
       if (!this.#holds.delete(hold)) return;
-      this.#count(tenant, -1);
+      for (const { key } of shares) this.#count(key, -1);
       request.signal.removeEventListener('abort', release);
       controller.abort();
     };
     const hold = { signal: controller.signal, release };
     this.#holds.set(hold, caller);
-    this.#count(tenant, 1);
+    for (const { key } of shares) this.#count(key, 1);
     request.signal.addEventListener('abort', release);
     if (request.signal.aborted) release();
     this.#scheduleRecheck();
@@ -66,8 +69,10 @@ export class Streams {
     for (const hold of this.#holds.keys()) hold.release();
   }
 
-  #count(tenant: string, change: number): void {
-    this.#counts.set(tenant, (this.#counts.get(tenant) ?? 0) + change);
+  #count(key: string, change: number): void {
+    const count = (this.#counts.get(key) ?? 0) + change;
+    if (count > 0) this.#counts.set(key, count);
+    else this.#counts.delete(key);
   }
 
   #scheduleRecheck(): void {

@@ -35,7 +35,7 @@ export class Budgets {
     tenant: string,
     name: string,
     { usd, tokens, per }: Caps,
-    alongside?: (sql: Sql, now: number) => Promise<void>,
+    alongside?: (sql: Sql, now: number, budget: Budget) => Promise<void>,
   ): Promise<Budget> {
     const key = pairKey(tenant, name);
     const { lock } = this.#database.dialect;
@@ -60,7 +60,7 @@ export class Budgets {
       if (tokens !== undefined) budget.cap_tokens = tokens;
       if (per !== undefined) Object.assign(budget, { period: per, resets_at: per && periodEnd(per, now) });
       await sql.update('budgets', 'key', [budget]);
-      await alongside?.(sql, now);
+      await alongside?.(sql, now, toBudget(budget));
       return toBudget(budget);
     });
   }

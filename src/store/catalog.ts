@@ -13,6 +13,8 @@ export interface SessionFilter {
   tenant: string;
   status?: Status;
   agent?: string;
+  /** Only this user's own, without the forks in which their chats go on. */
+  owner?: string;
   /** Created at or after this time. */
   since?: number;
   /** Created before this time. */
@@ -83,9 +85,11 @@ export class Catalog {
   }
 
   /** Sessions that are no one's child, newest first. */
-  sessions({ tenant, status, agent, since, until, search, after, limit }: SessionFilter): Promise<SessionRow[]> {
+  sessions(filter: SessionFilter): Promise<SessionRow[]> {
+    const { tenant, status, agent, owner, since, until, search, after, limit } = filter;
     const conditions: [string, ...(Parameter | undefined)[]][] = [
       ['tenant = ? and depth = 0', tenant],
+      ["end_user = ? and lineage = '[]'", owner],
       ['status = ?', status],
       ['harness = ?', agent],
       ['created_at >= ?', since],
@@ -142,6 +146,13 @@ export class Catalog {
       ...after,
       limit,
     ]);
+  }
+
+  /** The open requests in a user's own sessions, oldest first. */
+  requestsOfOwner(tenant: string, owner: string, limit: number, after: Position = [0, '']): Promise<RequestRow[]> {
+    const own = 'select uid from perdure.sessions where tenant = ? and end_user = ?';
+    const where = `root in (${own}) and open = 1 and (opened_at, key) > (?, ?) order by opened_at, key limit ?`;
+    return this.#requests(where, [tenant, owner, ...after, limit]);
   }
 
   async #sessions(where: string, parameters: readonly Parameter[]): Promise<SessionRow[]> {

@@ -4,8 +4,11 @@ import { Records, type StoredRecord } from './records.js';
 /** Stands for every tenant. */
 export const EVERY_TENANT = '*';
 
-/** `tenant`, `agent:NAME` and `tool:NAME` turn something off. `capped` says that the tenant has a budget of its own. */
-export type ControlKey = 'tenant' | 'capped' | `agent:${string}` | `tool:${string}`;
+/**
+ * `tenant`, `agent:NAME` and `tool:NAME` turn something off. `capped` says that the tenant has a budget of its own,
+ * and `users-capped` that some of its users may have one.
+ */
+export type ControlKey = 'tenant' | 'capped' | 'users-capped' | `agent:${string}` | `tool:${string}`;
 
 export interface Control {
   by?: string;

@@ -4,9 +4,16 @@ import { EVERY_TENANT } from './controls.js';
 import type { Database } from './database.js';
 import { Records } from './records.js';
 
-/** From least to most: each may do all that those before it may. */
+/** The roles that see a whole tenant, from least to most: each may do all that those before it may. */
 export const ROLES = ['viewer', 'operator', 'admin'] as const;
-export type Role = (typeof ROLES)[number];
+export type StaffRole = (typeof ROLES)[number];
+/** The role `user` reaches only its own sessions, and only by the routes that say so. */
+export const ALL_ROLES = ['user', ...ROLES] as const;
+export type Role = (typeof ALL_ROLES)[number];
+
+export function hasRole(role: Role, needed: StaffRole): boolean {
+  return ALL_ROLES.indexOf(role) >= ALL_ROLES.indexOf(needed);
+}
 
 /** All that is kept of an API key. */
 export interface ApiKey {
@@ -21,6 +28,7 @@ export interface ApiKey {
 }
 
 const KIND = 'key';
+export const TOKEN_KIND = 'token';
 const ID_CHARS = 12;
 
 /** A key holds 256 random bits, so a fast hash is as safe as a slow one. */
@@ -71,8 +79,10 @@ export class Keys {
     return new Set(rows.filter(({ value }) => JSON.parse(value).revokedAt === null).map(({ key }) => key));
   }
 
+  /** A token counts, or its holder could leave it out and be an admin. */
   async everMade(): Promise<boolean> {
-    return (await this.#sql.all('select key from perdure.records where kind = ? limit 1', [KIND])).length > 0;
+    const query = 'select key from perdure.records where kind in (?) limit 1';
+    return (await this.#sql.all(query, [[KIND, TOKEN_KIND]])).length > 0;
   }
 
   /** Oldest first. Without `tenant`, every tenant's. */

@@ -2,10 +2,11 @@ import { messageOf, type StoredError } from '../kernel/errors.js';
 import { RequestOpened } from '../kernel/events.js';
 import { SUBKEY } from '../kernel/journal.js';
 import { canonical, type Json, sameJson, toJson } from '../kernel/json.js';
+import type { Question } from '../kernel/request.js';
 import { servedBy } from '../kernel/served.js';
 import type { Turn } from '../kernel/turn.js';
 import type { Call, ToolPolicy } from './call.js';
-import { forkEffectsOf } from './fork-effects.js';
+import { forkEffectsOf, isRedone } from './fork-effects.js';
 import { permission } from './policy.js';
 import { reaching } from './reach.js';
 import { checkAsMeant } from './repair.js';
@@ -19,8 +20,10 @@ export type Admitted = { args: Json; parsed: unknown; edited?: boolean };
 /** An outcome that stands in for the call, which does not run. */
 export type Instead = { instead: { error: StoredError } | { result: unknown; settledBy: string } };
 
-/** `ask` is set if a person must approve, to the reason if there is more to say. That person is an operator, unless `approver` is set. */
-type Weighed = Admitted & { ask?: string; approver?: 'user' };
+/** `ask` is set if a person must approve, to the reason if there is more to say. That person is an operator, unless `marks` say otherwise. */
+type Weighed = Admitted & { ask?: string; marks?: Pick<Question, 'approver' | 'repeat'> };
+
+const MAY_REPEAT = 'The reply that this one replaces had already acted, so this call may repeat something.';
 
 type OnRepair = (repairs: string[]) => void;
 
@@ -41,7 +44,7 @@ export async function admit(
   const opened = turn.entry(key)?.intent;
   let args = opened && RequestOpened.is(opened) ? opened.data.args : undefined;
   let message = `"${tool.name}" needs approval.`;
-  let approver: Weighed['approver'];
+  let marks: Weighed['marks'];
   if (args === undefined) {
     const read = async (): Promise<Admitted | Instead> =>
       runHooks(turn, call, tool, await parseAsMeant(tool, call.args, onRepair));
@@ -50,7 +53,7 @@ export async function admit(
       : await turn.work(async () => await weigh(turn, policy, call, tool, await read()));
     if ('instead' in checked || checked.ask === undefined) return checked;
     args = checked.args;
-    approver = checked.approver;
+    marks = checked.marks;
     message = `${message} ${checked.ask}`.trim();
   } else if (onRepair && !sameJson(args, call.args)) {
     // The repairs that were made before the wait have yet to be logged, so they are worked out again.
@@ -62,7 +65,7 @@ export async function admit(
     tool: tool.name,
     args,
     message,
-    approver,
+    ...marks,
     expiry: expiryOf(tool.approvalExpiry),
   });
   if (answer.decision !== 'approve') {
@@ -174,17 +177,20 @@ async function weigh(
   const identity = call.kind === 'step' ? { input: turn.input } : checked.args;
   const standIn = isSimulated(turn.session) && (await simulate(turn, policy, call, tool, identity));
   if (standIn) return { instead: standIn };
+  const redone = tool.effect !== 'read' && isRedone(turn);
   const recorded =
-    effects === 'recorded' && tool.lane === undefined
+    (effects === 'recorded' || redone) && tool.lane === undefined
       ? await turn.parts.persist(() => policy.recorded(turn.session, tool.name, identity))
       : undefined;
   if (recorded) return { instead: { result: recorded.result, settledBy: 'recording' } };
   if (checked.ask !== undefined) return checked;
   if (effects !== 'live') return { ...checked, ask: '' };
   // Only the tool's own approval can be the user's to give. What a policy, a guardrail or a fork asks is for operators.
-  const asking: Weighed = { ...checked, ask: '', approver: tool.approver === 'user' ? 'user' : undefined };
+  const asking: Weighed = { ...checked, ask: '', marks: tool.approver === 'user' ? { approver: 'user' } : {} };
+  const again: Weighed = { ...checked, ask: MAY_REPEAT, marks: { approver: 'user', repeat: true } };
   try {
-    return (await tool.needsApproval(checked.parsed)) ? asking : checked;
+    if (await tool.needsApproval(checked.parsed)) return asking;
+    return redone ? again : checked;
   } catch {
     return asking; // A rule that cannot decide leaves it to a person.
   }

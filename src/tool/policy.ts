@@ -2,6 +2,7 @@ import type { Fields } from '../kernel/events.js';
 import { isRecord } from '../kernel/json.js';
 import { checkChoice, checkKeys, misconfigured } from '../kernel/options.js';
 import type { Turn } from '../kernel/turn.js';
+import { isRedone, REDONE } from './fork-effects.js';
 import { matchesAny } from './glob.js';
 import { type ArgumentScope, checkScope, outOfScope } from './scope.js';
 import { isTainted, TAINT } from './taint.js';
@@ -50,11 +51,12 @@ export function inheritedLayers({ session }: Turn): Layers {
   return Array.isArray(policies) ? policies.map((layer) => (Array.isArray(layer) ? layer.filter(isRecord) : [])) : [];
 }
 
-/** The inherited settings that keep a child within its parent's policy, and tell it of the parent's taint. */
+/** The inherited settings that keep a child within its parent's policy, and tell it of the parent's taint and redone turn. */
 export function handDown(turn: Turn, own: Layers = [], ownKey?: string): Fields {
   return {
     ...(own.length > 0 && { policies: [...inheritedLayers(turn), ...own] }),
     ...(isTainted(turn, ownKey) && TAINT),
+    ...(isRedone(turn) && REDONE),
   };
 }
 

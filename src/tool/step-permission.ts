@@ -4,7 +4,7 @@ import type { Effect, Outcome } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import { admit, refuse } from './admit.js';
 import type { ToolPolicy } from './call.js';
-import { forkEffectsOf } from './fork-effects.js';
+import { forkEffectsOf, isRedone } from './fork-effects.js';
 import { isSimulated, runsLive } from './simulation.js';
 import type { Tool } from './tool.js';
 
@@ -45,7 +45,7 @@ export function permitStep(turn: Turn, policy: ToolPolicy, step: UngatedStep): P
   if (step.effect === 'read' || turn.entry(step.key)) return undefined;
   if (isSimulated(session)) {
     if (runsLive(session, session.harness)) return undefined;
-  } else {
+  } else if (!isRedone(turn) || step.relays) {
     const { effects } = forkEffectsOf(session);
     if (effects === 'live') return undefined;
     if (effects === 'ask' && step.relays && turn.parts.addressed) return undefined;

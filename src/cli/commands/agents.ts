@@ -30,6 +30,6 @@ async function agentsOf(globals: Globals, path: string | undefined): Promise<Age
   // Before the others, since a script's own imports cannot be loaded while the same modules are being imported here.
   const file = await loadAgentFile(path);
   const { Registry } = await import('../../runtime/registry.js');
-  const { agentsIn } = await import('../../features/agents/agents.js');
-  return agentsIn(new Registry(file.agents));
+  const { infoOf } = await import('../../features/agents/agents.js');
+  return new Registry(file.agents).startable.map(infoOf);
 }

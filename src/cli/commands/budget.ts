@@ -18,7 +18,7 @@ export const budget: AddCommand = (program, globals) => {
   command
     .command('set')
     .description('Make a budget or change it, and resume the sessions that wait on it; "none" removes a cap')
-    .argument('<name>', 'or @tenant, for all sessions of the tenant')
+    .argument('<name>', 'or @tenant, for all sessions of the tenant; @user, for each user; @user:NAME, for one')
     .option('--usd <n>', 'the cap in dollars', usdCap)
     .option('--tokens <n>', 'the cap in tokens, input and output together', tokenCap)
     .addOption(new Option('--per <period>', 'start afresh each period, in UTC').choices(['day', 'month', 'none']))

@@ -1,8 +1,8 @@
 import { Option } from 'commander';
 import { PerdureError } from '../../kernel/errors.js';
 import { recorder } from '../../store/actions.js';
-import { type ApiKey, Keys, ROLES, type Role } from '../../store/keys.js';
-import { type AddCommand, byFlag, type Globals } from '../flags.js';
+import { ALL_ROLES, type ApiKey, Keys, type Role } from '../../store/keys.js';
+import { type AddCommand, bindFlag, byFlag, type Globals, metaFlag, wholeNumber } from '../flags.js';
 import { refuseUrl, withRuntime, withTenant } from '../open.js';
 import { note, print, printJson } from '../output.js';
 import { oneLine, table } from '../text.js';
@@ -14,13 +14,20 @@ interface CreateFlags {
   by?: string;
 }
 
+interface TokenFlags {
+  seconds?: number;
+  bind?: Record<string, string>;
+  meta?: Record<string, string>;
+  by?: string;
+}
+
 export const keys: AddCommand = (program, globals) => {
   const command = program.command('keys').description('Make, list and revoke API keys');
   command
     .command('create')
     .description('Make a key for --tenant. From then on, servers on this store need keys')
-    .addOption(new Option('--role <role>', 'what its holder may do').choices(ROLES).makeOptionMandatory())
-    .option('--name <name>', 'who holds it, for the log')
+    .addOption(new Option('--role <role>', 'what its holder may do').choices(ALL_ROLES).makeOptionMandatory())
+    .option('--name <name>', 'who holds it, for the log; with the role user, whose sessions it reaches')
     .option('--from-env <variable>', 'store the key in this variable instead of making one; safe to repeat')
     .addOption(byFlag())
     .action(async (flags: CreateFlags) => {
@@ -28,6 +35,19 @@ export const keys: AddCommand = (program, globals) => {
       if (globals.json) return printJson({ key, ...record });
       if (key) print(key);
       note(`Key ${record.id}: ${record.role} of ${record.tenant}. Only its hash is kept, so it cannot be shown again.`);
+    });
+  command
+    .command('token')
+    .description('Make a short-lived token with the role user, for a page')
+    .argument('<user>')
+    .option('--seconds <n>', 'how long it lasts (default: 900)', wholeNumber)
+    .addOption(bindFlag())
+    .addOption(metaFlag())
+    .addOption(byFlag())
+    .action(async (user: string, { meta: metadata, ...flags }: TokenFlags) => {
+      const made = await withTenant(globals, ({ keys }) => keys.token({ user, metadata, ...flags }), { create: true });
+      if (globals.json) printJson(made);
+      else print(made.token);
     });
   command
     .command('ls')
@@ -67,7 +87,7 @@ function listKeys(globals: Globals): Promise<ApiKey[]> {
 
 async function create(globals: Globals, { role, name, fromEnv, by }: CreateFlags): Promise<ApiKey & { key?: string }> {
   // Checked before the store is made.
-  if (name !== undefined) (await import('../../features/accept.js')).acceptName('key', name);
+  (await import('../../features/accept.js')).acceptKeyName(role, name);
   if (fromEnv === undefined)
     return withTenant(globals, ({ keys }) => keys.create({ role, name, by: byAtStore(globals, by) }), { create: true });
   refuseUrl(globals, 'a server only makes its own keys');

@@ -8,12 +8,14 @@ interface Flags extends ServiceFlags {
   cors?: string[];
   rate?: number;
   maxStreams?: number;
+  userRate?: number;
   mcpAnswers?: boolean;
   jwksUrl?: string;
   jwtIssuer?: string;
   jwtAudience?: string;
   jwtTenantClaim?: string;
   jwtRoleClaim?: string;
+  jwtUsers?: boolean;
 }
 
 export const serve: AddCommand = (program, globals) => {
@@ -25,6 +27,7 @@ export const serve: AddCommand = (program, globals) => {
     .option('--cors <origin>', 'let pages from this origin call the API; may be repeated', repeated)
     .option('--rate <n>', 'requests a second, for each tenant with no limit of its own', wholeNumber)
     .option('--max-streams <n>', 'open streams, likewise (default: 10000)', wholeNumber)
+    .option('--user-rate <n>', 'requests a minute, for each caller with the role user', wholeNumber)
     .option('--mcp-answers', 'let MCP clients answer requests, approvals included')
     .addOption(new Option('--jwks-url <url>', 'accept JWTs signed by these keys').env('PERDURE_JWKS_URL'))
     .addOption(new Option('--jwt-issuer <iss>', 'the issuer that a JWT must have').env('PERDURE_JWT_ISSUER'))
@@ -39,6 +42,7 @@ export const serve: AddCommand = (program, globals) => {
         'PERDURE_JWT_ROLE_CLAIM',
       ),
     )
+    .option('--jwt-users', 'accept the role user in a JWT')
     .action((file: string, flags: Flags) =>
       runService(globals, file, flags, (http, runtime) =>
         http.serve(runtime, { ...optionsOf(flags), tenant: globals.tenant }),
@@ -49,7 +53,7 @@ export const serve: AddCommand = (program, globals) => {
 function optionsOf(flags: Flags): ServeOptions {
   const { port, host, basePath, cors, maxStreams, rate: requestsPerSecond, logLevel: level } = flags;
   const { jwksUrl = '', jwtIssuer: issuer = '', jwtAudience: audience = '' } = flags;
-  const claims = { tenantClaim: flags.jwtTenantClaim, roleClaim: flags.jwtRoleClaim };
+  const claims = { tenantClaim: flags.jwtTenantClaim, roleClaim: flags.jwtRoleClaim, users: flags.jwtUsers };
   // Half of the settings is an error, not a server without sign-in.
   const jwt = jwksUrl || issuer || audience ? { jwksUrl, issuer, audience, ...claims } : undefined;
   return {
@@ -59,6 +63,7 @@ function optionsOf(flags: Flags): ServeOptions {
     cors,
     maxStreams,
     requestsPerSecond,
+    users: { requestsPerMinute: flags.userRate },
     jwt,
     mcpAnswers: flags.mcpAnswers,
     log: { level },

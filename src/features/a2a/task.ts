@@ -2,6 +2,7 @@ import { Artifact, Message, type Part, Role, type Task, TaskState, type TaskStat
 import { ConversationFold } from '../../conversation/fold.js';
 import type { Change } from '../../conversation/items.js';
 import { speaksToUser } from '../../conversation/purpose.js';
+import type { Shown } from '../../definition/for-users.js';
 import { type Ending, type Event, MessageDropped, type Request, TurnStarted } from '../../kernel/events.js';
 import { isRecord, type Json } from '../../kernel/json.js';
 import { CANCELLED } from '../../kernel/lifecycle.js';
@@ -10,6 +11,7 @@ import type { SessionRow } from '../../kernel/store.js';
 import { toParts } from '../../net/a2a-parts.js';
 import type { Core } from '../../runtime/core.js';
 import { SessionLog } from '../sessions/log.js';
+import { FAILED, requestForUser } from '../users/shown.js';
 import { A2ARecords, mailIdOf, type TaskRecord } from './records.js';
 
 const END_STATES = {
@@ -40,8 +42,11 @@ export class TaskView {
   readonly #core: Core;
   readonly #said: { role: Role; parts: Part[]; messageId: string; answers?: string }[] = [];
   readonly #fold = new ConversationFold();
+  readonly #shown: Shown | undefined;
 
-  constructor(core: Core, row: SessionRow, record: TaskRecord) {
+  /** `shown` is given for a caller with the role `user`. */
+  constructor(core: Core, row: SessionRow, record: TaskRecord, shown?: Shown) {
+    this.#shown = shown;
     this.#core = core;
     this.row = row;
     this.record = record;
@@ -132,7 +137,7 @@ export class TaskView {
     if (!change || ('request' in change && change.request?.kind === 'code_changed')) return;
     const { key } = this.record;
     if (change.kind === 'request_opened') {
-      const { request } = change;
+      const request = this.#shown ? requestForUser(change.request, this.row.id, this.#shown) : change.request;
       this.requests.set(request.id, request);
       this.#said.push({ role: Role.ROLE_AGENT, parts: askingParts([request]), messageId: `${key}-${request.id}` });
     } else if (change.kind === 'request_answered') {
@@ -145,7 +150,8 @@ export class TaskView {
       const { reply } = change;
       this.draft = { attempt: `${reply.key}#${reply.attempt}`, text: reply.text };
     } else if (change.kind === 'turn_ended') {
-      this.ending = change.ending;
+      const hides = this.#shown && !this.#shown.traces && change.ending.error;
+      this.ending = hides ? { ...change.ending, error: FAILED } : change.ending;
       this.requests.clear();
     }
   }

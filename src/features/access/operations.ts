@@ -1,16 +1,17 @@
 import { z } from 'zod';
 import { PerdureError } from '../../kernel/errors.js';
-import { Keys, mintKey, ROLES } from '../../store/keys.js';
+import { ALL_ROLES, Keys, mintKey } from '../../store/keys.js';
 import { readTenantLimits } from '../../store/tenant-limits.js';
-import { acceptName } from '../accept.js';
+import { Tokens } from '../../store/tokens.js';
+import { acceptKeyName, acceptMetadata, acceptUser, acceptValue, invalid } from '../accept.js';
 import { operation } from '../operation.js';
-import { By } from '../shapes.js';
+import { Bind, By, Metadata } from '../shapes.js';
 
 const Key = z.object({
   id: z.string(),
   name: z.string(),
   tenant: z.string(),
-  role: z.enum(ROLES),
+  role: z.enum(ALL_ROLES),
   createdAt: z.int(),
   revokedAt: z.int().nullable(),
 });
@@ -30,13 +31,44 @@ export const createKey = operation({
   role: 'admin',
   summary: 'Make a key for the tenant. It is shown this once.',
   audit: 'key.created',
-  input: z.strictObject({ role: z.enum(ROLES), name: z.string().optional(), by: By }),
+  input: z.strictObject({ role: z.enum(ALL_ROLES), name: z.string().optional(), by: By }),
   status: 201,
   output: Key.extend({ key: z.string() }),
   async run({ core, tenant, audit }, { role, name }) {
-    if (name !== undefined) acceptName('key', name);
+    acceptKeyName(role, name);
     const key = mintKey();
     return { key, ...(await new Keys(core.store.database).add(key, { tenant, role, name }, audit)) };
+  },
+});
+
+export const createToken = operation({
+  name: 'keys.token',
+  http: 'POST /v1/tokens',
+  role: 'operator',
+  summary: 'Make a short-lived token with the role `user`, for a back end to give to a page.',
+  repeatable: true,
+  audit: 'token.created',
+  input: z.strictObject({
+    user: z.string(),
+    seconds: z.number().positive().max(86_400).optional().describe('How long it lasts. Default 900.'),
+    bind: Bind.optional().describe('For each session that it starts.'),
+    metadata: Metadata.optional().describe('For each session that it starts.'),
+    by: By,
+  }),
+  status: 201,
+  output: z.object({ token: z.string(), expiresAt: z.int() }),
+  async run({ core, tenant, remote, callerName, audit }, { user, seconds = 900, bind, metadata }) {
+    if (remote && callerName === undefined)
+      throw invalid(
+        'From its first token on, a server needs keys, so this would lock you out. Make one first: perdure keys create --role admin',
+      );
+    if (metadata) acceptMetadata(core, metadata);
+    if (bind) acceptValue(core, bind);
+    return new Tokens(core.store.database).mint(
+      { tenant, user: acceptUser(core, user), bind, metadata },
+      seconds,
+      audit,
+    );
   },
 });
 

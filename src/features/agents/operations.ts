@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { operation } from '../operation.js';
-import { agentsIn } from './agents.js';
+import { agentsFor, infoOf } from './agents.js';
+import type { AgentInfo } from './api.js';
 
 const Agent = z.object({
   name: z.string(),
@@ -20,9 +21,13 @@ export const listAgents = operation({
   name: 'agents',
   http: 'GET /v1/agents',
   role: 'viewer',
+  users: true,
   summary: 'List the agents and workflows that this server can start. The first is the default.',
   output: z.object({ agents: z.array(Agent) }),
-  run: ({ core }) => ({ agents: agentsIn(core.registry) }),
+  async run(context): Promise<{ agents: AgentInfo[] }> {
+    await context.core.roster.refresh();
+    return { agents: agentsFor(context).map(infoOf) };
+  },
 });
 
 export const check = operation({

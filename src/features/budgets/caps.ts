@@ -7,7 +7,8 @@ import { TENANT_BUDGET } from '../../runtime/services.js';
 import type { Budget, Caps } from '../../store/budgets.js';
 import type { Position } from '../../store/catalog.js';
 import { changeControl } from '../../store/controls.js';
-import { acceptChoice, acceptCount, acceptName, invalid, isStorable } from '../accept.js';
+import { EACH_USER, followDefault, isCapped, ownCaps, userOfBudget } from '../../store/user-budgets.js';
+import { acceptChoice, acceptCount, acceptName, acceptUser, invalid, isStorable } from '../accept.js';
 import type { Context, TenantScope } from '../operation.js';
 
 // Sums of billionths of a dollar stay exact up to about nine million dollars.
@@ -18,13 +19,21 @@ export const Per = z.enum(['day', 'month']).nullable();
 /** Makes a budget or changes its caps, and resumes the sessions that were waiting on it. */
 export async function setCaps(context: Context, name: string, given: Caps): Promise<Budget> {
   const { core, tenant, by, audit } = context;
-  if (name !== TENANT_BUDGET) acceptName('budget', name);
+  const user = userOfBudget(name);
+  const ofUsers = name === EACH_USER || user !== undefined;
+  const control = name === TENANT_BUDGET ? 'capped' : ofUsers && 'users-capped';
+  if (user !== undefined) acceptUser(core, user);
+  if (!control) acceptName('budget', name);
   const caps = acceptCaps(given);
-  const budget = await core.budgets.set(tenant, name, caps, async (sql, now) => {
-    if (name === TENANT_BUDGET) await changeControl(sql, tenant, 'capped', { time: Math.floor(now) });
+  // What is left out stays as it is, which for a user is as `@user` has it.
+  if (user !== undefined) await followDefault(core.budgets, core.store.database, tenant, user);
+  const budget = await core.budgets.set(tenant, name, caps, async (sql, now, made) => {
+    if (control) await changeControl(sql, tenant, control, { time: Math.floor(now) });
+    if (user !== undefined)
+      await (isCapped(made) ? ownCaps(sql).put(tenant, user, true) : ownCaps(sql).delete(tenant, user));
     await audit(sql, now, { args: { name, ...caps } });
   });
-  if (name === TENANT_BUDGET) await core.controls.refresh();
+  if (control) await core.controls.refresh();
   await resumeWaiting(context, name, by ?? 'budget');
   return budget;
 }
@@ -43,12 +52,14 @@ async function resumeWaiting(
   name: string,
   by: string,
 ): Promise<void> {
+  const concerns = (budget: unknown): boolean =>
+    budget === name || (name === EACH_USER && userOfBudget(String(budget)) !== undefined);
   const waiting = [];
   let after: Position | undefined;
   do {
     const page = await catalog.requestsOfTenant(tenant, 1000, after);
     waiting.push(
-      ...page.filter(({ request: { kind, args } }) => kind === 'budget' && isRecord(args) && args.budget === name),
+      ...page.filter(({ request: { kind, args } }) => kind === 'budget' && isRecord(args) && concerns(args.budget)),
     );
     after = page.at(-1)?.position;
   } while (after);

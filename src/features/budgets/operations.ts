@@ -58,6 +58,7 @@ export const cost = operation({
   name: 'cost',
   http: 'GET /v1/sessions/:id/cost',
   role: 'viewer',
+  users: 'costs',
   summary: 'Show what a session and its children have spent, by role, model and agent.',
   output: z.object({
     total: Usage,

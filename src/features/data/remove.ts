@@ -6,6 +6,7 @@ import { removeTrees } from '../../store/sessions/removal.js';
 import { rootsOf } from '../../store/sessions/trees.js';
 import { standingId } from '../../team/standing.js';
 import { invalid } from '../accept.js';
+import { latestBranch } from '../chat/branches.js';
 import { isNotifier } from '../notices/notify.js';
 import type { Context } from '../operation.js';
 import type { PruneOptions, Removal } from './api.js';
@@ -52,7 +53,11 @@ export async function pruneSessions({ core, tenant, audit }: Context, options: P
   };
   for await (const root of rootsOf(store.database, tenant, cutoff + 1)) {
     const tree = await catalog.tree(root);
-    if (!isStale(tree)) continue;
+    const first = tree.find(({ uid }) => uid === root);
+    if (!first || !isStale(tree)) continue;
+    // A chat is found by its first session, so that stays for as long as the branch in which it goes on.
+    const latest = await latestBranch(core, first);
+    if (latest !== first && !isStale(await catalog.tree(latest.uid))) continue;
     if (options.dryRun) {
       for (const { id } of tree) removed.push(id);
       continue;

@@ -1,6 +1,6 @@
 import { blueprintOf, type Overrides } from '../../agent/setup.js';
 import { never } from '../../kernel/clock.js';
-import { TurnEnded } from '../../kernel/events.js';
+import { type Fields, TurnEnded } from '../../kernel/events.js';
 import { Folds } from '../../kernel/folds.js';
 import { parseEvent } from '../../kernel/pages.js';
 import type { Mail, Segment, SessionRow } from '../../kernel/store.js';
@@ -23,17 +23,28 @@ export async function forkSession(
   parent: SessionRow,
   options: ForkOptions,
   audit: Recorder,
-  { inherited = {}, before }: Extras = {},
+  extras: Extras = {},
 ): Promise<Creation> {
   if (isNotifier(parent.harness)) throw invalid(`Session "${parent.id}" only sends a notice, so it cannot be forked.`);
-  const at = await forkPoint(parts, parent, options.at);
+  return forkAt(parts, parent, await forkPoint(parts, parent, options.at), options, audit, extras);
+}
+
+/** With an `input`, `at` may be 0, and the fork then shares no event. */
+export async function forkAt(
+  parts: Parts,
+  parent: SessionRow,
+  at: number,
+  options: Omit<ForkOptions, 'at'>,
+  audit: Recorder,
+  { inherited = {}, own, face, before }: Extras & { own?(uid: string): Fields } = {},
+): Promise<Creation> {
   const effects = options.effects ?? 'ask';
   const input =
     options.input === undefined ? undefined : await acceptInput(parts, parent.harness, options.input, parent);
   const overrides = acceptOverrides(parts, options);
   checkOverrides(parts, parent.harness, overrides);
   if (overrides.promptVersion) await checkPromptVersion(parts, parent, overrides.promptVersion);
-  const [last] = await parts.store.read(parent, at - 1, 1);
+  const [last] = at > 0 ? await parts.store.read(parent, at - 1, 1) : [];
 
   const session = newRoot(parts, parent.tenant, parent.harness, options.id, {
     parent: parent.uid,
@@ -46,12 +57,19 @@ export async function forkSession(
   session.lineage = lineageUpTo([...parent.lineage, { uid: parent.uid, seq: at }], at);
   session.head = last?.hash ?? '';
   session.settings = {
-    inherited: { ...parent.settings.inherited, ...inherited, fork },
-    own: { ...parent.settings.own, ...session.settings.own, ...overrides },
+    inherited: { ...parent.settings.inherited, ...inherited, fork, redone: undefined },
+    own: {
+      ...parent.settings.own,
+      ...session.settings.own,
+      ...overrides,
+      redoneTurn: undefined,
+      ...own?.(session.uid),
+    },
   };
 
   const mail: Mail[] = [{ id: 'fork', body: { kind: 'fork', sessionId: parent.id, at } }];
-  if (input !== undefined) mail.push({ id: 'start', body: { kind: 'interrupt', input, by: options.by } });
+  if (input !== undefined)
+    mail.push({ id: face?.mailId ?? 'start', body: { kind: 'interrupt', input, by: options.by } });
   // A fork that ends with a turn has nothing to do, and perhaps no worker to find that out. Its mail can wait for its next turn.
   const workerHere = parts.options.worker !== false && parts.registry.find(parent.harness) !== undefined;
   const ending = last && input === undefined && !workerHere ? parseEvent(last) : undefined;

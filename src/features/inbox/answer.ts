@@ -3,31 +3,38 @@ import type { Answer, Request } from '../../kernel/events.js';
 import { isRecord, toJson } from '../../kernel/json.js';
 import { answerMail, DECISIONS } from '../../kernel/request.js';
 import type { SessionRow } from '../../kernel/store.js';
-import type { Core } from '../../runtime/core.js';
 import { redactionsFor } from '../../runtime/guards.js';
 import type { Parts } from '../../runtime/parts.js';
 import { STAGES, type Stage } from '../../tool/reach.js';
 import { type Redaction, redact, redactText } from '../../tool/redact.js';
 import { acceptText, acceptValue, invalid, isStorable } from '../accept.js';
-import { stateOf } from '../sessions/state.js';
+import { chatIdOf } from '../chat/branches.js';
+import type { TenantScope } from '../operation.js';
+import { stateFor } from '../sessions/state.js';
+import { checkUsersAnswer } from '../users/shown.js';
 
 /** Answers a request of this session or, if it is a root, of any session in its tree. Only the first answer is used. */
-export async function deliverAnswer(core: Core, session: SessionRow, requestId: string, answer: Answer): Promise<void> {
+export async function deliverAnswer(
+  scope: TenantScope,
+  session: SessionRow,
+  requestId: string,
+  answer: Answer,
+): Promise<void> {
+  const { core, user } = scope;
+  const id = user ? chatIdOf(session) : session.id;
   const { catalog, store } = core;
   const found = isStorable(requestId) ? await catalog.request(session.root, requestId) : undefined;
   if (!found || (session.depth > 0 && found.uid !== session.uid)) {
-    const open = (await stateOf(core, session)).requests.map(({ id }) => id);
+    const open = (await stateFor(scope, session)).requests.map((each) => each.id);
     throw new PerdureError(
       'not_found',
-      `Session "${session.id}" has no request "${requestId}". ${open.length > 0 ? `Open now: ${open.join(', ')}.` : 'None is open.'}`,
+      `Session "${id}" has no request "${requestId}". ${open.length > 0 ? `Open now: ${open.join(', ')}.` : 'None is open.'}`,
     );
   }
   const { request, uid, key, turn } = found;
+  if (user) checkUsersAnswer(request, answer);
   const refused = (what: string): PerdureError =>
-    new PerdureError(
-      'conflict',
-      `Request ${request.id} of session "${session.id}" ${what}, so this answer was not used.`,
-    );
+    new PerdureError('conflict', `Request ${request.id} of session "${id}" ${what}, so this answer was not used.`);
   if (!found.open) throw refused('has already been answered or closed');
   const asker = uid === session.uid ? session : ((await catalog.byUid(uid)) ?? session);
   const clean = redactAnswer(redactionsFor(core, asker), request, acceptAnswer(core, request, answer));

@@ -1,8 +1,11 @@
 import { z } from 'zod';
+import { nameToStart } from '../agents/agents.js';
+import { refuseIfLeft } from '../chat/branches.js';
 import { operation } from '../operation.js';
 import { paged } from '../paging.js';
-import { findSession } from '../sessions/find.js';
+import { findChat, findSession } from '../sessions/find.js';
 import { By, Given, MessageId, OpenRequest, PageQuery, Time } from '../shapes.js';
+import { ownRequests } from '../users/lists.js';
 import { deliverAnswer } from './answer.js';
 import { deliverCancel, deliverMessage, deliverSignal } from './deliver.js';
 import { retryTurn } from './retry.js';
@@ -12,6 +15,7 @@ const delivery = { role: 'operator', repeatable: true, status: 202, find: findSe
 export const sendMessage = operation({
   ...delivery,
   name: 'send',
+  users: true,
   http: 'POST /v1/sessions/:id/messages',
   summary: 'Send a message. During a turn, `mode` says whether it queues, steers, interrupts or is refused.',
   input: z.strictObject({
@@ -21,7 +25,12 @@ export const sendMessage = operation({
     at: Time.optional(),
     by: By,
   }),
-  run: ({ core, found, by }, { input, ...options }) => deliverMessage(core, found, input, { ...options, by }),
+  async run(context, { input, ...options }) {
+    const { core, found, user, by } = context;
+    if (user) await nameToStart(context, found.harness);
+    else await refuseIfLeft(core, found);
+    await deliverMessage(core, found, input, { ...options, by });
+  },
 });
 
 export const sendSignal = operation({
@@ -36,6 +45,7 @@ export const sendSignal = operation({
 export const answerRequest = operation({
   ...delivery,
   name: 'answer',
+  users: true,
   http: 'POST /v1/sessions/:id/requests/:request',
   summary: 'Answer a request. Only the first answer is used, and any other gives 409.',
   input: z.strictObject({
@@ -46,12 +56,15 @@ export const answerRequest = operation({
     reason: z.string().optional(),
     by: By,
   }),
-  run: ({ core, found, params, by }, answer) => deliverAnswer(core, found, params.request, { ...answer, by }),
+  run: (context, answer) =>
+    deliverAnswer(context, context.found, context.params.request, { ...answer, by: context.by }),
 });
 
 export const cancelTurn = operation({
   ...delivery,
   name: 'cancel',
+  users: true,
+  find: findChat,
   http: 'POST /v1/sessions/:id/cancel',
   summary: 'End the turn under way, and drop queued messages.',
   input: z.strictObject({ id: MessageId, by: By }),
@@ -69,12 +82,17 @@ export const retry = operation({
 
 export const listRequests = operation({
   name: 'requests',
+  users: true,
   http: 'GET /v1/requests',
   role: 'viewer',
   summary: 'List all that people have yet to answer, oldest first.',
   input: PageQuery,
   output: z.object({ requests: z.array(OpenRequest), next: z.string().nullable() }),
-  async run({ core, tenant }, page) {
+  async run({ core, tenant, user }, page) {
+    if (user) {
+      const { items, next } = await ownRequests(core, tenant, user.name, page);
+      return { requests: items, next };
+    }
     const { items, next } = await paged(
       page,
       (limit, after) => core.catalog.requestsOfTenant(tenant, limit, after),

@@ -3,6 +3,7 @@ import type { StoredError } from '../../kernel/errors.js';
 import type { Answer, Event, Held, Request, Status, StopReason, Usage } from '../../kernel/events.js';
 import type { Json } from '../../kernel/json.js';
 import type { ForkEffects } from '../../tool/fork-effects.js';
+import type { ChatMessage } from '../chat/api.js';
 
 export interface SessionState {
   id: string;
@@ -10,6 +11,8 @@ export interface SessionState {
   /** Present if it was started with one. */
   user?: string;
   metadata?: Readonly<Record<string, string>>;
+  /** For a chat or a user's own session: how its first message begins. */
+  title?: string;
   status: Status;
   /** The sequence number of the last event. */
   seq: number;
@@ -22,7 +25,10 @@ export interface SessionState {
   held?: Held;
   /** When the session next wakes by itself. */
   wakeAt: number | null;
-  /** Of all turns and their children: for a root, those under way too. A fork's includes the history that it inherits. */
+  /**
+   * Of all turns and their children: for a root, those under way too. A fork's includes the history that it inherits.
+   * The role `user` gets zeros, unless the agent shows it costs.
+   */
   usage: Usage;
   createdAt: number;
   updatedAt: number;
@@ -33,7 +39,7 @@ export interface StartOptions {
   id?: string;
   /** A named budget to draw on, or a cap for this session with its children and forks. */
   budget?: string | { usd?: number; tokens?: number };
-  /** Whom the session is for. An agent with `memory` keeps theirs in the scope `user:NAME`. */
+  /** Whom the session serves. If the agent has `forUsers`, it is theirs to read. Their memory is in the scope `user:NAME`. */
   user?: string;
   /** Your own labels, up to 32 and 4 KB in all. Tools get them as `call.metadata`, and children and forks keep them. */
   metadata?: Readonly<Record<string, string>>;
@@ -126,6 +132,8 @@ export interface Session {
   retry(options?: { by?: string }): Promise<void>;
   events(options?: EventsOptions): AsyncIterable<Event>;
   steps(): Promise<Step[]>;
+  /** The conversation as the AI SDK's UI messages. After a chat's edit or regeneration, it is that of the latest branch. */
+  messages(): Promise<ChatMessage[]>;
   /** Names a sequence number, by default the latest, to fork from later. */
   checkpoint(name: string, options?: { at?: number }): Promise<Checkpoint>;
   checkpoints(): Promise<Checkpoint[]>;

@@ -19,6 +19,8 @@ export interface Extras {
   /** The protocol that owns the session. */
   face?: { name: string; mailId: string };
   inherited?: Fields;
+  /** It is its `user`'s own, if its agent serves users. A trial, or a run at the terminal, is not. */
+  forUser?: boolean;
   /** Given the session's `uid` before it is stored, and so before any worker can take it. */
   before?(uid: string): Promise<void>;
 }

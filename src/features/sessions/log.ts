@@ -9,9 +9,10 @@ import { wasRemoved } from '../../store/sessions/removed-ids.js';
 import { forReaders } from '../../tool/withheld.js';
 import { acceptCount, acceptOptions } from '../accept.js';
 import type { TenantScope } from '../operation.js';
+import { checkUserMay } from '../users/shown.js';
 import type { EventsOptions, SessionState } from './api.js';
 import { findSession, noSuchSession } from './find.js';
-import { stateOf } from './state.js';
+import { stateFor } from './state.js';
 
 // A reader holds one page at a time, however far behind it is.
 const PAGE_EVENTS = 200;
@@ -21,15 +22,17 @@ export class SessionLog {
   readonly id: string;
   readonly #core: Core;
   readonly #tenant: string;
+  readonly #scope: TenantScope;
 
-  constructor({ core, tenant }: TenantScope, id: string) {
+  constructor(scope: TenantScope, id: string) {
     this.id = id;
-    this.#core = core;
-    this.#tenant = tenant;
+    this.#scope = scope;
+    this.#core = scope.core;
+    this.#tenant = scope.tenant;
   }
 
   row(): Promise<SessionRow> {
-    return findSession({ core: this.#core, tenant: this.#tenant }, this);
+    return findSession(this.#scope, this);
   }
 
   async settled(options: { signal?: AbortSignal } = {}): Promise<SessionState> {
@@ -43,7 +46,7 @@ export class SessionLog {
       if (row.status === 'running') return undefined;
       // A child that has ended need not wait for the rest of its tree.
       if ((row.depth === 0 || row.status === 'waiting') && !(await catalog.atRest(root))) return undefined;
-      const state = await stateOf(this.#core, await this.row());
+      const state = await stateFor(this.#scope, await this.row());
       // If it moved between the reads, the tree that was at rest is not the one in hand.
       return state.seq === row.seq && state.status === row.status ? state : undefined;
     };
@@ -79,6 +82,7 @@ export class SessionLog {
   async rowToRead(after: number, createdAt: number | undefined): Promise<SessionRow> {
     const { store, catalog } = this.#core;
     const row = await this.row();
+    if (this.#scope.user) checkUserMay(this.#core, 'traces', row);
     if (after === 0 || createdAt === row.createdAt) return row;
     if (createdAt !== undefined) throw this.#reused(after);
     // A bare number gives itself away only if this log has not reached it.
@@ -88,14 +92,19 @@ export class SessionLog {
   }
 
   /** The log of this very row, whichever session has its id by now. */
-  async *eventsOf(session: SessionRow, { after = 0, follow = false, signal }: EventsOptions): AsyncGenerator<Event> {
+  async *eventsOf(session: SessionRow, options: EventsOptions): AsyncGenerator<Event> {
+    for await (const page of this.pagesOf(session, options)) yield* page;
+  }
+
+  /** The same, as many events at a time as have come. */
+  async *pagesOf(session: SessionRow, { after = 0, follow = false, signal }: EventsOptions): AsyncGenerator<Event[]> {
     let seq = after;
     while (!signal?.aborted && (follow || seq < session.seq)) {
       const rows = follow
         ? await this.#nextRows(session, seq, signal)
         : await this.#core.store.read(session, seq, PAGE_EVENTS);
       if (rows.length === 0) return follow ? undefined : await this.#refuseIfReused(session, seq);
-      for (const row of rows) yield forReaders(parseEvent(row));
+      yield rows.map((row) => forReaders(parseEvent(row)));
       seq += rows.length;
     }
   }

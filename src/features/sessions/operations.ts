@@ -16,11 +16,12 @@ import {
   Time,
   Usage,
 } from '../shapes.js';
+import { ownSessions } from '../users/lists.js';
 import { findSession } from './find.js';
 import { SessionLog } from './log.js';
-import { createSession } from './start.js';
+import { startFor } from './start.js';
 import { respondStarted, startedOf } from './started.js';
-import { stateOf } from './state.js';
+import { stateFor, stateOf } from './state.js';
 import { stepsOf } from './steps.js';
 
 // Programs written for 0.1.0 may pass null for a cap that they do not set, but the document need not offer that.
@@ -42,6 +43,7 @@ export const startSession = operation({
   name: 'start',
   http: 'POST /v1/sessions',
   role: 'operator',
+  users: true,
   summary: 'Start a session. The same id and body again gives 200, and another body 409.',
   repeatable: true,
   input: z.strictObject({
@@ -56,7 +58,7 @@ export const startSession = operation({
   }),
   status: 201,
   run: async (context, { agent, input, ...options }) =>
-    startedOf(await createSession(context, agent, input, { ...options, by: context.by })),
+    startedOf(await startFor(context, agent, input, { ...options, by: context.by })),
   respond: respondStarted,
 });
 
@@ -64,6 +66,7 @@ export const listSessions = operation({
   name: 'sessions',
   http: 'GET /v1/sessions',
   role: 'viewer',
+  users: true,
   summary: "List the sessions that are no one's child, newest first.",
   input: PageQuery.extend({
     status: z.enum(STATUSES).optional(),
@@ -73,7 +76,8 @@ export const listSessions = operation({
     search: z.string().optional(),
   }),
   output: z.object({ sessions: z.array(State), next: z.string().nullable() }),
-  async run({ core, tenant }, { status, agent, search, since, until, ...page }) {
+  async run(context, { status, agent, search, since, until, ...page }) {
+    const { core, tenant, user } = context;
     const filter = {
       tenant,
       status,
@@ -82,6 +86,10 @@ export const listSessions = operation({
       since: acceptTime('since', since),
       until: acceptTime('until', until),
     };
+    if (user) {
+      const { items, next } = await ownSessions(context, user.name, filter, page);
+      return { sessions: items, next };
+    }
     const { items, next } = await paged(
       page,
       (limit, after) => core.catalog.sessions({ ...filter, limit, after }),
@@ -95,16 +103,18 @@ export const readState = operation({
   name: 'state',
   http: 'GET /v1/sessions/:id',
   role: 'viewer',
+  users: true,
   summary: "Read a session's state.",
   output: State,
   find: findSession,
-  run: ({ core, found }) => stateOf(core, found),
+  run: (context) => stateFor(context, context.found),
 });
 
 export const listSteps = operation({
   name: 'steps',
   http: 'GET /v1/sessions/:id/steps',
   role: 'viewer',
+  users: 'traces',
   summary: 'List the model replies, each with its calls and their results.',
   output: z.object({ steps: z.array(Step) }),
   find: findSession,

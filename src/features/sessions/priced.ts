@@ -13,7 +13,8 @@ export async function checkPriced(core: Core, session: NewSession, budget: strin
   const { services, registry } = core;
   const cap = await dollarCapOf(core, session.tenant, budget);
   if (cap === undefined) return;
-  const all = new Set<Definition & { blueprint?: Blueprint }>([registry.get(session.harness)]);
+  const own = registry.find(session.harness);
+  const all = new Set<Definition & { blueprint?: Blueprint }>(own ? [own] : []);
   for (const { blueprint, members = [] } of all) {
     for (const member of members) all.add(member);
     for (const choice of blueprint ? [blueprint.options.model, ...(blueprint.options.fallbacks ?? [])] : []) {

@@ -1,24 +1,65 @@
 import type { Definition } from '../../definition/definition.js';
+import { isPerdureError, PerdureError } from '../../kernel/errors.js';
 import type { Fields } from '../../kernel/events.js';
+import type { Json } from '../../kernel/json.js';
 import { redactionsFor } from '../../runtime/guards.js';
 import type { Caps } from '../../store/budgets.js';
-import { acceptInput, acceptMetadata, acceptText, acceptUser } from '../accept.js';
+import { acceptInput, acceptMetadata, acceptText, acceptUser, invalid } from '../accept.js';
+import { nameToStart } from '../agents/agents.js';
 import { acceptCaps, findBudget } from '../budgets/caps.js';
 import type { TenantScope } from '../operation.js';
 import type { StartOptions } from './api.js';
 import { type Creation, createOnce, type Extras, newRoot } from './create.js';
+import { sessionIfAny } from './find.js';
 import { checkPriced } from './priced.js';
+
+// The runtime's own ids hold a colon, and a back end can keep its own from users in the same way.
+const USERS_ID = /^[\w-]+$/;
+const TITLE_CHARS = 80;
+
+type Options = Omit<StartOptions, 'budget'> & { budget?: string | Caps };
+
+/** Starts a session for a caller. A user's is that user's own, and starts with what the back end has chosen. */
+export async function startFor(
+  scope: TenantScope,
+  agent: string,
+  input: unknown,
+  options: Options,
+  face?: Extras['face'],
+): Promise<Creation> {
+  const extras = { face, forUser: true };
+  if (!scope.user) return createSession(scope, agent, input, options, extras);
+  const { name, bind, metadata } = scope.user;
+  const { id, by, ...rest } = options;
+  const [chosen] = Object.entries(rest).find(([, value]) => value !== undefined) ?? [];
+  if (chosen) throw new PerdureError('forbidden', `The role user may not choose a session's "${chosen}".`);
+  const harness = await nameToStart(scope, agent);
+  if (id !== undefined && !(await sessionIfAny(scope, id)) && !USERS_ID.test(id))
+    throw invalid('The id of a session that a user starts may hold only letters, digits, "_" and "-".');
+  return createSession(scope, harness, input, { id, by, user: name, bind, metadata }, extras).catch((error) => {
+    // The reason that an operator gave for a switch is not for users.
+    throw isPerdureError(error, 'forbidden') ? new PerdureError('forbidden', `"${harness}" is turned off.`) : error;
+  });
+}
+
+export function titleOf(input: Json): string | undefined {
+  const parts = Array.isArray(input) ? input.map(Object) : [];
+  const text = [input, ...parts.map((part) => part.text), ...parts.map((part) => part.filename)].find(
+    (each) => typeof each === 'string',
+  );
+  return text && [...text.slice(0, 1000).trim().replace(/\s+/g, ' ')].slice(0, TITLE_CHARS).join('');
+}
 
 /** Stores a new session with its first message, and tells whether an identical request had made it already. */
 export async function createSession(
   scope: TenantScope,
   agent: string | Definition,
   given: unknown,
-  { id, budget, user, by, bind, metadata }: Omit<StartOptions, 'budget'> & { budget?: string | Caps },
-  { face, inherited = {}, before }: Extras = {},
+  { id, budget, user, by, bind, metadata }: Options,
+  { face, inherited = {}, before, forUser }: Extras = {},
 ): Promise<Creation> {
   const { core, tenant } = scope;
-  const harness = core.registry.nameOf(agent);
+  const harness = await nameToStart(scope, agent);
   const input = await acceptInput(core, harness, given);
   const mail = {
     id: face?.mailId ?? 'start',
@@ -35,6 +76,9 @@ export async function createSession(
   };
   if (user !== undefined) session.settings.own.user = acceptUser(core, user);
   if (face) session.settings.own.face = face.name;
+  const owned = forUser && user !== undefined && core.roster.find(harness)?.forUsers !== undefined;
+  if (owned) session.settings.own.owned = session.uid;
+  if (owned || face?.name === 'chat') Object.assign(session.settings.own, { chat: true, title: titleOf(input) });
   await checkPriced(core, session, budget);
   if (typeof budget === 'string') session.settings.inherited.budgets = [(await findBudget(scope, budget)).name];
   else if (budget !== undefined) {

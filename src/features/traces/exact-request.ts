@@ -70,7 +70,8 @@ function intentOf({ id }: SessionRow, events: readonly Event[]): Event {
   const intent = events.findLast(
     (each) => ModelStarted.is(each) && each.data.key === key && each.data.attempt === attempt,
   );
-  const ofModel = last && isOneOf(last, 'model.started', 'model.delta', 'model.completed', 'model.failed');
+  const ofModel =
+    last && isOneOf(last, 'model.started', 'model.delta', 'model.draft', 'model.completed', 'model.failed');
   if (ofModel && (intent || ModelCompleted.is(last))) return intent ?? last;
   throw new PerdureError(
     'not_found',

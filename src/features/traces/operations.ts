@@ -30,6 +30,7 @@ export const trace = operation({
   name: 'trace',
   http: 'GET /v1/sessions/:id/trace',
   role: 'viewer',
+  users: 'traces',
   summary: "Get a session's trace: a tree of its turns, model calls, tools, guardrails, waits and children.",
   input: z.strictObject({ valueChars: z.int().optional() }),
   output: z.object({
@@ -48,6 +49,7 @@ export const modelRequest = operation({
   name: 'modelRequest',
   http: 'GET /v1/sessions/:id/model-request',
   role: 'viewer',
+  users: 'traces',
   summary: 'Rebuild the request of the model call that an event belongs to.',
   input: z.strictObject({ seq: z.int() }),
   output: z.object({

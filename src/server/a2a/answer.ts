@@ -3,6 +3,7 @@ import { UnsupportedOperationError } from '@a2a-js/sdk/errors';
 import type { TaskView } from '../../features/a2a/task.js';
 import { invalid } from '../../features/accept.js';
 import { acceptAnswer } from '../../features/inbox/answer.js';
+import { checkUsersAnswer } from '../../features/users/shown.js';
 import { isPerdureError } from '../../kernel/errors.js';
 import type { Request } from '../../kernel/events.js';
 import { isRecord, type Json } from '../../kernel/json.js';
@@ -23,6 +24,7 @@ export async function answerTask(tasks: Tasks, message: Message): Promise<TaskVi
   const request = bound ? view.requests.get(bound.requestId) : requestFor(view, message);
   if (!request) return view;
   const answer = acceptAnswer(tasks.core, request, { ...answerOf(request, fromParts(message.parts)), by: tasks.by });
+  if (tasks.tenant.scope.user) checkUsersAnswer(request, answer);
   const fresh = !bound && (await answers.add(tenant, key, { requestId: request.id, messageId: message.messageId }));
   // A copy of this message got there first, and its choice of request stands.
   if (!bound && !fresh) return answerTask(tasks, message);

@@ -1,13 +1,13 @@
-import type { Definition } from '../../definition/definition.js';
 import { digest } from '../../kernel/ids.js';
 import { manifest } from '../../kernel/package.js';
 import { REPEATS_ARE_SAFE } from '../../net/a2a-parts.js';
+import type { Startable } from '../../runtime/roster.js';
 import type { PublicCall } from '../route.js';
 
 const { version } = manifest();
 
 /** An agent's card as A2A 1.0 writes it. */
-export async function cardOf(call: PublicCall, agent: Definition): Promise<Record<string, unknown>> {
+export async function cardOf(call: PublicCall, agent: Startable): Promise<Record<string, unknown>> {
   const { name, description = `The ${agent.kind} "${name}".` } = agent;
   const url = endpointOf(call, agent);
   const modes = ['text/plain', 'application/json', '*/*'];
@@ -36,7 +36,7 @@ export async function cardOf(call: PublicCall, agent: Definition): Promise<Recor
  * 0.3 needs fields that 1.0's schema forbids, and clients of both ask without naming their version. So the card at the
  * root is then strictly 1.0, and an agent's own has the fields of both.
  */
-export async function cardResponse(call: PublicCall, agent: Definition): Promise<Response> {
+export async function cardResponse(call: PublicCall, agent: Startable): Promise<Response> {
   const asked = call.request.headers;
   const card = await cardOf(call, agent);
   const legacy = {
@@ -62,7 +62,7 @@ export async function cardResponse(call: PublicCall, agent: Definition): Promise
   return new Response(fresh ? null : body, { status: fresh ? 304 : 200, headers });
 }
 
-function endpointOf({ request, server }: PublicCall, { name }: Definition): string {
+function endpointOf({ request, server }: PublicCall, { name }: Startable): string {
   const { protocol, host } = new URL(request.url);
   const scheme = request.headers.get('x-forwarded-proto') === 'https' ? 'https:' : protocol;
   const base = server.core.options.a2a?.url?.replace(/\/+$/, '') ?? `${scheme}//${host}${server.basePath}`;

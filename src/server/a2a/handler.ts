@@ -14,12 +14,18 @@ import {
   type Task,
   type TaskPushNotificationConfig,
 } from '@a2a-js/sdk';
-import { A2AError, RequestMalformedError, TaskNotFoundError, UnsupportedOperationError } from '@a2a-js/sdk/errors';
+import {
+  A2AError,
+  PushNotificationNotSupportedError,
+  RequestMalformedError,
+  TaskNotFoundError,
+  UnsupportedOperationError,
+} from '@a2a-js/sdk/errors';
 import type { A2ARequestHandler } from '@a2a-js/sdk/server';
-import type { Definition } from '../../definition/definition.js';
 import type { TaskView } from '../../features/a2a/task.js';
 import { acceptCount } from '../../features/accept.js';
 import { isPerdureError } from '../../kernel/errors.js';
+import type { Startable } from '../../runtime/roster.js';
 import { detailOf, HttpError, statusOf } from '../problem.js';
 import type { GuardedCall } from '../route.js';
 import { answerTask } from './answer.js';
@@ -38,18 +44,23 @@ export class LogHandler implements A2ARequestHandler {
   /** Ends a stream. */
   signal: AbortSignal;
   readonly #call: GuardedCall;
-  readonly #agent: Definition;
+  readonly #agent: Startable;
   readonly #legacy: boolean;
   readonly #tasks: Tasks;
-  readonly #pushes: PushConfigs;
 
-  constructor(call: GuardedCall, agent: Definition, legacy: boolean) {
+  constructor(call: GuardedCall, agent: Startable, legacy: boolean) {
     this.#call = call;
     this.#agent = agent;
     this.#legacy = legacy;
     this.#tasks = new Tasks(call, agent.name);
-    this.#pushes = new PushConfigs(call.server.core, legacy);
     this.signal = call.request.signal;
+  }
+
+  /** A push makes this server call an address that the caller chose, and carries the task as operators see it. */
+  get #pushes(): PushConfigs {
+    if (this.#call.tenant.scope.user)
+      throw new PushNotificationNotSupportedError('The role user cannot have notifications pushed.');
+    return new PushConfigs(this.#call.server.core, this.#legacy);
   }
 
   getAgentCard(): Promise<AgentCard> {

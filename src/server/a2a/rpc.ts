@@ -3,9 +3,9 @@ import { LegacyJsonRpcTransportHandler } from '@a2a-js/sdk/compat/v0_3/server';
 import { A2A_ERROR_CODE, ContentTypeNotSupportedError, VersionNotSupportedError } from '@a2a-js/sdk/errors';
 import { JsonRpcTransportHandler, ServerCallContext } from '@a2a-js/sdk/server';
 import { z } from 'zod';
-import type { Definition } from '../../definition/definition.js';
 import { isPerdureError } from '../../kernel/errors.js';
 import { isRecord } from '../../kernel/json.js';
+import type { Startable } from '../../runtime/roster.js';
 import { readJson } from '../body.js';
 import type { GuardedCall } from '../route.js';
 import { eventStream, type Frame } from '../sse.js';
@@ -19,7 +19,7 @@ const Envelope = z.object({
 });
 
 /** Answers one JSON-RPC request, in the version of A2A that it speaks. */
-export async function answerRpc(call: GuardedCall, agent: Definition): Promise<Response> {
+export async function answerRpc(call: GuardedCall, agent: Startable): Promise<Response> {
   const { request, server } = call;
   const fail = (id: unknown, error: object): Response => Response.json({ jsonrpc: '2.0', id, error });
   if (!/^application\/(a2a\+)?json\b/i.test(request.headers.get('content-type') ?? 'application/json')) {

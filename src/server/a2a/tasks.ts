@@ -2,10 +2,12 @@ import type { Message } from '@a2a-js/sdk';
 import { TaskNotCancelableError } from '@a2a-js/sdk/errors';
 import type { Tenant } from '../../api/tenant.js';
 import { hasOpenTurn, wasDelivered } from '../../features/a2a/queries.js';
-import { A2ARecords, mailIdOf } from '../../features/a2a/records.js';
+import { A2ARecords, mailIdOf, type TaskRecord } from '../../features/a2a/records.js';
 import { TaskView } from '../../features/a2a/task.js';
-import { acceptId, invalid, isStorable } from '../../features/accept.js';
-import { createSession } from '../../features/sessions/start.js';
+import { acceptId, invalid } from '../../features/accept.js';
+import { sessionIfAny } from '../../features/sessions/find.js';
+import { startFor } from '../../features/sessions/start.js';
+import { shownIn } from '../../features/users/shown.js';
 import { isPerdureError, PerdureError } from '../../kernel/errors.js';
 import { digest } from '../../kernel/ids.js';
 import { canonical } from '../../kernel/json.js';
@@ -34,12 +36,20 @@ export class Tasks {
     const [, key, contextId] = /^([\da-f]+)\.(.+)$/s.exec(id) ?? [];
     const row = await this.context(contextId);
     const record = row && (await this.records.tasks.get(this.tenant.name, `${row.uid}/${key}`));
-    if (row && record?.agent === this.agent) return new TaskView(this.core, row, record).catchUp();
+    if (row && record?.agent === this.agent) return this.view(row, record).catchUp();
     throw new PerdureError('not_found', `There is no task "${id.slice(0, 240)}".`);
   }
 
+  view(row: SessionRow, record: TaskRecord): TaskView {
+    return new TaskView(this.core, row, record, this.tenant.scope.user && shownIn(this.core, row));
+  }
+
+  /** Undefined too if it is not the caller's to see. */
   async context(id: string | undefined): Promise<SessionRow | undefined> {
-    return isStorable(id) ? this.core.store.find(this.tenant.name, id) : undefined;
+    if (id === undefined) return undefined;
+    return sessionIfAny(this.tenant.scope, id).catch((error) =>
+      isPerdureError(error, 'not_found') ? undefined : Promise.reject(error),
+    );
   }
 
   /** The same when a caller sends the same message again. Callers who both count from 1 do not collide. */
@@ -56,13 +66,9 @@ export class Tasks {
     const known = await this.context(contextId);
     if (!known) {
       // A message that loses the race to make the context joins it instead.
-      await createSession(
-        tenant.scope,
-        agent,
-        input,
-        { id: contextId, by },
-        { face: { name: 'a2a', mailId: mailIdOf(key) } },
-      ).catch((error) => (isPerdureError(error, 'conflict') ? undefined : Promise.reject(error)));
+      await startFor(tenant.scope, agent, input, { id: contextId, by }, { name: 'a2a', mailId: mailIdOf(key) }).catch(
+        (error) => (isPerdureError(error, 'conflict') ? undefined : Promise.reject(error)),
+      );
     }
     const row = known ?? (await this.context(contextId));
     if (row?.harness !== agent || row.settings.own.face !== 'a2a')

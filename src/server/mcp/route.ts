@@ -6,6 +6,7 @@ export const mcpRoutes: Route[] = [
     method: 'POST',
     path: '/mcp',
     role: 'viewer',
+    users: true,
     summary: "The Model Context Protocol over streamable HTTP. The caller's role decides which tools it has.",
     // One message, not a batch, which would pass the rate limit as one request.
     body: z.looseObject({ jsonrpc: z.literal('2.0') }),

@@ -1,7 +1,7 @@
 import { type CallToolResult, McpServer, type ServerContext } from '@modelcontextprotocol/server';
 import { isPerdureError, messageOf } from '../../kernel/errors.js';
 import { manifest } from '../../kernel/package.js';
-import { ROLES } from '../../store/keys.js';
+import { hasRole } from '../../store/keys.js';
 import { statusOf } from '../problem.js';
 import { boardTools } from './board-tools.js';
 import { agentTools, answerTool, sessionTools } from './session-tools.js';
@@ -20,7 +20,7 @@ export function mcpServer(peer: Peer): McpServer {
   const tools = [...agentTools(peer), ...sessionTools, ...(peer.answers ? [answerTool] : []), ...boardTools];
   for (const tool of tools) {
     const { name, description, role, input: inputSchema } = tool;
-    if (ROLES.indexOf(peer.caller.role) < ROLES.indexOf(role)) continue;
+    if (!(peer.caller.role === 'user' ? tool.users : hasRole(peer.caller.role, role))) continue;
     const config = { description, inputSchema, annotations: { readOnlyHint: role === 'viewer' } };
     server.registerTool(name, config, (input, context) => respond(tool, input, callOf(peer, context)));
   }

@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { isEvent } from '../../conversation/known-event.js';
-import type { Definition } from '../../definition/definition.js';
+import { isOneOf } from '../../conversation/known-event.js';
+import { agentsFor } from '../../features/agents/agents.js';
 import { Given, STATUSES } from '../../features/shapes.js';
 import type { Event } from '../../kernel/events.js';
-import { isUsersName } from '../../runtime/registry.js';
+import type { Startable } from '../../runtime/roster.js';
 import { type McpTool, mcpTool, type Peer } from './tool.js';
 import { DEFAULT_WAIT_SECONDS, view, WaitSeconds, waitFor } from './wait.js';
 
@@ -14,27 +14,26 @@ const waitSeconds = WaitSeconds.default(DEFAULT_WAIT_SECONDS);
 const page = { limit: z.int().min(1).max(100).default(20), cursor: z.string().optional() };
 
 /** One tool for each agent, so that a model can choose among them by their descriptions. */
-export function agentTools({ core }: Peer): McpTool[] {
-  return [...core.registry.all.values()]
-    .filter(({ name }) => isUsersName(name))
-    .map((agent) =>
-      mcpTool({
-        name: `run_${agent.name}`,
-        role: 'operator',
-        description: `${agent.description ?? `Runs the ${agent.kind} "${agent.name}".`} Starts a session, and gives its output, or its id if it takes longer.`,
-        input: z.strictObject({
-          input: inputOf(agent),
-          sessionId: sessionId.optional().describe('An id for the new session. The same id and input start it once.'),
-          waitSeconds,
-        }),
-        run: async ({ input, sessionId: id, waitSeconds }, call) =>
-          waitFor(await call.tenant.start(agent.name, input, { id, by: call.by }), call, waitSeconds),
+export function agentTools({ tenant }: Peer): McpTool[] {
+  return agentsFor(tenant.scope).map((agent) =>
+    mcpTool({
+      name: `run_${agent.name}`,
+      role: 'operator',
+      users: true,
+      description: `${agent.description ?? `Runs the ${agent.kind} "${agent.name}".`} Starts a session, and gives its output, or its id if it takes longer.`,
+      input: z.strictObject({
+        input: inputOf(agent),
+        sessionId: sessionId.optional().describe('An id for the new session. The same id and input start it once.'),
+        waitSeconds,
       }),
-    );
+      run: async ({ input, sessionId: id, waitSeconds }, call) =>
+        waitFor(await call.tenant.start(agent.name, input, { id, by: call.by }), call, waitSeconds),
+    }),
+  );
 }
 
 /** The schema is only shown here. The agent's own check is the one that counts. */
-function inputOf({ input, kind }: Definition): z.ZodType {
+function inputOf({ input, kind }: Startable): z.ZodType {
   if (!input) return kind === 'agent' ? z.string() : Given.describe('Text, or any JSON value.');
   const text = JSON.stringify(input.json);
   // A reference is relative to the root, which the schema no longer is.
@@ -45,6 +44,7 @@ function inputOf({ input, kind }: Definition): z.ZodType {
 export const sessionTools: McpTool[] = [
   mcpTool({
     name: 'list_sessions',
+    users: true,
     role: 'viewer',
     description: 'Lists sessions, newest first.',
     input: z.strictObject({ ...page, status: z.enum(STATUSES).optional(), agent: z.string().optional() }),
@@ -62,6 +62,7 @@ export const sessionTools: McpTool[] = [
   }),
   mcpTool({
     name: 'get_session',
+    users: true,
     role: 'viewer',
     description: "Gives a session's status, output and open requests, and can wait for it to finish first.",
     input: z.strictObject({ sessionId, waitSeconds: WaitSeconds.default(0) }),
@@ -81,6 +82,7 @@ export const sessionTools: McpTool[] = [
   }),
   mcpTool({
     name: 'list_requests',
+    users: true,
     role: 'viewer',
     description: 'Lists the approvals and questions that wait for a person, oldest first.',
     input: z.strictObject(page),
@@ -91,6 +93,7 @@ export const sessionTools: McpTool[] = [
   }),
   mcpTool({
     name: 'send_message',
+    users: true,
     role: 'operator',
     description: 'Sends a session its next message, and gives the output. A message never answers a request.',
     input: z.strictObject({
@@ -108,6 +111,7 @@ export const sessionTools: McpTool[] = [
   }),
   mcpTool({
     name: 'cancel_session',
+    users: true,
     role: 'operator',
     description: 'Ends the turn that a session has under way.',
     input: z.strictObject({ sessionId, waitSeconds }),
@@ -122,6 +126,7 @@ export const sessionTools: McpTool[] = [
 
 export const answerTool: McpTool = mcpTool({
   name: 'answer_request',
+  users: true,
   role: 'operator',
   description:
     'Answers a request: approve or deny an approval, reply to a question with a value, or mark a call in doubt as done, failed or retry. For code_changed, retry replays the turn, deny fails it, and approve goes on with the new code, which may repeat an effect: approve only if the user says so.',
@@ -147,7 +152,7 @@ async function pageOf(log: AsyncIterable<Event>): Promise<object> {
   let chars = 0;
   for await (const event of log) {
     // A reply's text is also in the event that completes it.
-    if (isEvent(event, 'model.delta')) continue;
+    if (isOneOf(event, 'model.delta', 'model.draft')) continue;
     const text = JSON.stringify(event.data);
     chars += text.length;
     if (chars > PAGE_CHARS && events.length > 0) return { events, after: event.seq - 1 };

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import type { Tenant } from '../../api/tenant.js';
 import type { Core } from '../../runtime/core.js';
-import type { Role } from '../../store/keys.js';
+import type { StaffRole } from '../../store/keys.js';
 import type { Caller } from '../access.js';
 import type { Hold } from '../streams.js';
 
@@ -28,7 +28,9 @@ export interface McpTool<Input = unknown> {
   name: string;
   description: string;
   /** The least role that is offered it. A viewer's tools only read. */
-  role: Role;
+  role: StaffRole;
+  /** The role `user` is offered it too. The peer's `tenant` is then that user's part. */
+  users?: true;
   input: z.ZodType<Input>;
   run(input: Input, call: ToolCall): Promise<object>;
 }

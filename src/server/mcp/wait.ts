@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { isEvent } from '../../conversation/known-event.js';
+import { isOneOf } from '../../conversation/known-event.js';
 import type { Session, SessionState } from '../../features/sessions/api.js';
 import { isPerdureError } from '../../kernel/errors.js';
 import type { ToolCall } from './tool.js';
@@ -45,7 +45,7 @@ async function report(session: Session, { progress }: ToolCall, after: number, s
   for await (const event of session.events({ after, follow: true, signal })) {
     const { seq, type, data } = event;
     const detail = typeof data.tool === 'string' ? ` ${data.tool}` : '';
-    if (!isEvent(event, 'model.delta')) await progress(seq, `${session.id}: ${type}${detail}`);
+    if (!isOneOf(event, 'model.delta', 'model.draft')) await progress(seq, `${session.id}: ${type}${detail}`);
   }
 }
 

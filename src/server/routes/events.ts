@@ -14,6 +14,7 @@ export const eventRoutes: Route[] = [
     method: 'GET',
     path: `${SESSION}/events`,
     role: 'viewer',
+    users: 'traces',
     summary: 'Read the log: a page, or with `Accept: text/event-stream` a stream that honours `Last-Event-ID`.',
     query: z.strictObject({
       after: Seq.default(0),

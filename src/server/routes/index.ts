@@ -1,4 +1,5 @@
 import { a2aRoutes } from '../a2a/routes.js';
+import { chatRoutes } from '../chat/routes.js';
 import { mcpRoutes } from '../mcp/route.js';
 import type { Route } from '../route.js';
 import { auditRoutes } from './audit.js';
@@ -21,6 +22,7 @@ export const ROUTES: readonly Route[] = [
   fileRoute,
   ...auditRoutes,
   meRoute,
+  ...chatRoutes,
   ...a2aRoutes,
   ...mcpRoutes,
   ...probeRoutes,

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { ROLES } from '../../store/keys.js';
+import { ALL_ROLES } from '../../store/keys.js';
 import { type Route, route } from '../route.js';
 
 /** No operation, since only a server has a caller to tell of. */
@@ -7,7 +7,8 @@ export const meRoute: Route = route({
   method: 'GET',
   path: '/v1/me',
   role: 'viewer',
+  users: true,
   summary: 'Say who the caller is. Without keys, `name` is null.',
-  response: z.object({ tenant: z.string(), role: z.enum(ROLES), name: z.string().nullable() }),
+  response: z.object({ tenant: z.string(), role: z.enum(ALL_ROLES), name: z.string().nullable() }),
   handle: ({ caller: { tenant, role, name = null } }) => ({ tenant, role, name }),
 });

@@ -10,7 +10,7 @@ import { type GuardedCall, queryOf, type Route, SESSION } from '../route.js';
 export const operationRoutes: readonly Route[] = OPERATIONS.map(routeOf);
 
 function routeOf(operation: Operation): Route {
-  const { role, summary, input: schema, status, upload, respond, output = respond?.output } = operation;
+  const { role, users, summary, input: schema, status, upload, respond, output = respond?.output } = operation;
   const [method, path] = operation.http.split(' ') as [Route['method'], string];
   const part = method === 'GET' || method === 'DELETE' || upload ? 'query' : 'body';
   const names = path.split('/').flatMap((segment) => (segment.startsWith(':') ? segment.slice(1) : []));
@@ -28,7 +28,7 @@ function routeOf(operation: Operation): Route {
   }
 
   const answer = path.startsWith(SESSION) ? (call: GuardedCall) => run(call).catch(refuseIfFull) : run;
-  return { method, path, role, summary, status, [part]: schema, response: output, run: answer };
+  return { method, path, role, users, summary, status, [part]: schema, response: output, run: answer };
 }
 
 /** A session's full inbox is the one limit that the same request can pass later. */

@@ -6,6 +6,7 @@ export const settledRoute: Route = route({
   method: 'GET',
   path: `${SESSION}/settled`,
   role: 'viewer',
+  users: true,
   summary: 'Wait until all input is handled or a person is needed, for up to `waitSeconds`.',
   query: z.strictObject({ waitSeconds: z.coerce.number().min(0.1).max(300).default(20) }),
   response: z.object({ settled: z.boolean(), state: State }),

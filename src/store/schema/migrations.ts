@@ -8,6 +8,7 @@ import { fleetTables } from './fleet.js';
 import { FIRST_RELEASED_FORMAT, FORMAT, refuseNewer } from './format.js';
 import { memoryTables } from './memory.js';
 import { readCount, writeCount } from './migration-count.js';
+import { endUserColumn } from './users.js';
 
 /** Statements that add tables, columns or indexes to a store. */
 export type Migration = (dialect: Dialect) => string;
@@ -24,6 +25,7 @@ export const MIGRATIONS: readonly Migration[] = [
   contentTables,
   spanCursorsTable,
   fleetTables,
+  endUserColumn,
 ];
 
 export interface Migrated {

@@ -26,9 +26,18 @@ export type SessionColumns = {
   unread: number;
   holds: number;
   held: string | null;
+  end_user: string | null;
   created_at: number;
   updated_at: number;
 };
+
+/**
+ * The user whose own session this is, if it is anyone's. The mark is the session's `uid`, so a fork that copies the
+ * settings, as any release does, is not marked.
+ */
+export function ownerOf({ uid, settings: { own } }: Pick<NewSession, 'uid' | 'settings'>): string | undefined {
+  return own.owned === uid && typeof own.user === 'string' ? own.user : undefined;
+}
 
 /** A new session is at rest until its first mail wakes it. */
 export function newColumns(session: NewSession, now: number): SessionColumns {
@@ -56,6 +65,7 @@ export function newColumns(session: NewSession, now: number): SessionColumns {
     unread: 0,
     holds: 0,
     held: null,
+    end_user: ownerOf(session) ?? null,
     created_at: now,
     updated_at: now,
   };
