@@ -46,6 +46,9 @@ subscribe('undici:client:connectError', (message) => whileConnecting.add(Object(
 /** Sorts whatever a provider threw or streamed. `streaming` is whether it had accepted the request by then. */
 export function describeFailure(id: string, error: unknown, streaming: boolean, origin: Origin = {}): ModelFailure {
   if (isPerdureError(error)) {
+    // A scripted model's failed assertion must reach its test, and a fallback would hide it.
+    if (error.code === 'check_failed')
+      return { kind: 'rejected', message: error.message, billable: false, final: true };
     return { kind: error.code === 'missing_key' ? 'auth' : 'rejected', message: error.message, billable: streaming };
   }
   const proxy = proxyFailureOf(error);

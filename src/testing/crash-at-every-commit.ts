@@ -4,6 +4,7 @@ import { checkKeys, checkPositive, misconfigured } from '../kernel/options.js';
 import { IN_MEMORY } from '../store/sqlite/database.js';
 import type { CrashPoint, Scenario } from './scenario.js';
 import { type CrashTarget, ScenarioRun } from './scenario-run.js';
+import { scriptBugIn } from './script-bug.js';
 
 export interface CrashOptions {
   /** Gives each run an empty store. By default it is SQLite, in memory. */
@@ -15,6 +16,7 @@ export interface CrashOptions {
 }
 
 const SUBJECT = 'crashAtEveryCommit';
+const SCENARIO = ['agent', 'input', 'user', 'metadata', 'bind', 'context', 'runtime', 'answer', 'followUps', 'check'];
 const SHOWN_EVENTS = 60;
 const SHOWN_CHARS = 140;
 
@@ -57,7 +59,7 @@ async function runOnce(
   options: CrashOptions,
 ): Promise<ScenarioRun> {
   const subject = `${SUBJECT}, in the scenario`;
-  checkKeys(subject, scenario, ['agent', 'input', 'runtime', 'answer', 'followUps', 'check']);
+  checkKeys(subject, scenario, SCENARIO);
   if (typeof scenario.check !== 'function') throw misconfigured(subject, '"check" must be a function.');
   const run = new ScenarioRun(scenario, target);
   try {
@@ -79,8 +81,10 @@ function describeFailure(crash: CrashPoint | undefined, error: unknown, events: 
     const line = `${String(seq).padStart(4)} ${type} ${JSON.stringify(data)}`;
     return line.length > SHOWN_CHARS ? `${line.slice(0, SHOWN_CHARS - 1)}…` : line;
   });
+  const bug = scriptBugIn(events);
   return [
     `The scenario failed ${where}: ${messageOf(error)}`,
+    ...(bug ? ['', bug] : []),
     ...(log.length > 0 ? ['', 'The log:', ...log] : []),
     ...(crash
       ? ['', `To run this crash alone, pass { only: { when: '${crash.when}', commit: ${crash.commit} } }.`]

@@ -32,10 +32,10 @@ export class ScenarioRun {
   #session: Session | undefined;
 
   constructor(scenario: Scenario, target: CrashTarget | undefined) {
-    const { agent, runtime } = scenario;
+    const { agent, runtime, context = runtime?.context } = scenario;
     this.#scenario = scenario;
     this.#target = target;
-    this.#options = { ...runtime, agents: [agent, ...(runtime?.agents ?? [])], leaseMs: LEASE_MS };
+    this.#options = { ...runtime, context, agents: [agent, ...(runtime?.agents ?? [])], leaseMs: LEASE_MS };
   }
 
   /** Resolves once nothing is left to do. The people in the scenario use a runtime of their own, which never crashes. */
@@ -47,7 +47,8 @@ export class ScenarioRun {
     const { store } = client.core;
     this.#client = client;
     this.#worker = await MortalWorker.start(this.#options, store, this.#clock, this.#fate);
-    const session = await client.start(this.#scenario.agent, this.#scenario.input);
+    const { agent, input, user, metadata, bind } = this.#scenario;
+    const session = await client.start(agent, input, { user, metadata, bind });
     this.#session = session;
 
     let wake = (): void => {};

@@ -1,5 +1,5 @@
 import type { Definition } from '../definition/definition.js';
-import type { Session, SessionState } from '../features/sessions/api.js';
+import type { Session, SessionState, StartOptions } from '../features/sessions/api.js';
 import type { Answer, Event, Request } from '../kernel/events.js';
 import type { RuntimeOptions } from '../runtime/options.js';
 
@@ -23,7 +23,7 @@ export interface ScenarioResult {
 }
 
 /** One session from start to end, with what the people around it do. */
-export interface Scenario {
+export interface Scenario extends Pick<StartOptions, 'user' | 'metadata' | 'bind'>, Pick<RuntimeOptions, 'context'> {
   agent: Definition;
   input?: unknown;
   /** Further agents, model roles, hooks and limits, as for `createRuntime`. */

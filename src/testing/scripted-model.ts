@@ -2,6 +2,7 @@ import type { LanguageModelV3CallOptions, LanguageModelV3StreamPart } from '@ai-
 import { resultText } from '../agent/results.js';
 import { asText } from '../kernel/json.js';
 import type { LanguageModel, Message } from '../model/types.js';
+import { asModelError, scriptBug } from './script-bug.js';
 
 export interface ScriptedCall {
   tool: string;
@@ -57,8 +58,8 @@ export function scriptedModel(script: Script | readonly (ScriptedReply | Script)
       const request = describe(options);
       const line = typeof script === 'function' ? script : script[request.step];
       if (line === undefined)
-        throw new Error(`The script has ${script.length} replies, but reply ${request.step + 1} was asked for.`);
-      const parts = partsOf(typeof line === 'function' ? await line(request) : line, request);
+        throw scriptBug(`The script has ${script.length} replies, but reply ${request.step + 1} was asked for.`);
+      const parts = partsOf(typeof line === 'function' ? await replyOf(line, request) : line, request);
       const start = (controller: ReadableStreamDefaultController<LanguageModelV3StreamPart>): void => {
         for (const part of parts) controller.enqueue(part);
         controller.close();
@@ -67,6 +68,17 @@ export function scriptedModel(script: Script | readonly (ScriptedReply | Script)
     },
   } satisfies ScriptedModel & { supportedUrls: object };
   return model;
+}
+
+async function replyOf(script: Script, request: ScriptedRequest): Promise<ScriptedReply> {
+  let reply: ScriptedReply;
+  try {
+    reply = await script(request);
+  } catch (error) {
+    throw asModelError(error);
+  }
+  if (typeof reply === 'string' || (typeof reply === 'object' && reply !== null)) return reply;
+  throw scriptBug(`Reply ${request.step + 1} is ${String(reply)}. Return text, { tool, args } or { text, calls }.`);
 }
 
 function describe(options: LanguageModelV3CallOptions): ScriptedRequest {
