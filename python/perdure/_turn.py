@@ -17,6 +17,11 @@ class Turn(Verbs):
         """The same calls, to await."""
         self.session_id: str = start["sessionId"]
         self.tenant: str = start["tenant"]
+        self.user: str | None = start.get("user")
+        """None if the session was started with no user."""
+        self.metadata: dict[str, str] = start.get("metadata", {})
+        self.root_session_id: str = start.get("rootSessionId", self.session_id)
+        """The session at the top of this one's tree of children."""
         self.number: int = start["number"]
         self.input: Json = start["input"]
         self.history: list[dict[str, Json]] = start["history"]

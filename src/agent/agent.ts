@@ -3,6 +3,7 @@ import { shownOf } from '../definition/for-users.js';
 import type { Harness } from '../kernel/harness.js';
 import type { Stored } from '../kernel/json.js';
 import { checkSpec } from '../model/spec.js';
+import { draftsOf } from '../tool/ai-sdk/toolkit.js';
 import { redactionsOf } from '../tool/guardrail.js';
 import { compileSchema } from '../tool/schema.js';
 import { compileGuardrails } from './guardrails/kinds.js';
@@ -18,9 +19,12 @@ import { transcriptFold } from './transcript.js';
 export const BOARD_TOPIC = 'board';
 
 /** Defines an agent: a model that calls tools in a loop until it has an answer. */
-export function agent<Output = string>(options: ServingAgentOptions<Output>): Definition<Stored<Output>>;
-// As released, and last, so that `Parameters<typeof agent>` stays as it was.
-export function agent<Output = string>(options: AgentOptions<Output>): Definition<Stored<Output>>;
+export function agent<Output = string, StandIn = unknown>(
+  options: ServingAgentOptions<Output> & NoInfer<StandIn>,
+): Definition<Stored<Output>>;
+// As released, and last, so that `Parameters<typeof agent>` stays as it was. `StandIn` adds nothing to a call, but
+// becomes `any` when a program's own function is checked against `typeof agent`, which then need not fit the first form.
+export function agent<Output = string, _StandIn = unknown>(options: AgentOptions<Output>): Definition<Stored<Output>>;
 export function agent<Output>(given: ServingAgentOptions<Output>): Definition<Stored<Output>> {
   const options = given as AgentOptions<Output>;
   checkAgentOptions(options);
@@ -39,7 +43,7 @@ export function agent<Output>(given: ServingAgentOptions<Output>): Definition<St
   // These only check, so that a mistake shows where the agent is defined and not in its first session.
   toolsByName(
     subject,
-    sources.filter((source) => source.kind === 'tool'),
+    sources.flatMap((source) => (source.kind === 'tool' ? source : draftsOf(source))),
   );
   for (const choice of [model, ...fallbacks, options.context?.model ?? model])
     if (typeof choice !== 'object' || !('role' in choice)) checkSpec(choice);

@@ -6,6 +6,7 @@ import type { RetryOptions } from '../model/call.js';
 import type { ModelHooks } from '../model/hooks.js';
 import type { ToolChoice } from '../model/types.js';
 import { isPrompt, type Prompt } from '../prompts/prompt.js';
+import type { AiSdkTools } from '../tool/ai-sdk/types.js';
 import type { ToolHooks } from '../tool/hooks.js';
 import { checkNames, checkPolicy, type Policy } from '../tool/policy.js';
 import type { SchemaLike } from '../tool/schema.js';
@@ -36,6 +37,9 @@ export interface InstructionContext extends ServedIfKnown {
 }
 
 export type ToolSource = Tool | Toolkit | Definition | readonly ToolSource[];
+
+/** A record of AI SDK tools, or a list that may have such records among Perdure's own tools. */
+export type AgentTools = AiSdkTools | readonly (ToolSource | AgentTools)[];
 
 export interface AgentOptions<Output = string> {
   name: string;
@@ -87,10 +91,12 @@ export interface AgentOptions<Output = string> {
   memory?: boolean | MemoryOptions;
 }
 
-/** `AgentOptions`, for functions that are written in place and so are sure to be told whom they serve. */
-export interface ServingAgentOptions<Output> extends Omit<AgentOptions<Output>, 'instructions' | 'hooks'> {
+/** `AgentOptions`, for functions that are written in place and so are sure to be told whom they serve, and for AI SDK tools. */
+export interface ServingAgentOptions<Output> extends Omit<AgentOptions<Output>, 'instructions' | 'hooks' | 'tools'> {
   /** A function is called each time a turn starts or resumes. */
   instructions?: string | Prompt | ((call: InstructionContext & Served) => string | PromiseLike<string>);
+  /** Agents and workflows among them run as child sessions. AI SDK tools come in a record, as in `{ weather }`. */
+  tools?: AgentTools;
   hooks?: Hooks<Served>;
 }
 
@@ -156,7 +162,7 @@ export function checkAgentOptions(options: AgentOptions<unknown>): void {
   if (!Number.isInteger(repairs) || repairs < 0)
     throw misconfigured(subject, '"repairs" must be a whole number, 0 or more.');
   if (typeof reflect !== 'boolean') throw misconfigured(subject, '"reflect" must be true or false.');
-  for (const list of ['tools', 'providerTools', 'fallbacks', 'handoffs'] as const) {
+  for (const list of ['providerTools', 'fallbacks', 'handoffs'] as const) {
     if (!Array.isArray(options[list] ?? [])) throw misconfigured(subject, `"${list}" must be an array.`);
   }
 }

@@ -11,6 +11,7 @@ import type { CallLabels } from '../model/events.js';
 import type { Model, ModelRequest, ProviderTool, ToolDescription } from '../model/types.js';
 import { resolvePrompt } from '../prompts/resolve.js';
 import { Shelf } from '../prompts/shelf.js';
+import { aiSdkToolkit, fixFor, isToolRecord } from '../tool/ai-sdk/toolkit.js';
 import { withGuidance } from '../tool/guidance.js';
 import type { Schema } from '../tool/schema.js';
 import type { Tool, Toolkit } from '../tool/tool.js';
@@ -19,7 +20,7 @@ import { type SessionMemory, sessionMemory } from './context/recall.js';
 import { bound, delegate, handoff } from './delegate.js';
 import { type Guards, guardsOf } from './guardrails/guardrails.js';
 import type { CompiledGuardrail } from './guardrails/kinds.js';
-import type { AgentOptions, ToolSource } from './options.js';
+import type { AgentOptions, AgentTools } from './options.js';
 import type { Recipe } from './request.js';
 import type { Transcript } from './state.js';
 
@@ -49,14 +50,18 @@ export interface Setup extends Blueprint {
 /** What a fork may change about its agent. It is kept in the session's own settings. */
 export type Overrides = { model?: string; instructions?: string; promptVersion?: number; tools?: string[] };
 
-export function flattenTools(subject: string, sources: readonly ToolSource[]): (Tool | Toolkit)[] {
+export function flattenTools(subject: string, sources: AgentTools): (Tool | Toolkit)[] {
+  if (!Array.isArray(sources)) {
+    if (isToolRecord(sources)) return [aiSdkToolkit(subject, sources)];
+    const fix = isDefinition(sources) || isToolOrToolkit(sources) ? 'Put it in [ ].' : fixFor(sources);
+    throw misconfigured(subject, `"tools" must be an array, or a record of AI SDK tools. ${fix}`);
+  }
   return sources.flatMap((source: unknown, index) => {
     if (Array.isArray(source)) return flattenTools(subject, source);
     if (isDefinition(source)) return delegate(source);
     if (isToolOrToolkit(source)) return source;
-    const fix =
-      isRecord(source) && source.type === 'provider' ? 'Put it in "providerTools".' : 'Make one with tool({ … }).';
-    throw misconfigured(subject, `entry ${index + 1} of "tools" is not a tool. ${fix}`);
+    if (isToolRecord(source)) return aiSdkToolkit(subject, source);
+    throw misconfigured(subject, `entry ${index + 1} of "tools" is not a tool. ${fixFor(source)}`);
   });
 }
 

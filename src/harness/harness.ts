@@ -75,6 +75,8 @@ export interface HarnessOptions<State, Output> extends AdapterOptions {
   strictReplay?: boolean;
   /** @internal It may be replayed by `check`. By default, unless it adapts a framework, whose own code could act. */
   rehearses?: boolean;
+  /** @internal What it runs can ask for approvals by itself, so a rule's `approver` needs no `approval`. */
+  asksItself?: boolean;
   /** @internal False if it never calls `receive`. */
   takesSignals?: boolean;
   /** @internal What is wrong with an input that fits `input`, if anything. It is then refused before it is stored. */
@@ -104,6 +106,7 @@ export function harness(options: HarnessOptions<unknown, unknown>): Definition {
     'fold',
     'strictReplay',
     'rehearses',
+    'asksItself',
     'takesSignals',
     'inputProblem',
     'run',
@@ -115,7 +118,7 @@ export function harness(options: HarnessOptions<unknown, unknown>): Definition {
   checkName('harness', name);
   checkAliases(subject, aliases);
   if (typeof options.run !== 'function') throw misconfigured(subject, '"run" must be a function.');
-  checkRules(subject, options.tools ?? {}, options.toolNames);
+  checkRules(subject, options.tools ?? {}, options);
   if (options.policy) checkPolicy(subject, options.policy);
   const { fold = NO_FOLD } = options;
   checkRetry(subject, options.retry);

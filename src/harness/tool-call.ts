@@ -58,6 +58,7 @@ export function gatedTool(
   const unparsed = new WeakMap<object, unknown>();
   const made = tool({
     ...options,
+    approval: options.approval ?? false,
     name: plainName,
     input: {},
     execute: (args, call) => execute(JSON.parse(JSON.stringify(unparsed.get(args) ?? args)), call),
@@ -83,7 +84,7 @@ export function gatedTool(
 export function checkRules(
   subject: string,
   rules: Readonly<Record<string, ToolRule>>,
-  names?: readonly string[],
+  { toolNames: names, asksItself }: { toolNames?: readonly string[]; asksItself?: boolean },
 ): void {
   if (!isRecord(rules))
     throw misconfigured(subject, `"tools" must hold rules by tool name, as in { search: { effect: 'read' } }.`);
@@ -94,6 +95,9 @@ export function checkRules(
       rule?.subAgent ? ['subAgent', 'approval', 'approver', 'approvalExpiry'] : [...RULES, 'subAgent'],
     );
     gatedTool(name, rule, () => {});
+    // Otherwise the call would run with no one asked.
+    if (rule.approver && rule.approval === undefined && !asksItself)
+      throw misconfigured(`${subject}, tool "${name}"`, '"approver" needs "approval" too.');
     if (!names || name === '*' || names.includes(name)) continue;
     const hint = didYouMean(name, names) || ` It has: ${names.join(', ') || 'none'}.`;
     throw misconfigured(subject, `it has no tool "${name}".${hint}`);

@@ -1,4 +1,3 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Definition, Services } from '../definition/definition.js';
 import { never } from '../kernel/clock.js';
 import type { Duration } from '../kernel/duration.js';
@@ -10,13 +9,14 @@ import { canonical, isRecord, type Json, toJson } from '../kernel/json.js';
 import { checkKeys } from '../kernel/options.js';
 import type { Received } from '../kernel/receive.js';
 import type { Question } from '../kernel/request.js';
-import { servedBy } from '../kernel/served.js';
+import { type Served, servedBy } from '../kernel/served.js';
 import type { Effect, Outcome, Reconciled, StepCall, StepOptions } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import type { ModelOutcome, RetryOptions } from '../model/call.js';
+import { enclosing } from '../tool/current-call.js';
 import type { Layers, Policy } from '../tool/policy.js';
 import type { SchemaLike } from '../tool/schema.js';
-import { type PreparedStep, STEP_OPTIONS } from '../workflow/step.js';
+import { type PreparedStep, type ServedStepCall, STEP_OPTIONS } from '../workflow/step.js';
 import { Verbs } from '../workflow/verbs.js';
 import { TurnKept } from './events.js';
 import { Failures } from './failures.js';
@@ -28,13 +28,7 @@ import { type ForeignToolCall, gatedTool, ruleFor, type ToolRule } from './tool-
 // How long a framework gets, between two calls, to bring its other branches to a gate before the session parks.
 const GRACE_MS = 25;
 
-/** The tool that is running. A replay skips a finished tool, so the calls inside it must be counted apart. */
-const enclosing = new AsyncLocalStorage<{ turn: object; key: string; call: StepCall }>();
-
-/** Inside a framework's tool: the call's idempotency key and signal, and whom it serves. Elsewhere undefined. */
-export function currentCall(): StepCall | undefined {
-  return enclosing.getStore()?.call;
-}
+export { currentCall } from '../tool/current-call.js';
 
 export interface HarnessStepOptions {
   /** Default `unsafe`: if it is cut off, it never runs again by itself. */
@@ -74,6 +68,11 @@ export interface TurnSetup extends ModelRules {
 export class HarnessTurn<State = undefined> {
   readonly sessionId: string;
   readonly tenant: string;
+  /** Whom the session serves, as a tool's call has it. */
+  readonly user: Served['user'];
+  readonly metadata: Served['metadata'];
+  readonly rootSessionId: Served['rootSessionId'];
+  readonly context: Served['context'];
   /** Counts from 1. */
   readonly number: number;
   readonly input: Json;
@@ -100,6 +99,11 @@ export class HarnessTurn<State = undefined> {
     this.#verbs = new Verbs(turn, setup.services, { name: 'turn', policies: this.#policies });
     this.sessionId = turn.session.id;
     this.tenant = turn.session.tenant;
+    const served = servedBy(turn);
+    this.user = served.user;
+    this.metadata = served.metadata;
+    this.rootSessionId = served.rootSessionId;
+    this.context = served.context;
     this.number = turn.number;
     this.input = structuredClone(turn.input);
     this.signal = turn.signal;
@@ -126,6 +130,7 @@ export class HarnessTurn<State = undefined> {
    * happen at once differ in `name` or `identity`, or are interchangeable.
    */
   key(name: string, identity?: unknown): string {
+    // A replay skips a finished tool, so the calls inside it must be counted apart.
     const outer = enclosing.getStore();
     const mark = identity === undefined ? '' : `~${digest(canonical(toJson(identity))).slice(0, 10)}`;
     const stem = `${outer?.turn === this ? `${outer.key}/` : ''}${name}${mark}`;
@@ -218,7 +223,11 @@ export class HarnessTurn<State = undefined> {
   }
 
   /** Records the intent, acts, and records the outcome. A recorded outcome is returned without acting. */
-  step(key: string, act: (call: StepCall) => unknown, options: HarnessStepOptions = {}): Promise<Outcome> {
+  step<StandIn = never>(
+    key: string,
+    act: (call: ServedStepCall<StandIn>) => unknown,
+    options: HarnessStepOptions = {},
+  ): Promise<Outcome> {
     const { kind, intent, store, permitted, relays, ...given } = options;
     checkKeys(`Step "${key}"`, given, STEP_OPTIONS);
     const perform = async ({ key, act, output, ...settings }: PreparedStep): Promise<Outcome> => {
@@ -234,7 +243,7 @@ export class HarnessTurn<State = undefined> {
         store: output ? (value) => ({ result: toJson(value), ...output.marks() }) : store,
       });
     };
-    return this.#verbs.step(key, act, options, perform).then(structuredClone);
+    return this.#verbs.step(key, act as (call: StepCall) => unknown, options, perform).then(structuredClone);
   }
 
   /** Whether this turn takes the new path of a change: false if it was already past this point when the code first had the patch. */
@@ -268,7 +277,10 @@ export class HarnessTurn<State = undefined> {
 
   /** Opens a request, and releases the worker until a person answers. */
   ask(key: string, question: Question): Promise<Answer> {
-    return this.#verbs.ask(key, question).then(structuredClone);
+    const { kind, tool } = question;
+    // A framework may ask for a tool's approval by itself. `*` does not count, since not all that is asked is about a tool.
+    const ruled = kind === 'approval' && tool !== undefined && this.#setup.tools?.[tool]?.approver === 'user';
+    return this.#verbs.ask(key, ruled ? { ...question, approver: 'user' } : question).then(structuredClone);
   }
 
   /** Runs one of the harness's `uses` as a child session, to the end of its turn. The harness's policy binds it too. */
@@ -320,7 +332,7 @@ export class HarnessTurn<State = undefined> {
   async #runSubAgent(key: string, run: (call: StepCall) => unknown): Promise<Outcome> {
     const idempotencyKey = digest(this.#turn.session.uid, this.number, key);
     try {
-      return { result: toJson(await run({ idempotencyKey, signal: this.signal })) };
+      return { result: toJson(await run(this.#served({ idempotencyKey, signal: this.signal }))) };
     } catch (error) {
       return { error: storeError(error, 'tool_failed') };
     }

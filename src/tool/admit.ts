@@ -184,7 +184,7 @@ async function weigh(
   // Only the tool's own approval can be the user's to give. What a policy, a guardrail or a fork asks is for operators.
   const asking: Weighed = { ...checked, ask: '', approver: tool.approver === 'user' ? 'user' : undefined };
   try {
-    return (await tool.needsApproval(checked.parsed)) ? asking : checked;
+    return (await tool.needsApproval(checked.parsed, { ...servedBy(turn), turn, key: call.key })) ? asking : checked;
   } catch {
     return asking; // A rule that cannot decide leaves it to a person.
   }

@@ -83,7 +83,7 @@ export class Invocation {
       get: (name) => toJson([changes, turn.memo].find((values) => Object.hasOwn(values, name))?.[name]),
       set: (name, value) => void Object.assign(changes, { [name]: toJson(value) }),
     };
-    return withStep(Object.assign(servedBy(turn), { memo, turn, database: this.#database }), step);
+    return withStep(Object.assign(servedBy(turn), { memo, turn, key: this.#call.key, database: this.#database }), step);
   }
 
   /** The kernel stores an error's message as it is thrown. */

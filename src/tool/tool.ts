@@ -22,7 +22,19 @@ export interface ToolCall extends StepCall {
   /** @internal */
   turn: Turn;
   /** @internal */
+  key: string;
+  /** @internal */
   database: Database;
+}
+
+/** What a tool's `approval` function is told, besides the arguments. */
+export interface ApprovalCall extends Served {
+  sessionId: string;
+  tenant: string;
+  /** @internal */
+  turn: Turn;
+  /** @internal */
+  key: string;
 }
 
 export type Approver = 'user' | 'operator';
@@ -58,12 +70,15 @@ export interface ToolOptions<Args = Record<string, unknown>, Result = unknown> {
 }
 
 /** `ToolOptions`, for functions that are written in place and so are sure to be told whom they serve. */
-interface ServingToolOptions<Args, Result> extends Omit<ToolOptions<Args, Result>, 'execute' | 'reconcile'> {
+export interface ServingToolOptions<Args, Result>
+  extends Omit<ToolOptions<Args, Result>, 'approval' | 'execute' | 'reconcile'> {
+  /** Whether a person must approve the call first. */
+  approval?: boolean | ((args: Args, call: ApprovalCall) => boolean | PromiseLike<boolean>);
   execute(args: Args, call: ToolCall & Served): Result | PromiseLike<Result>;
   reconcile?(args: Args, call: ToolCall & Served): Reconciled | PromiseLike<Reconciled>;
 }
 
-interface ClientToolOptions<Args> extends Omit<ToolOptions<Args>, (typeof OF_A_STEP)[number]> {
+interface ClientToolOptions<Args> extends Omit<ServingToolOptions<Args, unknown>, (typeof OF_A_STEP)[number]> {
   /** The page runs it, and answers. Until then the session waits. */
   client: true;
 }
@@ -80,7 +95,7 @@ export interface Tool<Args = unknown, Result = unknown> {
   readonly timeoutSeconds?: number;
   readonly approver?: Approver;
   readonly approvalExpiry?: Expiry;
-  needsApproval(args: Args): boolean | PromiseLike<boolean>;
+  needsApproval(args: Args, call?: ApprovalCall): boolean | PromiseLike<boolean>;
   execute(args: Args, call: ToolCall): Result | PromiseLike<Result>;
   reconcile?(args: Args, call: ToolCall): Reconciled | PromiseLike<Reconciled>;
   /** @internal A turn's calls in one lane run one after another, and a fork never reuses their results. */
@@ -136,14 +151,14 @@ export const APPROVERS: readonly Approver[] = ['user', 'operator'];
 export const EFFECTS: readonly Effect[] = ['read', 'idempotent', 'unsafe'];
 
 /** Defines a tool. Its arguments are typed from `input`, and checked against it before every call. */
-export function tool<Args = Record<string, unknown>, Result = unknown>(
-  options: ServingToolOptions<Args, Result> | ClientToolOptions<Args>,
+export function tool<Args = Record<string, unknown>, Result = unknown, StandIn = unknown>(
+  options: (ServingToolOptions<Args, Result> | ClientToolOptions<Args>) & NoInfer<StandIn>,
 ): Tool<Args, Result>;
-// As released, and last, so that `Parameters<typeof tool>` stays as it was.
-export function tool<Args = Record<string, unknown>, Result = unknown>(
+// As released, and last, so that `Parameters<typeof tool>` stays as it was. `StandIn` is as in `agent`.
+export function tool<Args = Record<string, unknown>, Result = unknown, _StandIn = unknown>(
   options: ToolOptions<Args, Result>,
 ): Tool<Args, Result>;
-export function tool(options: ToolOptions<unknown> | ClientToolOptions<unknown>): Tool {
+export function tool(options: ServingToolOptions<unknown, unknown> | ClientToolOptions<unknown>): Tool {
   const subject = `Tool "${options?.name}"`;
   checkKeys(subject, options, OPTIONS);
   if ('client' in options && options.client) return clientTool(subject, options);
@@ -152,7 +167,7 @@ export function tool(options: ToolOptions<unknown> | ClientToolOptions<unknown>)
 
 /** Its call is a question. A reply with a `reason` and no value says that the page's own run of it failed. */
 function clientTool(subject: string, options: ClientToolOptions<unknown>): Tool {
-  const { client: _client, ...rest } = options;
+  const { client: _client, ...rest } = options as ToolOptions<unknown> & typeof options;
   const stray = OF_A_STEP.find((name) => Object(options)[name] !== undefined);
   if (stray) throw misconfigured(subject, `the page runs it, so it takes no "${stray}".`);
   return waitingTool(rest, async (_args, turn, key) => {
@@ -213,10 +228,16 @@ function plainTool<Args>(subject: string, options: ToolOptions<Args>): Tool<Args
     timeoutSeconds,
     approver,
     approvalExpiry,
-    needsApproval: typeof approval === 'function' ? approval : () => Boolean(approval),
+    needsApproval: ruleOf(approval),
     execute,
     reconcile,
   };
+}
+
+function ruleOf<Args>(approval: NonNullable<ToolOptions<Args>['approval']>): Tool<Args>['needsApproval'] {
+  if (typeof approval !== 'function') return () => Boolean(approval);
+  // A rule written for 0.1.0, such as `(args, limit = 100) => …`, must keep its default, or it would stop asking.
+  return approval.length === 1 ? (args) => approval(args) : approval;
 }
 
 /** @internal A tool that waits for a person or a child. It has no effect of its own, so it is always safe to resume. */

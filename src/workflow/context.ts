@@ -6,13 +6,14 @@ import { type Answer, RequestOpened } from '../kernel/events.js';
 import { SUBKEY } from '../kernel/journal.js';
 import { type Stored, toJson } from '../kernel/json.js';
 import { checkChoice, checkKeys, checkPositive, earlierKeys, misconfigured } from '../kernel/options.js';
-import type { Served } from '../kernel/served.js';
+import { type Served, servedBy } from '../kernel/served.js';
 import type { StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import { outputOf, resultOf } from '../tool/results.js';
 import { APPROVERS, type Approver, checkExpiry, type Expiry, expiryOf } from '../tool/tool.js';
 import { checkGatedStep, insideStep, type OwnStepOptions, runGatedStep } from './gated-step.js';
 import { checkItems } from './map-items.js';
+import type { ServedStepCall } from './step.js';
 import { checkText, Verbs, type Was } from './verbs.js';
 
 export interface RunOptions {
@@ -29,6 +30,10 @@ export interface RunOptions {
 export class WorkflowContext {
   readonly sessionId: string;
   readonly tenant: string;
+  /** Whom the session serves. The runtime's `context` is for steps alone, since it may differ in a replay. */
+  readonly user: Served['user'];
+  readonly metadata: Served['metadata'];
+  readonly rootSessionId: Served['rootSessionId'];
   readonly #turn: Turn;
   readonly #services: Services;
   readonly #verbs: Verbs;
@@ -37,6 +42,10 @@ export class WorkflowContext {
   constructor(turn: Turn, services: Services, prefixes?: readonly string[]) {
     this.sessionId = turn.session.id;
     this.tenant = turn.session.tenant;
+    const served = servedBy(turn);
+    this.user = served.user;
+    this.metadata = served.metadata;
+    this.rootSessionId = served.rootSessionId;
     this.#turn = turn;
     this.#services = services;
     this.#verbs = new Verbs(turn, services, { name: 'ctx', prefixes });
@@ -44,15 +53,15 @@ export class WorkflowContext {
 
   // Overloads with different type parameters would leave the parameters of a stand-in for `step` without types.
   /** Runs `act` once and records what it returns or throws. */
-  step<Result, _Output = Result>(
+  step<Result, _Output = Result, StandIn = never>(
     key: string,
-    act: (call: StepCall & Served) => Result | PromiseLike<Result>,
+    act: (call: ServedStepCall<StandIn>) => Result | PromiseLike<Result>,
     options?: OwnStepOptions<Result, Result> & { output?: undefined },
   ): Promise<Stored<Result>>;
   /** The same, with the result as the `output` schema gives it. */
-  step<Result, Output = Result>(
+  step<Result, Output = Result, StandIn = never>(
     key: string,
-    act: (call: StepCall & Served) => Result | PromiseLike<Result>,
+    act: (call: ServedStepCall<StandIn>) => Result | PromiseLike<Result>,
     options?: OwnStepOptions<Result, Output>,
   ): Promise<Stored<NoInfer<Output>>>;
   async step<Result, Output = Result>(

@@ -1,4 +1,5 @@
 import { checkChoice, checkKeys, checkPositive, misconfigured } from '../kernel/options.js';
+import type { Served } from '../kernel/served.js';
 import type { Effect, StepCall, StepOptions } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import type { RetryOptions } from '../model/call.js';
@@ -7,6 +8,12 @@ import { EFFECTS } from '../tool/tool.js';
 import { StepOutput } from './step-output.js';
 
 /** The options that users may give to the step of a workflow and to that of a harness alike. */
+/**
+ * What a step's function is given. `StandIn` is `never` wherever `step` is called, so a function written there is sure of
+ * whom it serves. In a program's own stand-in for `step` it is open, so that may pass a bare call, as it did in 0.1.0.
+ */
+export type ServedStepCall<StandIn> = (StepCall & Served) | (StandIn extends unknown ? StepCall : never);
+
 export const STEP_OPTIONS: readonly string[] = ['effect', 'timeoutSeconds', 'reconcile', 'was', 'output', 'retry'];
 
 /** The options that `Verbs.step` reads. */

@@ -24,13 +24,17 @@ async function openShop(framework: string, options = {}, script = seller) {
   const provider = await scripted(script);
   const acts: string[] = [];
   const keys: unknown[] = [];
+  const served: unknown[] = [];
   const act = (tool, { item }) => {
     acts.push(`${tool} ${item}`);
-    keys.push(currentCall()?.idempotencyKey);
+    const { idempotencyKey, user, metadata, rootSessionId, context } = currentCall() ?? {};
+    keys.push(idempotencyKey);
+    served.push([user, metadata, rootSessionId, context]);
     return `${tool} ok`;
   };
-  const runtime = await openRuntime({ agents: [shops[framework](provider.url, act, { name: 'shop', ...options })] });
-  return { provider, acts, keys, runtime };
+  const agents = [shops[framework](provider.url, act, { name: 'shop', ...options })];
+  const runtime = await openRuntime({ agents, context: ({ user }) => `db of ${user}` });
+  return { provider, acts, keys, served, runtime };
 }
 
 onEachStore('a killed worker', (newDb) => {
@@ -100,10 +104,14 @@ onEachStore('a killed worker', (newDb) => {
 
 describe.each(frameworks)('%s', (framework) => {
   test('it waits for an approval, and runs the call with the edited arguments', async () => {
-    const { runtime, acts, keys, provider } = await openShop(framework, { tools: { ship: { approval: true } } });
-    const session = await runtime.start('shop', 'A lamp.');
+    const tools = { ship: { approval: ({ item }) => item === 'lamp', approver: 'user' } };
+    const { runtime, acts, keys, served, provider } = await openShop(framework, { tools });
+    const session = await runtime.start('shop', 'A lamp.', { user: 'ada', metadata: { plan: 'pro' } });
     const waiting = await session.settled();
-    expect(waiting).toMatchObject({ status: 'waiting', requests: [{ kind: 'approval', tool: 'ship' }] });
+    expect(waiting).toMatchObject({
+      status: 'waiting',
+      requests: [{ kind: 'approval', tool: 'ship', approver: 'user' }],
+    });
     expect(acts).toEqual(['charge lamp']);
 
     await session.answer(waiting.requests[0].id, { decision: 'approve', args: { item: 'bulb' } });
@@ -112,6 +120,7 @@ describe.each(frameworks)('%s', (framework) => {
     expect(done.usage.usd).toBeGreaterThan(0);
     expect(acts).toEqual(['charge lamp', 'ship bulb']);
     expect(new Set(keys.filter(Boolean)).size).toBe(2);
+    expect(served).toEqual(Array(2).fill(['ada', { plan: 'pro' }, session.id, 'db of ada']));
     expect(provider.requests).toHaveLength(2);
     expect((await eventsOf(session, 'model.completed'))[0].data.content).toContainEqual({
       type: 'text',

@@ -9,7 +9,7 @@ import { AGENTS, effectsIn, needPython } from './support.js';
 
 const PATIENT = { timeout: 30_000 };
 
-async function start(context, input) {
+async function start(context, input, options = {}) {
   const cwd = tempDir();
   const plain = fromPython(join(AGENTS, 'plain.py'), {
     name: 'plain',
@@ -20,12 +20,13 @@ async function start(context, input) {
       read: { effect: 'read' },
       put: { effect: 'idempotent' },
       pay: { approval: true },
+      confirm: { approval: true, approver: 'user' },
       slow: { timeoutSeconds: 1 },
     },
     retry: { firstSeconds: 0.01 },
   });
   const runtime = await openRuntime({ agents: [plain] });
-  const session = await runtime.start('plain', input);
+  const session = await runtime.start('plain', input, options);
   const answer = async (reply) => {
     await session.answer((await session.settled()).requests[0].id, reply);
     return session.settled();
@@ -37,6 +38,12 @@ describe('a Python function', () => {
   test('may print, write to descriptor 1 and read its input', async (context) => {
     const { session } = await start(context, { do: 'noisy' });
     expect((await session.settled()).output).toBe('a\nb\u2028\0😀');
+  });
+
+  test("knows whom it serves, and a tool's approval may be that user's to give", async (context) => {
+    const { session, answer } = await start(context, { do: 'served' }, { user: 'ada', metadata: { plan: 'pro' } });
+    expect((await session.settled()).requests).toMatchObject([{ tool: 'confirm', approver: 'user' }]);
+    expect((await answer({ decision: 'approve' })).output).toEqual(['ada', { plan: 'pro' }, session.id]);
   });
 
   test('has every verb, and repeats no step after a wait', async (context) => {

@@ -90,6 +90,7 @@ export function acpAgent(options: AcpAgentOptions): Definition<string> {
   return harness({
     ...common,
     kind: 'acp',
+    asksItself: true,
     takesSignals: false,
     fold,
     toolNames: ['prompt', ...KINDS],

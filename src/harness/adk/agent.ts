@@ -68,6 +68,7 @@ export function fromAdk(agent: BaseAgent | Workflow | App, options: AdkOptions):
     name: options.name,
     tools: isRecord(tools) ? withoutPredicates(options.tools ?? {}) : tools,
     kind: 'adk',
+    asksItself: true,
     takesSignals: false,
     toolNames: names.every((name) => name !== undefined) ? names : undefined,
     inputProblem: partsProblem,

@@ -68,6 +68,7 @@ export function geminiAgent(options: GeminiAgentOptions): Definition<string> {
   return harness({
     ...common,
     kind: 'gemini',
+    asksItself: true,
     takesSignals: false,
     fold,
     uses: [canceller],

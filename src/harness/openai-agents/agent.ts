@@ -61,6 +61,7 @@ export function fromOpenAIAgents<Context, Output extends AgentOutputType>(
     description: agent.handoffDescription || undefined,
     ...rest,
     kind: 'openai-agents',
+    asksItself: true,
     takesSignals: false,
     toolNames: toolNamesOf(agent),
     fold,

@@ -68,6 +68,7 @@ export function fromPython(target: string, options: PythonOptions): Definition<J
   return harness({
     ...rest,
     kind: 'python',
+    asksItself: true,
     rehearses: true,
     fold: pythonFold,
     run: (turn) => new PythonRun(turn, started, { repeatable, alwaysRetries }).output(),

@@ -94,6 +94,9 @@ export type RunMessage = Extract<FromChild, { run: number }>;
 export interface TurnStart {
   sessionId: string;
   tenant: string;
+  user: string | undefined;
+  metadata: Readonly<Record<string, string>>;
+  rootSessionId: string;
   number: number;
   input: Json;
   history: readonly PastTurn[];

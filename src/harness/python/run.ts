@@ -87,7 +87,7 @@ export class PythonRun {
   }
 
   #runOnce(python: PythonProcess): Promise<{ output: Json } | { died: string }> {
-    const { sessionId, tenant, number, input, history, state } = this.#turn;
+    const { sessionId, tenant, user, metadata, rootSessionId, number, input, history, state } = this.#turn;
     const parts = python.plain ? {} : partsByTurn([...history.map((past) => past.input), input], number);
     return new Promise((resolve, reject) => {
       if (this.#over) return;
@@ -107,7 +107,7 @@ export class PythonRun {
         resolve({ died });
       };
       this.#stop = python.run(
-        { sessionId, tenant, number, input, history, parts, records: state.records },
+        { sessionId, tenant, user, metadata, rootSessionId, number, input, history, parts, records: state.records },
         { onMessage, onDeath },
       );
     });

@@ -6,7 +6,7 @@ import signal
 import time
 from pathlib import Path
 
-from perdure import CallError, ModelCall, Reply, Stopped
+from perdure import CallError, ModelCall, Reply, Stopped, current_turn
 from shop import note
 
 
@@ -106,6 +106,10 @@ async def parallel(turn):
 
     calls = [turn.aio.tool("read", n, meet) for n in (1, 2)]
     return await asyncio.gather(turn.aio.tool("pay", {"cents": 1}, lambda attempt: attempt.args), *calls)
+
+
+def served(turn):
+    return turn.tool("confirm", {}, lambda _: [current_turn().user, turn.metadata, turn.root_session_id])
 
 
 def run(turn):
