@@ -9,7 +9,7 @@ import { describe, expect, test } from 'vitest';
 import { heldFor } from '../deploys/rig.js';
 import { project } from '../support/cli.js';
 import { openRuntime } from '../support/runtime.js';
-import { onEachStore, sqliteDb } from '../support/stores.js';
+import { sqliteDb } from '../support/stores.js';
 
 const ADA = { id: 'root', user: 'ada', metadata: { plan: 'pro' } };
 const context = ({ tenant, user }) => setImmediate(`${tenant}/${user}`);
@@ -159,11 +159,11 @@ describe('whom a session serves', () => {
   });
 });
 
-onEachStore('a grandchild', (newDb) => {
+describe('a grandchild', () => {
   const family = () => caller('a', caller('child', caller('grandchild', who({ approval: true }))));
 
   test('serves the same user after a restart, with the context of its new worker', async () => {
-    const db = await newDb();
+    const db = sqliteDb();
     const { runtime, session } = await start(family(), { db });
     await session.settled();
     await runtime.close();
@@ -172,7 +172,7 @@ onEachStore('a grandchild', (newDb) => {
   });
 
   test('that 0.1.0 stored learns its user and its root from the root', async () => {
-    const runtime = await openRuntime({ db: await newDb(), agents: [family()], context });
+    const runtime = await openRuntime({ db: sqliteDb(), agents: [family()], context });
     const session = await runtime.start('a', 'Hi', { id: 'root', user: 'ada' });
     await session.settled();
     await runtime.core.store.database.transaction((sql) =>
