@@ -141,7 +141,7 @@ export async function setUp(blueprint: Blueprint, services: Services, turn: Turn
 export async function toolsOf(
   { options, sources }: Blueprint,
   services: Services,
-  turn: Pick<Turn, 'session'>,
+  turn: Parameters<typeof servedBy>[0] & Pick<Turn, 'session'>,
   approved?: readonly string[],
 ): Promise<{ tools: Tool[]; memory: SessionMemory | undefined }> {
   const load = async (toolkit: Toolkit): Promise<readonly Tool[]> => {

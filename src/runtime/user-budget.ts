@@ -2,6 +2,7 @@ import { userOf } from '../kernel/served.js';
 import type { SessionRow } from '../kernel/store.js';
 import type { Turn } from '../kernel/turn.js';
 import { budgetOfUser, followDefault } from '../store/user-budgets.js';
+import { forkEffectsOf } from '../tool/fork-effects.js';
 import type { Parts } from './parts.js';
 
 /** Users are too many for each worker to keep a copy of their caps, so a session's is looked up when it starts or resumes. */
@@ -12,6 +13,8 @@ export function findUserBudget({ controls, budgets, store }: Parts, turn: Turn):
   const { session } = turn;
   const user = userOf(session);
   if (user === undefined || turn.parts.rehearsing || !controls.get(session.tenant, 'users-capped')) return undefined;
+  // A user does not pay for the forks and replays that operators make.
+  if (forkEffectsOf(session).chat === false) return undefined;
   return turn.work(async () => {
     const capped = await turn.parts.persist(() => followDefault(budgets, store.database, session.tenant, user));
     found.set(session, capped ? [budgetOfUser(user)] : []);

@@ -6,13 +6,20 @@ import type { Turn } from '../kernel/turn.js';
 export type ForkEffects = 'ask' | 'recorded' | 'live';
 
 /** Kept in a fork's inherited settings as `fork`, so that it binds the fork's children too. */
-export type ForkRule = { effects: ForkEffects /** The parent's `uid`. */; source?: string; at?: number };
+export type ForkRule = {
+  effects: ForkEffects;
+  /** The parent's `uid`. */
+  source?: string;
+  at?: number;
+  /** It is a branch of a chat, and no operator's experiment. */
+  chat?: boolean;
+};
 
 export function forkEffectsOf({ settings }: Pick<NewSession, 'settings'>): ForkRule {
   const { fork } = settings.inherited;
   if (!isRecord(fork)) return { effects: 'live' };
   const effects = fork.effects === 'live' || fork.effects === 'recorded' ? fork.effects : 'ask';
-  return { effects, source: String(fork.source), at: Number(fork.at) };
+  return { effects, source: String(fork.source), at: Number(fork.at), chat: fork.chat === true };
 }
 
 /** The inherited setting of the children of a turn that `isRedone`. */

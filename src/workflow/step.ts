@@ -7,13 +7,13 @@ import type { SchemaLike } from '../tool/schema.js';
 import { EFFECTS } from '../tool/tool.js';
 import { StepOutput } from './step-output.js';
 
-/** The options that users may give to the step of a workflow and to that of a harness alike. */
 /**
  * What a step's function is given. `StandIn` is `never` wherever `step` is called, so a function written there is sure of
  * whom it serves. In a program's own stand-in for `step` it is open, so that may pass a bare call, as it did in 0.1.0.
  */
 export type ServedStepCall<StandIn> = (StepCall & Served) | (StandIn extends unknown ? StepCall : never);
 
+/** The options that users may give to the step of a workflow and to that of a harness alike. */
 export const STEP_OPTIONS: readonly string[] = ['effect', 'timeoutSeconds', 'reconcile', 'was', 'output', 'retry'];
 
 /** The options that `Verbs.step` reads. */

@@ -17,6 +17,7 @@ const CHANGES = {
   'switch.off': (runtime) => runtime.switches.off('agent', 'other'),
   'switch.on': (runtime) => runtime.switches.on('tool', 'charge'),
   'key.created': (runtime) => runtime.keys.create({ role: 'admin' }),
+  'token.created': (runtime) => runtime.keys.token({ user: 'ann' }),
   'key.revoked': async (runtime) => runtime.keys.revoke((await runtime.keys.list())[0].id),
   'prompt.saved': (runtime) => runtime.prompts.save('p', 'Three.'),
   'prompt.labelled': (runtime) => runtime.prompts.label('p', 'live', 1),

@@ -82,6 +82,8 @@ async function sessions(tenant, tell) {
   await tell('send', session.send('Thanks', { id: 'once', mode: 'reject', at: new Date(0) }));
   expect(await tell('settled', session.settled())).toMatchObject({ output: 'Heard Thanks' });
   await tell('state', session.state());
+  const said = (await session.messages()).map(({ parts }) => parts.at(-1).text);
+  expect((await tell('messages', said)).slice(-2)).toEqual(['Thanks', 'Heard Thanks']);
   const steps = await tell('steps', session.steps());
   expect(steps[0].calls).toEqual([{ tool: 'charge', args: { cents: 4 }, result: 'Charged 4.' }]);
   await tell(
@@ -241,6 +243,7 @@ async function data(tenant, tell) {
     ),
   ).toEqual(['guest']);
   expect(await tenant.keys.revoke(id, { by: 'ops' })).toMatchObject({ role, revokedAt: expect.any(Number) });
+  expect((await tenant.keys.token({ user: 'ann', seconds: 60, by: 'ops' })).token).toMatch(/^pdt_/);
   const entries = await all(tenant.audit.entries({ kind: 'operator' }));
   await tell(
     'audit',

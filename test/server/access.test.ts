@@ -161,6 +161,14 @@ describe('JWTs', () => {
     expect((await me(sign({ role: 'guest' }))).status).toBe(403);
   });
 
+  test('the role user counts only once it is turned on', async () => {
+    const { sign, jwt } = await issuer();
+    const me = async (users?: boolean) =>
+      (await openServer({}, { jwt: { ...jwt, users } })).as(await sign({ role: 'user' }))('GET', '/v1/me');
+    expect(await me()).toMatchObject({ status: 403, body: { detail: expect.stringContaining('not turned on') } });
+    expect((await me(true)).body).toEqual({ tenant: 'acme', role: 'user', name: 'user-1' });
+  });
+
   test('a stream ends when its token expires', async () => {
     const { sign, jwt, now } = await issuer();
     const { url, runtime } = await openServer({}, { jwt });

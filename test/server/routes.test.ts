@@ -32,6 +32,7 @@ const FIXTURES: Record<string, (opened: Opened) => Promise<Record<string, string
     await runtime.tenant(OWNER).schedules.start('yearly');
     return { schedule: 'yearly' };
   },
+  '/v1/chat/:agent': async () => ({ agent: 'support', chat: MARK }),
   '/a2a/:agent': async () => ({ agent: 'support' }),
   '/v1/budgets/:budget': async ({ runtime }) => ({
     budget: (await runtime.tenant(OWNER).budgets.set(MARK, { usd: 1 })).name,
@@ -103,7 +104,7 @@ onEachStore('every route in the table', (newDb) => {
       for (const role of ROLES.slice(0, ROLES.indexOf(route.role)))
         expect((await ask((await newKey(role, OWNER)).key, route)).status, name).toBe(403);
       const { status } = await ask((await newKey(route.role, OWNER)).key, route);
-      expect([200, 201, 202, 400, 409], name).toContain(status);
+      expect([200, 201, 202, 204, 400, 409], name).toContain(status);
     }
   });
 
@@ -115,7 +116,9 @@ onEachStore('every route in the table', (newDb) => {
     for (const route of ROUTES) {
       const { status, text } = await ask(key, route);
       // Agents belong to no tenant. A2A names its tasks in the body, and test/a2a/serve.test.ts tries each method.
-      if (route.role !== 'public' && /:(?!agent\b)/.test(route.path)) expect(status, route.path).toBe(404);
+      // The id of a chat that the tenant does not have is free, so there is nothing to resume.
+      if (route.path.includes(':chat')) expect(status).toBe(204);
+      else if (route.role !== 'public' && /:(?!agent\b)/.test(route.path)) expect(status, route.path).toBe(404);
       else expect(text, route.path).not.toContain(OWNER);
     }
     await session.settled();

@@ -126,9 +126,9 @@ export function openPage(
   const state = {
     status: 'ready',
     messages,
-    pushMessage: (message) => void (state.messages = [...state.messages, structuredClone(message)]),
-    popMessage: () => void (state.messages = state.messages.slice(0, -1)),
-    replaceMessage: (index, message) => void (state.messages = state.messages.with(index, structuredClone(message))),
+    pushMessage: (message) => Object.assign(state, { messages: [...state.messages, structuredClone(message)] }),
+    replaceMessage: (at, message) =>
+      Object.assign(state, { messages: state.messages.with(at, structuredClone(message)) }),
     snapshot: structuredClone,
   };
   const wire: string[] = [];

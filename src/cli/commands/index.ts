@@ -20,6 +20,7 @@ import { log } from './log.js';
 import { ls } from './ls.js';
 import { mcp } from './mcp.js';
 import { memory } from './memory.js';
+import { messages } from './messages.js';
 import { migrate } from './migrate.js';
 import { prompt } from './prompt.js';
 import { resume } from './resume.js';
@@ -43,7 +44,7 @@ import { worker } from './worker.js';
 /** By heading, in the order of the help. */
 export const commands: Readonly<Record<string, readonly AddCommand[]>> = {
   Running: [init, run, resume, start],
-  Reading: [show, ls, log, trace, cost, spend, files, agents],
+  Reading: [show, ls, messages, log, trace, cost, spend, files, agents],
   'Writing to the inbox': [send, signal, approve, deny, answer, cancel, retry],
   Branching: [checkpoint, fork, tree, diff],
   'Teams, memory, prompts and evaluation': [board, schedule, memory, prompt, evalCommand],

@@ -27,6 +27,7 @@ export const show: AddCommand = (program, globals) => {
       const facts = {
         Session: oneLine(state.id),
         Agent: oneLine(state.agent),
+        User: state.user !== undefined && oneLine(state.user),
         Status: statusText(state, paint),
         Error: state.error && oneLine(`${state.error.message} (${state.error.code})`),
         Held: state.held && `${oneLine(state.held.message)} (since ${new Date(state.held.since).toISOString()})`,

@@ -16,6 +16,7 @@ import type { SessionRow } from '../../kernel/store.js';
 import { Writer } from '../../kernel/writer.js';
 import type { Core } from '../../runtime/core.js';
 import { harnessesOf } from '../../runtime/harnesses.js';
+import { supplyServed } from '../../runtime/serving.js';
 import { countUnfinished, unfinishedAfter } from '../../store/sessions/trees.js';
 import { isNotifier } from '../notices/notify.js';
 import type { CheckProblem, CheckReport } from './api.js';
@@ -128,7 +129,8 @@ class Checker {
     if (unknown !== undefined) return [missing(unknown)];
     const approvals = approvalsOf(journal);
     if (approvals.length === 0) return [];
-    const { tools } = await toolsOf(blueprintOf(caller ? registry.get(caller) : own), services, { session });
+    const supplied = await supplyServed(this.#core, session);
+    const { tools } = await toolsOf(blueprintOf(caller ? registry.get(caller) : own), services, { session, supplied });
     const findings: Finding[] = [];
     for (const approval of approvals) {
       const tool = tools.find(({ name, aliases }) => name === approval.tool || aliases?.includes(approval.tool));

@@ -53,7 +53,7 @@ export async function forkAt(
     input,
     ...overrides,
   });
-  const fork: ForkRule = { effects, source: parent.uid, at };
+  const fork: ForkRule = { effects, source: parent.uid, at, ...(face && { chat: true }) };
   session.lineage = lineageUpTo([...parent.lineage, { uid: parent.uid, seq: at }], at);
   session.head = last?.hash ?? '';
   session.settings = {
