@@ -114,6 +114,12 @@ export class Catalog {
     return this.#sessions('uid in (select uid from perdure.inherits where source = ?) order by created_at, uid', [uid]);
   }
 
+  /** Those of a session's heirs that may be branches of its chat. It may have thousands of other forks. */
+  branches(uid: string): Promise<SessionRow[]> {
+    const heirs = 'select uid from perdure.inherits where source = ?';
+    return this.#sessions(`uid in (${heirs}) and settings like '%"branch":%'`, [uid]);
+  }
+
   /** The roots of the trees in which some session is running or waiting. */
   unfinished(tenant: string): Promise<SessionRow[]> {
     const roots = "select root from perdure.sessions where tenant = ? and status in ('running', 'waiting')";

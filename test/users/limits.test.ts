@@ -129,6 +129,8 @@ test("one user's rate and streams run out without another's", async () => {
     return (await openStream(`${url}/v1/chat/support/${user}/stream`, headers)).response.status;
   };
   expect([await stream('bob'), await stream('bob'), await stream('cy')]).toEqual([200, 429, 200]);
+  expect((await as('user:bob')('POST', '/v1/chat/support', hi)).status).toBe(429);
+  await expect(runtime.session('c1').state()).rejects.toThrow(/no session/);
 });
 
 onEachStore("a user's budget", (newDb) => {

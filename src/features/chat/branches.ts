@@ -23,7 +23,7 @@ export async function latestBranch({ catalog }: Parts, session: SessionRow): Pro
     const mark = branchMarkOf(each);
     return mark?.chatUid === session.uid ? mark.number : 0;
   };
-  const heirs = await catalog.heirs(session.uid);
+  const heirs = await catalog.branches(session.uid);
   return heirs.reduce((latest, each) => (numberOf(each) > numberOf(latest) ? each : latest), session);
 }
 

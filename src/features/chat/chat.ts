@@ -4,11 +4,11 @@ import type { Answer } from '../../kernel/events.js';
 import { canonical, type Json } from '../../kernel/json.js';
 import type { SessionRow } from '../../kernel/store.js';
 import { isStanding } from '../../team/standing.js';
-import { wasDelivered } from '../a2a/queries.js';
 import { acceptId, acceptInput, invalid } from '../accept.js';
 import { nameToStart } from '../agents/agents.js';
 import { acceptAnswer, deliverAnswer } from '../inbox/answer.js';
 import { deliverMessage } from '../inbox/deliver.js';
+import { wasDelivered } from '../inbox/queries.js';
 import type { TenantScope } from '../operation.js';
 import { noSuchSession, sessionIfAny } from '../sessions/find.js';
 import { startFor } from '../sessions/start.js';
@@ -72,9 +72,9 @@ export class Chat {
     const mailId = mailIdOf(messageId);
     const row = this.#row;
     if (!row) return this.#start(messageId, given);
-    const seen = [row, ...row.lineage].map(({ uid }) => wasDelivered(core.store.database, uid, mailId));
+    const uids = [row, ...row.lineage].map(({ uid }) => uid);
     // Most messages are new, and need none of the log.
-    if (!edit && !(await Promise.all(seen)).includes(true)) return this.#deliver(row, mailId, given);
+    if (!edit && !(await wasDelivered(core.store.database, uids, mailId))) return this.#deliver(row, mailId, given);
 
     const input = await acceptInput(core, row.harness, given, row);
     const reader = new ChatReader(this.#scope, row);

@@ -1,3 +1,4 @@
+import { PerdureError } from '../../kernel/errors.js';
 import type { Fields } from '../../kernel/events.js';
 import { digest } from '../../kernel/ids.js';
 import type { Json } from '../../kernel/json.js';
@@ -14,6 +15,8 @@ import { type BranchMark, branchMarkOf } from './branches.js';
 import type { ChatReader } from './reader.js';
 
 const CANCEL_WAIT_MS = 5000;
+/** Each branch names all of those before it, so their cost grows with the square of this. */
+const MOST_BRANCHES = 200;
 
 interface Redo {
   /** The turn to replace, with all that follows it, and the event that started it. */
@@ -32,6 +35,14 @@ export async function redo(
 ): Promise<SessionRow> {
   const { core, tenant } = scope;
   const { row: parent, view } = reader;
+  const first = { chatUid: parent.uid, chatId: parent.id, chatCreatedAt: parent.createdAt, number: 0 };
+  const { chatUid, chatId, chatCreatedAt, number } = branchMarkOf(parent) ?? first;
+  if (number >= MOST_BRANCHES)
+    throw new PerdureError(
+      'limit_exceeded',
+      `This chat has been edited or regenerated ${MOST_BRANCHES} times, which is the limit. Send a new message, or start a new chat.`,
+    );
+
   // The branch that is left must stop first: no one would see what it did, and it may yet have an effect.
   const busy = parent.status === 'running' || parent.status === 'waiting';
   if (busy) await deliverCancel(core, parent, { by });
@@ -40,8 +51,6 @@ export async function redo(
   // The parent's own turn may have replaced effects that its log does not show.
   const acted = !stopped || view.effectSeq > seq || Number(parent.settings.own.redoneTurn) >= turn;
 
-  const first = { chatUid: parent.uid, chatId: parent.id, chatCreatedAt: parent.createdAt, number: 0 };
-  const { chatUid, chatId, chatCreatedAt, number } = branchMarkOf(parent) ?? first;
   const own = (uid: string): Fields => ({
     branch: { uid, chatUid, chatId, chatCreatedAt, number: number + 1 } satisfies BranchMark,
     chat: true,

@@ -38,6 +38,7 @@ export class ChatView {
   effectSeq = 0;
   readonly #shown: Shown | undefined;
   readonly #fold = new ConversationFold();
+  readonly #ids = new Set<string>();
   readonly #turns: Turn[] = [];
 
   constructor(shown: Shown | undefined) {
@@ -69,7 +70,7 @@ export class ChatView {
 
   #startTurn({ turn, input, messageId: mailId, child }: EventData['turn.started'], { seq, time }: Event): void {
     // The result of a child is no one's words.
-    if (child === undefined) this.messages.push(saidOf(mailId, input, { turn, seq }));
+    if (child === undefined) this.#hear(saidOf(mailId, input, { turn, seq }));
     const usage = !this.#shown || this.#shown.costs ? noUsage() : undefined;
     // Two branches of a chat may each have a turn at one sequence number.
     const reply: Reply = { role: 'assistant', id: `a${seq}-${time.toString(36)}`, mailId, pieces: [], seq, usage };
@@ -77,6 +78,13 @@ export class ChatView {
     const calls = new ReplyCalls(draft, this.#shown);
     this.#turns.push({ draft, calls, words: new ReplyWords(draft, calls, this.#shown) });
     this.messages.push(reply);
+  }
+
+  /** A fork has an inbox of its own, in which an id of its parent's may be used again. */
+  #hear(said: Said): void {
+    if (this.#ids.has(said.id)) said.id += `-${this.seq}`;
+    this.#ids.add(said.id);
+    this.messages.push(said);
   }
 
   #change(turn: Turn, change: Change): void {

@@ -1,10 +1,11 @@
 import type { Message } from '@a2a-js/sdk';
 import { TaskNotCancelableError } from '@a2a-js/sdk/errors';
 import type { Tenant } from '../../api/tenant.js';
-import { hasOpenTurn, wasDelivered } from '../../features/a2a/queries.js';
+import { hasOpenTurn } from '../../features/a2a/queries.js';
 import { A2ARecords, mailIdOf, type TaskRecord } from '../../features/a2a/records.js';
 import { TaskView } from '../../features/a2a/task.js';
 import { acceptId, invalid } from '../../features/accept.js';
+import { wasDelivered } from '../../features/inbox/queries.js';
 import { sessionIfAny } from '../../features/sessions/find.js';
 import { startFor } from '../../features/sessions/start.js';
 import { shownIn } from '../../features/users/shown.js';
@@ -74,7 +75,7 @@ export class Tasks {
     if (row?.harness !== agent || row.settings.own.face !== 'a2a')
       throw invalid(`The context id "${contextId}" is taken by another kind of session. Choose another, or give none.`);
 
-    const sent = await wasDelivered(core.store.database, row.uid, mailIdOf(key));
+    const sent = await wasDelivered(core.store.database, [row.uid], mailIdOf(key));
     if (!sent) await tenant.session(contextId).send(input, { id: mailIdOf(key).slice('m:'.length), by });
     const after = sent ? 0 : row.seq;
     const record = { agent, contextId, key, messageId: message.messageId, after, createdAt: await core.catalog.now() };

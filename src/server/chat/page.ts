@@ -13,7 +13,9 @@ export function follows({ request }: GuardedCall): boolean {
   return request.headers.get('perdure-follow') === 'true';
 }
 
-export function readChatBody({ request, server }: GuardedCall): Promise<unknown> {
+export async function readChatBody({ request, server, caller }: GuardedCall): Promise<unknown> {
+  // A caller who could not be given a stream is refused now, before its message is stored.
+  (await server.streams.hold(caller, request)).release();
   return readJson(request, server.core.limits).catch((error) => {
     if (!(error instanceof HttpError)) throw error;
     const advice = 'The server keeps the history, so a page need only send its last message.';
