@@ -9,7 +9,8 @@ import { sandbox, sandboxesIn } from './sandbox.js';
 /** Makes a toolkit, given the folder of the file that names it. */
 type Maker = (folder: string) => ToolSource;
 
-const common = { name, approval, untrusted: flag };
+const approver = z.enum(['user', 'operator']).describe("With user, the session's user may give the approvals.");
+const common = { name, approval, approver, untrusted: flag };
 const network = { timeoutSeconds: positive, maxBytes: count, privateAddresses: names };
 const credentials = keys({
   bearer: text,
@@ -22,6 +23,7 @@ const ask = keys({ name, description: text, expiry: keys({ value: z.json() }, { 
 const browser = keys(
   {
     approval,
+    approver,
     untrusted: flag,
     privateAddresses: names,
     tools: names,
@@ -89,6 +91,21 @@ export const mcpServer = keys({
   trusted: flag.describe("Believes what the server says about its tools' effects."),
   effects: z.record(z.string(), effect),
   approval,
+  approver,
+  oauth: keys(
+    {
+      clientId: text.describe('By default Perdure registers itself with the authorisation server.'),
+      clientSecret: text,
+      issuer: text.describe('The only authorisation server that "clientId" may be used with.'),
+      scopes: names,
+      requireLogin: flag.describe("Opens a link only in a browser that the server knows as the session's user."),
+      privateAddresses: names,
+    },
+    { redirectUrl: text.describe("The public address of Perdure's /v1/oauth/callback.") },
+  ).describe('Has each user sign in.'),
+  elicitation: flag.describe('Whether the server may put questions to a person. Default true.'),
+  maxConnections: count,
+  idleSeconds: positive,
   untrusted: flag,
   silenceSeconds: positive,
   timeoutSeconds: positive,

@@ -40,7 +40,7 @@ export async function runAgent(turn: AgentTurn, blueprint: Blueprint, services: 
   const setups = new Map<unknown, Setup>();
   const setUpFor = async (name: unknown): Promise<Setup> => {
     const chosen = typeof name === 'string' ? blueprintOf(await services.agentFor(turn, name)) : blueprint;
-    const setup = await turn.work(() => setUp(chosen, services, turn));
+    const setup = await setUp(chosen, services, turn);
     setups.set(name, setup);
     return setup;
   };

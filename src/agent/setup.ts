@@ -12,6 +12,7 @@ import type { Model, ModelRequest, ProviderTool, ToolDescription } from '../mode
 import { resolvePrompt } from '../prompts/resolve.js';
 import { Shelf } from '../prompts/shelf.js';
 import { withGuidance } from '../tool/guidance.js';
+import { isToolkitPause } from '../tool/pause.js';
 import type { Schema } from '../tool/schema.js';
 import type { Tool, Toolkit } from '../tool/tool.js';
 import { mostChars, notesTools } from './context/notes.js';
@@ -82,7 +83,19 @@ export function blueprintOf(definition: Definition & { blueprint?: Blueprint }):
   );
 }
 
+/** A toolkit may need a person first, as to sign in. That wait is outside `work`, so that the session can park. */
 export async function setUp(blueprint: Blueprint, services: Services, turn: Turn<Transcript>): Promise<Setup> {
+  for (;;) {
+    try {
+      return await turn.work(() => setUpNow(blueprint, services, turn));
+    } catch (error) {
+      if (!isToolkitPause(error)) throw error;
+      await error.wait(turn);
+    }
+  }
+}
+
+async function setUpNow(blueprint: Blueprint, services: Services, turn: Turn<Transcript>): Promise<Setup> {
   const { session } = turn;
   const { options, sources, output } = blueprint;
   const own = overridesOf(session.settings.own);
@@ -136,13 +149,15 @@ export async function setUp(blueprint: Blueprint, services: Services, turn: Turn
 export async function toolsOf(
   { options, sources }: Blueprint,
   services: Services,
-  turn: Pick<Turn, 'session'>,
+  turn: Turn | Pick<Turn, 'session'>,
   approved?: readonly string[],
 ): Promise<{ tools: Tool[]; memory: SessionMemory | undefined }> {
+  const place = 'parts' in turn ? { turn } : { standIn: turn.session.seq === 0 };
   const load = async (toolkit: Toolkit): Promise<readonly Tool[]> => {
     try {
-      return await toolkit.tools({ ...servedBy(turn), database: services.database, approved });
+      return await toolkit.tools({ ...servedBy(turn), ...place, database: services.database, approved });
     } catch (error) {
+      if (isToolkitPause(error)) throw error;
       // It worked when the turn began. The mark goes on a copy, since the toolkit may give others the same error.
       throw approved ? passing(reviveError(storeError(error, 'error'))) : error;
     }

@@ -111,6 +111,11 @@ export class HarnessTurn<State = undefined> {
     return this.#turn.state.own;
   }
 
+  /** @internal */
+  get served(): ReturnType<typeof servedBy> {
+    return servedBy(this.#turn);
+  }
+
   /** Whether the session draws on a budget. Work whose cost cannot be bounded must then be refused. */
   get budgeted(): boolean {
     return this.#setup.services.budgeted(this.#turn);

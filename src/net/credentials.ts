@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { spellingsOf } from './redaction.js';
 
 /** Added to requests out of the model's sight. The values are kept out of results and the log. */
 export interface Credentials {
@@ -54,8 +55,5 @@ export function secretsOf(credentials: Credentials): string[] {
   // In "Bearer abc" the secret is "abc". Some services take the key as the user, with no password.
   const tokens = Object.values(credentialHeaders(credentials)).map((value) => value.replace(/^[a-z]+ +/i, ''));
   const values = [...tokens, ...Object.values(query), ...(basic ? [basic.password || basic.user] : [])];
-  return values.flatMap((value) => {
-    const inJson = JSON.stringify(value).slice(1, -1);
-    return [value, encodeURIComponent(value), inJson, inJson.replaceAll('/', '\\/')];
-  });
+  return values.flatMap(spellingsOf);
 }

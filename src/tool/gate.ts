@@ -3,7 +3,7 @@ import type { StepKind } from '../kernel/events.js';
 import { ChildStarted, type Fields } from '../kernel/events.js';
 import { SUBKEY } from '../kernel/journal.js';
 import { type Json, toJson } from '../kernel/json.js';
-import type { Outcome, StepCall } from '../kernel/step.js';
+import type { Outcome, StepCall, StepOptions } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import { type Admitted, admit, forbid, type Instead, parse, refuse } from './admit.js';
 import type { Call, ToolPolicy } from './call.js';
@@ -11,6 +11,7 @@ import { redactionsOf } from './guardrail.js';
 import { Invocation } from './invocation.js';
 import { inLane } from './lanes.js';
 import { resolveName } from './names.js';
+import { AFTER_PAUSE, isStoredPause, Pauses } from './pause.js';
 import { handDown, inheritedLayers, type Layers, mayCall, permission } from './policy.js';
 import { reaching } from './reach.js';
 import { HELD, heldKey, release } from './release.js';
@@ -87,7 +88,11 @@ class Passage {
     if (earlier) await earlier;
     // A late outcome came meanwhile.
     if (step?.outcome) return this.#holds ? this.#release(step.outcome.data) : step.outcome.data;
-    const final = this.#decideAgain(verdict);
+    const decided = this.#decideAgain(verdict);
+    const paused = intent && 'instead' in decided ? this.#pauses().abandon() : undefined;
+    // A toolkit leaves out the tools that a person has declined to sign in to, and the model should hear why.
+    const final =
+      paused && !tool ? refuse('unknown_tool', `${paused.message} The tool is no longer offered.`) : decided;
 
     if (tool && !('instead' in final)) return await (tool.wait ? this.#wait(tool, final) : this.#step(final, final));
     if (intent?.effect === 'unsafe')
@@ -120,6 +125,11 @@ class Passage {
   /** Repairs go on the call's first event: its intent, or its outcome if it never starts. */
   #unlogged(): string[] | undefined {
     return this.#repairs.length > 0 && !this.#turn.entry(this.#call.key) ? this.#repairs : undefined;
+  }
+
+  #pauses(): Pauses {
+    const { key } = this.#call;
+    return new Pauses(this.#turn, this.#holds ? heldKey(key) : key, this.#policy.database, this.#tool?.waitOut);
   }
 
   get #waitKey(): string {
@@ -158,15 +168,28 @@ class Passage {
     // Cutting an unsafe call short would only put it in doubt.
     const outOfTime = tool?.effect !== 'unsafe' && remainingMs < ownMs;
     const timeoutMs = outOfTime ? Math.max(1, Math.ceil(remainingMs)) : ownMs;
+    const pauses = tool?.waitOut && this.#pauses();
+    const mayPause = async (step: StepCall, pauses: Pauses): Promise<ToolAttempt> => {
+      const attempt = await this.#invocation.attempt(args, step, (call) =>
+        tool?.execute(parsed, Object.assign(call, { resumed: pauses.resumed() })),
+      );
+      if ('error' in attempt.ending && isStoredPause(attempt.ending.error)) {
+        options.retry = AFTER_PAUSE;
+        pauses.begin(attempt.ending.error);
+      }
+      return attempt;
+    };
     const act = (step: StepCall): Promise<ToolAttempt> | ToolAttempt => {
+      options.retry = own?.retry;
       if ('instead' in verdict) return new ToolAttempt(verdict.instead);
       const barred = this.#barred();
       if (barred) return new ToolAttempt(barred.instead);
+      if (pauses) return mayPause(step, pauses);
       return this.#invocation.attempt(args, step, (call) => tool?.execute(parsed, call));
     };
     const holds = this.#holds;
     if (holds) this.#begin(args, edited);
-    const outcome = this.#turn.parts.step(holds ? heldKey(key) : key, act, {
+    const options: StepOptions = {
       kind: holds ? HELD : this.#kind,
       effect: tool?.effect,
       labels: holds ? { tool: name, withheld: true } : { tool: name },
@@ -179,7 +202,9 @@ class Passage {
           ? (step) => this.#invocation.reconcile(tool, args, parsed, step)
           : undefined,
       store: (value) => Object.assign(this.#store(value), own?.output?.marks()),
-    });
+    };
+    pauses?.resume();
+    const outcome = this.#turn.parts.step(holds ? heldKey(key) : key, act, options);
     return holds ? outcome.then((held) => this.#release(held)) : outcome;
   }
 

@@ -8,6 +8,7 @@ import type { Turn } from '../kernel/turn.js';
 import type { Database } from '../store/database.js';
 import type { Call } from './call.js';
 import { redactionsOf } from './guardrail.js';
+import { isPause, storedPause } from './pause.js';
 import { redactText } from './redact.js';
 import { ToolAttempt } from './stored.js';
 import type { Tool, ToolCall } from './tool.js';
@@ -50,6 +51,7 @@ export class Invocation {
       ending = { result: await execute(this.#toolCall(step, memo)) };
     } catch (error) {
       if (step.signal.aborted) throw error;
+      if (isPause(error)) return new ToolAttempt({ error: storedPause(error) }, memo);
       if (isPerdureError(error, 'outcome_unknown')) throw new PerdureError('outcome_unknown', this.#redacted(error));
       ending = { error: { ...storeError(error, `${this.#call.kind ?? 'tool'}_failed`), ...storedWith(error) } };
     }

@@ -7,6 +7,7 @@ import type { Effect, Outcome, Reconciled, StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import type { Database } from '../store/database.js';
 import { whyUncallable } from './arguments-schema.js';
+import type { Resumed, WaitOut } from './pause.js';
 import { compileSchema, isStandard, type JsonSchema, type Schema, type SchemaLike } from './schema.js';
 
 /** Small values that a session's tools keep between calls. They commit with the call's result, and follow forks. */
@@ -23,6 +24,8 @@ export interface ToolCall extends StepCall {
   turn: Turn;
   /** @internal */
   database: Database;
+  /** @internal Set in the attempts that follow a `Pause`. */
+  resumed?: Resumed;
 }
 
 export type Approver = 'user' | 'operator';
@@ -91,6 +94,8 @@ export interface Tool<Args = unknown, Result = unknown> {
   close?(): Promise<void>;
   /** @internal Replaces `execute` in a tool that waits, which a step cannot do. It may use any key that starts with `key`, and must hand `inherited` to a child. */
   wait?(args: Args, turn: Turn, key: string, inherited: Fields): Promise<Outcome>;
+  /** @internal Lets `execute` throw a `Pause`. */
+  readonly waitOut?: WaitOut;
 }
 
 /** Tools that are only known once something has been connected to or loaded. */
@@ -110,6 +115,10 @@ export interface ToolkitContext extends ServedIfKnown {
   tenant: string;
   /** @internal The tools that a person has approved a call of. If they cannot run now, say so by throwing. */
   approved?: readonly string[];
+  /** @internal Absent when the tools are only looked at, as by `check` and `doctor`, which give no `context` either. */
+  turn?: Turn;
+  /** @internal There is no such session or user, so tools that need a user's credentials may be left out. */
+  standIn?: boolean;
   /** @internal */
   database: Database;
 }

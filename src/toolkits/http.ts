@@ -1,21 +1,23 @@
 import { z } from 'zod';
 import { messageOf } from '../kernel/errors.js';
 import { misconfigured } from '../kernel/options.js';
-import { credentialsSchema, headerValue, secretsOf } from '../net/credentials.js';
+import { type Credentials, headerValue } from '../net/credentials.js';
 import { NetworkGuard } from '../net/guard.js';
 import { portOf } from '../net/hosts.js';
-import { type Tool, type Toolkit, tool } from '../tool/tool.js';
+import type { ForUser } from '../net/on-behalf.js';
+import { type Tool, type ToolCall, type Toolkit, tool } from '../tool/tool.js';
 import { type Exchange, effectOfMethod, exchange, httpUrl, REQUEST_OPTIONS } from './exchange.js';
 import { KIT_OPTIONS, parseOptions, toolkit } from './kit.js';
 import type { HttpToolsOptions } from './options.js';
 import { replyText } from './reply.js';
+import { fixedSecrets, givenCredentials, withCredentials } from './user-credentials.js';
 
 const SUBJECT = 'httpTools';
 const OPTIONS = {
   ...KIT_OPTIONS,
   ...REQUEST_OPTIONS,
   hosts: z.array(z.string()).min(1),
-  credentials: z.record(z.string(), credentialsSchema).default({}),
+  credentials: z.record(z.string(), givenCredentials).default({}),
   methods: z.array(z.enum(['POST', 'PUT', 'PATCH', 'DELETE'])).default([]),
 };
 
@@ -25,17 +27,26 @@ const WRITE_INPUT = z.object({
   contentType: headerValue.default('application/json'),
 });
 
+interface HttpToolsForUsers extends Omit<HttpToolsOptions, 'credentials'> {
+  /** By origin. A function gives each user's own. */
+  credentials?: Readonly<Record<string, Credentials | ForUser<Credentials>>>;
+}
+
 /** `http_get`, and a tool for each other method that is allowed, all held to a list of hosts. */
-export function httpTools(given: HttpToolsOptions): Toolkit {
+export function httpTools(given: HttpToolsForUsers): Toolkit;
+// As released, and last, so that `Parameters<typeof httpTools>` stays as it was.
+export function httpTools(given: HttpToolsOptions): Toolkit;
+export function httpTools(given: HttpToolsForUsers): Toolkit {
   const options = parseOptions(SUBJECT, given, OPTIONS);
   const { name = 'http', hosts, methods, timeoutSeconds, maxBytes } = options;
   const guard = new NetworkGuard(SUBJECT, options);
   const byOrigin = new Map(Object.entries(options.credentials).map(([key, value]) => [originOf(key, guard), value]));
   const where = hosts.includes('*') ? '' : ` Allowed hosts: ${hosts.join(', ')}.`;
 
-  async function send(request: Exchange): Promise<string> {
-    const credentials = byOrigin.get(request.url.origin);
-    return replyText(await exchange({ guard, timeoutSeconds, maxBytes }, { ...request, credentials }));
+  function send(request: Exchange, call: ToolCall): Promise<string> {
+    return withCredentials(SUBJECT, byOrigin.get(request.url.origin), call, async (credentials) =>
+      replyText(await exchange({ guard, timeoutSeconds, maxBytes }, { ...request, credentials, signal: call.signal })),
+    );
   }
 
   const get = tool({
@@ -46,7 +57,7 @@ export function httpTools(given: HttpToolsOptions): Toolkit {
     untrusted: true,
     // It changes nothing, but its URL can hold anything that the model knows.
     outward: true,
-    execute: ({ url }, { signal }) => send({ method: 'GET', effect: 'read', url, signal }),
+    execute: ({ url }, call) => send({ method: 'GET', effect: 'read', url }, call),
   });
 
   function write(method: string): Tool {
@@ -57,9 +68,9 @@ export function httpTools(given: HttpToolsOptions): Toolkit {
       input: WRITE_INPUT,
       effect,
       untrusted: true,
-      execute({ url, body, contentType }, { signal, idempotencyKey }) {
-        const headers = { 'idempotency-key': idempotencyKey, ...(body && { 'content-type': contentType }) };
-        return send({ method, effect, url, headers, body, signal });
+      execute({ url, body, contentType }, call) {
+        const headers = { 'idempotency-key': call.idempotencyKey, ...(body && { 'content-type': contentType }) };
+        return send({ method, effect, url, headers, body }, call);
       },
     });
   }
@@ -68,7 +79,7 @@ export function httpTools(given: HttpToolsOptions): Toolkit {
     SUBJECT,
     options,
     [get, ...[...new Set(methods)].map(write)],
-    [...byOrigin.values()].flatMap(secretsOf),
+    [...byOrigin.values()].flatMap(fixedSecrets),
   );
 }
 

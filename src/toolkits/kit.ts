@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { checkKeys, misconfigured } from '../kernel/options.js';
+import { checkChoice, checkKeys, misconfigured } from '../kernel/options.js';
 import { didYouMean } from '../kernel/suggest.js';
-import type { Tool, Toolkit } from '../tool/tool.js';
+import { APPROVERS, type Tool, type Toolkit } from '../tool/tool.js';
 import type { ToolkitOptions } from './options.js';
 
 export const MEGABYTE = 1024 * 1024;
@@ -15,6 +15,7 @@ export const KIT_OPTIONS = {
     .regex(/^[\w-]{1,40}$/, 'a name is 1 to 40 letters, digits, "_" or "-"')
     .optional(),
   approval: z.union([z.boolean(), z.literal('writes'), z.array(z.string())]).optional(),
+  approver: z.enum(['user', 'operator']).optional(),
   untrusted: z.boolean().optional(),
 };
 
@@ -38,8 +39,16 @@ export function checkListed(subject: string, option: string, listed: readonly st
   throw misconfigured(subject, `"${option}" names "${unknown}", which it does not have.${hint}`);
 }
 
+export function checkApprover(subject: string, { approval, approver }: ToolkitOptions): void {
+  checkChoice(subject, 'approver', approver, APPROVERS);
+  // Otherwise the calls would run with no one asked.
+  if (approver && approval === undefined) throw misconfigured(subject, '"approver" needs "approval" too.');
+}
+
 /** Applies the options that all toolkits share. */
-export function governed(subject: string, { approval = false, untrusted }: ToolkitOptions, tools: Tool[]): Tool[] {
+export function governed(subject: string, options: ToolkitOptions, tools: Tool[]): Tool[] {
+  checkApprover(subject, options);
+  const { approval = false, approver, untrusted } = options;
   const names = tools.map(({ name }) => name);
   if (typeof approval === 'object') checkListed(subject, 'approval', approval, names);
   const needsApproval = ({ name, effect }: Tool): boolean => {
@@ -48,6 +57,7 @@ export function governed(subject: string, { approval = false, untrusted }: Toolk
   };
   return tools.map((tool) => ({
     ...tool,
+    approver,
     untrusted: untrusted ?? tool.untrusted,
     needsApproval: () => needsApproval(tool),
   }));

@@ -1,6 +1,7 @@
 import type { Effect } from '../kernel/step.js';
 import type { Credentials } from '../net/credentials.js';
 import type { NetworkRules } from '../net/guard.js';
+import type { Approver } from '../tool/tool.js';
 
 /** What every toolkit takes. All options are plain data, so an agent file can hold them. */
 export interface ToolkitOptions {
@@ -8,6 +9,8 @@ export interface ToolkitOptions {
   name?: string;
   /** Which calls a person must approve: all, those that are not `read`, or those of the tools listed. Default none. */
   approval?: boolean | 'writes' | readonly string[];
+  /** With `user`, the session's user may give those approvals, without edits. By default only operators may. */
+  approver?: Approver;
   /** Whether results hold text that outsiders wrote. By default true, but for files and SQL. */
   untrusted?: boolean;
 }

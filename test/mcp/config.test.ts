@@ -51,7 +51,7 @@ test('a list of tools with "*" offers them all', () => {
 test.for<[object, RegExp]>([
   [{ type: 'ws', url }, /"type" is "ws", but must be one of stdio/],
   [{ type: 'http', command: 'a' }, /type "http" needs a "url"/],
-  [{ url, oauth: { clientId: 'a' } }, /"oauth" is not supported.*Put a token in "headers"/],
+  [{ url, oauth: { clientId: 'a' } }, /in "oauth": in "redirectUrl": expected the public address/],
   [{ url, headersHelper: './sign' }, /"headersHelper" is not supported/],
   [{ command: 'a', sandboxEnabled: true }, /does not confine/],
   [{ command: 'a', aproval: true }, /Did you mean "approval"/],
@@ -121,7 +121,7 @@ test.for([
 test.for([
   ['mcp:\n  mcpServers:\n    a:\n      comand: a', ':5: mcp.mcpServers.a.comand: unknown key. Did you mean "command"?'],
   ['mcp:\n  a:\n    comand: a', ':4: mcp.a.comand: unknown key. Did you mean "command"?'],
-  ['mcpServers:\n  a: { url: "http://a", oauth: {} }', ':3: mcpServers.a: The server: "oauth" is not supported.'],
+  ['mcpServers:\n  a: { url: "http://a", auth: {} }', ':3: mcpServers.a: The server: "auth" is not supported.'],
   [
     'mcp: { a: { command: a } }\nmcpServers: { a: { command: a } }',
     ':3: mcpServers.a: The MCP server "a" is given twice',

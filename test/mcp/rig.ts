@@ -7,12 +7,12 @@ import type { Toolkit } from 'perdure';
 import { onTestFinished } from 'vitest';
 
 /** A toolkit's tools, to be called without an agent. It is closed when the test ends. */
-export async function openToolkit(toolkit: Toolkit) {
+export async function openToolkit(toolkit: Toolkit, whom: object = {}) {
   onTestFinished(() => toolkit.close?.());
-  const list = () => toolkit.tools({ tenant: 'default' } as never);
+  const list = () => toolkit.tools({ tenant: 'default', ...whom } as never);
   const tools = new Map((await list()).map((tool) => [tool.name, tool]));
   const call = async (name: string, args = {}, { signal = new AbortController().signal, uid = 'one' } = {}) =>
-    tools.get(name)?.execute(args, { idempotencyKey: 'key-1', signal, turn: { session: { uid } } } as never);
+    tools.get(name)?.execute(args, { ...whom, idempotencyKey: 'key-1', signal, turn: { session: { uid } } } as never);
   return { tools, call, list };
 }
 

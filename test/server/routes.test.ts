@@ -55,6 +55,8 @@ const PUBLIC = [
   '/metrics',
   '/.well-known/agent-card.json',
   '/a2a/:agent/.well-known/agent-card.json',
+  '/v1/oauth/sign-in',
+  '/v1/oauth/callback',
   '/openapi.json',
   '/',
   '/console.js',

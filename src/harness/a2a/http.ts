@@ -1,7 +1,8 @@
 import { isOutageStatus } from '../../net/outage.js';
 import { proxyFailureOf } from '../../net/proxy-failure.js';
+import { redacted, spellingsOf } from '../../net/redaction.js';
 import { isRecord, messageOf, proxiedFetch, retryAfterMs, waitingOut } from '../adapter.js';
-import type { A2AAgentOptions } from './options.js';
+import { type A2AAgentOptions, secretsOf } from './options.js';
 
 const NEVER_CONNECTED = /ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|EHOSTUNREACH|UND_ERR_CONNECT_TIMEOUT/;
 
@@ -41,11 +42,15 @@ function isDown({ status, headers }: Response): boolean {
 export function fetchWith(given: A2AAgentOptions['headers']): typeof fetch {
   return async (address, init) => {
     const headers = new Headers(init?.headers);
+    // The runtime knows the secrets among fixed headers. Those that a function gives are kept out here.
+    let secrets: string[] = [];
     try {
-      for (const [name, value] of Object.entries((typeof given === 'function' ? await given() : given) ?? {}))
-        headers.set(name, value);
+      const made = (typeof given === 'function' ? await given() : given) ?? {};
+      if (typeof given === 'function')
+        secrets = secretsOf({ headers: made }).flatMap((each) => spellingsOf(each.trim()));
+      for (const [name, value] of Object.entries(made)) headers.set(name, value);
     } catch (error) {
-      throw new Refused(`Its headers could not be made: ${messageOf(error)}`);
+      throw new Refused(`Its headers could not be made: ${redacted(messageOf(error), secrets)}`);
     }
     const response = await proxiedFetch(address, { ...init, headers, redirect: 'manual' }).catch((error) => {
       const ofProxy = proxyFailureOf(error);
@@ -54,11 +59,17 @@ export function fetchWith(given: A2AAgentOptions['headers']): typeof fetch {
       throw NEVER_CONNECTED.test(code) ? new Refused(`The agent was not reached (${code}).`, { cause: error }) : error;
     });
     const refused = [401, 403, 413, 429].includes(response.status);
-    if (!refused && !isDown(response)) return response;
+    if (!refused && !isDown(response)) return without(secrets, response);
     await response.body?.cancel();
     if (!refused) throw answered(response);
     throw refusalOf(response);
   };
+}
+
+/** No request here is for a stream, so a reply can be read whole. */
+async function without(secrets: readonly string[], response: Response): Promise<Response> {
+  if (secrets.length === 0 || !response.body) return response;
+  return new Response(redacted(await response.text(), secrets) || null, response);
 }
 
 function refusalOf({ status, headers }: Response): Refused {

@@ -1,8 +1,8 @@
 import { type Definition, harness, type Json, type StepCall } from '../adapter.js';
-import { connectBefore, fold, REQUEST_SECONDS } from './contact.js';
+import { connector } from './connector.js';
+import { type Connect, connectBefore, fold, REQUEST_SECONDS, type Turn } from './contact.js';
 import { inputProblem } from './input.js';
-import { type A2AAgentOptions, checkOptions, secretsOf } from './options.js';
-import type { Remote } from './remote.js';
+import { type A2AAgentForUsers, type A2AAgentOptions, checkOptions, secretsOf } from './options.js';
 import { runTask } from './run.js';
 
 export type { A2AAgentOptions } from './options.js';
@@ -10,22 +10,14 @@ export type { A2AAgentOptions } from './options.js';
 const CANCEL_RETRY_SECONDS = [1, 10, 60, 600];
 
 /** A remote A2A agent, to be run, used as a tool or given a role like any other. `url` is its card, or what that lies under. */
-export function fromA2A(url: string | URL, options: A2AAgentOptions): Definition<Json> {
+export function fromA2A(url: string | URL, options: A2AAgentForUsers): Definition<Json>;
+// As released, and last, so that `Parameters<typeof fromA2A>` stays as it was.
+export function fromA2A(url: string | URL, options: A2AAgentOptions): Definition<Json>;
+export function fromA2A(url: string | URL, options: A2AAgentForUsers): Definition<Json> {
   checkOptions(String(url), options);
   const { name, description, input, pollSeconds = 30 } = options;
-  let connecting: Promise<Remote> | undefined;
-
-  function connect(): Promise<Remote> {
-    connecting ??= import('./remote.js')
-      .then(({ Remote }) => Remote.connect(new URL(url), options))
-      .catch((error) => {
-        connecting = undefined;
-        throw error;
-      });
-    return connecting;
-  }
-
-  const canceller = cancellerOf(name, connect);
+  const connectFor = connector(new URL(url), options);
+  const canceller = cancellerOf(name, connectFor);
   return harness({
     kind: 'a2a',
     takesSignals: false,
@@ -37,19 +29,19 @@ export function fromA2A(url: string | URL, options: A2AAgentOptions): Definition
     secrets: secretsOf(options),
     uses: [canceller],
     fold,
-    run: (turn) => runTask(turn, { name, pollSeconds, connect, canceller: canceller.name }),
+    run: (turn) => runTask(turn, { name, pollSeconds, connect: connectFor(turn), canceller: canceller.name }),
   });
 }
 
 /** The child that a cancel starts, with the remote task's id. The dot in its name keeps it out of listings. */
-function cancellerOf(name: string, connect: () => Promise<Remote>): Definition {
+function cancellerOf(name: string, connectFor: (turn: Turn) => Connect): Definition {
   const definition = harness({
     name,
     fold,
     async run(turn) {
       for (let attempt = 0; ; attempt++) {
         const key = turn.key('cancel');
-        const connected = await connectBefore(turn, key, connect);
+        const connected = await connectBefore(turn, key, connectFor(turn));
         const cancel = async ({ signal }: StepCall): Promise<void> =>
           (await connected()).cancel(String(turn.input), signal);
         const { error } = await turn.step(key, cancel, {

@@ -1,3 +1,4 @@
+import type { ForUser } from '../../net/on-behalf.js';
 import { type AdapterOptions, checkKeys, isRecord, misconfigured, subjectOf } from '../adapter.js';
 
 type HeaderValues = Readonly<Record<string, string>>;
@@ -14,6 +15,11 @@ export interface A2AAgentOptions
   pollSeconds?: number;
 }
 
+export interface A2AAgentForUsers extends Omit<A2AAgentOptions, 'headers'> {
+  /** Sent with every request, and kept out of the log. A function is called each time, and can give each user's own. */
+  headers?: HeaderValues | ForUser<HeaderValues>;
+}
+
 const OPTIONS = [
   'name',
   'description',
@@ -26,7 +32,7 @@ const OPTIONS = [
   'pollSeconds',
 ];
 
-export function checkOptions(url: string, options: A2AAgentOptions): void {
+export function checkOptions(url: string, options: A2AAgentForUsers): void {
   const subject = subjectOf('A2A agent', options);
   checkKeys(subject, options, OPTIONS);
   const { headers = {}, endpoint = url, pollSeconds = 1 } = options;
@@ -46,7 +52,7 @@ function isSet(value: unknown): boolean {
 }
 
 /** The credentials among the headers, without a scheme such as `Bearer`. */
-export function secretsOf({ headers = {}, secrets = [] }: A2AAgentOptions): string[] {
+export function secretsOf({ headers = {}, secrets = [] }: Pick<A2AAgentForUsers, 'headers' | 'secrets'>): string[] {
   const credentials = Object.entries(headers).filter(([name]) => /auth|key|token|secret|cookie/i.test(name));
   return credentials.map(([, value]) => String(value).replace(/^\w+ /, '')).concat(secrets);
 }

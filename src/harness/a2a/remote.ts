@@ -1,10 +1,9 @@
-import { Message, Role, SendMessageConfiguration, type Task, TaskState } from '@a2a-js/sdk';
+import { type AgentCard, Message, Role, SendMessageConfiguration, type Task, TaskState } from '@a2a-js/sdk';
 import { type Client, ClientFactory, JsonRpcTransportFactory, RestTransportFactory } from '@a2a-js/sdk/client';
 import { A2AError, TaskNotCancelableError, TaskNotFoundError } from '@a2a-js/sdk/errors';
 import { fromParts, REPEATS_ARE_SAFE, toParts } from '../../net/a2a-parts.js';
 import { isOutage } from '../../net/outage.js';
 import { messageOf, misconfigured, PerdureError, passing } from '../adapter.js';
-import { readCard } from './card.js';
 import { fetchWith, patiently, Refused } from './http.js';
 import { withPlainFiles } from './input.js';
 import type { A2AAgentOptions } from './options.js';
@@ -34,8 +33,7 @@ export class Remote {
     this.idempotent = idempotent;
   }
 
-  static async connect(url: URL, options: A2AAgentOptions): Promise<Remote> {
-    const card = await readCard(url, options);
+  static async connect(url: URL, card: AgentCard, options: A2AAgentOptions): Promise<Remote> {
     const { endpoint, headers } = options;
     const offered = card.supportedInterfaces.map((each) => ({ ...each, url: endpoint ?? each.url }));
     const atHome = offered.filter((each) => URL.canParse(each.url) && new URL(each.url).origin === url.origin);

@@ -7,6 +7,7 @@ import { eventRoutes } from './events.js';
 import { exportRoutes } from './export.js';
 import { fileRoute } from './files.js';
 import { meRoute } from './me.js';
+import { oauthRoutes } from './oauth.js';
 import { openApiRoutes } from './openapi.js';
 import { operationRoutes } from './operations.js';
 import { probeRoutes } from './probes.js';
@@ -23,6 +24,7 @@ export const ROUTES: readonly Route[] = [
   meRoute,
   ...a2aRoutes,
   ...mcpRoutes,
+  ...oauthRoutes,
   ...probeRoutes,
   ...openApiRoutes,
   ...consoleRoutes,

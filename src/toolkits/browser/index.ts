@@ -5,7 +5,7 @@ import type { Effect } from '../../kernel/step.js';
 import { NetworkGuard } from '../../net/guard.js';
 import { portOf } from '../../net/hosts.js';
 import { type Tool, type ToolCall, type Toolkit, tool } from '../../tool/tool.js';
-import { checkListed, governed } from '../kit.js';
+import { checkApprover, checkListed, governed } from '../kit.js';
 import { mcpResult } from '../mcp/result.js';
 import type { BrowserToolsOptions } from './options.js';
 import type { BrowserPool, View } from './pool.js';
@@ -37,6 +37,7 @@ const OPTIONS: readonly (keyof BrowserToolsOptions)[] = [
   'privateAddresses',
   'tools',
   'approval',
+  'approver',
   'untrusted',
   'executablePath',
   'sandbox',
@@ -53,6 +54,7 @@ export function browserTools(options: BrowserToolsOptions): Toolkit {
   if (typeof approval === 'string') checkChoice(SUBJECT, 'approval', approval, ['writes']);
   checkListed(SUBJECT, 'tools', tools ?? [], Object.keys(OFFERED));
   if (Array.isArray(approval)) checkListed(SUBJECT, 'approval', approval, [...(tools ?? Object.keys(OFFERED))]);
+  checkApprover(SUBJECT, options);
   checkPositive(SUBJECT, { idleSeconds, maxSessions });
   const guard = new NetworkGuard(SUBJECT, { hosts: origins.map(hostOf), privateAddresses });
   let loading: Promise<{ pool: BrowserPool; tools: Tool[] }> | undefined;

@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { isRecord } from '../../kernel/json.js';
 import { checkChoice, misconfigured } from '../../kernel/options.js';
 import { readSettingsFile } from './file.js';
-import { checkMcpOptions, type McpServerOptions } from './options.js';
+import { checkMcpOptions, type McpServerForUsers } from './options.js';
 
 const COMMAND_TYPES = ['stdio', 'local'];
 export const TYPES = [...COMMAND_TYPES, 'http', 'streamable-http', 'streamableHttp', 'sse'];
@@ -11,11 +11,9 @@ export const TYPES = [...COMMAND_TYPES, 'http', 'streamable-http', 'streamableHt
 /** These matter only to an editor: how it shows, debugs and loads a server, and which calls it asks about. */
 export const IGNORED_KEYS = ['description', 'gallery', 'version', 'dev', 'alwaysLoad', 'autoApprove', 'alwaysAllow'];
 
-const NO_OAUTH = 'Perdure does not sign in with OAuth. Put a token in "headers".';
 /** Ignoring one of these would run the server with other credentials, or less confined, than its author meant. */
 export const REFUSED_KEYS = {
-  oauth: NO_OAUTH,
-  auth: NO_OAUTH,
+  auth: 'To sign in with OAuth, write "oauth" with a "redirectUrl".',
   headersHelper: 'Perdure runs no command to get headers. Put them in "headers".',
   sandboxEnabled: 'Perdure does not confine a server. Have "command" start it in a container, or remove this key.',
 };
@@ -27,7 +25,7 @@ const SHORTEST_TIMEOUT_MS = 1000;
  * One server as an editor's file describes it, as checked options of ours. Undefined if it is switched off. With `folder`,
  * a command runs there, and relative paths start there.
  */
-export function optionsOf(subject: string, block: object, folder?: string): McpServerOptions | undefined {
+export function optionsOf(subject: string, block: object, folder?: string): McpServerForUsers | undefined {
   const { disabled = false, timeout, envFile, sandbox: _, ...rest }: Record<string, unknown> = { ...block };
   if (typeof disabled !== 'boolean') throw misconfigured(subject, '"disabled" must be true or false.');
   if (disabled) return undefined;
@@ -35,7 +33,7 @@ export function optionsOf(subject: string, block: object, folder?: string): McpS
     if (rest[key]) throw misconfigured(subject, `"${key}" is not supported. ${advice}`);
   const isUsed = ([key, value]: [string, unknown]): boolean =>
     !IGNORED_KEYS.includes(key) && !Object.hasOwn(REFUSED_KEYS, key) && !saysNothing(key, value);
-  const options: McpServerOptions = {
+  const options: McpServerForUsers = {
     ...timeouts(subject, timeout),
     ...Object.fromEntries(Object.entries(rest).filter(isUsed)),
   };
@@ -60,14 +58,14 @@ function asText([name, value]: [string, string]): [string, string] {
   return [name, value === undefined ? value : String(value)];
 }
 
-function checkType(subject: string, { type, command, url }: McpServerOptions): void {
+function checkType(subject: string, { type, command, url }: McpServerForUsers): void {
   if (type === undefined) return;
   checkChoice(subject, 'type', type, TYPES);
   const [needed, value] = COMMAND_TYPES.includes(type) ? ['command', command] : ['url', url];
   if (!value) throw misconfigured(subject, `a server of type "${type}" needs a "${needed}".`);
 }
 
-function timeouts(subject: string, ms: unknown): McpServerOptions {
+function timeouts(subject: string, ms: unknown): McpServerForUsers {
   if (ms === undefined) return {};
   if (typeof ms !== 'number') throw misconfigured(subject, '"timeout" must be a number of milliseconds.');
   if (ms >= SHORTEST_TIMEOUT_MS) return { timeoutSeconds: ms / 1000, silenceSeconds: ms / 1000 };

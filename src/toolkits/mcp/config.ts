@@ -4,11 +4,11 @@ import { misconfigured } from '../../kernel/options.js';
 import { isSecretName } from '../secret-names.js';
 import { optionsOf } from './block.js';
 import { readJsonFile } from './file.js';
-import type { McpServerOptions } from './options.js';
+import type { McpServerForUsers } from './options.js';
 import { isInputVariable, respellVariables, type Variables, withEditorVariables } from './variables.js';
 
 export interface McpConfig {
-  servers: [name: string, options: McpServerOptions][];
+  servers: [name: string, options: McpServerForUsers][];
   /** The credentials that variables gave. */
   secrets: string[];
 }
@@ -17,7 +17,7 @@ const SUBJECT = 'mcpTools';
 const EDITOR_FOLDERS = ['.vscode', '.cursor'];
 const REFERENCE = /\$\{([A-Za-z_]\w*)(?::-([^{}]*))?\}/g;
 const EDITOR_ONLY = /\$\{(config|command|workspaceFolder):[^-][^{}]*\}/;
-const FILLED_KEYS = ['command', 'args', 'env', 'envFile', 'cwd', 'url', 'headers'];
+const FILLED_KEYS = ['command', 'args', 'env', 'envFile', 'cwd', 'url', 'headers', 'oauth'];
 
 export function subjectOf(server: string): string {
   return `The MCP server "${server}"`;

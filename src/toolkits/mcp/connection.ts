@@ -5,18 +5,20 @@ import { sameJson } from '../../kernel/json.js';
 import type { Effect, StepCall } from '../../kernel/step.js';
 import { waitingOut } from '../../net/retry-after.js';
 import { channelTo } from './channels.js';
-import { Link } from './link.js';
+import { type Asking, Link } from './link.js';
 import type { Listing } from './listing.js';
 import type { McpServerOptions } from './options.js';
-import { askedMs } from './refusal.js';
+import { askedMs, challengeOf } from './refusal.js';
 
 /** The waits before each try at delivering a call. They give a server that is restarting time to come back. */
 const WAITS_MS = [0, 0, 500, 2000];
 /** How long a turn waits for a newer list. A server that hangs must not stall the turns that may never call it. */
 const REFRESH_MS = 5000;
 
-/** Keeps one link to a server, for all sessions, and replaces it when it is lost. */
+/** Keeps one link to a server, and replaces it when it is lost. */
 export class McpConnection {
+  /** The access token that each request is sent with. */
+  bearer: string | undefined;
   readonly #subject: string;
   readonly #options: McpServerOptions;
   #current: { link: Link; opened: Promise<Link> } | undefined;
@@ -47,10 +49,16 @@ export class McpConnection {
     await this.#list().catch(() => this.#list());
   }
 
-  async call(tool: McpTool, effect: Effect, args: Record<string, unknown>, call: StepCall): Promise<CallToolResult> {
+  async call(
+    tool: McpTool,
+    effect: Effect,
+    args: Record<string, unknown>,
+    call: StepCall,
+    asking: Asking,
+  ): Promise<CallToolResult> {
     const deadline = Date.now() + (this.#options.timeoutSeconds ?? Number.POSITIVE_INFINITY) * 1000;
     const attempt = (): Promise<CallToolResult | Error> =>
-      this.#deliver(tool, effect, args, call).catch((error) =>
+      this.#deliver(tool, effect, args, call, asking).catch((error) =>
         error instanceof Error ? error : Promise.reject(error),
       );
     const waitMs = (reply: CallToolResult | Error): number | undefined => {
@@ -80,6 +88,7 @@ export class McpConnection {
     effect: Effect,
     args: Record<string, unknown>,
     call: StepCall,
+    asking: Asking,
   ): Promise<CallToolResult> {
     let failure: unknown = new PerdureError(
       'busy',
@@ -89,11 +98,13 @@ export class McpConnection {
       if (waitMs > 0) await delay(waitMs, null, { signal: call.signal });
       call.signal.throwIfAborted();
       const link = await this.#link().catch((error) => {
+        // Waiting does not mend a credential.
+        if (challengeOf(error)) throw error;
         failure = error;
       });
       // A server that died unnoticed would put an unsafe call in doubt, and a person to work, for nothing.
       if (!link || (effect === 'unsafe' && !(await link.probe()))) continue;
-      const result = await link.call(tool, args, call, this.#options.silenceSeconds ?? 60);
+      const result = await link.call(tool, args, call, this.#options.silenceSeconds ?? 60, asking);
       if (result) return result;
     }
     throw failure;
@@ -101,7 +112,8 @@ export class McpConnection {
 
   #link(): Promise<Link> {
     if (!this.#current || this.#current.link.lost) {
-      const link = new Link(this.#subject, channelTo(this.#options));
+      const channel = channelTo(this.#options, () => this.bearer);
+      const link = new Link(this.#subject, channel, this.#options.elicitation !== false);
       this.#current = { link, opened: link.open() };
     }
     return this.#current.opened;

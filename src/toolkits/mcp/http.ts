@@ -9,6 +9,9 @@ import { askedMs, httpError } from './refusal.js';
 
 type Sending = Parameters<StreamableHTTPClientTransport['send']>;
 
+/** Gives the user's access token as it is now, if there is one. */
+export type Bearer = () => string | undefined;
+
 const FAREWELL_MS = 1000;
 /** A 429 for these is not waited out here, where their timers would run on and a cancelled call would still be sent. */
 const TIMED = ['tools/call', 'ping'];
@@ -39,10 +42,10 @@ class WatchfulTransport extends StreamableHTTPClientTransport {
 }
 
 /** A server at a streamable HTTP endpoint. Redirects are followed only within its origin, so headers stay there. */
-export function httpChannel(url: string, { headers }: McpServerOptions): Channel {
+export function httpChannel(url: string, { headers }: McpServerOptions, bearer: Bearer): Channel {
   const transport = new WatchfulTransport(new URL(url), {
     async fetch(input, init) {
-      const response = await proxiedFetch(input, init);
+      const response = await proxiedFetch(input, withBearer(init, bearer()));
       if ([401, 403, 429].includes(response.status)) throw await httpError(response);
       return response;
     },
@@ -57,6 +60,13 @@ export function httpChannel(url: string, { headers }: McpServerOptions): Channel
       await transport.close();
     },
   };
+}
+
+export function withBearer(init: RequestInit | undefined, token: string | undefined): RequestInit | undefined {
+  if (token === undefined) return init;
+  const headers = new Headers(init?.headers);
+  headers.set('authorization', `Bearer ${token}`);
+  return { ...init, headers };
 }
 
 export function explainHttp(url: string, error: unknown): string {

@@ -2,28 +2,43 @@ import type { Tool as McpTool } from '@modelcontextprotocol/client';
 import { messageOf } from '../../kernel/errors.js';
 import { digest } from '../../kernel/ids.js';
 import type { Effect } from '../../kernel/step.js';
+import { redacted } from '../../net/redaction.js';
 import type { Guidance, GuidedTool } from '../../tool/guidance.js';
 import { foreignSchema } from '../../tool/schema.js';
-import { type Tool, type Toolkit, tool } from '../../tool/tool.js';
+import { type Tool, type Toolkit, type ToolkitContext, tool } from '../../tool/tool.js';
 import { checkListed } from '../kit.js';
 import { type McpConfig, readConfig, subjectOf } from './config.js';
-import type { McpConnection } from './connection.js';
-import type { McpServerOptions } from './options.js';
-import { mcpResult } from './result.js';
-import { credentialsOf, redacted } from './secrets.js';
+import type { Listing } from './listing.js';
+import { isPersonal, type McpServerForUsers, type McpServerOptions } from './options.js';
+import { credentialsOf } from './secrets.js';
+import type { McpServer } from './server.js';
 
 interface Server {
   name: string;
   subject: string;
-  options: McpServerOptions;
-  connection?: McpConnection;
+  options: McpServerForUsers;
+  loaded?: McpServer;
+}
+
+interface Found {
+  server: Server;
+  loaded: McpServer;
+  listing: Listing | undefined;
 }
 
 interface Offer {
   server: Server;
-  connection: McpConnection;
+  loaded: McpServer;
   listed: McpTool;
   guidance: Guidance | undefined;
+  /** `approval` names a tool that this user is not shown. It may have been renamed, so every write needs approval. */
+  asksForWrites: boolean;
+}
+
+interface Built {
+  listings: (Listing | undefined)[];
+  offers: Offer[];
+  tools: (Tool | undefined)[];
 }
 
 const NAME_CHARS = 64;
@@ -34,9 +49,9 @@ const NAME_CHARS = 64;
  */
 export function mcpTools(
   servers:
-    | Readonly<Record<string, McpServerOptions>>
-    | { readonly mcpServers: Readonly<Record<string, McpServerOptions>> }
-    | { readonly servers: Readonly<Record<string, McpServerOptions>>; readonly inputs?: readonly unknown[] }
+    | Readonly<Record<string, McpServerForUsers>>
+    | { readonly mcpServers: Readonly<Record<string, McpServerForUsers>> }
+    | { readonly servers: Readonly<Record<string, McpServerForUsers>>; readonly inputs?: readonly unknown[] }
     | string,
 ): Toolkit;
 // `Parameters<typeof mcpTools>` reads the last signature, so that one stays as narrow as programs know it.
@@ -49,43 +64,55 @@ export function mcpTools(servers: unknown): Toolkit {
 export function mcpToolkit({ servers, secrets: given }: McpConfig): Toolkit {
   const all = servers.map(([name, options]): Server => ({ name, subject: subjectOf(name), options }));
   const secrets = [...given, ...all.flatMap(({ options }) => credentialsOf(options))];
-  let built: { offers: Offer[]; tools: (Tool | undefined)[] } | undefined;
+  /** By a listing that belongs to one user, if there is one, so that their tools go when their connection does. */
+  const built = new WeakMap<object, Built>();
   return {
     kind: 'toolkit',
     secrets,
     async tools(context) {
-      const offers = (await Promise.all(all.map((server) => offersOf(server, secrets)))).flat();
-      const old = built?.offers ?? [];
-      if (!built || old.length !== offers.length || offers.some(({ listed }, at) => listed !== old[at]?.listed))
-        built = { offers, tools: offers.map((offer) => usableTool(offer, uniqueName(offer, offers))) };
-      const { tools } = built;
+      const found = await Promise.all(all.map((server) => listingOf(server, context)));
+      const key = found.find(({ server, listing }) => listing && isPersonal(server.options))?.listing ?? all;
+      let known = built.get(key);
+      if (!known || found.some(({ listing }, at) => listing !== known?.listings[at])) known = build(found, secrets);
+      built.set(key, known);
+      const { offers, tools } = known;
       // What was listed earlier stands for a server that is away, but a call made on that would use up its approval.
       const needed = offers.filter((_, at) => context?.approved?.includes(tools[at]?.name ?? ''));
-      await Promise.all([...new Set(needed.map(({ connection }) => connection))].map((each) => each.confirm()));
+      await Promise.all([...new Set(needed.map(({ loaded }) => loaded))].map((each) => each.confirm(context)));
       return tools.filter((each) => each !== undefined);
     },
     async close() {
-      await Promise.all(all.map(({ connection }) => connection?.close()));
+      await Promise.all(all.map(({ loaded }) => loaded?.close()));
     },
   };
 }
 
-async function offersOf(server: Server, secrets: readonly string[]): Promise<Offer[]> {
-  const { McpConnection } = await import('./connection.js');
+async function listingOf(server: Server, context: ToolkitContext): Promise<Found> {
+  const { McpServer } = await import('./server.js');
+  server.loaded ??= new McpServer(server.name, server.options);
+  return { server, loaded: server.loaded, listing: await server.loaded.listing(context) };
+}
+
+function build(found: readonly Found[], secrets: readonly string[]): Built {
+  const offers = found.flatMap((each) => offersOf(each, secrets));
+  const tools = offers.map((offer) => usableTool(offer, uniqueName(offer, offers)));
+  return { listings: found.map(({ listing }) => listing), offers, tools };
+}
+
+function offersOf({ server, loaded, listing }: Found, secrets: readonly string[]): Offer[] {
+  if (!listing) return [];
   const { subject, options } = server;
-  server.connection ??= new McpConnection(subject, options);
-  const { connection } = server;
-  const listing = await connection.listing();
   const byName = new Map(listing.tools.map((listed) => [listed.name, listed]));
   const { tools, effects = {}, approval } = options;
-  // A misspelt name in `approval` would let the real tool run unasked.
+  // A misspelt name in `approval` would let the real tool run unasked. But a server may show each user other tools.
   for (const [option, names] of Object.entries({ tools, effects: Object.keys(effects), approval }))
-    if (Array.isArray(names)) checkListed(subject, option, names, [...byName.keys()]);
+    if (Array.isArray(names) && !isPersonal(options)) checkListed(subject, option, names, [...byName.keys()]);
+  const asksForWrites = Array.isArray(approval) && approval.some((name) => !byName.has(name));
   const allowed = [...byName.values()].filter(({ name }) => tools?.includes(name) ?? true);
   const text = options.instructions === false ? undefined : listing.instructions?.trim();
   // The prompt goes to the provider as it is, and not by way of the log.
   const guidance = text ? { server: server.name, text: redacted(text, secrets) } : undefined;
-  return allowed.map((listed) => ({ server, connection, listed, guidance }));
+  return allowed.map((listed) => ({ server, loaded, listed, guidance, asksForWrites }));
 }
 
 function asksApproval(approval: McpServerOptions['approval'], name: string, effect: Effect): boolean {
@@ -103,9 +130,9 @@ function usableTool(offer: Offer, name: string): GuidedTool | undefined {
   }
 }
 
-function toolOf({ server: { options }, connection, listed }: Offer, name: string): Tool {
+function toolOf({ server: { options }, loaded: { caller }, listed, asksForWrites }: Offer, name: string): Tool {
   const effect = effectOf(listed, options);
-  return tool<Record<string, unknown>>({
+  const plain = tool<Record<string, unknown>>({
     name,
     description: listed.description ?? listed.title,
     input: foreignSchema(listed.inputSchema),
@@ -113,13 +140,15 @@ function toolOf({ server: { options }, connection, listed }: Offer, name: string
     untrusted: options.untrusted ?? true,
     // Even a read carries its arguments out, unless the server is known to keep to itself.
     outward: effect !== 'read' || !options.trusted || listed.annotations?.openWorldHint !== false,
-    approval: asksApproval(options.approval, listed.name, effect),
+    approval: asksApproval(options.approval, listed.name, effect) || (asksForWrites && effect !== 'read'),
+    approver: options.approver,
     timeoutSeconds: options.timeoutSeconds,
-    execute: async (args, call) => mcpResult(await connection.call(listed, effect, args, call)),
+    execute: (args, call) => caller.call({ listed, effect, args }, call),
   });
+  return { ...plain, waitOut: (state, turn, key, database) => caller.waitOut(state, turn, key, name, database) };
 }
 
-function effectOf({ name, annotations }: McpTool, { effects = {}, trusted }: McpServerOptions): Effect {
+function effectOf({ name, annotations }: McpTool, { effects = {}, trusted }: McpServerForUsers): Effect {
   const declared = Object.hasOwn(effects, name) ? effects[name] : undefined;
   if (declared || !trusted) return declared ?? 'unsafe';
   if (annotations?.readOnlyHint) return 'read';

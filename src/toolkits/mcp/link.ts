@@ -13,8 +13,11 @@ import { misconfigured } from '../../kernel/options.js';
 import { manifest } from '../../kernel/package.js';
 import type { StepCall } from '../../kernel/step.js';
 import { isOutage } from '../../net/outage.js';
+import { type Asker, Askers } from './askers.js';
 import { Lister, type Listing } from './listing.js';
+import type { Reply } from './questions.js';
 import { isRefusal, refusalText, wasNeverSent } from './refusal.js';
+import { Silence } from './silence.js';
 import { tolerateOddReplies } from './tolerance.js';
 
 /** A way to reach a server. */
@@ -27,6 +30,15 @@ export interface Channel {
   /** Another way to the same server, if the failure to connect suggests one. */
   fallback?(error: unknown): Channel | undefined;
   end(): Promise<void>;
+}
+
+/** What the stateless revision sends with a call that the server had ended in order to ask. */
+export type Round = { inputResponses?: Record<string, Reply>; requestState?: string };
+
+/** How a call deals with the server's questions, in the older form and in the newer. */
+export interface Asking {
+  asker: Asker;
+  round: Round | undefined;
 }
 
 /** The code of the reply that a channel makes up for a request that was cut off. It is outside JSON-RPC's range. */
@@ -43,15 +55,18 @@ const LONGEST_MS = 2 ** 31 - 1;
 export class Link {
   lost = false;
   readonly #subject: string;
+  /** Absent if the server may not ask. */
+  readonly #askers: Askers | undefined;
   #channel: Channel;
   #client: Client;
   #lister: Lister | undefined;
   #calls = 0;
 
-  constructor(subject: string, channel: Channel) {
+  constructor(subject: string, channel: Channel, mayAsk = false) {
     this.#subject = subject;
+    this.#askers = mayAsk ? new Askers() : undefined;
     this.#channel = channel;
-    this.#client = clientFor(channel);
+    this.#client = clientFor(channel, this.#askers);
   }
 
   /** Whether the server's tools may have changed since they were listed. */
@@ -92,26 +107,33 @@ export class Link {
     args: Record<string, unknown>,
     { idempotencyKey, signal }: StepCall,
     silenceSeconds: number,
+    asking?: Asking,
   ): Promise<CallToolResult | undefined> {
     if (this.lost) return undefined;
     this.#calls++;
-    try {
-      return await this.#client.callTool(
-        { name: tool.name, arguments: args, _meta: { [IDEMPOTENCY_KEY]: idempotencyKey } },
+    const silence = new Silence(Math.min(silenceSeconds * 1000, LONGEST_MS));
+    const send = (): Promise<CallToolResult> =>
+      this.#client.callTool(
+        { name: tool.name, arguments: args, ...asking?.round, _meta: { [IDEMPOTENCY_KEY]: idempotencyKey } },
         {
-          signal,
-          timeout: Math.min(silenceSeconds * 1000, LONGEST_MS),
-          resetTimeoutOnProgress: true,
+          signal: AbortSignal.any([signal, silence.signal]),
+          timeout: LONGEST_MS,
           // A server reports progress only to a caller who listens.
-          onprogress() {},
+          onprogress: () => silence.restart(),
+          allowInputRequired: this.#askers !== undefined,
           // The effect has happened by the time a result is checked, so a result that misses its schema is kept.
           toolDefinition: { ...tool, outputSchema: undefined },
         },
       );
+    try {
+      if (!asking || !this.#askers) return await send();
+      const { session, ask } = asking.asker;
+      return await this.#askers.during({ session, ask: (...question) => silence.excusing(ask(...question)) }, send);
     } catch (error) {
       if (signal.aborted || isReply(error)) throw error;
       return await this.#judge(error, silenceSeconds);
     } finally {
+      silence.end();
       this.#calls--;
       if (this.lost) this.#lose();
     }
@@ -131,7 +153,7 @@ export class Link {
     const second = this.lost ? undefined : first.fallback?.(error);
     if (!second) this.#giveUp(error);
     this.#channel = second;
-    this.#client = clientFor(second);
+    this.#client = clientFor(second, this.#askers);
     void first.end().catch(() => {});
     await this.#connect().catch((later) => {
       // The second way was a guess, so its failure matters only if it tells more: a bad credential, or an outage.
@@ -145,7 +167,9 @@ export class Link {
     if (isRefusal(error)) throw new Error(refusalText(this.#subject, error), { cause: error });
     // In the stateless revision, a server that has a question ends the call and waits to be called again.
     if (error instanceof SdkError && error.code === SdkErrorCode.CapabilityNotSupported)
-      throw new Error(`${this.#subject} asked for more input before it would finish the call, which is not supported.`);
+      throw new Error(
+        `${this.#subject} asked for more input before it would finish the call, and "elicitation" is off.`,
+      );
     const silent = error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout;
     // A server that hangs, or that a new process has replaced, must not get the next call on this link.
     await this.probe();
@@ -170,6 +194,7 @@ export class Link {
   #giveUp(error: unknown): never {
     this.#lose();
     const failure = misconfigured(`${this.#subject} cannot be used`, this.#channel.explain(error));
+    if (isRefusal(error)) failure.cause = error;
     throw this.#mayPass(error) ? passing(failure) : failure;
   }
 
@@ -183,9 +208,18 @@ export class Link {
   }
 }
 
-function clientFor({ negotiate }: Channel): Client {
+function clientFor({ negotiate }: Channel, askers: Askers | undefined): Client {
   const { version } = manifest();
-  return new Client({ name: 'perdure', version }, { versionNegotiation: { mode: negotiate ? 'auto' : 'legacy' } });
+  const client = new Client(
+    { name: 'perdure', version },
+    {
+      versionNegotiation: { mode: negotiate ? 'auto' : 'legacy' },
+      capabilities: askers ? { elicitation: { form: {}, url: {} } } : {},
+    },
+  );
+  if (askers)
+    client.setRequestHandler('elicitation/create', ({ params }, { mcpReq }) => askers.ask(params, mcpReq.signal));
+  return client;
 }
 
 function isReply(error: unknown): boolean {

@@ -1,7 +1,10 @@
 import { isRecord } from '../../kernel/json.js';
 import { checkChoice, checkKeys, checkPositive, misconfigured } from '../../kernel/options.js';
 import type { Effect } from '../../kernel/step.js';
-import { EFFECTS } from '../../tool/tool.js';
+import type { ForUser } from '../../net/on-behalf.js';
+import { type Approver, EFFECTS } from '../../tool/tool.js';
+import { checkApprover } from '../kit.js';
+import { checkOAuthOptions, type McpOAuthOptions } from './oauth/options.js';
 
 /** One MCP server: a `command` to start, or a `url` to call. Tools are named here as the server names them. */
 export interface McpServerOptions {
@@ -18,6 +21,12 @@ export interface McpServerOptions {
   /** An HTTP endpoint, of the streamable transport or the older SSE one. */
   url?: string;
   headers?: Readonly<Record<string, string>>;
+  /** Has each user sign in. It needs `PERDURE_ENCRYPTION_KEY`. */
+  oauth?: McpOAuthOptions;
+  /** The most connections that a process keeps for users who have their own. Default 200. */
+  maxConnections?: number;
+  /** How long a user's own connection is kept without being used. Default 300. */
+  idleSeconds?: number;
   /** The tools to offer. Default all. */
   tools?: readonly string[];
   /** Goes before each name that the model sees. */
@@ -28,6 +37,10 @@ export interface McpServerOptions {
   effects?: Readonly<Record<string, Effect>>;
   /** Which calls a person must approve: all, those that are not `read`, or those of the tools listed. Default none. */
   approval?: boolean | 'writes' | readonly string[];
+  /** With `user`, the session's user may give those approvals, without edits. By default only operators may. */
+  approver?: Approver;
+  /** Whether the server may put questions to a person, for whom the call then waits. Default true. */
+  elicitation?: boolean;
   /** Whether results hold text that outsiders wrote. Default true, for a trusted server too. */
   untrusted?: boolean;
   /** Whether the model is given the server's own instructions, after the agent's. Default true. */
@@ -40,8 +53,18 @@ export interface McpServerOptions {
   timeoutSeconds?: number;
 }
 
+export interface McpServerForUsers extends Omit<McpServerOptions, 'headers'> {
+  /** A function gives each user's own. */
+  headers?: Readonly<Record<string, string>> | ForUser<Readonly<Record<string, string>>>;
+}
+
+/** Whether each user has credentials, and so a connection and a list of tools, of their own. */
+export function isPersonal({ headers, oauth }: McpServerForUsers): boolean {
+  return typeof headers === 'function' || oauth !== undefined;
+}
+
 const OF_COMMAND = ['command', 'args', 'env', 'cwd'] as const;
-const OF_URL = ['url', 'headers'] as const;
+const OF_URL = ['url', 'headers', 'oauth', 'maxConnections', 'idleSeconds'] as const;
 const SHARED = [
   'type',
   'instructions',
@@ -50,12 +73,14 @@ const SHARED = [
   'trusted',
   'effects',
   'approval',
+  'approver',
+  'elicitation',
   'untrusted',
   'silenceSeconds',
   'timeoutSeconds',
 ];
 
-export function checkMcpOptions(subject: string, options: McpServerOptions): void {
+export function checkMcpOptions(subject: string, options: McpServerForUsers): void {
   checkKeys(subject, options, [...OF_COMMAND, ...OF_URL, ...SHARED]);
   const { command, url, args, tools, approval, effects = {}, silenceSeconds, timeoutSeconds } = options;
   if (!command === !url) throw misconfigured(subject, 'give it either a "command" or a "url".');
@@ -64,30 +89,40 @@ export function checkMcpOptions(subject: string, options: McpServerOptions): voi
   for (const option of ['command', 'cwd'] as const) {
     if (typeof (options[option] ?? '') !== 'string') throw misconfigured(subject, `"${option}" must be a string.`);
   }
-  for (const option of ['env', 'headers'] as const) {
-    if (!isRecord(options[option] ?? {})) throw misconfigured(subject, `"${option}" must give a value for each name.`);
+  const { env, oauth, maxConnections, idleSeconds } = options;
+  const headers = typeof options.headers === 'function' ? {} : options.headers;
+  for (const [option, values] of Object.entries({ env, headers })) {
+    if (!isRecord(values ?? {})) throw misconfigured(subject, `"${option}" must give a value for each name.`);
   }
-  if (url) checkEndpoint(subject, url, options.headers);
+  if (url) checkEndpoint(subject, url);
+  checkHeaders(subject, headers);
+  if (oauth !== undefined) checkOAuthOptions(subject, oauth);
+  if (oauth && Object.keys(headers ?? {}).some((name) => name.toLowerCase() === 'authorization'))
+    throw misconfigured(subject, 'give it either "oauth" or an Authorization header.');
+  checkApprover(subject, options);
   for (const [option, list] of Object.entries({ args, tools })) {
     if (list !== undefined && !(Array.isArray(list) && list.every((entry) => typeof entry === 'string')))
       throw misconfigured(subject, `"${option}" must be a list of strings.`);
   }
-  for (const option of ['trusted', 'untrusted', 'instructions'] as const) {
+  for (const option of ['trusted', 'untrusted', 'instructions', 'elicitation'] as const) {
     if (typeof (options[option] ?? true) !== 'boolean')
       throw misconfigured(subject, `"${option}" must be true or false.`);
   }
   if (typeof approval === 'string') checkChoice(subject, 'approval', approval, ['writes']);
   if (!isRecord(effects)) throw misconfigured(subject, '"effects" must give an effect for each tool that it names.');
   for (const [name, effect] of Object.entries(effects)) checkChoice(subject, `effects.${name}`, effect, EFFECTS);
-  checkPositive(subject, { silenceSeconds, timeoutSeconds });
+  checkPositive(subject, { silenceSeconds, timeoutSeconds, maxConnections, idleSeconds });
 }
 
-/** The messages leave out the values, which may be credentials. */
-function checkEndpoint(subject: string, url: string, headers: McpServerOptions['headers']): void {
+function checkEndpoint(subject: string, url: string): void {
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
     throw misconfigured(subject, '"url" must be an http:// or https:// address.');
   if (new URL(url).username || new URL(url).password)
     throw misconfigured(subject, '"url" may not hold a user or a password. Put credentials in "headers".');
+}
+
+/** The messages leave out the values, which may be credentials. */
+export function checkHeaders(subject: string, headers: McpServerOptions['headers']): void {
   for (const [name, value] of Object.entries(headers ?? {})) {
     if (!/^[\w-]+$/.test(name) || typeof value !== 'string' || /[^\t -~]/.test(value.trim()))
       throw misconfigured(subject, `the header "${name}" must be one line of ASCII text.`);

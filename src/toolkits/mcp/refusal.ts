@@ -1,7 +1,9 @@
-import { SdkErrorCode, SdkHttpError } from '@modelcontextprotocol/client';
+import { extractWWWAuthenticateParams, SdkErrorCode, SdkHttpError } from '@modelcontextprotocol/client';
+import { isPerdureError } from '../../kernel/errors.js';
 import { isRecord } from '../../kernel/json.js';
 import { proxyFailureOf } from '../../net/proxy-failure.js';
 import { retryAfterMs } from '../../net/retry-after.js';
+import type { Challenge } from './oauth/flow.js';
 
 const REASON_CHARS = 500;
 /** Failures to connect, and certificates that were not believed. Either way nothing was sent. */
@@ -10,11 +12,14 @@ const UNSENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$|CER
 /** The client's own error for a status, with the headers that the client would drop. */
 export async function httpError(response: Response): Promise<SdkHttpError> {
   const { status, statusText, headers } = response;
+  const { scope, resourceMetadataUrl, error } = extractWWWAuthenticateParams(response);
+  const asksForToken = status === 401 || (status === 403 && error === 'insufficient_scope');
   return new SdkHttpError(SdkErrorCode.ClientHttpNotImplemented, `HTTP ${status}`, {
     status,
     statusText,
     text: await response.text().catch(() => ''),
     scope: /\bscope="([^"]+)"/.exec(headers.get('www-authenticate') ?? '')?.[1],
+    challenge: asksForToken ? { status, scope, resourceMetadataUrl: resourceMetadataUrl?.href } : undefined,
     askedMs: status === 429 ? retryAfterMs(headers.get('retry-after')) : undefined,
   });
 }
@@ -22,6 +27,14 @@ export async function httpError(response: Response): Promise<SdkHttpError> {
 /** Whether the status says that the request was turned away. A 5xx or a timeout may come after the work was done. */
 export function isRefusal(error: unknown): error is SdkHttpError {
   return error instanceof SdkHttpError && error.status < 500 && error.status !== 408;
+}
+
+/** What the server asked for, if it turned a request away for want of a token or of a scope. */
+export function challengeOf(error: unknown): (Challenge & { status: number }) | undefined {
+  if (error instanceof SdkHttpError) return error.data.challenge ? Object(error.data.challenge) : undefined;
+  // A refusal of some later request says nothing of a call that was cut off.
+  if (!(error instanceof Error) || isPerdureError(error, 'outcome_unknown')) return undefined;
+  return error.cause instanceof SdkHttpError ? challengeOf(error.cause) : undefined;
 }
 
 /** The wait that a 429 asked for. */

@@ -1,6 +1,6 @@
 import { SdkError, SdkErrorCode, SSEClientTransport, SseError } from '@modelcontextprotocol/client';
 import { proxiedFetch } from '../../net/proxy.js';
-import { explainHttp } from './http.js';
+import { type Bearer, explainHttp, withBearer } from './http.js';
 import { type Channel, START_MS } from './link.js';
 import type { McpServerOptions } from './options.js';
 import { httpError } from './refusal.js';
@@ -33,11 +33,11 @@ class SseTransport extends SSEClientTransport {
 }
 
 /** A server that speaks the older transport, in which all replies come on one stream of events. */
-export function sseChannel(url: string, { headers }: McpServerOptions): Channel {
+export function sseChannel(url: string, { headers }: McpServerOptions, bearer: Bearer): Channel {
   const transport: SseTransport = new SseTransport(new URL(url), {
     async fetch(input, init) {
       try {
-        const response = await proxiedFetch(input, init);
+        const response = await proxiedFetch(input, withBearer(init, bearer()));
         if (response.status >= 400) throw await httpError(response);
         return response;
       } catch (error) {

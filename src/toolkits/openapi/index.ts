@@ -2,18 +2,21 @@ import { readFileSync } from 'node:fs';
 import { z } from 'zod';
 import { isPerdureError, messageOf, passing } from '../../kernel/errors.js';
 import { misconfigured } from '../../kernel/options.js';
-import { credentialHeaders, credentialsSchema, secretsOf } from '../../net/credentials.js';
+import type { Credentials } from '../../net/credentials.js';
+import type { ForUser } from '../../net/on-behalf.js';
 import { isOutage } from '../../net/outage.js';
 import { foreignSchema } from '../../tool/schema.js';
-import { EFFECTS, type Tool, type Toolkit, tool } from '../../tool/tool.js';
+import { EFFECTS, type Tool, type Toolkit, type ToolkitContext, tool } from '../../tool/tool.js';
 import { channelTo, effectOfMethod, exchange, httpUrl, REQUEST_OPTIONS } from '../exchange.js';
 import { checkListed, governed, KIT_OPTIONS, MEGABYTE, parseOptions } from '../kit.js';
 import type { OpenApiToolsOptions, OperationOverride } from '../options.js';
 import { replyText } from '../reply.js';
+import { fixedSecrets, givenCredentials, withCredentials } from '../user-credentials.js';
 import { checkDocument, type Node, parseDocument, serverOf } from './document.js';
 import { type OnFlaw, type Operation, operationsOf, uniqueName } from './operations.js';
 import { requestFor } from './request.js';
 import { signatureOf } from './signature.js';
+import { type Supplied, toolsBySupplied } from './supplied.js';
 
 const SUBJECT = 'openApiTools';
 const OVERRIDE = z.strictObject({ name: z.string(), description: z.string(), effect: z.enum(EFFECTS) }).partial();
@@ -22,7 +25,7 @@ const OPTIONS = {
   ...REQUEST_OPTIONS,
   spec: z.union([z.string().min(1), z.record(z.string(), z.unknown())], 'expected a path, a URL or a document'),
   baseUrl: httpUrl.optional(),
-  credentials: credentialsSchema.default({}),
+  credentials: givenCredentials.default({}),
   operations: z.array(z.string()).optional(),
   overrides: z.record(z.string(), OVERRIDE).default({}),
   idempotencyHeader: z.union([z.string().regex(/^[\w-]+$/), z.literal(false)]).default('Idempotency-Key'),
@@ -31,42 +34,59 @@ const DOCUMENT_BYTES = 32 * MEGABYTE;
 const MOST_FLAWS_TOLD = 10;
 
 type Options = z.output<z.ZodObject<typeof OPTIONS>>;
+type Settings = Options & { supplied: Supplied };
 type Offered = Operation & OperationOverride & { name: string };
 
+interface OpenApiToolsForUsers extends Omit<OpenApiToolsOptions, 'credentials'> {
+  /** A function gives each user's own. */
+  credentials?: Credentials | ForUser<Credentials>;
+}
+
 /** A tool for each operation of an OpenAPI document. A file is read at once, and a URL when a turn first needs it. */
-export function openApiTools(given: OpenApiToolsOptions): Toolkit {
+export function openApiTools(given: OpenApiToolsForUsers): Toolkit;
+// As released, and last, so that `Parameters<typeof openApiTools>` stays as it was.
+export function openApiTools(given: OpenApiToolsOptions): Toolkit;
+export function openApiTools(given: OpenApiToolsForUsers): Toolkit {
   const options = parseOptions(SUBJECT, given, OPTIONS);
   const { spec } = options;
-  const secrets = secretsOf(options.credentials);
+  const secrets = fixedSecrets(options.credentials);
   if (typeof spec !== 'string' || !/^https?:\/\//i.test(spec)) {
     const load = (): unknown => (typeof spec === 'string' ? parseDocument(readFileSync(spec)) : spec);
     const shown = typeof spec === 'string' ? spec : '"spec"';
-    const tools = explained(shown, () => toolsOf(shown, load(), options));
-    return { kind: 'toolkit', secrets, tools: () => tools };
+    return { kind: 'toolkit', secrets, tools: listerOf(shown, load, options) };
   }
 
   const source = parseOptions(SUBJECT, { spec }, { spec: httpUrl }).spec;
-  let loading: Promise<Tool[]> | undefined;
-  function tools(): Promise<Tool[]> {
+  let loading: Promise<Toolkit['tools']> | undefined;
+  async function tools(context: ToolkitContext): Promise<readonly Tool[]> {
     loading ??= download(source, options).catch((error: unknown) => {
       loading = undefined;
       throw error;
     });
-    return loading;
+    return (await loading)(context);
   }
   return { kind: 'toolkit', secrets, tools };
 }
 
-async function download(url: URL, options: Options): Promise<Tool[]> {
+async function download(url: URL, options: Options): Promise<Toolkit['tools']> {
   const shown = url.origin + url.pathname;
-  const credentials = url.origin === (options.baseUrl ?? url).origin ? options.credentials : undefined;
+  // All users share the document, so it is never fetched with the credentials of one.
+  const shared = typeof options.credentials === 'function' ? undefined : options.credentials;
+  const credentials = url.origin === (options.baseUrl ?? url).origin ? shared : undefined;
   const channel = channelTo(SUBJECT, url, { ...options, maxBytes: DOCUMENT_BYTES });
   const { body, cut } = await exchange(channel, { method: 'GET', effect: 'read', url, credentials }).catch((error) => {
     const failure = misconfigured(SUBJECT, `${shown} cannot be fetched. ${messageOf(error)}`);
     throw isOutage(error) ? passing(failure) : failure;
   });
   if (cut) throw misconfigured(SUBJECT, `${shown} is over 32 MB.`);
-  return explained(shown, () => toolsOf(shown, parseDocument(body), options, url));
+  return listerOf(shown, () => parseDocument(body), options, url);
+}
+
+function listerOf(shown: string, load: () => unknown, options: Options, source?: URL): Toolkit['tools'] {
+  const parsed = explained(shown, load);
+  return toolsBySupplied(SUBJECT, options.credentials, (supplied) =>
+    explained(shown, () => toolsOf(shown, parsed, { ...options, supplied }, source)),
+  );
 }
 
 function explained<Value>(what: string, work: () => Value): Value {
@@ -77,7 +97,7 @@ function explained<Value>(what: string, work: () => Value): Value {
   }
 }
 
-function toolsOf(shown: string, parsed: unknown, options: Options, source?: URL): Tool[] {
+function toolsOf(shown: string, parsed: unknown, options: Settings, source?: URL): Tool[] {
   const document = checkDocument(parsed);
   const flaws = new Set<string>();
   const all = operationsOf(document, (flaw) => flaws.add(flaw));
@@ -151,13 +171,13 @@ function baseOf(document: Node, own: string | undefined, source: URL | undefined
   return base;
 }
 
-function toolOf(document: Node, base: URL, operation: Offered, options: Options, onFlaw: OnFlaw): Tool {
+function toolOf(document: Node, base: URL, operation: Offered, options: Settings, onFlaw: OnFlaw): Tool {
   const { name, description, method, effect = effectOfMethod(method) } = operation;
-  const { credentials, idempotencyHeader } = options;
+  const { supplied, idempotencyHeader } = options;
   const keyHeader = effect !== 'read' && idempotencyHeader ? idempotencyHeader.toLowerCase() : undefined;
-  const ownHeaders = [keyHeader, ...Object.keys(credentialHeaders(credentials))];
+  const ownHeaders = [keyHeader, ...supplied.headers];
   const isSupplied = (place: string, parameter: string): boolean => {
-    if (place === 'query') return Object.hasOwn(credentials.query ?? {}, parameter);
+    if (place === 'query') return supplied.query.includes(parameter);
     return place !== 'path' && ownHeaders.includes(place === 'cookie' ? place : parameter.toLowerCase());
   };
   const signature = signatureOf(document, operation, isSupplied, onFlaw);
@@ -168,10 +188,13 @@ function toolOf(document: Node, base: URL, operation: Offered, options: Options,
     input: foreignSchema(signature.input),
     effect,
     untrusted: true,
-    async execute(args, { signal, idempotencyKey }) {
+    async execute(args, call) {
+      const { signal, idempotencyKey } = call;
       const request = await requestFor(base, operation, signature, args);
       const headers = { ...request.headers, ...(keyHeader && { [keyHeader]: idempotencyKey }) };
-      return replyText(await exchange(channel, { ...request, headers, effect, credentials, signal }));
+      return withCredentials(SUBJECT, options.credentials, call, async (credentials) =>
+        replyText(await exchange(channel, { ...request, headers, effect, credentials, signal })),
+      );
     },
   });
 }
