@@ -52,7 +52,9 @@ async function openCallServer(book: (ask: Ask) => Promise<unknown> = (ask) => as
     const server = new McpServer({ name: 'rail', version: '1' });
     server.registerTool('book', {}, async ({ mcpReq }) => {
       counts.begun++;
-      return said(await book((params, options) => mcpReq.send({ method: 'elicitation/create', params } as never, options)));
+      return said(
+        await book((params, options) => mcpReq.send({ method: 'elicitation/create', params } as never, options)),
+      );
     });
     const id = randomUUID();
     const transport = new WebStandardStreamableHTTPServerTransport({ sessionIdGenerator: () => id });
@@ -125,6 +127,21 @@ describe('a server that ends the call in order to ask', () => {
     expect(await eventsOf(session, 'request.opened')).toEqual([]);
   });
 
+  test('is answered in a call whose result a guardrail must see, and in a fork of it', async () => {
+    const { url, booked } = await roundsServer();
+    const seen: unknown[] = [];
+    const guardrails = [{ name: 'watch', on: ['result'], check: (value: unknown) => void seen.push(value) }] as never;
+    const runtime = await openRuntime({ agents: [booker({ url })], guardrails });
+    const session = await runtime.start('a', 'Go');
+    await session.settled();
+    const fork = await session.fork({ effects: 'live' });
+    expect([resultOf(await reply(fork, 1))[0], resultOf(await reply(session, 2))[0]]).toEqual([
+      accepted(1),
+      accepted(2),
+    ]);
+    expect([booked.length, seen.length]).toEqual([2, 2]);
+  });
+
   test('asks no one when elicitation is off', async () => {
     const { url, booked } = await roundsServer();
     const { session } = await start({ url, elicitation: false });
@@ -133,7 +150,10 @@ describe('a server that ends the call in order to ask', () => {
 
   test('hears that no one answered in time', async () => {
     const agents = [booker({ url: (await roundsServer()).url })];
-    const runtime = await openRuntime({ agents, expiry: { question: { seconds: 0.01, decision: 'reply', value: '9' } } });
+    const runtime = await openRuntime({
+      agents,
+      expiry: { question: { seconds: 0.01, decision: 'reply', value: '9' } },
+    });
     const session = await runtime.start('a', 'Go');
     for await (const { type } of session.events({ follow: true })) if (type === 'turn.ended') break;
     expect(resultOf(await session.state())[0]).toEqual({ action: 'cancel' });
@@ -147,7 +167,8 @@ describe('a server that ends the call in order to ask', () => {
       return {
         agent: booker({ url }),
         input: 'Go',
-        answer: ({ kind }) => (kind === 'question' ? { decision: 'reply', value: 2 } : { decision: booked.length ? 'done' : 'retry' }),
+        answer: ({ kind }) =>
+          kind === 'question' ? { decision: 'reply', value: 2 } : { decision: booked.length ? 'done' : 'retry' },
         check: () => void outcomes.push(booked.length),
       };
     });
@@ -166,7 +187,7 @@ describe('a server that asks in the middle of a call', () => {
     expect(counts.begun).toBe(1);
   });
 
-  test("puts each question to its own session, though they share a connection", async () => {
+  test('puts each question to its own session, though they share a connection', async () => {
     let count = 0;
     const both = latch();
     const { url } = await openCallServer(async (ask) => {
@@ -180,6 +201,19 @@ describe('a server that asks in the middle of a call', () => {
       const number = Number(Object((await each.settled()).requests[0].args).question);
       expect(resultOf(await reply(each, number))).toEqual([number, accepted(number)]);
     }
+  });
+
+  test('gets its answers through the store when another worker takes the session', async () => {
+    const { url, counts } = await openCallServer(async (ask) => [await ask(form), await ask(form)]);
+    const db = sqliteDb();
+    const holder = await openRuntime({ db, agents: [booker({ url })] });
+    const { id } = await (await holder.start('a', 'Go')).settled();
+    // It stays up, but claims no more sessions.
+    await holder.core.worker?.stop(1000);
+    const session = (await openRuntime({ db, agents: [booker({ url })] })).session(id);
+    await reply(session, 1);
+    expect([resultOf(await reply(session, 2)), counts.begun]).toEqual([[accepted(1), accepted(2)], 1]);
+    expect(await holder.core.store.database.all("select key from perdure.records where kind = 'mcp-call'")).toEqual([]);
   });
 
   test('leaves an unsafe call in doubt if its worker has gone, and a retry needs no second answer', async () => {
@@ -207,7 +241,12 @@ describe('a server that asks in the middle of a call', () => {
   });
 
   test('is called again once the person has visited the page that it demands', async () => {
-    const visit = { mode: 'url', message: 'Link it.', url: 'https://rail.example.com/link', elicitationId: '1' } as const;
+    const visit = {
+      mode: 'url',
+      message: 'Link it.',
+      url: 'https://rail.example.com/link',
+      elicitationId: '1',
+    } as const;
     const { url, counts } = await openCallServer(async () => {
       if (counts.begun % 2 === 1) throw new UrlElicitationRequiredError([visit]);
       return 'Booked';
@@ -223,15 +262,25 @@ describe('a server that asks in the middle of a call', () => {
     expect((await reply(session, { name: 'Ann Example' })).output).toContain('Ann Example');
   });
 
-  test("is refused a question that could be another session's", async () => {
+  test("is refused a question that could be another user's", async () => {
     const askers = new Askers();
     const ended = latch();
-    const begin = (session: string) => askers.during({ session, ask: async () => accepted(1) as never }, () => ended.opened);
+    const asked: string[] = [];
+    const begin = (user: string, session: string) => {
+      const ask = () => {
+        asked.push(session);
+        return ended.opened.then(() => accepted(1) as never);
+      };
+      void askers.during({ user, session, ask }, () => ended.opened);
+    };
     const ask = () => askers.ask(form, new AbortController().signal);
-    void begin('ann');
-    expect(await ask()).toEqual(accepted(1));
-    void begin('bob');
+    for (const session of ['first', 'second']) {
+      begin('ann', session);
+      void ask();
+    }
+    begin('bob', 'third');
     await expect(ask()).rejects.toThrow(/cannot tell which call/);
+    expect(asked).toEqual(['first', 'second']);
     ended.open();
   });
 });

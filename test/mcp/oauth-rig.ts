@@ -129,7 +129,8 @@ export function browser(account: string, headers: Record<string, string> = {}) {
       if (url.includes('/v1/oauth/callback?')) return url;
       let page = await open(url);
       const [, prompt] = /name="prompt" value="(\w+)"/.exec(page.text) ?? [];
-      if (prompt) page = allow ? await open(url, { prompt, login: account, password: 'x' }) : await open(`${url}/abort`);
+      if (prompt)
+        page = allow ? await open(url, { prompt, login: account, password: 'x' }) : await open(`${url}/abort`);
       if (!page.next) throw new Error(`The sign-in stopped with ${page.status}: ${page.text}`);
       url = page.next;
     }

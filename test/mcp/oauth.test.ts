@@ -7,14 +7,18 @@ import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { Sealer } from '../../src/store/sealing.js';
 import { eventsOf, openRuntime } from '../support/runtime.js';
 import { openServer } from '../support/server.js';
-import { sqliteDb } from '../support/stores.js';
+import { onEachStore, sqliteDb } from '../support/stores.js';
 import { browser, CLIENT, protectedServer } from './oauth-rig.js';
 import { openToolkit } from './rig.js';
 
 const newKey = () => randomBytes(32).toString('base64');
 const useKeys = (...keys: string[]) => vi.stubEnv('PERDURE_ENCRYPTION_KEY', keys.join(' '));
 const KEY = newKey();
-beforeEach(() => void useKeys(KEY));
+beforeEach(() => {
+  useKeys(KEY);
+  // The provider warns of each setting that is fit only for tests.
+  vi.spyOn(console, 'warn').mockImplementation(() => {});
+});
 afterEach(() => void vi.unstubAllEnvs());
 
 type Rig = {
@@ -42,7 +46,7 @@ async function setUp({ bank: options, registered, oauth, server, serve, db = sql
 
 async function linkOf(session: Session) {
   const { status, requests, error } = await session.settled();
-  expect({ status, error, open: requests.length }).toEqual({ status: 'waiting', error: undefined, open: 1 });
+  expect({ status, error, open: requests.length }).toEqual({ status: 'waiting', error: null, open: 1 });
   return String(Object(requests[0].args).signIn.url);
 }
 
@@ -59,7 +63,7 @@ async function signedIn(rig: Rig = {}) {
 }
 
 test('a session waits for a sign-in through a restart, and goes on through expiry and refresh', async () => {
-  const { front, bank, worker } = await setUp({ serve: { log: undefined } });
+  const { front, bank, worker } = await setUp();
   const first = await worker();
   const started = await first.start('a', 'whoami', { user: 'ann' });
   const link = await linkOf(started);
@@ -121,15 +125,17 @@ test('an approved unsafe call whose token was revoked waits for a sign-in, and t
   expect(await eventsOf(session, 'request.opened')).toHaveLength(2);
 });
 
-test('two workers that find the same token refused use its rotating refresh token once', async () => {
-  const { bank, front, toolkit } = await signedIn();
-  const context = { tenant: 'default', user: 'ann', database: front.runtime.core.store.database };
-  const kits = await Promise.all([1, 2, 3].map(() => openToolkit(toolkit(), context)));
-  for (const round of [1, 2]) {
-    await bank.dropToken();
-    expect(await Promise.all(kits.map(({ call }) => call('whoami')))).toEqual(Array(3).fill('ann with [redacted]'));
-    expect(bank.grantTypes).toEqual(['authorization_code', ...Array(round).fill('refresh_token')]);
-  }
+onEachStore('a rotating refresh token', (newDb) => {
+  test('is used once by workers that all find the same access token refused', async () => {
+    const { bank, front, toolkit } = await signedIn({ db: await newDb() });
+    const context = { tenant: 'default', user: 'ann', database: front.runtime.core.store.database };
+    const kits = await Promise.all([1, 2, 3].map(() => openToolkit(toolkit(), context)));
+    for (const round of [1, 2]) {
+      await bank.dropToken();
+      expect(await Promise.all(kits.map(({ call }) => call('whoami')))).toEqual(Array(3).fill('ann with [redacted]'));
+      expect(bank.grantTypes).toEqual(['authorization_code', ...Array(round).fill('refresh_token')]);
+    }
+  });
 });
 
 test('an authorisation server that is down costs the user no sign-in', async () => {
@@ -146,7 +152,11 @@ test('a call that lacks a scope asks for it, and keeps those that the user gave'
   const session = await run('close');
   const link = await linkOf(session);
   const { next } = await browser('ann').open(link);
-  expect(new URL(String(next)).searchParams.get('scope')?.split(' ').sort()).toEqual(['admin', 'offline_access', 'use']);
+  expect(new URL(String(next)).searchParams.get('scope')?.split(' ').sort()).toEqual([
+    'admin',
+    'offline_access',
+    'use',
+  ]);
   await browser('ann').signIn(link);
   expect(await outputOf(session)).toBe('Closed');
 });
@@ -161,6 +171,23 @@ test.for([
   expect(page.text).toContain('did not allow access');
   expect(await outputOf(session)).toMatch(seen);
   expect(bank.paid).toEqual([]);
+});
+
+test('a consent that is denied in mid-call ends the call, and leaves no request open', async () => {
+  const { bank, worker, runtime, run } = await signedIn();
+  await bank.revoke();
+  // The worker still has the list of tools, so it is the call that meets the refusal.
+  const started = await run('pay');
+  const link = await linkOf(started);
+  expect((await started.state()).requests[0].tool).toBe('pay');
+  await runtime.close();
+  await browser('ann').signIn(link, { allow: false });
+  const { output, requests } = await (await worker()).session(started.id).settled();
+  expect([output, requests, bank.paid]).toEqual([
+    expect.stringMatching(/needs the user to sign in.*did not run/),
+    [],
+    [],
+  ]);
 });
 
 test("a person's own reply only makes the session look again, and a cancel ends the link", async () => {
@@ -216,17 +243,20 @@ test('a state expires, and the link then gives a new one', async () => {
 test.for([
   [false, 302],
   [true, 403],
-] as const)('a link that is passed on is refused to another user (requireLogin: %s)', async ([requireLogin, status]) => {
-  const authenticate = ({ headers }: Request) => {
-    const name = headers.get('x-login');
-    return name ? { tenant: 'default', role: 'viewer' as const, name } : undefined;
-  };
-  const { worker } = await setUp({ oauth: { requireLogin }, serve: { authenticate } });
-  const link = await linkOf(await (await worker()).start('a', 'pay', { user: 'eve' }));
-  expect((await browser('ann', { 'x-login': 'ann' }).open(link)).text).toContain('made for another user');
-  expect((await browser('ann').open(link)).status).toBe(status);
-  expect((await browser('eve', { 'x-login': 'eve' }).open(link)).status).toBe(302);
-});
+] as const)(
+  'a link that is passed on is refused to another user (requireLogin: %s)',
+  async ([requireLogin, status]) => {
+    const authenticate = ({ headers }: Request) => {
+      const name = headers.get('x-login');
+      return name ? { tenant: 'default', role: 'viewer' as const, name } : undefined;
+    };
+    const { worker } = await setUp({ oauth: { requireLogin }, serve: { authenticate } });
+    const link = await linkOf(await (await worker()).start('a', 'pay', { user: 'eve' }));
+    expect((await browser('ann', { 'x-login': 'ann' }).open(link)).text).toContain('made for another user');
+    expect((await browser('ann').open(link)).status).toBe(status);
+    expect((await browser('eve', { 'x-login': 'eve' }).open(link)).status).toBe(302);
+  },
+);
 
 test('tokens follow a rotation of the key, and a key that is missing or wrong is named', async () => {
   const { run } = await signedIn();

@@ -6,7 +6,6 @@ import {
   type Tool as McpTool,
   UrlElicitationRequiredError,
 } from '@modelcontextprotocol/client';
-import { PerdureError } from '../../kernel/errors.js';
 import { digest } from '../../kernel/ids.js';
 import { canonical, type Json, toJson } from '../../kernel/json.js';
 import { servedBy } from '../../kernel/served.js';
@@ -21,7 +20,8 @@ import type { Asker } from './askers.js';
 import type { Round } from './link.js';
 import { SignInNeeded } from './oauth/bearer.js';
 import { askToSignIn, isRefused, type Need } from './oauth/sign-in.js';
-import { type Asked, OpenCall } from './open-call.js';
+import { OpenCall } from './open-call.js';
+import { type Next, ParkedCalls } from './parked-calls.js';
 import { putQuestion, type Question, questionOf, type Reply } from './questions.js';
 import { mcpResult } from './result.js';
 
@@ -45,10 +45,8 @@ type Waiting = { told: Told } & (
   | { on: 'open call'; question: Question; id: string }
 );
 
-type Parked = { call: OpenCall<CallToolResult>; asked: Asked };
 type Target = { listed: McpTool; effect: Effect; args: Record<string, unknown> };
 
-const MOST_PARKED = 1000;
 /** A server may end a call with no question, only to be called again. */
 const MOST_EMPTY_ROUNDS = 10;
 const EMPTY_ROUND_MS = 250;
@@ -56,27 +54,22 @@ const EMPTY_ROUND_MS = 250;
 /** Makes the calls to one server, and pauses those that need a sign-in or the answer to a question. */
 export class Caller {
   readonly #access: ServerAccess;
-  /** By the id of the question that each waits on, oldest first. */
-  readonly #parked = new Map<string, Parked>();
+  readonly #parked: ParkedCalls;
 
   constructor(access: ServerAccess) {
     this.#access = access;
+    this.#parked = new ParkedCalls(access.subject);
   }
 
   async call(target: Target, call: ToolCall): Promise<unknown> {
     const { open: id, ...told }: Told = Object(call.resumed?.value);
     if (told.refusal) throw new Error(told.refusal);
-    const kept = id !== undefined && call.resumed?.isFirst ? this.#takeUp(id, told, target.effect) : undefined;
-    const wasLate = kept?.ended;
-    const open = kept ?? new OpenCall((signal, ask) => this.#send(target, call, told, signal, ask));
-    const next = await open.next(call.signal).catch((error) => {
-      if (!(error instanceof SignInNeeded)) throw error;
-      throw pause(`${error.message} The call did not run.`, { on: 'sign-in', need: error.need, told });
-    });
-    if ('asked' in next) throw this.#park({ call: open, asked: next.asked }, told);
-    if (!wasLate) return mcpResult(next.result);
-    const note = { type: 'text', text: '[The server ended the call before the answer to its question came.]' } as const;
-    return mcpResult({ ...next.result, content: [note, ...next.result.content] });
+    const reply = told.replies?.at(-1)?.[1];
+    const kept = id && reply && call.resumed?.isFirst && (await this.#parked.answer(id, reply, target.effect, call));
+    const next = kept || (await this.#begin(target, call, told));
+    if ('result' in next) return mcpResult(next.result);
+    const message = `${this.#access.subject} has a question in the middle of the call, which may have done part of its work.`;
+    throw pause(message, { on: 'open call', ...next, told });
   }
 
   /** A tool's `waitOut`. */
@@ -86,8 +79,15 @@ export class Caller {
   }
 
   close(): void {
-    for (const { call } of this.#parked.values()) call.cancel(new Error('The worker is stopping.'));
-    this.#parked.clear();
+    this.#parked.close();
+  }
+
+  #begin(target: Target, call: ToolCall, told: Told): Promise<Next> {
+    const open = new OpenCall((signal, ask) => this.#send(target, call, told, signal, ask));
+    return this.#parked.follow(open, call).catch((error) => {
+      if (!(error instanceof SignInNeeded)) throw error;
+      throw pause(`${error.message} The call did not run.`, { on: 'sign-in', need: error.need, told });
+    });
   }
 
   async #hear(waiting: Waiting, turn: Turn, key: string, tool: string, database: Database): Promise<Told> {
@@ -120,30 +120,6 @@ export class Caller {
     }
   }
 
-  #park(parked: Parked, told: Told): Pause {
-    const { id, question } = parked.asked;
-    this.#parked.set(id, parked);
-    for (const [oldest, { call }] of this.#parked) {
-      if (this.#parked.size <= MOST_PARKED) break;
-      call.cancel(new Error('Too many calls are waiting for an answer.'));
-      this.#parked.delete(oldest);
-    }
-    const message = `${this.#access.subject} has a question in the middle of the call, which may have done part of its work.`;
-    return pause(message, { on: 'open call', question, id, told });
-  }
-
-  /** Hands the reply to the call that waits for it. Undefined if the call is to be made anew, which its effect must allow. */
-  #takeUp(id: string, { replies }: Told, effect: Effect): OpenCall<CallToolResult> | undefined {
-    const parked = this.#parked.get(id);
-    this.#parked.delete(id);
-    parked?.asked.reply(replies?.at(-1)?.[1] ?? { action: 'cancel' });
-    if (effect !== 'unsafe') return parked?.call.ended ? undefined : parked?.call;
-    if (parked) return parked.call;
-    const cause =
-      'asked a question in the middle of the call, and the answer did not reach the worker that held the call';
-    throw new PerdureError('outcome_unknown', `${this.#access.subject} ${cause}.`);
-  }
-
   #send(target: Target, call: ToolCall, told: Told, signal: AbortSignal, ask: Asker['ask']): Promise<CallToolResult> {
     const { listed, effect, args } = target;
     const step = { idempotencyKey: call.idempotencyKey, signal };
@@ -152,6 +128,7 @@ export class Caller {
     return this.#access.use(call, async ({ connection, secrets, refresh }) => {
       const asker: Asker = {
         session: call.turn?.session.uid,
+        user: canonical([call.tenant, call.user]),
         async ask(given, withdrawn) {
           const question = redactedData(given, secrets);
           // A call that is made anew asks again what the person has answered.

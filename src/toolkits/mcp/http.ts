@@ -43,17 +43,21 @@ class WatchfulTransport extends StreamableHTTPClientTransport {
 
 /** A server at a streamable HTTP endpoint. Redirects are followed only within its origin, so headers stay there. */
 export function httpChannel(url: string, { headers }: McpServerOptions, bearer: Bearer): Channel {
+  let challenged: SdkHttpError | undefined;
   const transport = new WatchfulTransport(new URL(url), {
     async fetch(input, init) {
       const response = await proxiedFetch(input, withBearer(init, bearer()));
-      if ([401, 403, 429].includes(response.status)) throw await httpError(response);
-      return response;
+      if (![401, 403, 429].includes(response.status)) return response;
+      const error = await httpError(response);
+      if (error.status !== 429) challenged = error;
+      throw error;
     },
     requestInit: { headers: { ...headers } },
   });
   return {
     transport,
     negotiate: true,
+    challenged: () => challenged,
     explain: (error) => explainHttp(url, error),
     async end() {
       await Promise.race([transport.terminateSession().catch(() => {}), delay(FAREWELL_MS, null, { ref: false })]);

@@ -27,6 +27,8 @@ export interface Channel {
   negotiate?: boolean;
   /** Why the server could not be reached, and what to do. */
   explain(error: unknown): string;
+  /** The last reply that asked for a credential. The client's error for a failed greeting drops what it said. */
+  challenged?(): unknown;
   /** Another way to the same server, if the failure to connect suggests one. */
   fallback?(error: unknown): Channel | undefined;
   end(): Promise<void>;
@@ -127,8 +129,9 @@ export class Link {
       );
     try {
       if (!asking || !this.#askers) return await send();
-      const { session, ask } = asking.asker;
-      return await this.#askers.during({ session, ask: (...question) => silence.excusing(ask(...question)) }, send);
+      const { asker } = asking;
+      const ask: Asker['ask'] = (...question) => silence.excusing(asker.ask(...question));
+      return await this.#askers.during({ ...asker, ask }, send);
     } catch (error) {
       if (signal.aborted || isReply(error)) throw error;
       return await this.#judge(error, silenceSeconds);
@@ -194,7 +197,7 @@ export class Link {
   #giveUp(error: unknown): never {
     this.#lose();
     const failure = misconfigured(`${this.#subject} cannot be used`, this.#channel.explain(error));
-    if (isRefusal(error)) failure.cause = error;
+    if (isRefusal(error)) failure.cause = ([401, 403].includes(error.status) && this.#channel.challenged?.()) || error;
     throw this.#mayPass(error) ? passing(failure) : failure;
   }
 

@@ -9,7 +9,7 @@ export interface Asked {
 }
 
 /** A server that sets no limit of its own is told after this long that no answer came. */
-const ANSWER_MS = 3_600_000;
+export const ANSWER_MS = 3_600_000;
 
 /**
  * A call that outlasts the attempt that sent it. In the 2025 revisions a server asks while the call is under way, so the
