@@ -132,6 +132,15 @@ test.for([
   await expect(loadAgents(join(folder, 'a.yaml'), { env: {} })).rejects.toThrow(words);
 });
 
+test("an agent file takes OAuth's options, and keeps the client's secret out of the log", async () => {
+  const oauth =
+    '{ redirectUrl: "https://a.example/v1/oauth/callback", clientId: shop, clientSecret: written-in-the-file }';
+  const server = `{ url: "https://b.example", oauth: ${oauth}, approval: writes, approver: user, elicitation: false }`;
+  const folder = folderWith({ 'a.yaml': `model: compat/m\nmcp: { crm: ${server} }` });
+  const { agents } = await loadAgents(join(folder, 'a.yaml'), { env: {} });
+  expect(agents[0].secrets).toContain('written-in-the-file');
+});
+
 test('a request counts as unsent only if no connection was made', () => {
   const failed = (cause: object) => wasNeverSent(new TypeError('fetch failed', { cause }));
   const unreachable = { code: 'EHOSTUNREACH', syscall: 'connect' };

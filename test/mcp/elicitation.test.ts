@@ -107,7 +107,7 @@ describe('a server that ends the call in order to ask', () => {
     expect(booked).toHaveLength(1);
   });
 
-  test.for([null, 'decline'])('is told that the reply %s declines', async (value) => {
+  test.for([[null], ['decline']])('is told that the reply %j declines', async ([value]) => {
     const { session } = await start({ url: (await roundsServer()).url });
     expect(resultOf(await reply(session, value))[0]).toEqual({ action: 'decline' });
   });

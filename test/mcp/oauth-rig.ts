@@ -19,7 +19,7 @@ interface Options {
 
 /** A real authorisation server, which rotates refresh tokens, and an MCP server that takes its access tokens. */
 export async function protectedServer({ registeredAt, listsOpenly, older }: Options = {}) {
-  const state = { tokenSeconds: 3600, tokensDown: false, refusals: 0 };
+  const state = { tokensDown: false, refusals: 0 };
   /** Every token, code and verifier that has crossed the token endpoint. */
   const secrets: string[] = [];
   const grantTypes: string[] = [];
@@ -74,7 +74,7 @@ export async function protectedServer({ registeredAt, listsOpenly, older }: Opti
     clockTolerance: 0,
     rotateRefreshToken: true,
     findAccount: (_: unknown, accountId: string) => ({ accountId, claims: () => ({ sub: accountId }) }),
-    ttl: { AccessToken: () => state.tokenSeconds, RefreshToken: 3600, Grant: 3600, Interaction: 600, Session: 600 },
+    ttl: { AccessToken: 3600, RefreshToken: 86_400, Grant: 86_400, Interaction: 600, Session: 600 },
     features: {
       registration: { enabled: !registeredAt },
       resourceIndicators: { getResourceServerInfo: () => ({ scope: 'use admin', accessTokenFormat: 'opaque' }) },

@@ -3,8 +3,10 @@ import { agent, type RuntimeOptions, type Session } from 'perdure';
 import type { ServeOptions } from 'perdure/server';
 import { scriptedModel } from 'perdure/testing';
 import { type McpServerOptions, mcpTools } from 'perdure/toolkits';
-import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { Sealer } from '../../src/store/sealing.js';
+import { oauthFetch } from '../../src/toolkits/mcp/oauth/fetch.js';
+import { loopback } from '../support/loopback.js';
 import { eventsOf, openRuntime } from '../support/runtime.js';
 import { openServer } from '../support/server.js';
 import { onEachStore, sqliteDb } from '../support/stores.js';
@@ -72,14 +74,16 @@ test('a session waits for a sign-in through a restart, and goes on through expir
   ]);
   await first.close();
 
-  bank.state.tokenSeconds = 2;
   const page = await browser('ann').signIn(link);
   expect([page.status, page.headers.get('content-type')]).toEqual([200, 'text/plain; charset=utf-8']);
   const session = (await worker()).session(started.id);
   expect(await outputOf(session)).toBe('ann with [redacted]');
 
-  bank.state.tokenSeconds = 3600;
-  await vi.waitFor(async () => expect(await bank.latest()).toBeUndefined(), { timeout: 10_000 });
+  // The authorisation server is in this process too, so the hour passes for both.
+  const now = Date.now;
+  const later = vi.spyOn(Date, 'now').mockImplementation(() => now() + 3_700_000);
+  onTestFinished(() => later.mockRestore());
+  expect(await bank.latest()).toBeUndefined();
   const { refusals } = bank.state;
   await session.send('pay');
   expect(await outputOf(session)).toBe('Payment 1');
@@ -115,7 +119,7 @@ test('an approved unsafe call whose token was revoked waits for a sign-in, and t
   const started = await run('pay');
   const [approval] = (await started.settled()).requests;
   await bank.revoke();
-  await started.approve(approval.id);
+  await started.answer(approval.id, { decision: 'approve' });
   const link = await linkOf(started);
   await runtime.close();
   const session = (await worker()).session(started.id);
@@ -212,7 +216,7 @@ test('a callback counts once, in the browser that began it, from the right issue
   expect((await ann.open(`${link.slice(0, -4)}AAAA`)).status).toBe(400);
   const spoilt = await ann.consent(link);
   expect((await browser('eve').open(spoilt)).text).toContain('another browser');
-  expect((await ann.open(spoilt.replace(/iss=[^&]+/, 'iss=https://other.example'))).status).toBeGreaterThan(399);
+  expect((await ann.open(spoilt.replace(/iss=[^&]+/, 'iss=https://other.example'))).text).toContain('wrong_issuer');
   expect((await ann.open(spoilt)).text).toContain('has been used');
   expect(bank.grantTypes).toEqual([]);
 
@@ -272,6 +276,15 @@ test('tokens follow a rotation of the key, and a key that is missing or wrong is
   expect(await outputOf(await run('pay'))).toBe('Payment 1');
   useKeys(next);
   expect(await outputOf(await run('pay'))).toBe('Payment 2');
+});
+
+test('an address that an MCP server names is not called if it is private or plain, unless that is allowed', async () => {
+  const inside = await loopback();
+  const from = (url: string, oauth = {}) => oauthFetch({ url, oauth } as never)(inside.url);
+  await expect(from('https://mcp.example.com')).rejects.toThrow(/not an https:/);
+  await expect(from('http://mcp.example.com')).rejects.toThrow(/127\.0\.0\.1/);
+  expect(inside.seen).toEqual([]);
+  expect((await from('http://mcp.example.com', { privateAddresses: ['127.0.0.0/8'] })).status).toBe(200);
 });
 
 test('a sealed value opens only unchanged, and in its own place', () => {

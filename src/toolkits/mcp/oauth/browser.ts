@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { OAuthError } from '@modelcontextprotocol/client';
+import { IssuerMismatchError, OAuthError } from '@modelcontextprotocol/client';
 import { messageOf, PerdureError } from '../../../kernel/errors.js';
 import { answerMail } from '../../../kernel/request.js';
 import type { Store } from '../../../kernel/store.js';
@@ -78,6 +78,8 @@ export async function takeCallback(
     if (error !== undefined || code === undefined) throw refusal(error);
     const secrets = [code, visit.flow.verifier ?? '', visit.flow.client?.client_secret ?? ''];
     const flow = await finishFlow(vault, account, visit.flow, { code, iss }).catch((cause) => {
+      // Its message quotes the query, which must not be logged.
+      if (cause instanceof IssuerMismatchError) throw refusal('wrong_issuer');
       throw cause instanceof OAuthError ? refusal(cause.code) : new Error(messageOf(redactedError(cause, secrets)));
     });
     await new Grants(vault, account).save(flow, challenge.scope);
