@@ -14,7 +14,9 @@ export class Secrets {
   readonly #names = new Set<string>();
 
   constructor(declared: readonly (string | undefined)[] = []) {
-    for (const value of [...declared, ...KEY_VARIABLES.map((name) => process.env[name]?.trim())]) this.add(value);
+    const sealing = process.env.PERDURE_ENCRYPTION_KEY?.split(/\s+/) ?? [];
+    for (const value of [...declared, ...sealing, ...KEY_VARIABLES.map((name) => process.env[name]?.trim())])
+      this.add(value);
   }
 
   add(value: string | undefined): void {

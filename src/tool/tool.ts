@@ -130,7 +130,7 @@ export interface ToolkitContext extends ServedIfKnown {
   tenant: string;
   /** @internal The tools that a person has approved a call of. If they cannot run now, say so by throwing. */
   approved?: readonly string[];
-  /** @internal Absent when the tools are only looked at, as by `check` and `doctor`, which give no `context` either. */
+  /** @internal Absent when the tools are only looked at, as by `check`, and by `doctor`, which gives no `context` either. */
   turn?: Turn;
   /** @internal There is no such session or user, so tools that need a user's credentials may be left out. */
   standIn?: boolean;

@@ -7,11 +7,13 @@ import {
   UrlElicitationRequiredError,
   WebStandardStreamableHTTPServerTransport,
 } from '@modelcontextprotocol/server';
+import * as ai from 'ai';
 import { agent, type Session } from 'perdure';
 import { crashAtEveryCommit, scriptedModel } from 'perdure/testing';
 import { type McpServerOptions, mcpTools } from 'perdure/toolkits';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Askers } from '../../src/toolkits/mcp/askers.js';
+import { openPage, openShop } from '../support/chat.js';
 import { eventsOf, latch, openRuntime } from '../support/runtime.js';
 import { sqliteDb } from '../support/stores.js';
 import { listen } from './rig.js';
@@ -92,6 +94,18 @@ async function reply(session: Session, value: unknown) {
 
 const accepted = (seats: number) => ({ action: 'accept', content: { seats } });
 const resultOf = ({ output }: { output?: unknown }) => JSON.parse(String(output));
+
+test.for([roundsServer, openCallServer])('a chat puts the question of a server to its user (%#)', async (serveOne) => {
+  const tools = [mcpTools({ rail: { url: (await serveOne()).url } })];
+  const script = ({ results }) => [results ? results[0] : { tool: 'book' }];
+  const page = openPage(ai, (await openShop({ tools, script })).url);
+  await page.sendMessage({ text: 'Book' });
+  const { toolCallId, input } = page.part('tool-question');
+  expect(input).toEqual({ question: 'How many seats?', schema });
+  await page.addToolOutput({ tool: 'question', toolCallId, output: { seats: 2 } });
+  const done = /^assistant: \[tool-book output-available] \[tool-question output-available] .*"seats":2/;
+  await vi.waitFor(() => expect(page.shows()[1]).toMatch(done), 20_000);
+});
 
 describe('a server that ends the call in order to ask', () => {
   test('gets a reply that fits its schema, and its own state, after a restart', async () => {

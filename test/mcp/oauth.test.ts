@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import * as ai from 'ai';
 import { agent, type RuntimeOptions, type Session } from 'perdure';
 import type { ServeOptions } from 'perdure/server';
 import { scriptedModel } from 'perdure/testing';
@@ -6,6 +7,7 @@ import { type McpServerOptions, mcpTools } from 'perdure/toolkits';
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { Sealer } from '../../src/store/sealing.js';
 import { oauthFetch } from '../../src/toolkits/mcp/oauth/fetch.js';
+import { openPage, openShop } from '../support/chat.js';
 import { loopback } from '../support/loopback.js';
 import { eventsOf, openRuntime } from '../support/runtime.js';
 import { openServer } from '../support/server.js';
@@ -63,6 +65,18 @@ async function signedIn(rig: Rig = {}) {
   expect(await outputOf(session)).toBe('ann with [redacted]');
   return { ...made, runtime, run };
 }
+
+test('a chat shows its user the link, and goes on by itself after the callback', async () => {
+  const db = sqliteDb();
+  const { toolkit } = await setUp({ db });
+  const script = ({ results }) => [results ? results[0] : { tool: 'whoami' }];
+  const page = openPage(ai, (await openShop({ tools: [toolkit()], script }, { db })).url, { follow: true });
+  const sent = page.sendMessage({ text: 'Who am I?' });
+  const { data } = await vi.waitUntil(() => page.part('data-sign-in'), 20_000);
+  await browser('ann').signIn(data.url);
+  await sent;
+  expect(page.shows()[1]).toBe('assistant: [data-sign-in false] [tool-whoami output-available] ann with [redacted]');
+});
 
 test('a session waits for a sign-in through a restart, and goes on through expiry and refresh', async () => {
   const { front, bank, worker } = await setUp();

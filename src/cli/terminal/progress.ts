@@ -101,7 +101,8 @@ export class Progress {
       this.#open.set(key, { label: 'waiting', since: event.time });
       const what = topic ? `"${topic}"` : duration((until ?? event.time) - event.time);
       if (sleepName(key) === 'rate limit') aside(`… Waiting for ${what}, to keep to the model's rate limit.`);
-      else if (!this.#backingOff) aside(`… Waiting for ${what}.`);
+      // A wait with neither is a call's pause, whose question is shown instead.
+      else if (!this.#backingOff && (topic ?? until) !== undefined) aside(`… Waiting for ${what}.`);
     }
   }
 
