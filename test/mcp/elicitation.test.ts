@@ -101,7 +101,7 @@ test.for([roundsServer, openCallServer])('a chat puts the question of a server t
   const page = openPage(ai, (await openShop({ tools, script })).url);
   await page.sendMessage({ text: 'Book' });
   const { toolCallId, input } = page.part('tool-question');
-  expect(input).toEqual({ question: 'How many seats?', schema });
+  expect(input).toEqual({ question: '"rail" asks: How many seats?', schema });
   await page.addToolOutput({ tool: 'question', toolCallId, output: { seats: 2 } });
   const done = /^assistant: \[tool-book output-available] \[tool-question output-available] .*"seats":2/;
   await vi.waitFor(() => expect(page.shows()[1]).toMatch(done), 20_000);

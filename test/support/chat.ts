@@ -157,7 +157,7 @@ export function openPage(
   return Object.assign(page, {
     wire,
     shows: () => gist(page.messages),
-    part: (type) => page.lastMessage.parts.findLast((each) => each.type === type),
+    part: (type) => page.lastMessage?.parts.findLast((each) => each.type === type),
   });
 }
 
