@@ -21,6 +21,9 @@ import { mailIdOf } from './view.js';
 
 const ID_CHARS = 128;
 
+type Answers = readonly { call: Call; answer: Answer }[];
+type SendOptions = { edit?: boolean; answers?: Answers };
+
 /** Where the reply to a message will be found: in this reader's view, as the turn that `mailId` starts. */
 export interface Sent {
   reader: ChatReader;
@@ -63,9 +66,10 @@ export class Chat {
 
   /**
    * Sends a new message. Sending it again, as after a lost response, changes nothing. With `edit`, it may instead take
-   * the place of the earlier message that has its id, and of all that followed.
+   * the place of the earlier message that has its id, and of all that followed. With `answers`, those are delivered
+   * first, and the message waits for the turn that they let go on.
    */
-  async send(messageId: string, given: unknown, { edit = false } = {}): Promise<Sent> {
+  async send(messageId: string, given: unknown, { edit = false, answers = [] }: SendOptions = {}): Promise<Sent> {
     const { core } = this.#scope;
     if (acceptId(core, 'message id', messageId).length > ID_CHARS)
       throw invalid(`A message's id may have ${ID_CHARS} characters at most.`);
@@ -74,12 +78,12 @@ export class Chat {
     if (!row) return this.#start(messageId, given);
     const seen = [row, ...row.lineage].map(({ uid }) => wasDelivered(core.store.database, uid, mailId));
     // Most messages are new, and need none of the log.
-    if (!edit && !(await Promise.all(seen)).includes(true)) return this.#deliver(row, mailId, given);
+    if (!edit && !(await Promise.all(seen)).includes(true)) return this.#deliver(row, mailId, given, answers);
 
     const input = await acceptInput(core, row.harness, given, row);
     const reader = new ChatReader(this.#scope, row);
     const said = (await reader.history()).find(({ id }) => id === messageId);
-    if (!said) return this.#deliver(row, mailIdOf(messageId, randomUUID().slice(0, 8)), given);
+    if (!said) return this.#deliver(row, mailIdOf(messageId, randomUUID().slice(0, 8)), given, answers);
     if (said.role === 'user' && edit) return this.#redo(reader, said, input);
     if (said.role === 'user' && canonical(said.input) === canonical(input)) return { reader, mailId: said.mailId };
     throw new PerdureError('conflict', `The chat already has another message with the id "${messageId}".`);
@@ -101,7 +105,7 @@ export class Chat {
   }
 
   /** Checks every answer before it delivers any. One that comes second, as from another tab, is passed over. */
-  async answer(answers: readonly { call: Call; answer: Answer }[]): Promise<void> {
+  async answer(answers: Answers): Promise<void> {
     const row = this.#row;
     if (!row) throw noSuchSession(this.#id);
     const { core, user } = this.#scope;
@@ -144,13 +148,18 @@ export class Chat {
   }
 
   /** A message waits its turn. But if the turn waits for this very page, the message is the answer, and ends that turn. */
-  async #deliver(row: SessionRow, mailId: string, given: unknown): Promise<Sent> {
+  async #deliver(row: SessionRow, mailId: string, given: unknown, answers: Answers): Promise<Sent> {
     const { core, user } = this.#scope;
+    if (answers.length > 0) {
+      // The answers must not be stored if the message is refused.
+      await acceptInput(core, row.harness, given, row);
+      await this.answer(answers);
+    }
     const open = (await core.catalog.requestsOfTree(row.root)).map(({ request }) => request);
     const own = open.length > 0 && open.every((request) => isPagesToAnswer(request, user !== undefined));
     await deliverMessage(core, row, given, {
       id: mailId.slice('m:'.length),
-      mode: own ? 'interrupt' : 'queue',
+      mode: own && answers.length === 0 ? 'interrupt' : 'queue',
       by: this.#by,
     });
     return { reader: new ChatReader(this.#scope, row, row.seq), mailId };
