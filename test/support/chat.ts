@@ -22,7 +22,8 @@ export async function sdkOf(context, version: 6 | 7) {
 
 /**
  * A model that streams what a generator yields: text, `{ reasoning }`, or `{ tool, args }`, whose JSON comes in two
- * halves with `between` awaited after the first. If the generator throws, the stream breaks.
+ * halves with `between` awaited after the first. `json` gives that JSON as text. If the generator throws, the
+ * stream breaks.
  */
 export function streamingModel(script) {
   const prompts: unknown[] = [];
@@ -34,7 +35,7 @@ export function streamingModel(script) {
       if (typeof piece === 'string') yield { type: 'text-delta', id: 't', delta: piece };
       else if (piece.reasoning) yield { type: 'reasoning-delta', id: 'r', delta: piece.reasoning };
       else {
-        const [id, input] = [`call${++calls}`, JSON.stringify(piece.args ?? {})];
+        const [id, input] = [`call${++calls}`, piece.json ?? JSON.stringify(piece.args ?? {})];
         yield { type: 'tool-input-start', id, toolName: piece.tool };
         yield { type: 'tool-input-delta', id, delta: input.slice(0, -3) };
         await piece.between;

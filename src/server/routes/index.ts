@@ -1,4 +1,5 @@
 import { a2aRoutes } from '../a2a/routes.js';
+import { agUiRoute } from '../ag-ui/route.js';
 import { chatRoutes } from '../chat/routes.js';
 import { mcpRoutes } from '../mcp/route.js';
 import type { Route } from '../route.js';
@@ -23,6 +24,7 @@ export const ROUTES: readonly Route[] = [
   ...auditRoutes,
   meRoute,
   ...chatRoutes,
+  agUiRoute,
   ...a2aRoutes,
   ...mcpRoutes,
   ...probeRoutes,

@@ -23,6 +23,7 @@ const SESSION_TABLES: readonly SessionTable[] = [
   { table: 'records', by: 'key', kind: 'checkpoint' },
   { table: 'records', by: 'key', kind: 'a2a-task' },
   { table: 'records', by: 'key', kind: 'a2a' },
+  { table: 'records', by: 'key', kind: 'ag-ui-run' },
 ];
 
 export const KEY_IN_RANGE = 'key >= ? and key < ?';
