@@ -1,3 +1,4 @@
+import { isPerdureError } from '../kernel/errors.js';
 import type { GuardedCall } from './route.js';
 
 export interface Frame {
@@ -58,7 +59,10 @@ export async function eventStream(
         else signal.addEventListener('abort', end);
       },
       async pull(controller) {
-        const next = await frames.next().catch(() => undefined);
+        const next = await frames.next().catch((error) => {
+          // The reader's next request gets one of our own errors again. Any other is a fault that no one would hear of.
+          if (!isPerdureError(error) && !signal.aborted) server.core.report(error);
+        });
         whole = next?.done === true;
         if (!next || next.done) release();
         else if (!signal.aborted) controller.enqueue(encoder.encode(frameText(next.value)));

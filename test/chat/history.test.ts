@@ -89,6 +89,31 @@ test('a message that is posted again runs once, and gets the same reply', async 
     expect((await as('user:ann')('GET', `/v1/chat/support/${id}/stream`)).status).toBe(204);
 });
 
+test('an edit that is posted again forks once, and a message that it removed does not come back', async () => {
+  const { post, prompts, runtime } = await open();
+  for (const id of ['m1', 'm2']) await post({ id: 'c1', message: said(id, id) });
+  for (const _ of [1, 2])
+    expect((await post({ id: 'c1', message: said('m1', 'New'), messageId: 'm1' })).text).toContain('Heard New');
+  expect((await post({ id: 'c1', message: said('m2', 'm2') })).body.detail).toMatch(/no longer in the chat/);
+  expect([prompts.length, gist(await runtime.session('c1').messages())]).toEqual([
+    3,
+    ['user: New', 'assistant: Heard New'],
+  ]);
+});
+
+test("a back end's files and a fork's messages are in the history, each under an id of its own", async () => {
+  const runtime = await openRuntime({ agents: [shop().support] });
+  const session = await runtime.start('support', [{ type: 'file', mediaType: 'text/plain', data: 'hello' }]);
+  await session.settled();
+  const fork = await session.fork({ input: 'More' });
+  await fork.settled();
+  const messages = await fork.messages();
+  expect([messages[0].parts[0].url, new Set(messages.map(({ id }) => id)).size]).toEqual([
+    `data:text/plain;base64,${btoa('hello')}`,
+    4,
+  ]);
+});
+
 test('a new message ends a wait for the user, and queues behind a wait for staff', async () => {
   const { page, runtime, ran, url } = await open();
   await page.sendMessage({ text: 'cancel' });

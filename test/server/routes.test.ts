@@ -33,6 +33,7 @@ const FIXTURES: Record<string, (opened: Opened) => Promise<Record<string, string
     return { schedule: 'yearly' };
   },
   '/v1/chat/:agent': async () => ({ agent: 'support', chat: MARK }),
+  '/v1/ag-ui/:agent': async () => ({ agent: 'support' }),
   '/a2a/:agent': async () => ({ agent: 'support' }),
   '/v1/budgets/:budget': async ({ runtime }) => ({
     budget: (await runtime.tenant(OWNER).budgets.set(MARK, { usd: 1 })).name,

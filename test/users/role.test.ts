@@ -29,6 +29,7 @@ const OPEN = [
   'GET /v1/me',
   'POST /v1/chat/:agent',
   'GET /v1/chat/:agent/:chat/stream',
+  'POST /v1/ag-ui/:agent',
   'POST /a2a/:agent',
   'POST /a2a/:agent/',
   'POST /mcp',

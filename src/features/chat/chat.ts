@@ -78,14 +78,26 @@ export class Chat {
     if (!row) return this.#start(messageId, given);
     const uids = [row, ...row.lineage].map(({ uid }) => uid);
     // Most messages are new, and need none of the log.
-    if (!edit && !(await wasDelivered(core.store.database, uids, mailId))) return this.#deliver(row, mailId, given, answers);
+    if (!edit && !(await wasDelivered(core.store.database, uids, mailId)))
+      return this.#deliver(row, mailId, given, answers);
 
     const input = await acceptInput(core, row.harness, given, row);
     const reader = new ChatReader(this.#scope, row);
-    const said = (await reader.history()).find(({ id }) => id === messageId);
+    const history = await reader.history();
+    const said = history.find(({ id }) => id === messageId);
+    if (!said && (await wasDelivered(core.store.database, uids.slice(1), mailId)))
+      throw new PerdureError(
+        'conflict',
+        `The message "${messageId}" is no longer in the chat, which was edited. Load its history again.`,
+      );
+    // A cancel dropped it before its turn, or it never arrived.
     if (!said) return this.#deliver(row, mailIdOf(messageId, randomUUID().slice(0, 8)), given, answers);
-    if (said.role === 'user' && edit) return this.#redo(reader, said, input);
-    if (said.role === 'user' && canonical(said.input) === canonical(input)) return { reader, mailId: said.mailId };
+    if (said.role === 'user') {
+      const same = canonical(said.input) === canonical(input);
+      // An edit that is sent again finds itself as the last message.
+      if (same && (!edit || said.mailId === history.at(-1)?.mailId)) return { reader, mailId: said.mailId };
+      if (edit) return this.#redo(reader, said, input);
+    }
     throw new PerdureError('conflict', `The chat already has another message with the id "${messageId}".`);
   }
 

@@ -71,11 +71,11 @@ export class ChatReader {
     );
   }
 
-  /** A view with no reply begins after the turn that waits, and its message is queued behind that. */
+  /** If the view has no turn that waits, it began after that turn, and its message is queued behind it. */
   async #waitsForOthers(): Promise<boolean> {
     const reply = this.view.replies.at(-1);
-    if (reply) return !reply.ending && awaited(reply).length === 0;
-    return (await this.#core.store.inbox(this.row.uid)).items.length > 0;
+    if (reply && !reply.ending) return awaited(reply).length === 0;
+    return (await this.#core.store.inbox(this.row.uid)).items.some(({ body }) => body.kind === 'message');
   }
 
   async *#untilRest(outer: AbortSignal): AsyncGenerator<void> {

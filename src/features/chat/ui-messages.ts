@@ -1,6 +1,8 @@
 // A conversation in the AI SDK's words.
+
 import { isAddress, partsOf } from '../../agent/input.js';
 import { asText, type Json } from '../../kernel/json.js';
+import { inlineText } from '../../net/inline-text.js';
 import type { ChatMessage } from './api.js';
 import { approvalIdOf, awaited, type Call, type Piece, type Reply, type Said, statusOf } from './pieces.js';
 
@@ -27,8 +29,8 @@ export function userPartsOf(input: Json): UserPart[] {
     const data = String(part.data ?? part.image ?? part.url);
     const [read] = partsOf([part]) ?? [];
     const mediaType = String(part.mediaType ?? (read?.type === 'file' ? read.mediaType : 'text/plain'));
-    const base64 =
-      read?.type === 'file' || /^[A-Za-z\d+/]+=*$/.test(data) ? data : Buffer.from(data).toString('base64');
+    const file = inlineText(data, part.mediaType);
+    const base64 = file && 'text' in file ? Buffer.from(file.text).toString('base64') : data;
     const url = isAddress(data) || data.startsWith('data:') ? data : `data:${mediaType};base64,${base64}`;
     return { type: 'file', mediaType, url, ...(typeof part.filename === 'string' && { filename: part.filename }) };
   });

@@ -66,7 +66,11 @@ function interruptOf(call: Call, isUser: boolean): object {
   if (state === 'approval')
     return { ...interrupt, reason: 'tool_call', responseSchema: isUser ? USERS_APPROVAL : OPERATORS_APPROVAL };
   const choices = z.array(z.string()).min(1).safeParse(Object(input).choices).data;
-  return { ...interrupt, reason: 'input_required', responseSchema: { type: 'string', enum: choices } };
+  return {
+    ...interrupt,
+    reason: 'input_required',
+    responseSchema: Object(input).schema ?? { type: 'string', enum: choices },
+  };
 }
 
 function dismissalOf({ request }: Call): Answer {
