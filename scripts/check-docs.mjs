@@ -55,8 +55,16 @@ const compilerOptions = {
   types: ['node'],
 };
 const include = ['.', '../../examples', '../../test/releases/typed-program.ts'];
-writeFileSync(join(scratch, 'tsconfig.json'), JSON.stringify({ compilerOptions, include }));
-const { status } = spawnSync(process.execPath, [join(root, 'node_modules/typescript/bin/tsc'), '-p', scratch], {
-  stdio: 'inherit',
-});
-process.exit(status === 0 && brokenLinks === 0 ? 0 : 1);
+const chatApp = '../../examples/chat-app';
+writeFileSync(join(scratch, 'tsconfig.json'), JSON.stringify({ compilerOptions, include, exclude: [chatApp] }));
+// The chat app is a package of its own, with its own settings, and the type that it registers holds for a whole program.
+const paths = { perdure: ['../../dist/index.d.ts'], 'perdure/*': ['../../dist/*/index.d.ts'] };
+writeFileSync(
+  join(scratch, 'chat-app.json'),
+  JSON.stringify({ extends: `${chatApp}/tsconfig.json`, compilerOptions: { paths } }),
+);
+const tsc = join(root, 'node_modules/typescript/bin/tsc');
+const failed = ['tsconfig.json', 'chat-app.json'].filter(
+  (project) => spawnSync(process.execPath, [tsc, '-p', join(scratch, project)], { stdio: 'inherit' }).status !== 0,
+);
+process.exit(failed.length === 0 && brokenLinks === 0 ? 0 : 1);

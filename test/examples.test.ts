@@ -8,6 +8,7 @@ const fromRoot = (path: string) => resolve(import.meta.dirname, '..', path);
 
 /** For each folder of examples/, the file that runs it and the name of the test there. */
 const RUN_BY = {
+  'chat-app': ['test/chat/example.test.ts', 'two customers chat at once'],
   coder: ['test/workspace/coder.test.ts', 'the coding example is killed'],
   evals: ['test/examples.test.ts', 'the evals example'],
   librarian: ['test/examples.test.ts', 'the librarian example'],
