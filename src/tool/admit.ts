@@ -189,7 +189,7 @@ async function weigh(
   const asking: Weighed = { ...checked, ask: '', marks: tool.approver === 'user' ? { approver: 'user' } : {} };
   const again: Weighed = { ...checked, ask: MAY_REPEAT, marks: { approver: 'user', repeat: true } };
   try {
-    if (await tool.needsApproval(checked.parsed)) return asking;
+    if (await tool.needsApproval(checked.parsed, { ...servedBy(turn), turn, key: call.key })) return asking;
     return redone ? again : checked;
   } catch {
     return asking; // A rule that cannot decide leaves it to a person.
