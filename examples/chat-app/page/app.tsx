@@ -21,7 +21,8 @@ function onHashChange(listener: () => void) {
 export function App({ user = '', model }: Account) {
   const id = useSyncExternalStore(onHashChange, chatId);
   const [chats, setChats] = useState<SessionState[]>([]);
-  const listChats = useCallback(() => void client.sessions().then(({ items }) => setChats(items)), []);
+  // If the list is refused, so is the chat beside it, which shows why.
+  const listChats = useCallback(() => void client.sessions().then(({ items }) => setChats(items), console.warn), []);
 
   return (
     <div className="app">

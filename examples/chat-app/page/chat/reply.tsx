@@ -1,8 +1,9 @@
 import { isStaticToolUIPart } from 'ai';
 import { Icon } from '../icon';
+import type { Message } from './connect';
 import { focusComposer } from './text-box';
 import { ToolCall } from './tool-call';
-import type { Message, SupportChat } from './use-support-chat';
+import type { SupportChat } from './use-support-chat';
 
 export function Reply({ message: { id, parts, metadata }, chat }: { message: Message; chat: SupportChat }) {
   function regenerate() {

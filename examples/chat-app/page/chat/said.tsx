@@ -1,7 +1,8 @@
 import { useState } from 'react';
 import { Icon } from '../icon';
+import { type Message, textOf } from './connect';
 import { focusComposer, TextBox } from './text-box';
-import { type Message, type SupportChat, textOf } from './use-support-chat';
+import type { SupportChat } from './use-support-chat';
 
 /** A customer's message. Editing it replaces all that followed. */
 export function Said({ message, chat }: { message: Message; chat: SupportChat }) {

@@ -1,56 +1,29 @@
 import { useChat } from '@ai-sdk/react';
-import { DefaultChatTransport, type UIMessage } from 'ai';
-import { type ChatMessage, hasAnswers } from 'perdure/client';
+import type { ChatMessage } from 'perdure/client';
 import { useEffect, useState } from 'react';
-import { patientFetch, Refusal } from './patient-fetch';
+import { connect } from './connect';
+import { Refusal } from './patient-fetch';
 
-export type Message = UIMessage<ChatMessage['metadata']>;
 export type SupportChat = ReturnType<typeof useSupportChat>;
 
 const RESUME_MS = 250;
 
-export const textOf = ({ parts }: Message) => parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
-
 export function useSupportChat(id: string, history: ChatMessage[]) {
   const [away, setAway] = useState(false);
-  // A message's text is kept until the server has it. If the page is left before that, it is back in the box next time.
-  const unsentKey = `unsent:${id}`;
-  const chat = useChat<Message>({
-    id,
-    messages: history,
-    resume: history.length > 0,
-    transport: new DefaultChatTransport({
-      api: '/agents/v1/chat/support',
-      // Keeps the stream open while staff decide, and lets a resume replay a reply that has ended meanwhile.
-      headers: { 'Perdure-Follow': 'true' },
-      prepareSendMessagesRequest({ id, messages, trigger, messageId }) {
-        const message = messages.at(-1);
-        if (message?.role === 'user') sessionStorage.setItem(unsentKey, textOf(message));
-        // The server has the history, so earlier uploads need not be sent again.
-        return { body: { id, message, trigger, messageId } };
-      },
-      async fetch(url, init) {
-        const response = await patientFetch(url, init, () => setAway(true)).finally(() => setAway(false));
-        if (init?.method === 'POST') sessionStorage.removeItem(unsentKey);
-        return response;
-      },
-    }),
-    sendAutomaticallyWhen: hasAnswers,
-    onToolCall({ toolCall: { toolName: tool, toolCallId } }) {
-      if (tool === 'get_time_zone')
-        void chat.addToolOutput({ tool, toolCallId, output: Intl.DateTimeFormat().resolvedOptions().timeZone });
-    },
-  });
+  // Give `useChat` a Chat, and not its options. With options it loses the transport's `resumeStreamIsReplay`, and after a
+  // broken connection it adds the replayed reply to the words that it already shows.
+  const [chat] = useState(() => connect(id, history, setAway));
+  const helpers = useChat({ chat, resume: history.length > 0 });
+  useEffect(() => () => void chat.stop(), [chat]);
 
   // Any error but a refusal means that the stream broke off. Resuming replays the reply, as the server now has it.
-  const { error, status, resumeStream } = chat;
-  const refusal = error instanceof Refusal ? error : undefined;
+  const { error, status } = helpers;
   useEffect(() => {
     if (!error || error instanceof Refusal) return;
-    const timer = setTimeout(resumeStream, RESUME_MS);
+    const timer = setTimeout(chat.resumeStream, RESUME_MS);
     return () => clearTimeout(timer);
-  }, [error, resumeStream]);
+  }, [error, chat]);
 
-  const unsent = sessionStorage.getItem(unsentKey) ?? '';
-  return { ...chat, away, refusal, unsent, busy: status !== 'ready' && !refusal };
+  const refusal = error instanceof Refusal ? error : undefined;
+  return { ...helpers, away, refusal, busy: status !== 'ready' && !refusal };
 }
