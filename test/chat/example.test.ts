@@ -1,6 +1,7 @@
 import { chromium } from 'playwright-core';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { needChromium } from '../support/chromium.js';
+import { mockProvider } from '../support/provider.js';
 import { PATIENTLY } from '../support/service.js';
 import { buildExample, EXAMPLE, openVisitor, packagesOf, ROOT } from './example-app.js';
 
@@ -89,7 +90,7 @@ test('two customers chat at once, through a reload and a killed server, and get 
   // A customer cannot reach the staff's routes, approve a refund, or read the other's chat.
   const { request } = a.page;
   const [{ value: cookie }] = await a.page.context().cookies();
-  const [refund] = (await (await request.get('/agents/v1/requests')).json()).requests;
+  const [refund] = (await (await request.get(`/agents/v1/sessions/${a.chatId()}`)).json()).requests;
   const data = { sessionId: refund.sessionId, id: refund.id, decision: 'approve' };
   const refused = await Promise.all([
     request.get('/staff/approvals'),
@@ -175,8 +176,16 @@ test('the chat app stops, edits, regenerates, runs a tool in the page and keeps 
   await ended();
   expect([await replies(), await page.locator('.said p').allTextContents()]).toEqual([[edited[0]], ['Goodbye']]);
 
+  // With a real model, here one that refuses, the page shows that the reply failed.
+  const provider = await mockProvider(() => ({ status: 400 }));
+  await app.kill();
+  await app.start({ ...provider.env, PERDURE_MODEL: 'compat/m' });
+  await send('Anyone there?');
+  await sees('The agent could not finish its reply.');
+  await ended();
+
   await page.context().clearCookies();
   await send('Signed out');
-  expect(await page.getByRole('alert').textContent()).toContain('not signed in');
+  await sees('The request is not signed in.');
   expect(visitor.crashes).toEqual([]);
 });

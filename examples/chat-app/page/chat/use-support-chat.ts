@@ -8,12 +8,15 @@ export type SupportChat = ReturnType<typeof useSupportChat>;
 
 const RESUME_MS = 250;
 
+const isUnfinished = ({ role, metadata }: ChatMessage) =>
+  role === 'user' || metadata?.status === 'running' || metadata?.status === 'waiting';
+
 export function useSupportChat(id: string, history: ChatMessage[]) {
   const [away, setAway] = useState(false);
   // Give `useChat` a Chat, and not its options. With options it loses the transport's `resumeStreamIsReplay`, and after a
   // broken connection it adds the replayed reply to the words that it already shows.
   const [chat] = useState(() => connect(id, history, setAway));
-  const helpers = useChat({ chat, resume: history.length > 0 });
+  const helpers = useChat({ chat, resume: history.slice(-1).some(isUnfinished) });
   useEffect(() => () => void chat.stop(), [chat]);
 
   // Any error but a refusal means that the stream broke off. Resuming replays the reply, as the server now has it.
