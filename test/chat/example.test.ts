@@ -87,10 +87,18 @@ test('two customers chat at once, through a reload and a killed server, and get 
     expect(await button('Approve').count()).toBe(0);
   });
 
+  await staff.page.goto('/staff/');
+  for (const code of ['wrong', app.staffCode]) {
+    await staff.page.getByLabel('Staff code').fill(code);
+    await staff.button('Sign in').click();
+    await staff.sees(code === 'wrong' ? 'That is not the code.' : 'Refund for Customer A');
+  }
+
   // A customer cannot reach the staff's routes, approve a refund, or read the other's chat.
   const { request } = a.page;
   const [{ value: cookie }] = await a.page.context().cookies();
-  const [refund] = (await (await request.get(`/agents/v1/sessions/${a.chatId()}`)).json()).requests;
+  const approvals = await (await staff.page.request.get('/staff/approvals')).json();
+  const refund = approvals.find(({ customer }) => customer === a.name);
   const data = { sessionId: refund.sessionId, id: refund.id, decision: 'approve' };
   const refused = await Promise.all([
     request.get('/staff/approvals'),
@@ -103,12 +111,6 @@ test('two customers chat at once, through a reload and a killed server, and get 
   const others = `http://127.0.0.1:${app.port}/agents/v1/sessions/${b.chatId()}/messages`;
   expect([(await request.get(others)).status(), (await b.page.request.get(others)).status()]).toEqual([404, 200]);
 
-  await staff.page.goto('/staff/');
-  for (const code of ['wrong', app.staffCode]) {
-    await staff.page.getByLabel('Staff code').fill(code);
-    await staff.button('Sign in').click();
-    await staff.sees(code === 'wrong' ? 'That is not the code.' : 'Refund for Customer A');
-  }
   const card = ({ name }) => staff.page.getByRole('article').filter({ hasText: name });
   await card(a).getByRole('button', { name: 'Approve' }).click();
   await card(b).getByRole('button', { name: 'Deny' }).click();
@@ -177,7 +179,7 @@ test('the chat app stops, edits, regenerates, runs a tool in the page and keeps 
   expect([await replies(), await page.locator('.said p').allTextContents()]).toEqual([[edited[0]], ['Goodbye']]);
 
   // With a real model, here one that refuses, the page shows that the reply failed.
-  const provider = await mockProvider(() => ({ status: 400 }));
+  const provider = await mockProvider(() => ({ error: { status: 400 } }));
   await app.kill();
   await app.start({ ...provider.env, PERDURE_MODEL: 'compat/m' });
   await send('Anyone there?');
