@@ -4,7 +4,7 @@ import { digest } from '../kernel/ids.js';
 import { SUBKEY } from '../kernel/journal.js';
 import { isRecord } from '../kernel/json.js';
 import { misconfigured } from '../kernel/options.js';
-import { servedBy } from '../kernel/served.js';
+import { type Served, servedBy } from '../kernel/served.js';
 import { didYouMean } from '../kernel/suggest.js';
 import type { Turn } from '../kernel/turn.js';
 import type { CallLabels } from '../model/events.js';
@@ -13,6 +13,7 @@ import { resolvePrompt } from '../prompts/resolve.js';
 import { Shelf } from '../prompts/shelf.js';
 import { aiSdkToolkit, fixFor, isToolRecord } from '../tool/ai-sdk/toolkit.js';
 import { withGuidance } from '../tool/guidance.js';
+import { isToolkitPause } from '../tool/pause.js';
 import type { Schema } from '../tool/schema.js';
 import type { Tool, Toolkit } from '../tool/tool.js';
 import { mostChars, notesTools } from './context/notes.js';
@@ -87,7 +88,19 @@ export function blueprintOf(definition: Definition & { blueprint?: Blueprint }):
   );
 }
 
+/** A toolkit may need a person first, as to sign in. That wait is outside `work`, so that the session can park. */
 export async function setUp(blueprint: Blueprint, services: Services, turn: Turn<Transcript>): Promise<Setup> {
+  for (;;) {
+    try {
+      return await turn.work(() => setUpNow(blueprint, services, turn));
+    } catch (error) {
+      if (!isToolkitPause(error)) throw error;
+      await error.wait(turn);
+    }
+  }
+}
+
+async function setUpNow(blueprint: Blueprint, services: Services, turn: Turn<Transcript>): Promise<Setup> {
   const { session } = turn;
   const { options, sources, output } = blueprint;
   const own = overridesOf(session.settings.own);
@@ -141,13 +154,15 @@ export async function setUp(blueprint: Blueprint, services: Services, turn: Turn
 export async function toolsOf(
   { options, sources }: Blueprint,
   services: Services,
-  turn: Parameters<typeof servedBy>[0] & Pick<Turn, 'session'>,
+  turn: Turn | { session: Turn['session']; supplied?: Partial<Served> },
   approved?: readonly string[],
 ): Promise<{ tools: Tool[]; memory: SessionMemory | undefined }> {
+  const place = 'parts' in turn ? { turn } : { standIn: turn.session.seq === 0 };
   const load = async (toolkit: Toolkit): Promise<readonly Tool[]> => {
     try {
-      return await toolkit.tools({ ...servedBy(turn), database: services.database, approved });
+      return await toolkit.tools({ ...servedBy(turn), ...place, database: services.database, approved });
     } catch (error) {
+      if (isToolkitPause(error)) throw error;
       // It worked when the turn began. The mark goes on a copy, since the toolkit may give others the same error.
       throw approved ? passing(reviveError(storeError(error, 'error'))) : error;
     }
