@@ -6,6 +6,10 @@ export default defineConfig({
   build: {
     outDir: '../dist',
     emptyOutDir: true,
-    rolldownOptions: { input: ['page/index.html', 'page/staff/index.html'] },
+    rolldownOptions: {
+      input: ['page/index.html', 'page/staff/index.html'],
+      // Libraries' "use client" means nothing in a page that is all client.
+      onwarn: (warning, warn) => warning.code !== 'MODULE_LEVEL_DIRECTIVE' && warn(warning),
+    },
   },
 });

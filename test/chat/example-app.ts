@@ -28,7 +28,7 @@ export async function buildExample() {
   }
   const run = (args: string[], env = {}) => startProcess(process.execPath, args, { cwd, env });
   const built = await run(['node_modules/vite/bin/vite.js', 'build'], { NODE_ENV: 'production' }).done;
-  expect(built.status, built.stderr).toBe(0);
+  expect([built.status, built.stderr]).toEqual([0, '']);
 
   let server: ReturnType<typeof run>;
   const app = {
