@@ -132,8 +132,10 @@ test('two customers chat at once, through a reload and a killed server, and get 
   // The search that must find nothing of the other's finds everything in the owner's own traffic.
   const foundIn = ({ received }, { secrets }) => secrets.filter((secret) => received().includes(secret));
   for (const customer of [a, b]) {
-    const ids = customer.received().match(/(?<="(messageId|toolCallId)":")[^"]{8,}/g);
-    customer.secrets.push(...new Set(ids));
+    // These are the ids of the customer's messages. A reply's is made of a position and a time, so two chats may share one.
+    const ids = new Set(customer.received().match(/(?<="id":")\w+(?=","role":"user")/g));
+    expect(ids.size).toBe(5);
+    customer.secrets.push(...ids);
     expect(foundIn(customer, customer)).toEqual(customer.secrets);
   }
   expect([foundIn(a, b), foundIn(b, a)]).toEqual([[], []]);

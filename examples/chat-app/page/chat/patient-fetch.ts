@@ -4,7 +4,7 @@ const PASSING = [429, 502, 503, 504];
 /** The server has said no, so trying again would not help. */
 export class Refusal extends Error {}
 
-/** A `fetch` that keeps trying while the server is away. Perdure runs a message once, however often it is posted. */
+/** A `fetch` that keeps trying while the server is away. Perdure runs a new message once, however often it is posted. */
 export async function patientFetch(url: RequestInfo | URL, init: RequestInit | undefined, onAway: () => void) {
   for (;;) {
     const response = await fetch(url, init).catch(() => init?.signal?.throwIfAborted());
