@@ -42,12 +42,13 @@ export class Client {
   readonly audit: AuditHandle;
   readonly evals: Evals;
   readonly keys: KeysHandle;
-  readonly #http: Http;
+  /** @internal */
+  readonly http: Http;
   readonly #transport: Transport;
 
   constructor(options: ClientOptions) {
-    this.#http = new Http(options);
-    this.#transport = new HttpTransport(this.#http);
+    this.http = new Http(options);
+    this.#transport = new HttpTransport(this.http);
     this.budgets = new BudgetsHandle(this.#transport);
     this.schedules = new SchedulesHandle(this.#transport);
     this.prompts = new PromptsHandle(this.#transport);
@@ -158,7 +159,7 @@ export class Client {
       // A URL cannot hold "." or ".." as a segment, but it can hold them with a slash.
       read: (path) => {
         const name = segment(/^\.{0,2}$/.test(path) ? `${path || '.'}/` : path);
-        return bytesOf(this.#http, withQuery(`/v1/sessions/${segment(id)}/files/${name}`, { at }));
+        return bytesOf(this.http, withQuery(`/v1/sessions/${segment(id)}/files/${name}`, { at }));
       },
     };
   }
@@ -166,7 +167,7 @@ export class Client {
   /** These sessions, or all, as JSON Lines in pieces of any length. Exports may follow one another, which an import accepts. */
   async *export(ids?: readonly string[]): AsyncGenerator<string> {
     for (const path of ids ? [...new Set(ids)].map((id) => `/v1/sessions/${segment(id)}/export`) : ['/v1/export'])
-      yield* textOf(this.#http, path);
+      yield* textOf(this.http, path);
   }
 
   /** Reads an export, or Chat Completions transcripts, of up to the server's limit on a body. */
@@ -196,7 +197,7 @@ export class Client {
 
   /** Calls any JSON route, with the client's key, retries and errors. */
   request<Result = unknown>(method: string, path: string, options?: RequestOptions): Promise<Result> {
-    return this.#http.json(method, path, options);
+    return this.http.json(method, path, options);
   }
 }
 

@@ -1,11 +1,9 @@
-import { createParser } from 'eventsource-parser';
 import type { LogPosition } from '../handles/transport.js';
 import type { Event } from '../kernel/events.js';
 import { HttpAttempt } from './attempt.js';
+import { framesOf } from './frames.js';
 import type { Http } from './http.js';
 import { checkSameLog } from './same-log.js';
-
-const MISSED_HEARTBEATS = 3;
 
 /** The events of the session `id` at `path` after `from`, each once and in order, through any number of lost connections. */
 export async function* follow(
@@ -25,7 +23,8 @@ export async function* follow(
       const createdAt = Number(response.headers.get('perdure-created-at')) || undefined;
       checkSameLog(id, position, createdAt);
       backoff.connected();
-      for await (const event of eventsOf(response, attempt)) {
+      for await (const frame of framesOf(response, attempt)) {
+        const event: Event = JSON.parse(frame);
         if (signal?.aborted) return;
         position = { seq: event.seq, createdAt };
         yield { event, position };
@@ -38,20 +37,5 @@ export async function* follow(
     await backoff.after(failure, signal).catch((error) => {
       if (!signal?.aborted) throw error;
     });
-  }
-}
-
-/** Reads only when asked for more, so a slow loop holds the server back instead of filling memory. */
-async function* eventsOf(response: Response, attempt: HttpAttempt): AsyncGenerator<Event> {
-  const stallMs = MISSED_HEARTBEATS * (Number(response.headers.get('perdure-heartbeat-ms')) || 15_000);
-  const reader = response.body?.getReader();
-  const decoder = new TextDecoder();
-  const arrived: string[] = [];
-  const parser = createParser({ onEvent: ({ data }) => arrived.push(data) });
-  while (reader) {
-    const { done, value } = await attempt.within(stallMs, reader.read());
-    if (done) return;
-    parser.feed(decoder.decode(value, { stream: true }));
-    for (const data of arrived.splice(0)) yield JSON.parse(data);
   }
 }

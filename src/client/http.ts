@@ -89,12 +89,15 @@ export class Http {
     if (secret && /[^!-~]/.test(secret))
       throw new PerdureError('invalid_config', 'The key holds a character that no key has. Copy it again.');
     const headers = {
+      ...Object.fromEntries(new Headers(init.headers)),
       accept,
       ...(secret && { authorization: `Bearer ${secret}` }),
       ...(init.body !== undefined && { 'content-type': 'application/json' }),
     };
     const response = await given(this.#base + path, { ...init, headers });
     if (response.ok && response.headers.get('content-type')?.startsWith(accept)) return response;
+    // A chat with nothing to resume.
+    if (response.status === 204 && accept === 'text/event-stream') return response;
     throw await errorOf(response);
   }
 }

@@ -37,7 +37,7 @@ export type { AuditEntry, AuditKind } from '../trace/audit.js';
 export type { Cost } from '../trace/cost.js';
 export type { ExactRequest } from '../trace/request-change.js';
 export type { Span, SpanKind, Trace, TraceOptions } from '../trace/span.js';
-export { hasAnswers } from './chat.js';
+export { chatEndpoint, hasAnswers } from './chat.js';
 export { type Client, createClient } from './client.js';
 export { type ClientErrorCode, PerdureError } from './error.js';
 export type { ClientOptions, RequestOptions } from './http.js';

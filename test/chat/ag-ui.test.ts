@@ -383,7 +383,7 @@ test('a malformed body, the id of another and a forged answer get a 4xx that say
     [fresh([]), 400, /no text and no file/],
     [fresh([{ type: 'image', source: { type: 'file', value: 'file-1' } }]), 400, /"content.0.source.type"/],
     [fresh([{ type: 'image', source: { type: 'url', value: 'file:///a.png' } }]), 400, /data URL/],
-    [fresh('x'.repeat(11_000_000)), 413, /only send its last/],
+    [fresh('x'.repeat(11_000_000)), 413, /only the last message/],
     [fresh('Hi'), 403, /"echo" is not one/, 'user:ann', 'echo'],
     [fresh('Hi'), 403, /operator/, 'viewer:vic'],
     [fresh('Hi'), 401, /./, ''],

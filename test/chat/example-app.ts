@@ -85,7 +85,6 @@ export async function openVisitor(browser: Browser, app: { port: number }, optio
   return {
     page,
     button,
-    box,
     crashes,
     /** Every byte of every response, with its headers. */
     received: () => connections.map((chunks) => Buffer.concat(chunks).toString()).join('\n'),

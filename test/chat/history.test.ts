@@ -41,7 +41,7 @@ test('a malformed body, the id of another and a forged answer get a 4xx that say
     [{ id: 'c2', messages: [said('m', 'Hi')], trigger: 'other' }, 400, /"trigger"/],
     [{ id: 'board:chores', messages: [said('m', 'Hi')] }, 400, /letters, digits/],
     [file('file:///etc/passwd'), 400, /data URL/],
-    [{ id: 'c2', messages: [said('m', 'x'.repeat(11_000_000))] }, 413, /only send its last/],
+    [{ id: 'c2', messages: [said('m', 'x'.repeat(11_000_000))] }, 413, /only the last message/],
     [{ id: 'c2', messages: [reply] }, 404, /no reply/],
     [{ id: 'c1', messages: [said(page.messages[0].id, 'Other words')] }, 409, /another message/],
     [{ id: 'c1', messages: [said('m', 'Hi')] }, 404, /no session "c1"/, 'user:bob'],

@@ -143,11 +143,18 @@ export function openPage(
     });
     return new Response(response.body?.pipeThrough(tap), response);
   };
-  const transport = new sdk.DefaultChatTransport({
+  const plain = {
     api: `${url}/v1/chat/${options.agent ?? 'support'}`,
     headers: { authorization: `Bearer ${as}`, ...(follow && { 'perdure-follow': 'true' }) },
     fetch: tapped,
-  });
+  };
+  const official = new sdk.DefaultChatTransport(options.endpoint ?? plain);
+  // As `useChat` wraps it. The release that goes with ai 6 loses `resumeStreamIsReplay`.
+  const transport = {
+    resumeStreamIsReplay: sdk === ai6 ? undefined : official.resumeStreamIsReplay,
+    sendMessages: (request) => official.sendMessages(request),
+    reconnectToStream: (request) => official.reconnectToStream(request),
+  };
   const page = new (class extends sdk.AbstractChat {})({
     id,
     state,

@@ -21,7 +21,9 @@ export interface ChatMessage {
     | { type: 'text' | 'reasoning'; text: string; state?: 'streaming' | 'done' }
     | { type: 'file'; mediaType: string; url: string; filename?: string }
     | { type: 'source-url'; sourceId: string; url: string; title?: string }
-    | { type: `data-${string}`; id: string; data: unknown }
+    | { type: 'data-waiting'; id: string; data: { open: boolean; toolCallId?: string; message: string } }
+    | { type: 'data-sign-in'; id: string; data: { open: boolean; url: string; server: string } }
+    | { type: 'data-output'; id: string; data: unknown }
     | ({ type: `tool-${string}`; toolCallId: string; input: unknown; providerExecuted: boolean } & (
         | { state: 'input-streaming' }
         | { state: 'input-available' }

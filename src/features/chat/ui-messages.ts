@@ -12,7 +12,9 @@ type UserPart = Extract<Part, { type: 'file' }> | { type: 'text'; text: string }
 export function uiMessageOf(message: Said | Reply): ChatMessage {
   const { id, role } = message;
   if (role === 'user') return { id, role, parts: userPartsOf(message.input) };
-  return { id, role, metadata: metadataOf(message), parts: message.pieces.map(partOf) };
+  // The SDK would add a resumed stream to a message that has a half-written call, and that stream has the call anyway.
+  const written = message.pieces.filter((piece) => piece.kind !== 'call' || piece.state !== 'drafted');
+  return { id, role, metadata: metadataOf(message), parts: written.map(partOf) };
 }
 
 export function metadataOf(reply: Reply): NonNullable<ChatMessage['metadata']> {
@@ -43,7 +45,7 @@ export function partOf(piece: Piece): Part {
     case 'source':
       return { type: 'source-url', sourceId: piece.id, url: piece.url, title: piece.title };
     case 'note':
-      return { type: `data-${piece.name}`, id: piece.id, data: piece.data };
+      return { type: `data-${piece.name}`, id: piece.id, data: piece.data } as Part;
     case 'call':
       return toolPartOf(piece);
     default:
@@ -56,8 +58,6 @@ function toolPartOf(call: Call): Part {
   const { id: toolCallId, tool, input, byPage, output = null, error = '' } = call;
   const part = { type: `tool-${tool}`, toolCallId, input, providerExecuted: !byPage } as const;
   switch (call.state) {
-    case 'drafted':
-      return { ...part, state: 'input-streaming' };
     case 'approval':
       return { ...part, state: 'approval-requested', approval: { id: approvalIdOf(call) } };
     case 'done':

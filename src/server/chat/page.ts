@@ -18,7 +18,7 @@ export async function readChatBody({ request, server, caller }: GuardedCall): Pr
   (await server.streams.hold(caller, request)).release();
   return readJson(request, server.core.limits).catch((error) => {
     if (!(error instanceof HttpError)) throw error;
-    const advice = 'The server keeps the history, so a page need only send its last message.';
+    const advice = 'Send smaller files, and only the last message, since the server keeps the history.';
     throw new HttpError(error.status, error.code, `${error.message} ${advice}`);
   });
 }

@@ -2,7 +2,6 @@ import type { ChatMessage } from 'perdure/client';
 import { useEffect } from 'react';
 import { client } from '../client';
 import { Composer } from './composer';
-import { unsentKey } from './connect';
 import { Reply } from './reply';
 import { Said } from './said';
 import { useSupportChat } from './use-support-chat';
@@ -45,7 +44,6 @@ export function Chat({ id, history, onChange }: { id: string; history: ChatMessa
           </p>
         )}
         <Composer
-          draft={sessionStorage.getItem(unsentKey(id)) ?? ''}
           disabled={status !== 'ready'}
           onSend={(text, files) => chat.sendMessage({ text, files })}
           // The SDK's own `stop` would only stop listening. This ends the turn, and the stream then ends too.

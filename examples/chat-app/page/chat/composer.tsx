@@ -4,14 +4,13 @@ import { Icon } from '../icon';
 import { TextBox } from './text-box';
 
 interface Props {
-  draft: string;
   disabled: boolean;
   onSend(text: string, files: FileUIPart[]): void;
   onStop?(): void;
 }
 
-export function Composer({ draft, disabled, onSend, onStop }: Props) {
-  const [text, setText] = useState(draft);
+export function Composer({ disabled, onSend, onStop }: Props) {
+  const [text, setText] = useState('');
   const [files, setFiles] = useState<FileUIPart[]>([]);
   const ready = !disabled && text.trim() !== '';
 

@@ -1,6 +1,6 @@
 import { isStaticToolUIPart } from 'ai';
 import { Icon } from '../icon';
-import type { Message } from './connect';
+import type { Message } from './message';
 import { focusComposer } from './text-box';
 import { ToolCall } from './tool-call';
 import type { SupportChat } from './use-support-chat';

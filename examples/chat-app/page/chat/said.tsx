@@ -1,6 +1,6 @@
 import { useState } from 'react';
 import { Icon } from '../icon';
-import { type Message, textOf } from './connect';
+import { type Message, textOf } from './message';
 import { focusComposer, TextBox } from './text-box';
 import type { SupportChat } from './use-support-chat';
 

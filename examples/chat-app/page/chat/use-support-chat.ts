@@ -1,32 +1,30 @@
+// All that joins the AI SDK's chat to Perdure.
 import { useChat } from '@ai-sdk/react';
-import type { ChatMessage } from 'perdure/client';
-import { useEffect, useState } from 'react';
-import { connect } from './connect';
-import { Refusal } from './patient-fetch';
+import { DefaultChatTransport } from 'ai';
+import { type ChatMessage, chatEndpoint, hasAnswers, PerdureError } from 'perdure/client';
+import { client } from '../client';
+import type { Message } from './message';
 
 export type SupportChat = ReturnType<typeof useSupportChat>;
 
-const RESUME_MS = 250;
-
-const isUnfinished = ({ role, metadata }: ChatMessage) =>
-  role === 'user' || metadata?.status === 'running' || metadata?.status === 'waiting';
+const transport = new DefaultChatTransport<Message>(chatEndpoint(client, 'support'));
 
 export function useSupportChat(id: string, history: ChatMessage[]) {
-  const [away, setAway] = useState(false);
-  // Give `useChat` a Chat, and not its options. With options it loses the transport's `resumeStreamIsReplay`, and after a
-  // broken connection it adds the replayed reply to the words that it already shows.
-  const [chat] = useState(() => connect(id, history, setAway));
-  const helpers = useChat({ chat, resume: history.slice(-1).some(isUnfinished) });
-  useEffect(() => () => void chat.stop(), [chat]);
-
-  // Any error but a refusal means that the stream broke off. Resuming replays the reply, as the server now has it.
-  const { error, status } = helpers;
-  useEffect(() => {
-    if (!error || error instanceof Refusal) return;
-    const timer = setTimeout(chat.resumeStream, RESUME_MS);
-    return () => clearTimeout(timer);
-  }, [error, chat]);
-
-  const refusal = error instanceof Refusal ? error : undefined;
-  return { ...helpers, away, refusal, busy: status !== 'ready' && !refusal };
+  const chat = useChat<Message>({
+    id,
+    transport,
+    messages: history,
+    resume: history.length > 0,
+    sendAutomaticallyWhen: hasAnswers,
+    onError(error) {
+      // Any error but a refusal means that the stream broke off. Resuming replays the reply, as the server now has it.
+      if (!(error instanceof PerdureError)) void chat.resumeStream();
+    },
+    onToolCall({ toolCall: { toolName: tool, toolCallId } }) {
+      if (tool === 'get_time_zone')
+        void chat.addToolOutput({ tool, toolCallId, output: Intl.DateTimeFormat().resolvedOptions().timeZone });
+    },
+  });
+  const refusal = chat.error instanceof PerdureError ? chat.error : undefined;
+  return { ...chat, refusal, away: chat.status === 'error' && !refusal, busy: chat.status !== 'ready' && !refusal };
 }
