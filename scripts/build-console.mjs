@@ -6,6 +6,7 @@ import { fileURLToPath } from 'node:url';
 
 const at = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 const BUNDLE = at('.cache/console');
+const LICENSES = 'licenses.md';
 const STAMP = at('.cache/console.sha256');
 
 function digestOfSources() {
@@ -38,12 +39,16 @@ export async function buildConsole() {
         emptyOutDir: true,
         modulePreload: false,
         reportCompressedSize: false,
-        license: { fileName: 'licenses.md' },
+        license: { fileName: LICENSES },
         // The server lists these files by name.
         rolldownOptions: { output: { entryFileNames: 'console.js', assetFileNames: 'console[extname]' } },
       },
     });
     writeFileSync(STAMP, digest);
   }
-  cpSync(BUNDLE, at('dist/console'), { recursive: true });
+  cpSync(join(BUNDLE, LICENSES), at(`dist/console/${LICENSES}`));
+  // As JSON, the files go wherever an app's bundler takes the code that serves them.
+  const names = readdirSync(BUNDLE).filter((name) => name !== LICENSES);
+  const files = names.map((name) => [name, readFileSync(join(BUNDLE, name), 'utf8')]);
+  writeFileSync(at('dist/console/files.json'), JSON.stringify(Object.fromEntries(files)));
 }

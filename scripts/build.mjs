@@ -6,6 +6,7 @@ import { buildConsole } from './build-console.mjs';
 import { isBuilt, markBuilt } from './build-stamp.mjs';
 import { bundleLibraries } from './bundle-libraries.mjs';
 import { bundleModules } from './bundle-modules.mjs';
+import { prepareForBundlers } from './for-bundlers.mjs';
 
 const at = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
@@ -18,5 +19,6 @@ await bundleModules();
 chmodSync(at('dist/cli/main.js'), 0o755);
 await bundleLibraries();
 await buildConsole();
+prepareForBundlers();
 if (status === 0) markBuilt();
 process.exit(status ?? 1);

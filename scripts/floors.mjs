@@ -1,4 +1,4 @@
-// Checks that every import in src/ points down the table of floors, and that SQL stays where it belongs.
+// Checks that every import in src/ points down the table of floors, and that SQL and `import.meta` stay where they belong.
 import { readdirSync, readFileSync } from 'node:fs';
 import { posix } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -66,6 +66,15 @@ function sqlProblems(file, text) {
     : [];
 }
 
+/** An app's bundler moves the code of the library. The command line and the sandbox's thread are never bundled. */
+const MAY_KNOW_ITS_PATH = /^(cli\/|kernel\/package\.ts$|sandbox\/quickjs\/instance\.ts$)/;
+
+function pathProblems(file, text) {
+  return /\bimport\.meta\b/.test(text) && !MAY_KNOW_ITS_PATH.test(file)
+    ? [`src/${file} uses import.meta, which fails in an app's bundle. Use src/kernel/package.ts.`]
+    : [];
+}
+
 /** What is wrong with one file, whose path is given from src/. */
 export function problemsIn(file, text) {
   if (floorOf(folderOf(file)) < 0) return [`src/${file}: its folder is on no floor. Add it in scripts/floors.mjs.`];
@@ -73,7 +82,7 @@ export function problemsIn(file, text) {
     const problem = problemWith(file, named ?? dynamic, typesOnly !== undefined);
     return problem ? `src/${file} imports '${named ?? dynamic}', but ${problem}.` : [];
   });
-  return [...imports, ...sqlProblems(file, text)];
+  return [...imports, ...sqlProblems(file, text), ...pathProblems(file, text)];
 }
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {

@@ -1,5 +1,5 @@
-import { createRequire } from 'node:module';
 import { warnIfOld } from '../kernel/optional.js';
+import { requireInstalled } from '../kernel/package.js';
 import type { Database, Parameter } from '../store/database.js';
 import type { Embedding } from './embedder.js';
 import type { Scores } from './text-index.js';
@@ -41,7 +41,7 @@ export async function chooseEngine(database: Database): Promise<VectorEngine> {
 
 function sqliteVecPath(): string | undefined {
   try {
-    return createRequire(import.meta.url)('sqlite-vec').getLoadablePath();
+    return requireInstalled()('sqlite-vec').getLoadablePath();
   } catch {
     return undefined; // It is not installed, or has no build for this platform.
   }

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
-import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 import type { LanguageModelV3FilePart } from '@ai-sdk/provider';
+import { requireInstalled } from '../kernel/package.js';
 
 export interface PdfSize {
   pages: number;
@@ -37,7 +37,7 @@ export function measurePdf(part: LanguageModelV3FilePart): Promise<PdfSize | und
 
 /** The file is a user's, so its reader gets a thread of its own, with limits on time and memory. */
 async function inThread(base64: string): Promise<PdfSize> {
-  const library = createRequire(import.meta.url).resolve('unpdf');
+  const library = requireInstalled().resolve('unpdf');
   const worker = new Worker(MEASURE, {
     eval: true,
     execArgv: [],

@@ -1,15 +1,14 @@
 import { isUtf8 } from 'node:buffer';
-import { createRequire } from 'node:module';
+import { requireBundled } from '../kernel/package.js';
 
 // The libraries are loaded on first use, so that importing Perdure does not pay for their tables.
-const require = createRequire(import.meta.url);
 
 /** The text of bytes that do not say how they are encoded, such as a file's. */
 export function decodeText(bytes: Uint8Array): string {
   // By itself chardet reads an English sentence in UTF-8 with one "ë" as Latin-1, which would garble files that 0.1.0 reads.
   if (isUtf8(bytes)) return new TextDecoder().decode(bytes);
-  const chardet: typeof import('chardet') = require('chardet');
-  const iconv: typeof import('iconv-lite') = require('iconv-lite');
+  const chardet: typeof import('chardet') = requireBundled('chardet');
+  const iconv: typeof import('iconv-lite') = requireBundled('iconv-lite');
   return iconv.decode(bytes, chardet.detect(bytes) as string);
 }
 
@@ -18,7 +17,7 @@ export function decodeText(bytes: Uint8Array): string {
  * charset, else a declaration inside HTML or XML, else as UTF-8.
  */
 export function decodeContent(bytes: Buffer, mediaType: string): string {
-  const { decodeBuffer }: typeof import('encoding-sniffer') = require('encoding-sniffer');
+  const { decodeBuffer }: typeof import('encoding-sniffer') = requireBundled('encoding-sniffer');
   return decodeBuffer(bytes, {
     transportLayerEncodingLabel: charsetOf(mediaType),
     defaultEncoding: 'utf-8',

@@ -2,6 +2,7 @@ import { DEFAULT_TENANT } from '../api/tenant.js';
 import { PerdureError } from '../kernel/errors.js';
 import type { Core } from '../runtime/core.js';
 import { hashKey, Keys, ROLES, type Role } from '../store/keys.js';
+import { incomingOf } from './incoming.js';
 import { type TokenVerifier, tokenVerifier } from './jwt.js';
 import { whyNotLocal } from './local.js';
 import type { AppOptions } from './options.js';
@@ -52,7 +53,8 @@ export class Access {
 
   async identify(request: Request): Promise<Caller> {
     const { authenticate, tenant = DEFAULT_TENANT } = this.#options;
-    if (authenticate) return (await authenticate(request)) ?? refuse('The request is not signed in.');
+    if (authenticate)
+      return (await authenticate(request, incomingOf(request))) ?? refuse('The request is not signed in.');
     if (!(await this.required())) return { tenant, role: 'admin' };
     const [, secret] = /^Bearer +(\S+)$/i.exec(request.headers.get('authorization') ?? '') ?? [];
     if (secret === undefined) return refuse('This server needs a key. Send it as "Authorization: Bearer KEY".');

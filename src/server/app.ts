@@ -8,6 +8,7 @@ import { checkKeys, checkPositive, misconfigured } from '../kernel/options.js';
 import { Access, type Caller, requireRole } from './access.js';
 import { createLogger } from './log.js';
 import { Metrics } from './metrics.js';
+import { whereToLook } from './mount-advice.js';
 import type { AppOptions } from './options.js';
 import { HttpError, problem, statusOf } from './problem.js';
 import { Quotas } from './quotas.js';
@@ -86,7 +87,7 @@ export function assemble(
   // The console finds its files and the API from its own address, which must therefore end in a slash.
   if (basePath) hono.get(basePath, (context) => context.redirect(`.${basePath.slice(basePath.lastIndexOf('/'))}/`));
   hono.all('*', ({ req }) => {
-    throw new PerdureError('not_found', `There is no route ${req.path}. See ${basePath}/openapi.json.`);
+    throw new PerdureError('not_found', `There is no route ${req.path}. ${whereToLook(req.path, basePath)}`);
   });
   hono.onError((error, context) => problem(error, core.secrets, context.get('requestId')));
 

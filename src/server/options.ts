@@ -1,3 +1,4 @@
+import type { IncomingMessage } from 'node:http';
 import type { Role } from '../store/keys.js';
 
 /** Who is asking. */
@@ -33,8 +34,11 @@ export interface AppOptions {
   basePath?: string;
   /** Accepts tokens as well as keys, and makes one or the other required. */
   jwt?: JwtOptions;
-  /** Replaces keys and tokens with the host application's own sign-in. Return undefined to refuse. */
-  authenticate?(request: Request): Identity | undefined | Promise<Identity | undefined>;
+  /**
+   * Replaces keys and tokens with the host application's own sign-in. Return undefined to refuse.
+   * Under `nodeHandler` and `serve`, `incoming` is Node's own request, with whatever middleware has put on it.
+   */
+  authenticate?(request: Request, incoming?: IncomingMessage): Identity | undefined | Promise<Identity | undefined>;
   /** The origins of web pages that may call the API, such as `https://app.example.com`. */
   cors?: readonly string[];
   /** The tenant that requests act for while there are no keys. Default `default`. */

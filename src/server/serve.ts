@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { getRequestListener } from '@hono/node-server';
 import type { Runtime } from '../api/runtime.js';
 import { within } from '../kernel/clock.js';
 import { messageOf, PerdureError } from '../kernel/errors.js';
 import { Access } from './access.js';
 import { type App, assemble, createApp } from './app.js';
 import { isLoopback } from './local.js';
+import { nodeHandler } from './node.js';
 import type { AppOptions } from './options.js';
 import { probeRoutes } from './routes/probes.js';
 
@@ -52,12 +52,7 @@ export function serveProbes(runtime: Runtime, options: ServeOptions): Promise<Ru
 }
 
 async function listen(runtime: Runtime, app: App, port: number, host: string): Promise<RunningServer> {
-  const listener = getRequestListener(
-    (request, { incoming }) => app.fetch(request, { peer: incoming.socket.remoteAddress }),
-    // Users' tools run in this process, and must keep the platform's own Request and Response.
-    { overrideGlobalObjects: false },
-  );
-  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, listener);
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, nodeHandler(app));
   try {
     await once(server.listen({ port, host, backlog: BACKLOG }), 'listening');
   } catch (cause) {

@@ -1,4 +1,4 @@
-import { createRequire } from 'node:module';
+import { requireBundled } from '../kernel/package.js';
 
 /** Finds one kind of sensitive text. `length` confirms a match: given it and the character before, it says how much of it counts, or 0. */
 export interface Detector {
@@ -39,7 +39,7 @@ let email: RegExp | undefined;
 /** It takes milliseconds to build, which a program that redacts nothing should not pay. */
 function emailPattern(): RegExp {
   // Only the registry's list shows where such a domain ends, or tells it from a mention such as `@张三.然后再说`.
-  const tops = (createRequire(import.meta.url)('tlds') as string[])
+  const tops = requireBundled<string[]>('tlds')
     .filter((name) => UNSPACED_LETTER.test(name))
     .sort((one, other) => other.length - one.length);
   const labels = String.raw`(?:[\p{L}\p{M}\p{N}\-]{1,63}\.){1,8}?`;

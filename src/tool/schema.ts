@@ -1,10 +1,10 @@
-import { createRequire } from 'node:module';
 import type { JSONSchema7 } from '@ai-sdk/provider';
 import { type OutputUnit, Validator } from '@cfworker/json-schema';
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import { messageOf } from '../kernel/errors.js';
 import { isRecord, toJson } from '../kernel/json.js';
 import { misconfigured } from '../kernel/options.js';
+import { requireBundled } from '../kernel/package.js';
 import { loosen } from './schema-loosen.js';
 import { repointReferences, respellBounds, respellNullable, respellPatterns, settleIds } from './schema-repair.js';
 
@@ -78,7 +78,8 @@ function describe(schema: StandardSchemaV1): object {
     return standard.jsonSchema.input({ target: 'draft-07', libraryOptions: { unrepresentable: 'any' } });
   if (!('_zod' in schema)) return { type: 'object' };
   // Zod Mini and early Zod 4 leave the conversion to a function.
-  return createRequire(import.meta.url)('zod').toJSONSchema(schema, {
+  const zod: { toJSONSchema(schema: object, options: object): object } = requireBundled('zod');
+  return zod.toJSONSchema(schema, {
     target: 'draft-7',
     io: 'input',
     unrepresentable: 'any',

@@ -2,20 +2,16 @@ import { expect, test, vi } from 'vitest';
 import { browserTools, slackTools } from '../../src/toolkits/index.js';
 import { callInSession } from './calls.js';
 
-vi.mock('../../src/kernel/package.js', async (original) => ({
-  ...(await original<object>()),
-  installedVersion: () => undefined,
-}));
-vi.mock('@slack/web-api', () => Promise.reject(new Error('Cannot find package')));
-vi.mock('node:module', async (original) => {
-  const real = await original<typeof import('node:module')>();
-  function createRequire(from: string) {
-    const require = real.createRequire(from);
+vi.mock('../../src/kernel/package.js', async (original) => {
+  const real = await original<typeof import('../../src/kernel/package.js')>();
+  function requireInstalled() {
+    const require = real.requireInstalled();
     const { resolve } = require;
     return Object.assign(require, { resolve: (name: string) => resolve(name.replace('@playwright/', '@absent/')) });
   }
-  return { ...real, createRequire };
+  return { ...real, requireInstalled, installedVersion: () => undefined };
 });
+vi.mock('@slack/web-api', () => Promise.reject(new Error('Cannot find package')));
 
 const KITS = {
   '@slack/web-api': () => slackTools({ token: 'xoxb-dummy', apiUrl: 'http://127.0.0.1:1', channels: { a: 'C001' } }),

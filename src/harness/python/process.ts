@@ -13,7 +13,6 @@ import {
   type TurnStart,
 } from './protocol.js';
 
-const PACKAGE = fileURLToPath(inPackage('python'));
 const START = `import sys
 if sys.version_info < (3, 11): sys.exit("Perdure needs Python 3.11 or later, and this is " + sys.version.split()[0])
 sys.path.insert(0, sys.argv.pop(1))
@@ -60,7 +59,8 @@ export class PythonProcess {
   #serial = 0;
 
   constructor({ python, target, cwd, env, settings, rules }: Launch) {
-    const child = spawn(python, ['-u', '-c', START, PACKAGE, target, JSON.stringify(rules)], {
+    const library = fileURLToPath(inPackage('python', 'A Python agent'));
+    const child = spawn(python, ['-u', '-c', START, library, target, JSON.stringify(rules)], {
       cwd,
       env: { ...process.env, ...env },
     });

@@ -5,7 +5,7 @@ import { KILLED, MB, within } from '../limits.js';
 import type { Job, Report } from './job.js';
 
 /** A thread cannot load TypeScript, so this names the built file, whether it is read from `src` or from `dist`. */
-const ENTRY = inPackage('dist/sandbox/quickjs/thread.js');
+const ENTRY = 'dist/sandbox/quickjs/thread.js';
 /** The engine stops itself at the deadline, and keeps the output. Only a long built-in call needs ending from outside. */
 const GRACE_MS = 500;
 const IDLE_MS = 10_000;
@@ -35,7 +35,8 @@ export async function runInThread(job: Job, signal: AbortSignal): Promise<Report
 }
 
 async function startThread(): Promise<Worker> {
-  const thread = new Worker(ENTRY, { env: {}, execArgv: [], resourceLimits: { stackSizeMb: 16 } });
+  const entry = inPackage(ENTRY, 'The QuickJS sandbox');
+  const thread = new Worker(entry, { env: {}, execArgv: [], resourceLimits: { stackSizeMb: 16 } });
   thread.on('error', () => idle.delete(thread));
   await once(thread, 'message');
   return thread;

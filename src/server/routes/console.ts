@@ -1,10 +1,6 @@
 import { createHash } from 'node:crypto';
-import { readFile } from 'node:fs/promises';
-import { PerdureError } from '../../kernel/errors.js';
-import { inPackage } from '../../kernel/package.js';
+import { requireBundled } from '../../kernel/package.js';
 import { publicRoute, type Route } from '../route.js';
-
-const FOLDER = inPackage('dist/console/');
 
 // The page shows what models and tools wrote. Even if some of that became markup, it could run nothing and reach no one.
 const POLICY = [
@@ -33,8 +29,8 @@ function fileRoute(path: string, name: string, type: string, summary: string): R
     path,
     summary,
     produces: [type],
-    async handle({ request }) {
-      file ??= await read(name);
+    handle({ request }) {
+      file ??= read(name);
       const headers = {
         'content-type': `${type}; charset=utf-8`,
         'content-security-policy': POLICY,
@@ -48,10 +44,7 @@ function fileRoute(path: string, name: string, type: string, summary: string): R
   });
 }
 
-async function read(name: string): Promise<{ text: string; etag: string }> {
-  const text = await readFile(new URL(name, FOLDER), 'utf8').catch((cause) => {
-    const message = `The console's ${name} is missing. A bundler must leave the perdure package outside its bundle; in a clone, run: npm run build`;
-    throw new PerdureError('not_found', message, { cause });
-  });
+function read(name: string): { text: string; etag: string } {
+  const { [name]: text = '' } = requireBundled<Record<string, string>>('./dist/console/files.json');
   return { text, etag: `"${createHash('sha256').update(text).digest('base64url')}"` };
 }

@@ -1,4 +1,5 @@
-import { createRequire } from 'node:module';
+import { PerdureError } from '../../kernel/errors.js';
+import { installedVersion, manifest, packageFolder, requireInstalled } from '../../kernel/package.js';
 import type { Value } from '../database.js';
 
 /** The part of the `node:sqlite` API that the store uses. */
@@ -23,6 +24,7 @@ interface Driver<Opened> {
   DatabaseSync: new (path: string, options?: object) => Opened;
 }
 
+const NATIVE = '@photostructure/sqlite';
 // Earlier versions can corrupt a write-ahead log that several processes share.
 const OLDEST_SAFE = [3, 51, 3];
 
@@ -33,11 +35,18 @@ function builtInIsSafe(): boolean {
   return (difference ?? 0) >= 0 && Number.parseInt(process.versions.node, 10) >= 24;
 }
 
+function nativeDriver(): string {
+  if (packageFolder() !== undefined || installedVersion(NATIVE) !== undefined) return NATIVE;
+  const remedy = `Use the latest Node 24 or a later one, or run this beside the bundle: npm install ${NATIVE}@${manifest().dependencies[NATIVE]}`;
+  throw new PerdureError(
+    'missing_package',
+    `SQLite on Node ${process.versions.node} needs ${NATIVE}, a native module that a bundle cannot hold. ${remedy}`,
+  );
+}
+
 /** `Opened` is the part of the API that the caller uses. */
 export function connect<Opened = Connection>(path: string, options: { readOnly?: boolean } = {}): Opened {
-  const driver: Driver<Opened> = createRequire(import.meta.url)(
-    builtInIsSafe() ? 'node:sqlite' : '@photostructure/sqlite',
-  );
+  const driver: Driver<Opened> = requireInstalled()(builtInIsSafe() ? 'node:sqlite' : nativeDriver());
   // This allows `loadExtension`, but not the SQL function of that name.
   return new driver.DatabaseSync(path, { allowExtension: true, ...options });
 }

@@ -1,5 +1,5 @@
-import { createRequire } from 'node:module';
 import { messageOf } from '../../kernel/errors.js';
+import { requireBundled } from '../../kernel/package.js';
 
 export type Timing = { cron: string; timezone: string } | { everyMs: number };
 
@@ -13,7 +13,7 @@ export function slotsOf(timing: Timing, sinceMs: number): Slots {
     return (afterMs) => sinceMs + (Math.floor((afterMs - sinceMs) / everyMs) + 1) * everyMs;
   }
   // Loaded here, so that programs without a cron line do not pay for it.
-  const { Cron }: typeof import('croner') = createRequire(import.meta.url)('croner');
+  const { Cron }: typeof import('croner') = requireBundled('croner');
   // Without a function to call, it sets no timer.
   const cron = new Cron(timing.cron, { timezone: timing.timezone });
   return (afterMs) => cron.nextRun(new Date(afterMs))?.getTime() ?? null;

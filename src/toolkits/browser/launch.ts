@@ -1,5 +1,4 @@
 import { existsSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { delimiter, join } from 'node:path';
 import { InMemoryTransport } from '@modelcontextprotocol/client';
 import { getDefaultEnvironment } from '@modelcontextprotocol/client/stdio';
@@ -8,6 +7,7 @@ import type { Browser, BrowserContext, BrowserType } from 'playwright-core';
 import { messageOf } from '../../kernel/errors.js';
 import { importOptional } from '../../kernel/optional.js';
 import { misconfigured } from '../../kernel/options.js';
+import { createRequire, requireInstalled } from '../../kernel/package.js';
 import type { NetworkGuard } from '../../net/guard.js';
 import { Link } from '../mcp/link.js';
 import type { BrowserToolsOptions } from './options.js';
@@ -36,7 +36,7 @@ let openContexts = 0;
 
 export function playwrightMcpPath(): Promise<string> {
   return importOptional('The browser toolkit', ['@playwright/mcp'], () =>
-    createRequire(import.meta.url).resolve('@playwright/mcp'),
+    requireInstalled().resolve('@playwright/mcp'),
   );
 }
 
@@ -76,7 +76,7 @@ function installedChromium(): string | undefined {
 
 /** Playwright's MCP server, in this process, over one browser context. Without one it can only list its tools. */
 export async function openPlaywright(page?: { context: BrowserContext; outputDir: string }): Promise<Link> {
-  const { createConnection }: PlaywrightMcp = createRequire(import.meta.url)(await playwrightMcpPath());
+  const { createConnection }: PlaywrightMcp = requireInstalled()(await playwrightMcpPath());
   const server = await createConnection(
     {
       browser: { isolated: false },

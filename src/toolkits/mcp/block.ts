@@ -1,7 +1,7 @@
-import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { isRecord } from '../../kernel/json.js';
 import { checkChoice, misconfigured } from '../../kernel/options.js';
+import { requireBundled } from '../../kernel/package.js';
 import { readSettingsFile } from './file.js';
 import { checkMcpOptions, type McpServerOptions } from './options.js';
 
@@ -78,6 +78,6 @@ function timeouts(subject: string, ms: unknown): McpServerOptions {
 function readEnvFile(subject: string, path: unknown, folder = '.'): Record<string, string> {
   if (path === undefined) return {};
   if (typeof path !== 'string') throw misconfigured(subject, '"envFile" must be a path.');
-  const dotenv: typeof import('dotenv') = createRequire(import.meta.url)('dotenv');
+  const dotenv: typeof import('dotenv') = requireBundled('dotenv');
   return dotenv.parse(readSettingsFile(subject, resolve(folder, path)));
 }

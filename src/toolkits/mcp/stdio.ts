@@ -1,9 +1,8 @@
 import { statSync } from 'node:fs';
 import { delimiter, dirname, join, resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { messageOf } from '../../kernel/errors.js';
-import { inPackage } from '../../kernel/package.js';
+import { packageFolder } from '../../kernel/package.js';
 import type { Channel } from './link.js';
 import type { McpServerOptions } from './options.js';
 
@@ -55,7 +54,7 @@ export function stdioChannel(command: string, { args = [], env = {}, cwd = '.' }
 
 /** As for an npm script, with the running Node as a last resort for a server that starts with `env node`. */
 function searchPath(folder: string): string {
-  const starts = [folder, process.cwd(), fileURLToPath(inPackage('.'))];
+  const starts = [folder, process.cwd(), packageFolder() ?? folder];
   const bins = starts.flatMap(withAncestors).map((each) => join(each, 'node_modules', '.bin'));
   return [...new Set([...bins, process.env.PATH, dirname(process.execPath)])].filter(Boolean).join(delimiter);
 }

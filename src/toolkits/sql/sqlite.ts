@@ -4,7 +4,7 @@ import { inPackage } from '../../kernel/package.js';
 import { MOST_RESULT_BYTES, type Query, type Reader, type Rows, TOO_LARGE, tookTooLong } from './rows.js';
 
 // By way of dist/, so that it is the compiled program that runs even when this file is loaded as source.
-const PROGRAM = fileURLToPath(inPackage('dist/toolkits/sql/sqlite-child.js'));
+const PROGRAM = 'dist/toolkits/sql/sqlite-child.js';
 
 /** Each query gets a process of its own: SQLite blocks its thread, and only a process can be stopped in mid-query. */
 export function sqliteReader(path: string): Reader {
@@ -20,8 +20,9 @@ export function sqliteReader(path: string): Reader {
 
 function runInChild(path: string, query: Query, signal: AbortSignal): Promise<Rows> {
   return new Promise((resolve, reject) => {
+    const program = fileURLToPath(inPackage(PROGRAM, 'The SQL toolkit on SQLite'));
     const options = { killSignal: 'SIGKILL', maxBuffer: MOST_RESULT_BYTES } as const;
-    const child = execFile(process.execPath, ['--no-warnings', PROGRAM, path], options, (error, stdout, stderr) => {
+    const child = execFile(process.execPath, ['--no-warnings', program, path], options, (error, stdout, stderr) => {
       signal.removeEventListener('abort', stop);
       if (!error) resolve(JSON.parse(stdout));
       else if (signal.aborted) reject(tookTooLong(query));

@@ -1,0 +1,3 @@
+import { perdure } from '../../../perdure.js';
+
+export const { GET, POST, PUT, PATCH, DELETE, OPTIONS } = perdure;

@@ -1,0 +1,8 @@
+import { connection } from 'next/server';
+import { perdure } from '../../perdure.js';
+
+export default async function Count() {
+  await connection();
+  const { sessions } = await (await perdure.runtime()).sessions({ agent: 'version' });
+  return <p>{`Sessions: ${sessions.length}`}</p>;
+}
