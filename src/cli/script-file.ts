@@ -38,7 +38,7 @@ function lentModules(filename: string): Record<string, unknown> {
 }
 
 /** The user's own. By default compiled code would be kept in the temporary folder, where others could replace it. */
-function cacheFolder(): string | undefined {
+export function cacheFolder(): string | undefined {
   const { XDG_CACHE_HOME, LOCALAPPDATA, HOME } = process.env;
   const base = XDG_CACHE_HOME || LOCALAPPDATA || (HOME && join(HOME, '.cache'));
   return base ? join(base, 'perdure', 'agents') : undefined;

@@ -9,11 +9,13 @@ import { type Globals, wholeNumber } from './flags.js';
 import { withRuntime } from './open.js';
 import { print, printJson } from './output.js';
 import { logSessions } from './service-log.js';
+import { WATCHED } from './watch/protocol.js';
 
 export interface ServiceFlags {
   port?: number;
   host?: string;
   worker?: boolean;
+  watch?: boolean;
   concurrency?: number;
   graceSeconds: number;
   outageSeconds?: number;
@@ -23,6 +25,10 @@ export interface ServiceFlags {
 // Kubernetes kills a Pod 30 seconds after SIGTERM.
 const DEFAULT_GRACE_SECONDS = 25;
 const DEFAULT_OUTAGE_SECONDS = 3600;
+// Newer code is serving already, so the old code's calls keep no one waiting.
+const RELOAD_GRACE_SECONDS = 86_400;
+/** As it was before .env was read. */
+const STARTING_ENV = { ...process.env };
 const LOG_LEVELS: LogLevel[] = ['debug', 'info', 'warn', 'error', 'silent'];
 
 /** Adds a command that runs until it is told to stop, with the flags that all such commands share. */
@@ -58,7 +64,13 @@ export async function runService(
   flags: ServiceFlags,
   listen: (http: typeof Http, runtime: Runtime) => Promise<Http.RunningServer> | undefined,
 ): Promise<void> {
-  const { agents, config } = await loadAgentFile(file);
+  if (flags.watch && !(process.env[WATCHED] && process.send)) {
+    const { Supervisor } = await import('./watch/supervisor.js');
+    return new Supervisor(STARTING_ENV).run(file, stopSignal());
+  }
+  delete process.env[WATCHED];
+  const watched = flags.watch ? new (await import('./watch/child.js')).Watched(flags.graceSeconds) : undefined;
+  const { agents, config } = await (watched?.load(file) ?? loadAgentFile(file));
   // Loaded before the worker starts, or the metrics would miss its first claims, which are the takeovers.
   const http = await import('../server/serve.js');
   const { createLogger } = await import('../server/log.js');
@@ -71,7 +83,7 @@ export async function runService(
   const settings = typeof config.worker === 'object' ? config.worker : {};
   const worker = flags.worker !== false && { concurrency: flags.concurrency ?? settings.concurrency };
   const outageSeconds = flags.outageSeconds ?? config.outageSeconds ?? DEFAULT_OUTAGE_SECONDS;
-  const stopping = stopSignal();
+  const stopping = Promise.race([stopSignal(), ...(watched ? [watched.retired] : [])]);
 
   await withRuntime(
     globals,
@@ -82,7 +94,10 @@ export async function runService(
       const stopLogging = logSessions(runtime.core, log);
       // One tool's stray promise must not cut every other session's calls.
       process.on('unhandledRejection', (err) => log.error({ err }, 'unhandled rejection'));
-      const server = await listen(http, runtime);
+      const server = await listen(
+        watched ? { ...http, serve: http.serveThrough.bind(undefined, watched) } : http,
+        runtime,
+      );
       const started = { url: server?.url, agents: agents.map(({ name }) => name), worker: worker !== false };
       if (globals.json) printJson(started);
       else print(server ? `Listening on ${server.url}` : `Running ${started.agents.join(', ')}.`);
@@ -91,9 +106,11 @@ export async function runService(
       for (const agent of worker ? agents : [])
         agent.ready?.(runtime.core.services).catch((err) => log.warn({ err, agent: agent.name }, 'agent cannot run'));
 
-      log.info({ signal: await stopping, graceSeconds: flags.graceSeconds }, 'draining');
+      const signal = await stopping;
+      const graceSeconds = signal === 'reload' ? RELOAD_GRACE_SECONDS : flags.graceSeconds;
+      log.info({ signal, graceSeconds }, 'draining');
       stopLogging();
-      await (server ?? runtime).close({ graceSeconds: flags.graceSeconds });
+      await (server ?? runtime).close({ graceSeconds });
       log.info('stopped');
     },
   );

@@ -37,7 +37,7 @@ interface Mount {
 
 const MOUNTS: unique symbol = Symbol.for('perdure.next');
 /** A replaced runtime keeps no one waiting, so its calls get as long as they need. */
-export const RELOAD_GRACE_SECONDS = 86_400;
+const RELOAD_GRACE_SECONDS = 86_400;
 
 /** Mounts the API in a Next.js route. `open` is called at the first use, and so never by `next build`. */
 export function nextRoute(open: () => Promise<Runtime>, options: AppOptions & { basePath: string }): NextRoute {

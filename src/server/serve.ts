@@ -1,10 +1,10 @@
-import { once } from 'node:events';
-import { createServer } from 'node:http';
+import { createServer, type Server } from 'node:http';
 import type { Runtime } from '../api/runtime.js';
 import { within } from '../kernel/clock.js';
-import { messageOf, PerdureError } from '../kernel/errors.js';
+import { PerdureError } from '../kernel/errors.js';
 import { Access } from './access.js';
 import { type App, assemble, createApp } from './app.js';
+import { bind } from './bind.js';
 import { isLoopback } from './local.js';
 import { nodeHandler } from './node.js';
 import type { AppOptions } from './options.js';
@@ -23,16 +23,33 @@ export interface RunningServer {
   close(options?: { graceSeconds?: number }): Promise<void>;
 }
 
+/** @internal How a server gets its connections. Under `serve --watch`, another process owns the port. */
+export interface Entrance {
+  /** Gives the port. */
+  open(server: Server, port: number, host: string): Promise<number>;
+  /** Resolves when the last connection has closed. */
+  close(server: Server): Promise<unknown>;
+}
+
+const OWN_PORT: Entrance = { open: bind, close: (server) => new Promise((resolve) => server.close(resolve)) };
+
 export const DEFAULT_PORT = 7700;
 export const DEFAULT_HOST = '127.0.0.1';
 // Longer than load balancers keep an idle connection, so that it is never this end that closes one in use.
 const KEEP_ALIVE_MS = 75_000;
-// Every reader comes back at once after a restart.
-const BACKLOG = 4096;
 const LAST_RESPONSES_MS = 1000;
 
 /** Serves a runtime over HTTP. */
-export async function serve(runtime: Runtime, options: ServeOptions = {}): Promise<RunningServer> {
+export function serve(runtime: Runtime, options: ServeOptions = {}): Promise<RunningServer> {
+  return serveThrough(OWN_PORT, runtime, options);
+}
+
+/** @internal */
+export async function serveThrough(
+  entrance: Entrance,
+  runtime: Runtime,
+  options: ServeOptions = {},
+): Promise<RunningServer> {
   const { port = DEFAULT_PORT, host = DEFAULT_HOST, ...appOptions } = options;
   const app = createApp(runtime, appOptions);
   if (!isLoopback(host) && !(await new Access(runtime.core, appOptions).required())) {
@@ -41,7 +58,7 @@ export async function serve(runtime: Runtime, options: ServeOptions = {}): Promi
       `Without keys the server listens on loopback only, not on "${host}". Make one with: perdure keys create --role admin`,
     );
   }
-  const server = await listen(runtime, app, port, host);
+  const server = await listen(runtime, app, port, host, entrance);
   return { ...server, url: server.url + (options.basePath?.replace(/\/+$/, '') ?? '') };
 }
 
@@ -51,23 +68,23 @@ export function serveProbes(runtime: Runtime, options: ServeOptions): Promise<Ru
   return listen(runtime, assemble(runtime, { log }, probeRoutes, { anySource: true }), port, host);
 }
 
-async function listen(runtime: Runtime, app: App, port: number, host: string): Promise<RunningServer> {
+async function listen(
+  runtime: Runtime,
+  app: App,
+  port: number,
+  host: string,
+  entrance = OWN_PORT,
+): Promise<RunningServer> {
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, nodeHandler(app));
-  try {
-    await once(server.listen({ port, host, backlog: BACKLOG }), 'listening');
-  } catch (cause) {
-    const message = `Cannot listen on ${host} port ${port} (${messageOf(cause)}). Choose another port or host.`;
-    throw new PerdureError('invalid_config', message, { cause });
-  }
-  const address = server.address();
+  const boundPort = await entrance.open(server, port, host);
   const shownHost = host.includes(':') ? `[${host}]` : host;
   return {
-    url: `http://${shownHost}:${typeof address === 'object' ? address?.port : port}`,
+    url: `http://${shownHost}:${boundPort}`,
     async close(options) {
       app.drain();
       // Requests are still answered meanwhile, since a load balancer takes a while to notice.
       await runtime.close(options);
-      await within(runtime.core.clock, LAST_RESPONSES_MS, new Promise((resolve) => server.close(resolve)));
+      await within(runtime.core.clock, LAST_RESPONSES_MS, entrance.close(server));
       server.closeAllConnections();
     },
   };

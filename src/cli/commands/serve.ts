@@ -21,6 +21,7 @@ export const serve: AddCommand = (program, globals) => {
     .description('Serve the HTTP API and the console, with a worker')
     .option('--port <n>', 'the port; 0 takes a free one (default: 7700)', portNumber)
     .option('--no-worker', 'leave the running of sessions to other processes')
+    .option('--watch', 'reload when the agent file, or a file that it uses, changes')
     .option('--base-path <path>', 'serve under a path, such as /agents')
     .option('--cors <origin>', 'let pages from this origin call the API; may be repeated', repeated)
     .option('--rate <n>', 'requests a second, for each tenant with no limit of its own', wholeNumber)
