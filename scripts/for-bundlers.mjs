@@ -15,6 +15,9 @@ const COMPUTED_IMPORT = /(?<=await import\()(?=[\w.]+\))/g;
 /** The libraries in dist/bundled require only Node's own modules. */
 const LIBRARY_REQUIRE = /\b\w+\(import\.meta\.url\)/g;
 
+/** Next's webpack gives iconv-lite an empty `import * as stream`, so its build for Node throws as it loads. */
+const FALLBACKS = { 'iconv-lite': 'iconv-lite/web' };
+
 const MEND_REQUIRE = `
 // In an ES module from esbuild, \`require\` throws unless there is a global one, and pg, pino, yaml and undici all call it.
 try {
@@ -71,7 +74,11 @@ export function prepareForBundlers() {
   }
   const rows = [...required].sort().map((specifier) => {
     const target = specifier.startsWith('.') ? pathTo(at(specifier), TABLE) : specifier;
-    return `  '${specifier}': () => require('${target}'),\n`;
+    const fallback = FALLBACKS[specifier];
+    const load = fallback
+      ? `{ try { return require('${target}'); } catch { return require('${fallback}'); } }`
+      : `require('${target}')`;
+    return `  '${specifier}': () => ${load},\n`;
   });
   writeFileSync(TABLE, `module.exports = {\n${rows.join('')}};\n${MEND_REQUIRE}`);
 }

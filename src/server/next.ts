@@ -67,7 +67,8 @@ export function nextRoute(open: () => Promise<Runtime>, options: AppOptions & { 
     async close(closing) {
       mount.closed = true;
       await mount.starting?.catch(() => {});
-      await stop(mount.running, closing);
+      mount.running?.app.drain();
+      await mount.running?.runtime.close(closing);
     },
   };
 }
@@ -91,8 +92,8 @@ async function running(mount: Mount): Promise<Running> {
     (started) => {
       // The code may have changed again meanwhile.
       const isNewest = mount.starting === starting;
-      const replaced = isNewest ? mount.running : started;
-      stop(replaced, { graceSeconds: RELOAD_GRACE_SECONDS }).catch((error) => started.runtime.core.report(error));
+      if (isNewest) retire(mount.running, started);
+      else retire(started, mount.running);
       if (!isNewest) return running(mount);
       mount.running = started;
       return started;
@@ -117,9 +118,11 @@ async function startApp(open: () => Promise<Runtime>, options: AppOptions): Prom
   }
 }
 
-async function stop(started: Running | undefined, options?: { graceSeconds?: number }): Promise<void> {
-  started?.app.drain();
-  await started?.runtime.close(options);
+function retire(old: Running | undefined, kept: Running | undefined): void {
+  old?.app.drain();
+  // An app may give the same runtime each time.
+  if (old?.runtime === kept?.runtime) return;
+  old?.runtime.close({ graceSeconds: RELOAD_GRACE_SECONDS }).catch((error) => old.runtime.core.report(error));
 }
 
 /** `next start` listens on every address, and tells a route only what a caller's own headers can forge. */

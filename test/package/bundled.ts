@@ -27,8 +27,23 @@ export async function outcomeOf(url: string, agent: string, input = 'Hi') {
   return JSON.stringify(output ?? error);
 }
 
+/** The text of the reply to one message of `useChat`'s. */
+export async function chat(url: string, agent: string, text: string, headers: Record<string, string> = {}) {
+  const messages = [{ id: 'm1', role: 'user', parts: [{ type: 'text', text }] }];
+  const response = await fetch(`${url}/v1/chat/${agent}`, {
+    method: 'POST',
+    headers: { 'content-type': 'application/json', ...headers },
+    body: JSON.stringify({ id: crypto.randomUUID(), messages, trigger: 'submit-message' }),
+  });
+  const stream = await response.text();
+  expect(stream).toMatch(/data: \[DONE\]\n\n$/);
+  const chunks = [...stream.matchAll(/^data: (\{.*)$/gm)].map(([, json = '']) => JSON.parse(json));
+  return chunks.flatMap(({ type, delta }) => (type === 'text-delta' ? delta : [])).join('');
+}
+
 /** All that needs nothing outside the bundle. */
 export async function expectServed(url: string) {
+  expect(await chat(url, 'greeter', 'Ann')).toBe('Hello, Ann');
   expect(await outcomeOf(url, 'greeter', 'ann@example.com')).toMatch(/^"Hello, \[[^@]*"$/);
   expect(await outcomeOf(url, 'reader')).toBe('["from-yaml","from-csv","function"]');
   expect(await outcomeOf(url, 'provided')).toContain('From a provider');

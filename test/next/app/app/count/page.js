@@ -3,6 +3,6 @@ import { perdure } from '../../perdure.js';
 
 export default async function Count() {
   await connection();
-  const { sessions } = await (await perdure.runtime()).sessions({ agent: 'version' });
-  return <p>{`Sessions: ${sessions.length}`}</p>;
+  const { items } = await (await perdure.runtime()).sessions({ agent: 'version' });
+  return <p>{`Sessions: ${items.length}`}</p>;
 }
