@@ -29,11 +29,12 @@ export async function reportReads<Loaded>(
   load: () => Promise<Loaded>,
 ): Promise<Loaded> {
   const others = [fileURLToPath(inPackage('dist')), cacheFolder(), '/proc', '/sys'].flatMap((each) => each ?? []);
+  const isUsers = (path: string): boolean => !others.some((folder) => path.startsWith(folder + sep));
   const seen = new Set<string>();
   function read(path: string): void {
     if (seen.has(path) || path.split(sep).includes('node_modules')) return;
     seen.add(path);
-    if (!others.some((folder) => path.startsWith(folder + sep))) report(path);
+    if (isUsers(path)) report(path);
   }
   for (const path of [file, '.env', ...pythonBeside(file)]) read(resolve(path));
 
@@ -51,7 +52,7 @@ export async function reportReads<Loaded>(
   } catch (error) {
     loading = false;
     // Paths in node_modules count here, so that installing a missing package is noticed.
-    for (const path of sought) if (!fs.existsSync(path)) report(path);
+    for (const path of sought) if (isUsers(path) && !fs.existsSync(path)) report(path);
     throw error;
   } finally {
     loading = false;
