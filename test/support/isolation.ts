@@ -12,7 +12,7 @@ const IMPORT = /(?:^(?:import|export|\})(?: [^'\n]*)? from |^import |\bimport\()
 
 /** These keep nothing between files. Agent frameworks do: they have registries, and their adapters patch them. */
 const HARMLESS_PACKAGE =
-  /^(node:.*|vitest|ai|zod(\/.*)?|fast-check|pg|yaml|jose|hono|@ai-sdk\/.*|@smithy\/.*|@cfworker\/.*|@a2a-js\/.*|@modelcontextprotocol\/.*|perdure(\/(a2a|client|evals|files|gemini|harness|python|sandbox|server|testing|toolkits))?)$/;
+  /^(node:.*|vitest|ai|zod(\/.*)?|fast-check|pg|yaml|jose|hono|express|@ai-sdk\/.*|@smithy\/.*|@cfworker\/.*|@a2a-js\/.*|@modelcontextprotocol\/.*|perdure(\/(a2a|client|evals|files|gemini|harness|python|sandbox|server|testing|toolkits))?)$/;
 
 /** Mocks, stubs, fake timers, and changes to the process or to globals. Vitest itself undoes spies after each file. */
 const CHANGES_PROCESS =
