@@ -12,6 +12,8 @@ import { reportReads } from './reads.js';
 export class Watched implements Entrance {
   /** Resolves when newer code has taken over. */
   readonly retired: Promise<'reload'>;
+  /** If the supervisor is killed, only the closed channel says so. That may have happened while this process started. */
+  readonly #orphaned: Promise<unknown> = process.connected ? once(process, 'disconnect') : Promise.resolve();
   readonly #sockets = new Set<Socket>();
   #isRetired = false;
 
@@ -20,8 +22,7 @@ export class Watched implements Entrance {
       this.#isRetired = true;
       return 'reload';
     });
-    // If the supervisor is killed, only the closed channel says so.
-    void Promise.race([received('stop'), once(process, 'disconnect')]).then(() => {
+    void Promise.race([received('stop'), this.#orphaned]).then(() => {
       if (this.#isRetired) setTimeout(() => process.exit(), graceSeconds * 1000);
       else if (!process.emit('SIGTERM', 'SIGTERM')) process.exit();
     });
@@ -54,7 +55,8 @@ export class Watched implements Entrance {
     server.emit('listening');
     const listening = received('listening');
     await send({ type: 'listen', port, host });
-    const answer = await listening;
+    const answer = await Promise.race([listening, this.#orphaned.then(() => undefined)]);
+    if (!answer) throw new PerdureError('closed', 'The process that watches the files has ended.');
     if (answer.problem) throw new PerdureError('invalid_config', answer.problem);
     return answer.port;
   }
