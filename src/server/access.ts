@@ -5,6 +5,7 @@ import { PerdureError } from '../kernel/errors.js';
 import type { Core } from '../runtime/core.js';
 import { hashKey, hasRole, Keys, type Role, type StaffRole } from '../store/keys.js';
 import { endOfToken, Tokens } from '../store/tokens.js';
+import { incomingOf } from './incoming.js';
 import { type TokenVerifier, tokenVerifier } from './jwt.js';
 import { whyNotLocal } from './local.js';
 import type { AppOptions, Identity } from './options.js';
@@ -58,7 +59,7 @@ export class Access {
   async identify(request: Request): Promise<Caller> {
     const { authenticate, tenant = DEFAULT_TENANT } = this.#options;
     if (authenticate) {
-      const identity = (await authenticate(request)) ?? refuse('The request is not signed in.');
+      const identity = (await authenticate(request, incomingOf(request))) ?? refuse('The request is not signed in.');
       if (identity.role === 'user') refuseOtherSites(request, this.#options.cors ?? []);
       return identity;
     }
