@@ -9,8 +9,8 @@ import { onEachStore } from '../support/stores.js';
 async function rowsIn({ core }: Runtime) {
   const counts: Record<string, number> = {};
   for (const table of 'sessions events inherits inbox requests snapshots holds records budgets'.split(' ')) {
-    // The hash of a removed id is kept for a while, for readers who come back.
-    const filter = table === 'records' ? "where kind <> 'removed'" : '';
+    // The hash of a removed id is kept for a while, for readers who come back. The list of agents belongs to no session.
+    const filter = table === 'records' ? "where kind not in ('removed', 'agent')" : '';
     const { length } = await core.store.database.all(`select 1 as found from perdure.${table} ${filter}`);
     if (length > 0) counts[table] = length;
   }
