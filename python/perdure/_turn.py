@@ -20,7 +20,7 @@ class Turn(Verbs):
         self.user: str | None = start.get("user")
         """None if the session was started with no user."""
         self.metadata: dict[str, str] = start.get("metadata", {})
-        self.root_session_id: str = start.get("rootSessionId", self.session_id)
+        self.root_session_id: str = start.get("rootSessionId") or self.session_id
         """The session at the top of this one's tree of children."""
         self.number: int = start["number"]
         self.input: Json = start["input"]

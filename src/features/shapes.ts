@@ -79,7 +79,10 @@ export const OpenRequest = z.object({
   message: z.string(),
   expiresAt: z.int().optional(),
   approver: z.literal('user').optional().describe("On an approval that the session's user may give."),
-  repeat: z.literal(true).optional().describe('On an approval of a call that may repeat one from before an edit.'),
+  repeat: z
+    .enum(['only', 'also'])
+    .optional()
+    .describe('On an approval of a call that may repeat one from before an edit.'),
   client: z.literal(true).optional().describe('On a question that asks the page to run the tool.'),
 });
 

@@ -101,8 +101,11 @@ export type Request = {
   expiresAt?: number;
   /** On an approval that the session's user may give. Any other needs an operator. */
   approver?: 'user';
-  /** On an approval that is asked only because the call may repeat one from before a chat's edit or regeneration. */
-  repeat?: true;
+  /**
+   * On an approval of a call that may repeat one from before a chat's edit or regeneration. It is `only` if the call would
+   * otherwise have needed none.
+   */
+  repeat?: 'only' | 'also';
   /** On a question that asks the page to run `tool` with `args`, and to reply with the result. */
   client?: true;
 };

@@ -35,7 +35,7 @@ export interface Question {
   /** The session's user may give this approval. */
   approver?: 'user';
   /** @internal */
-  repeat?: true;
+  repeat?: 'only' | 'also';
   /** @internal The page must run the tool. */
   client?: true;
 }

@@ -15,6 +15,8 @@ export interface SessionFilter {
   agent?: string;
   /** Only this user's own, without the forks in which their chats go on. */
   owner?: string;
+  /** Only this user's own, with those forks. */
+  user?: string;
   /** Created at or after this time. */
   since?: number;
   /** Created before this time. */
@@ -86,10 +88,11 @@ export class Catalog {
 
   /** Sessions that are no one's child, newest first. */
   sessions(filter: SessionFilter): Promise<SessionRow[]> {
-    const { tenant, status, agent, owner, since, until, search, after, limit } = filter;
+    const { tenant, status, agent, owner, user, since, until, search, after, limit } = filter;
     const conditions: [string, ...(Parameter | undefined)[]][] = [
       ['tenant = ? and depth = 0', tenant],
       ["end_user = ? and lineage = '[]'", owner],
+      ['end_user = ?', user],
       ['status = ?', status],
       ['harness = ?', agent],
       ['created_at >= ?', since],

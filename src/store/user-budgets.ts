@@ -24,6 +24,12 @@ export function isCapped(budget: Caps | undefined): boolean {
   return (budget?.usd ?? budget?.tokens ?? null) !== null;
 }
 
+/** A user's budget takes on the caps of `@user` only when it is next drawn on. This is how it will then be. */
+export function following(each: Budget | undefined, name: string, own: Budget | undefined): Budget | undefined {
+  const kept = own ?? (each && { ...each, name });
+  return kept && { ...kept, ...capsOf(each), resetsAt: each?.resetsAt ?? null };
+}
+
 class OwnCapsWereSet extends Error {}
 
 /** Gives a user's budget the caps of `@user`, unless it has its own. Resolves to whether any cap binds the user. */

@@ -4,7 +4,7 @@ import { checkKeys, checkPositive, misconfigured } from '../kernel/options.js';
 import { IN_MEMORY } from '../store/sqlite/database.js';
 import type { CrashPoint, Scenario } from './scenario.js';
 import { type CrashTarget, ScenarioRun } from './scenario-run.js';
-import { scriptBugIn } from './script-bug.js';
+import { failedAnAssertion, scriptBugIn } from './script-bug.js';
 
 export interface CrashOptions {
   /** Gives each run an empty store. By default it is SQLite, in memory. */
@@ -64,7 +64,9 @@ async function runOnce(
   const run = new ScenarioRun(scenario, target);
   try {
     const session = await run.play((await options.db?.()) ?? IN_MEMORY, options.timeoutSeconds ?? 30);
-    await scenario.check({ state: await session.state(), events: await run.events(), session, crash: run.crash });
+    const events = await run.events();
+    await scenario.check({ state: await session.state(), events, session, crash: run.crash });
+    if (failedAnAssertion(events)) throw new Error('"check" passed, but the script of its model did not.');
     return run;
   } catch (error) {
     throw new PerdureError('check_failed', describeFailure(run.crash, error, await run.events()), { cause: error });

@@ -183,14 +183,19 @@ async function weigh(
       ? await turn.parts.persist(() => policy.recorded(turn.session, tool.name, identity))
       : undefined;
   if (recorded) return { instead: { result: recorded.result, settledBy: 'recording' } };
+  const usual = await withApproval(turn, call, tool, checked, effects !== 'live');
+  if (!redone) return usual;
+  if (usual.ask === undefined) return { ...usual, ask: MAY_REPEAT, marks: { approver: 'user', repeat: 'only' } };
+  return { ...usual, ask: `${usual.ask} ${MAY_REPEAT}`.trim(), marks: { ...usual.marks, repeat: 'also' } };
+}
+
+async function withApproval(turn: Turn, call: Call, tool: Tool, checked: Weighed, forkAsks: boolean): Promise<Weighed> {
   if (checked.ask !== undefined) return checked;
-  if (effects !== 'live') return { ...checked, ask: '' };
+  if (forkAsks) return { ...checked, ask: '' };
   // Only the tool's own approval can be the user's to give. What a policy, a guardrail or a fork asks is for operators.
   const asking: Weighed = { ...checked, ask: '', marks: tool.approver === 'user' ? { approver: 'user' } : {} };
-  const again: Weighed = { ...checked, ask: MAY_REPEAT, marks: { approver: 'user', repeat: true } };
   try {
-    if (await tool.needsApproval(checked.parsed, { ...servedBy(turn), turn, key: call.key })) return asking;
-    return redone ? again : checked;
+    return (await tool.needsApproval(checked.parsed, { ...servedBy(turn), turn, key: call.key })) ? asking : checked;
   } catch {
     return asking; // A rule that cannot decide leaves it to a person.
   }

@@ -36,13 +36,19 @@ export async function askFor<Value>(
   }
 }
 
+/** A lookup that found nothing must not become a call without credentials. */
+const complete = credentialsSchema.refine((given) => {
+  const values = Object.values(given);
+  return values.length === 0 || values.some((value) => value !== undefined);
+}, 'Each value is undefined. To send no credentials, give {}');
+
 /** No message repeats a value. */
 export async function credentialsFor(
   subject: string,
   make: ForUser<Credentials>,
   whom: OnBehalf,
 ): Promise<Credentials> {
-  const { data, error } = credentialsSchema.safeParse(await askFor(subject, 'credentials', make, whom));
+  const { data, error } = complete.safeParse(await askFor(subject, 'credentials', make, whom));
   if (data) return data;
   const problems = error.issues.map(({ path, message }) => (path.length ? `"${path.join('.')}": ${message}` : message));
   throw misconfigured(subject, `its "credentials" function gave what cannot be sent. ${problems.join('; ')}.`);

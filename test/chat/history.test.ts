@@ -154,10 +154,24 @@ onEachStore('a branch of a chat', (newDb) => {
     await page.sendMessage({ text: 'Nothing', messageId });
     await page.sendMessage({ text: 'mail 2', messageId });
     expect(page.part('tool-mail')).toMatchObject({ state: 'approval-requested', input: {} });
+    expect(page.lastMessage.metadata.repeats).toEqual([page.part('tool-mail').toolCallId]);
     await page.addToolApprovalResponse({ id: page.part('tool-mail').approval.id, approved: true });
     await vi.waitFor(() => expect([page.status, page.lastMessage.metadata.status]).toEqual(['ready', 'completed']));
     await page.sendMessage({ text: 'mail 1' });
     expect(ran).toEqual(['mail 1 for ann', 'mail 2 for ann', 'mail 1 for ann']);
+  });
+
+  test('warns whoever approves a call that the reply it replaces had acted', async () => {
+    const { page, runtime, as } = await open({}, { db: await newDb() });
+    await page.sendMessage({ text: 'mail' });
+    await page.sendMessage({ text: 'refund+cancel', messageId: page.messages[0].id });
+    const warned = { repeat: 'also', message: expect.stringMatching(/may repeat/), args: { order: 7 } };
+    expect((await runtime.requests()).items).toMatchObject([warned, warned]);
+    expect(page.part('tool-cancel').input).toEqual({ order: 7 });
+
+    await runtime.start('support', 'Hi', { user: 'bob' });
+    expect((await runtime.sessions({ user: 'ann' })).items.map(({ user }) => user)).toEqual(['ann', 'ann']);
+    expect((await as('user:ann')('GET', '/v1/sessions?user=bob')).body.sessions).toEqual([]);
   });
 
   test('closes the request that it leaves, so that staff cannot approve another in its place', async () => {

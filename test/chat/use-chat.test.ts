@@ -226,6 +226,7 @@ describe.for([6, 7] as const)('the chat and transport of ai %i', (version) => {
     const { page, history } = await open(context, { script }, { follow: true });
     await page.sendMessage({ text: 'Hi' });
     expect([page.status, page.error.message]).toEqual(['error', 'The agent could not finish its reply.']);
+    expect(page.lastMessage.metadata.status).toBe('failed');
     await page.resumeStream();
     expect([page.status, page.lastMessage.metadata.status]).toEqual(['ready', 'failed']);
     expect(page.wire.join()).not.toContain('db-7');

@@ -62,6 +62,8 @@ test('a change to an import or to .env is served on the same port, while a call 
   expect(await say()).toBe('one red');
   await save('more.mjs', "export const words = ['two'];");
   expect(await say()).toBe('two red');
+  await save('words.ts', "export { words } from './late.js';", /late\.js.*does not exist[\s\S]*Still serving/);
+  await save('late.ts', "export const words: string[] = ['two'];");
   await save('.env', 'WORD=blue');
   expect(await say()).toBe('two blue');
 

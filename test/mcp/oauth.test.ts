@@ -31,12 +31,13 @@ type Rig = {
   oauth?: Partial<McpServerOptions['oauth']>;
   server?: McpServerOptions;
   serve?: ServeOptions;
+  front?: RuntimeOptions;
   db?: string;
 };
 
 /** The server that takes the callback has no agent. Each worker has its own toolkit, as another process would. */
-async function setUp({ bank: options, registered, oauth, server, serve, db = sqliteDb() }: Rig = {}) {
-  const front = await openServer({ db }, serve);
+async function setUp({ bank: options, registered, oauth, server, serve, front: own, db = sqliteDb() }: Rig = {}) {
+  const front = await openServer({ db, ...own }, serve);
   const redirectUrl = `${front.url}/v1/oauth/callback`;
   const bank = await protectedServer({ ...options, registeredAt: registered ? redirectUrl : undefined });
   const toolkit = () => mcpTools({ bank: { url: bank.url, oauth: { redirectUrl, ...oauth }, ...server } });
@@ -290,6 +291,15 @@ test('tokens follow a rotation of the key, and a key that is missing or wrong is
   expect(await outputOf(await run('pay'))).toBe('Payment 1');
   useKeys(next);
   expect(await outputOf(await run('pay'))).toBe('Payment 2');
+});
+
+test("a server that lacks the key tells its operator, and not the user's browser", async () => {
+  const errors: Error[] = [];
+  const { worker } = await setUp({ front: { onError: (error) => errors.push(error) } });
+  const link = await linkOf(await (await worker()).start('a', 'pay', { user: 'eve' }));
+  useKeys();
+  const { status, text } = await browser('eve').open(link);
+  expect([status, text.includes('KEY'), String(errors)]).toEqual([502, false, expect.stringMatching(/KEY is not set/)]);
 });
 
 test('an address that an MCP server names is not called if it is private or plain, unless that is allowed', async () => {

@@ -49,12 +49,12 @@ test('a script that has run out is not asked again', async () => {
   expect(model.calls).toBe(1);
 });
 
-test("crashAtEveryCommit shows the whole of a script's failed assertion", async () => {
+test("crashAtEveryCommit shows the whole of a script's failed assertion, even if the check passes", async () => {
   const words = `${'Very '.repeat(50)}wrong.`;
   const run = crashAtEveryCommit(() => ({
     agent: agent({ name: 'a', model: scriptedModel(() => assert.fail(words)) }),
     input: 'Hi',
-    check: ({ state }) => assert.equal(state.status, 'completed'),
+    check: ({ state }) => assert.equal(state.agent, 'a'),
   }));
   await expect(run).rejects.toThrow(words);
 });

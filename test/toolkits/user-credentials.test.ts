@@ -127,11 +127,14 @@ describe('credentials as a function', () => {
     expect(api.seen.map((each) => each.headers['x-key'])).toEqual(['vaulted-default-ann']);
   });
 
-  test('that cannot be sent fail the call before any request', async () => {
+  test.for([
+    ['vaulted\nx', /"bearer": .*printable ASCII/],
+    [undefined, /is undefined/],
+  ])('that cannot be sent fail the call before any request: %j', async ([bearer, words]) => {
     const api = await loopback();
-    const kit = httpTools({ hosts: [api.host], credentials: { [api.url]: () => ({ bearer: 'vaulted\nx' }) } });
+    const kit = httpTools({ hosts: [api.host], credentials: { [api.url]: () => ({ bearer }) } });
     const { run } = await runtimeWith(kit, 'http_get', { url: api.url });
-    expect([(await run('ann')).output, api.seen]).toEqual([expect.stringMatching(/"bearer": .*printable ASCII/), []]);
+    expect([(await run('ann')).output, api.seen]).toEqual([expect.stringMatching(words), []]);
   });
 });
 

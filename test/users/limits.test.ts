@@ -159,7 +159,9 @@ onEachStore("a user's budget", (newDb) => {
 
     await runtime.budgets.set('@user', { tokens: 50_000 });
     expect((await earlier.settled()).status).toBe('completed');
-    await runtime.budgets.set('@user:bob', { tokens: null });
+    expect(await runtime.budgets.get('@user:new')).toMatchObject({ tokens: 50_000, spentTokens: 0 });
+    expect((await runtime.budgets.list()).map(({ tokens }) => tokens)).toEqual([50_000, 50_000, 100_000, 50_000]);
+    expect(await runtime.budgets.set('@user:bob', { tokens: null })).toMatchObject({ tokens: 50_000 });
     await run('bob', 1);
     expect(await runtime.budgets.get('@user:bob')).toMatchObject({ tokens: 50_000, spentTokens: 610 * 6 });
   });

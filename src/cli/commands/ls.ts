@@ -15,6 +15,7 @@ export const ls: AddCommand = (program, globals) => {
     .description('List sessions, newest first')
     .option('--status <status>', 'running, waiting, completed, stopped, failed or cancelled')
     .option('--agent <name>', "only this agent's")
+    .option('--user <name>', "only this end user's own")
     .option('--search <text>', 'only those whose id holds this')
     .option('--limit <n>', `the most to list (default: ${TABLE_ROWS}, or all with --json)`, wholeNumber)
     .action(async ({ limit, ...filter }: ListOptions) => {

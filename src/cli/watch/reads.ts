@@ -52,7 +52,9 @@ export async function reportReads<Loaded>(
   } catch (error) {
     loading = false;
     // Paths in node_modules count here, so that installing a missing package is noticed.
-    for (const path of sought) if (isUsers(path) && !fs.existsSync(path)) report(path);
+    // TypeScript imports "x.ts" as "x.js".
+    const paths = [...sought].flatMap((path) => [path, path.replace(/\.([cm]?)js(x?)$/, '.$1ts$2')]);
+    for (const path of new Set(paths)) if (isUsers(path) && !fs.existsSync(path)) report(path);
     throw error;
   } finally {
     loading = false;

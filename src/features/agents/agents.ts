@@ -25,7 +25,9 @@ export async function nameToStart({ core, user }: TenantScope, agent: string | D
   if (user && !(found?.forUsers && roster.all.includes(found)))
     throw new PerdureError(
       'forbidden',
-      `The role user may use only agents that have "forUsers", and "${agent.slice(0, 64)}" is not one.`,
+      roster.all.length === 0
+        ? 'No agent can be used yet, since no worker has started on this store.'
+        : `The role user may use only agents that have "forUsers", and "${agent.slice(0, 64)}" is not one.`,
     );
   if (registry.all.size > 0) return registry.nameOf(agent);
   if (found) return found.name;

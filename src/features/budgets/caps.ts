@@ -7,7 +7,7 @@ import { TENANT_BUDGET } from '../../runtime/services.js';
 import type { Budget, Caps } from '../../store/budgets.js';
 import type { Position } from '../../store/catalog.js';
 import { changeControl } from '../../store/controls.js';
-import { EACH_USER, followDefault, isCapped, ownCaps, userOfBudget } from '../../store/user-budgets.js';
+import { EACH_USER, followDefault, following, isCapped, ownCaps, userOfBudget } from '../../store/user-budgets.js';
 import { acceptChoice, acceptCount, acceptName, acceptUser, invalid, isStorable } from '../accept.js';
 import type { Context, TenantScope } from '../operation.js';
 
@@ -35,13 +35,30 @@ export async function setCaps(context: Context, name: string, given: Caps): Prom
   });
   if (control) await core.controls.refresh();
   await resumeWaiting(context, name, by ?? 'budget');
-  return budget;
+  return user === undefined ? budget : findBudget(context, name);
 }
 
-export async function findBudget({ core, tenant }: TenantScope, name: string): Promise<Budget> {
-  const budget = isStorable(name) ? await core.budgets.get(tenant, name) : undefined;
+export async function allBudgets({ core, tenant }: TenantScope): Promise<Budget[]> {
+  const [budgets, apart] = await Promise.all([core.budgets.list(tenant), ownCaps(core.store.database).list(tenant)]);
+  const each = budgets.find(({ name }) => name === EACH_USER);
+  const own = new Set(apart.map(({ key }) => key));
+  return budgets.map((budget) => {
+    const user = userOfBudget(budget.name);
+    return (user !== undefined && !own.has(user) && following(each, budget.name, budget)) || budget;
+  });
+}
+
+async function budgetIfAny({ core, tenant }: TenantScope, name: string): Promise<Budget | undefined> {
+  const stored = await core.budgets.get(tenant, name);
+  const user = userOfBudget(String(name));
+  if (!user || (await ownCaps(core.store.database).get(tenant, user))) return stored;
+  return following(await core.budgets.get(tenant, EACH_USER), name, stored);
+}
+
+export async function findBudget(scope: TenantScope, name: string): Promise<Budget> {
+  const budget = isStorable(name) ? await budgetIfAny(scope, name) : undefined;
   if (budget) return budget;
-  const names = (await core.budgets.list(tenant)).map((known) => known.name);
+  const names = (await scope.core.budgets.list(scope.tenant)).map((known) => known.name);
   const hint = didYouMean(String(name), names) || ` Make it with: perdure budget set ${name} --usd 10`;
   throw new PerdureError('not_found', `There is no budget "${name}".${hint}`);
 }

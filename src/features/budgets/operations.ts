@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { operation } from '../operation.js';
 import { findSession } from '../sessions/find.js';
 import { By, Usage } from '../shapes.js';
-import { findBudget, Per, setCaps } from './caps.js';
+import { allBudgets, findBudget, Per, setCaps } from './caps.js';
 import { costOf } from './cost.js';
 import { spendOf } from './spend.js';
 
@@ -24,7 +24,7 @@ export const listBudgets = operation({
   role: 'viewer',
   summary: "List the tenant's budgets.",
   output: z.object({ budgets: z.array(Budget) }),
-  run: async ({ core, tenant }) => ({ budgets: await core.budgets.list(tenant) }),
+  run: async (context) => ({ budgets: await allBudgets(context) }),
 });
 
 export const getBudget = operation({

@@ -11,6 +11,8 @@ export interface ChatMessage {
     seq: number;
     /** The `toolCallId` of each part that waits for the page's answer. */
     open: string[];
+    /** Those of them that may repeat what was done before an edit or a regeneration. */
+    repeats: string[];
     /** Why it failed or was stopped. */
     error: string | null;
     /** Left out for the role `user`, unless the agent shows it costs. */

@@ -12,7 +12,7 @@ import { wasDelivered } from '../inbox/queries.js';
 import type { TenantScope } from '../operation.js';
 import { noSuchSession, sessionIfAny } from '../sessions/find.js';
 import { startFor } from '../sessions/start.js';
-import { checkUsersAnswer, isPagesToAnswer } from '../users/shown.js';
+import { checkUsersAnswer } from '../users/shown.js';
 import { latestBranch } from './branches.js';
 import type { Call, Said } from './pieces.js';
 import { ChatReader } from './reader.js';
@@ -159,22 +159,24 @@ export class Chat {
     return { reader: new ChatReader(this.#scope, this.#row), mailId: face.mailId };
   }
 
-  /** A message waits its turn. But if the turn waits for this very page, the message is the answer, and ends that turn. */
+  /**
+   * A message waits its turn. But if the turn waits for this very page, the message is the answer, and ends that turn,
+   * unless it would then overtake an earlier one.
+   */
   async #deliver(row: SessionRow, mailId: string, given: unknown, answers: Answers): Promise<Sent> {
-    const { core, user } = this.#scope;
+    const { core } = this.#scope;
     if (answers.length > 0) {
       // The answers must not be stored if the message is refused.
       await acceptInput(core, row.harness, given, row);
       await this.answer(answers);
     }
-    const open = (await core.catalog.requestsOfTree(row.root)).map(({ request }) => request);
-    const own = open.length > 0 && open.every((request) => isPagesToAnswer(request, user !== undefined));
+    const reader = new ChatReader(this.#scope, row, row.seq);
     await deliverMessage(core, row, given, {
       id: mailId.slice('m:'.length),
-      mode: own && answers.length === 0 ? 'interrupt' : 'queue',
+      mode: answers.length === 0 && (await reader.waitsOnlyForPage()) ? 'interrupt' : 'queue',
       by: this.#by,
     });
-    return { reader: new ChatReader(this.#scope, row, row.seq), mailId };
+    return { reader, mailId };
   }
 
   async #redo(reader: ChatReader, { id, start }: Said, input: Json): Promise<Sent> {

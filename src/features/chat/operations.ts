@@ -13,6 +13,7 @@ const Message = z.object({
       status: z.enum(STATUSES),
       seq: z.int(),
       open: z.array(z.string()),
+      repeats: z.array(z.string()),
       error: z.string().nullable(),
       usage: Usage.optional(),
     })

@@ -2,7 +2,7 @@ import type { SessionRow } from '../../kernel/store.js';
 import type { Core } from '../../runtime/core.js';
 import type { TenantScope } from '../operation.js';
 import { SessionLog } from '../sessions/log.js';
-import { shownIn } from '../users/shown.js';
+import { isPagesToAnswer, shownIn } from '../users/shown.js';
 import { awaited, type Reply, type Said } from './pieces.js';
 import { ChatView, saidOf } from './view.js';
 
@@ -12,6 +12,7 @@ export class ChatReader {
   readonly view: ChatView;
   readonly #core: Core;
   readonly #log: SessionLog;
+  readonly #isUser: boolean;
 
   /** With `after`, the view has only the turns that start later, and the log before that is never read. */
   constructor({ core, tenant, user }: TenantScope, row: SessionRow, after = 0) {
@@ -19,6 +20,7 @@ export class ChatReader {
     this.view = new ChatView(user && shownIn(core, row));
     this.view.seq = after;
     this.#core = core;
+    this.#isUser = user !== undefined;
     this.#log = new SessionLog({ core, tenant }, row.id);
   }
 
@@ -62,6 +64,12 @@ export class ChatReader {
     return this.#core.catalog.atRest(this.row.root);
   }
 
+  /** Whether the page's answers are all that the session waits for, and no message waits behind them. */
+  async waitsOnlyForPage(): Promise<boolean> {
+    const open = await this.#openRequests();
+    return open.length > 0 && open.every(Boolean) && !(await this.#hasQueue());
+  }
+
   /** Resolves to whether the session came to rest within `ms`. */
   rests(ms: number): Promise<boolean> {
     const signal = AbortSignal.timeout(ms);
@@ -75,6 +83,17 @@ export class ChatReader {
   async #waitsForOthers(): Promise<boolean> {
     const reply = this.view.replies.at(-1);
     if (reply && !reply.ending) return awaited(reply).length === 0;
+    // While a stream is open the page posts no answers, so it must end if one is due.
+    return (await this.#hasQueue()) && !(await this.#openRequests()).some(Boolean);
+  }
+
+  /** For each open request, whether it is the page's to answer. */
+  async #openRequests(): Promise<boolean[]> {
+    const open = await this.#core.catalog.requestsOfTree(this.row.root);
+    return open.map(({ request }) => isPagesToAnswer(request, this.#isUser));
+  }
+
+  async #hasQueue(): Promise<boolean> {
     return (await this.#core.store.inbox(this.row.uid)).items.some(({ body }) => body.kind === 'message');
   }
 

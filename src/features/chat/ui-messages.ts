@@ -19,8 +19,10 @@ export function uiMessageOf(message: Said | Reply): ChatMessage {
 
 export function metadataOf(reply: Reply): NonNullable<ChatMessage['metadata']> {
   const { seq, ending, usage } = reply;
-  const open = awaited(reply).map(({ id }) => id);
-  return { status: statusOf(reply), seq, open, error: ending?.error ?? null, ...(usage && { usage }) };
+  const calls = awaited(reply);
+  const open = calls.map(({ id }) => id);
+  const repeats = calls.filter(({ request }) => request?.repeat).map(({ id }) => id);
+  return { status: statusOf(reply), seq, open, repeats, error: ending?.error ?? null, ...(usage && { usage }) };
 }
 
 /** A file comes back as the file that was sent, even one that the model is given as text. */

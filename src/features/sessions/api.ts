@@ -156,6 +156,8 @@ export interface PageOptions {
 export interface ListOptions extends PageOptions {
   status?: Status;
   agent?: string;
+  /** Only the sessions that are this end user's own. */
+  user?: string;
   /** Created at or after this time. */
   since?: Date | number;
   /** Created before this time. */

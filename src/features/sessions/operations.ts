@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { acceptId, acceptTime } from '../accept.js';
+import { acceptId, acceptTime, acceptUser } from '../accept.js';
 import { Per } from '../budgets/caps.js';
 import { operation } from '../operation.js';
 import { paged } from '../paging.js';
@@ -71,17 +71,19 @@ export const listSessions = operation({
   input: PageQuery.extend({
     status: z.enum(STATUSES).optional(),
     agent: z.string().optional(),
+    user: z.string().optional(),
     since: Time.optional(),
     until: Time.optional(),
     search: z.string().optional(),
   }),
   output: z.object({ sessions: z.array(State), next: z.string().nullable() }),
-  async run(context, { status, agent, search, since, until, ...page }) {
+  async run(context, { status, agent, user: whose, search, since, until, ...page }) {
     const { core, tenant, user } = context;
     const filter = {
       tenant,
       status,
       agent: agent === undefined ? undefined : acceptId(core, 'agent', agent),
+      user: whose === undefined ? undefined : acceptUser(core, whose),
       search: search ? acceptId(core, 'search', `_${search}`).slice(1) : undefined,
       since: acceptTime('since', since),
       until: acceptTime('until', until),

@@ -35,7 +35,7 @@ export async function startFor(
   if (chosen) throw new PerdureError('forbidden', `The role user may not choose a session's "${chosen}".`);
   const harness = await nameToStart(scope, agent);
   if (id !== undefined && !(await sessionIfAny(scope, id)) && !USERS_ID.test(id))
-    throw invalid('The id of a session that a user starts may hold only letters, digits, "_" and "-".');
+    throw invalid('The id of a session that a user starts may hold only ASCII letters, digits, "_" and "-".');
   return createSession(scope, harness, input, { id, by, user: name, bind, metadata }, extras).catch((error) => {
     // The reason that an operator gave for a switch is not for users.
     throw isPerdureError(error, 'forbidden') ? new PerdureError('forbidden', `"${harness}" is turned off.`) : error;

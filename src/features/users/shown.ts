@@ -51,5 +51,5 @@ export function requestForUser(request: Request, sessionId: string, shown: Shown
   if (!isUsersToAnswer(request))
     return { id, sessionId, kind, tool: null, args: null, message: 'This waits for a member of staff.' };
   // The tool's author did not ask for this approval, and so has not chosen to show the arguments.
-  return { ...request, sessionId, ...(repeat && !showsTool(shown, tool ?? '') && { args: null }) };
+  return { ...request, sessionId, ...(repeat === 'only' && !showsTool(shown, tool ?? '') && { args: null }) };
 }

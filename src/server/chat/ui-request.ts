@@ -15,7 +15,7 @@ export type PageMessage = z.infer<typeof Message>;
 
 export const ChatBody = z.looseObject({
   id: z.string().describe("The chat's id, which is its session's."),
-  messages: z.array(z.unknown()).optional().describe('Only the last is read, or the reply that `messageId` names.'),
+  messages: z.array(z.unknown()).optional().describe('Only the last is read, and the answers in a reply.'),
   message: z.unknown().optional().describe('In place of `messages`.'),
   trigger: z.enum(['submit-message', 'regenerate-message']).default('submit-message'),
   messageId: z.string().nullish(),
@@ -45,6 +45,12 @@ export function messageIn({ messages = [], message, messageId }: z.infer<typeof 
   const answered = messages.findLast((each) => Object(each).id === messageId && Object(each).role === 'assistant');
   const given = answered ?? message ?? messages.at(-1);
   return given === undefined ? undefined : parseInput('last message', Message, given);
+}
+
+/** The page's copy of its latest reply, if that waited for the page when the page last heard of it. */
+export function waitingReplyIn({ messages = [] }: z.infer<typeof ChatBody>): PageMessage | undefined {
+  const { data } = Message.safeParse(messages.findLast((each) => Object(each).role === 'assistant'));
+  return Object(data?.metadata).open?.length > 0 ? data : undefined;
 }
 
 /** Text alone is a string, as it would be from any other caller. */

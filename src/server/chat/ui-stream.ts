@@ -46,7 +46,9 @@ export class UiStream {
   finish(failing: boolean): Chunk[] {
     const { ending, pieces } = this.reply;
     const chunks: Chunk[] = pieces.length > 0 ? [{ type: 'finish-step' }] : [];
-    if (ending?.error && failing) return [...chunks, { type: 'error', errorText: ending.error }];
+    const messageMetadata = metadataOf(this.reply);
+    if (ending?.error && failing)
+      return [...chunks, { type: 'message-metadata', messageMetadata }, { type: 'error', errorText: ending.error }];
     const finishReason = !ending
       ? 'tool-calls'
       : ending.error
@@ -54,7 +56,7 @@ export class UiStream {
         : ending.status === 'completed'
           ? 'stop'
           : 'other';
-    return [...chunks, { type: 'finish', finishReason, messageMetadata: metadataOf(this.reply) }];
+    return [...chunks, { type: 'finish', finishReason, messageMetadata }];
   }
 
   #update(piece: Piece, inLastStep: boolean): Chunk[] {

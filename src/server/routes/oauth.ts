@@ -69,7 +69,7 @@ async function shownAsText(call: PublicCall, handle: (call: PublicCall) => Promi
     return await handle(call);
   } catch (error) {
     const status = statusOf(error);
-    if (status < 500) return page(status, messageOf(error));
+    if (status < 500 && !isPerdureError(error, 'invalid_config')) return page(status, messageOf(error));
     call.server.core.report(new Error(`A sign-in to an MCP server failed: ${messageOf(error)}`));
     return page(502, 'The sign-in could not be completed just now. Open the link in the conversation again.');
   }

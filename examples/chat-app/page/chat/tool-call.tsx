@@ -16,7 +16,10 @@ export function ToolCall({ part, chat }: { part: ToolUIPart; chat: SupportChat }
   const name = getStaticToolName(part);
   const label = `${LABELS[name] ?? name} ${Object(part.input).order ?? ''}`.trim();
 
-  if (part.state === 'approval-requested') {
+  // A new message ends the wait, so only the latest reply's cards still ask.
+  const { open = [], repeats = [] } = chat.messages.findLast(({ role }) => role === 'assistant')?.metadata ?? {};
+  const asked = part.state === 'approval-requested';
+  if (asked && open.includes(part.toolCallId)) {
     const answer = (approved: boolean) => {
       void chat.addToolApprovalResponse({ id: part.approval.id, approved });
       focusComposer();
@@ -25,6 +28,7 @@ export function ToolCall({ part, chat }: { part: ToolUIPart; chat: SupportChat }
       <section className="card approval" aria-label="Approval">
         <p>
           <strong>{label}?</strong> <small>Nothing happens until you approve.</small>
+          {repeats.includes(part.toolCallId) && <small> The reply that this one replaces may have done it.</small>}
         </p>
         <div className="actions">
           <button type="button" onClick={() => answer(false)}>
@@ -39,7 +43,7 @@ export function ToolCall({ part, chat }: { part: ToolUIPart; chat: SupportChat }
   }
 
   const done = part.state === 'output-available';
-  const outcome = part.state === 'output-denied' ? 'denied' : part.state === 'output-error' && 'not done';
+  const outcome = part.state === 'output-denied' ? 'denied' : (asked || part.state === 'output-error') && 'not done';
   const { orders }: { orders?: Order[] } = Object(part.output);
   return (
     <>
