@@ -1,4 +1,4 @@
-// Checks the package as users get it: from the packed tarball and from a git URL, outside the checkout.
+// Checks the package as users get it: from the packed tarball, or with --from-git from a git URL, outside the checkout.
 // It leaves dist/ built.
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
@@ -120,7 +120,7 @@ function checkTypes(dir) {
   passed('The types compile without skipLibCheck, on TypeScript 7 and 5.');
 }
 
-try {
+function checkTarball() {
   // Packing runs the build.
   const [{ filename }] = JSON.parse(run(root, ['npm', 'pack', '--json', '--pack-destination', scratch]));
   const tarball = join(scratch, filename);
@@ -132,12 +132,18 @@ try {
   passed('Each bundled library works.');
   checkPeers(project, tarball);
   checkTypes(project);
+}
 
-  // This is the last commit, without changes that are not yet committed. It is the slowest part, because npm installs
-  // every dev dependency into its own clone, and builds there.
+/** This is the last commit alone. It is slow, because npm installs every dev dependency into its own clone, and builds there. */
+function checkRepository() {
   const repository = join(scratch, 'perdure.git');
   run(scratch, ['git', 'clone', '--quiet', '--bare', root, repository]);
   checkInstalled('repository', `git+${pathToFileURL(repository).href}`);
+}
+
+try {
+  if (process.argv.includes('--from-git')) checkRepository();
+  else checkTarball();
 } finally {
   rmSync(scratch, { recursive: true, force: true });
 }

@@ -1,7 +1,7 @@
 import { expect, type TestContext, test, vi } from 'vitest';
 import { clientOf } from '../../src/cli/open.js';
 import { webhookNotifier } from '../../src/features/notices/webhook.js';
-import { Remote } from '../../src/harness/a2a/remote.js';
+import { readCard } from '../../src/harness/a2a/card.js';
 import { connect, ONCE } from '../../src/harness/gemini/service.js';
 import { NetworkGuard } from '../../src/net/guard.js';
 import { guardedRequest } from '../../src/net/request.js';
@@ -32,7 +32,7 @@ const callers: Record<string, () => Promise<unknown>> = {
     const toolkit = mcpTools({ remote: { url } });
     return Promise.resolve(toolkit.tools({} as never)).finally(() => toolkit.close?.());
   },
-  'an A2A agent': () => Remote.connect(new URL(url), { name: 'remote' }),
+  'an A2A agent': () => readCard(new URL(url), { name: 'remote' }),
   'a Gemini agent': async () => (await connect('Test', { apiKey: 'dummy', baseUrl: url })).get('id', {}, ONCE),
   'a collector': async () => (await openOtlp({ protocol: 'http/json', url } as never))([span as never]),
   "a token issuer's keys": () => tokenVerifier({ jwksUrl: url, issuer: 'i', audience: 'a' })(token),
