@@ -1,4 +1,4 @@
-// Checks the package as users get it: from the packed tarball, or with --from-git from a git URL, outside the checkout.
+// Checks the package as users get it: from the packed tarball, outside the checkout. --full adds a git URL and TypeScript 5.
 // It leaves dist/ built.
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
@@ -12,6 +12,8 @@ const scratch = mkdtempSync(join(tmpdir(), 'perdure-package-'));
 const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('PERDURE_')));
 
 const manifest = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+
+const FULL = process.argv.includes('--full');
 
 /** The subpaths whose types name an optional peer. */
 const NEED_PEERS = ['./acp', './adk', './gemini', './langchain', './langgraph', './openai-agents'];
@@ -89,11 +91,11 @@ function checkPeers(dir, tarball) {
   passed('A missing package names its install command, and an app with other versions of the peers installs.');
 }
 
-/** The errors in a program that imports the subpaths, without `skipLibCheck`, from TypeScript 7 and then 5. */
+/** The errors in a program that imports the subpaths, without `skipLibCheck`, from each compiler. */
 function typeErrors(dir, subpaths, platform = '--lib es2023 --types node') {
   writeFileSync(join(dir, 'types.ts'), subpaths.map((subpath) => `import 'perdure${subpath.slice(1)}';\n`).join(''));
   const flags = `--noEmit --strict --skipDefaultLibCheck --module nodenext --target es2023 ${platform}`.split(' ');
-  return ['typescript', 'typescript-5'].flatMap((compiler) => {
+  return ['typescript', ...(FULL ? ['typescript-5'] : [])].flatMap((compiler) => {
     const args = [join(root, 'node_modules', compiler, 'bin/tsc'), ...flags, 'types.ts'];
     const { status, stdout, stderr } = spawnSync(process.execPath, args, { cwd: dir, encoding: 'utf8' });
     const errors = stdout.match(/^.*\berror TS\d+.*/gm) ?? [];
@@ -117,7 +119,7 @@ function checkTypes(dir) {
   }
   const ours = typeErrors(dir, NEED_PEERS).filter((error) => /^(node_modules\/perdure\/|types\.ts|error)/.test(error));
   assert.deepEqual(ours, []);
-  passed('The types compile without skipLibCheck, on TypeScript 7 and 5.');
+  passed(`The types compile without skipLibCheck, on TypeScript 7${FULL ? ' and 5' : ''}.`);
 }
 
 function checkTarball() {
@@ -142,8 +144,8 @@ function checkRepository() {
 }
 
 try {
-  if (process.argv.includes('--from-git')) checkRepository();
-  else checkTarball();
+  checkTarball();
+  if (FULL) checkRepository();
 } finally {
   rmSync(scratch, { recursive: true, force: true });
 }

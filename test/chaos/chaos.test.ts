@@ -5,6 +5,7 @@ import fc from 'fast-check';
 import type { Event, Session } from 'perdure';
 import { expect, test, vi } from 'vitest';
 import { chainHash } from '../../src/kernel/ids.js';
+import { LONG } from '../support/long.js';
 import { ownPostgres } from '../support/postgres.js';
 import { query } from '../support/postgres-server.js';
 import { eventsOf, openRuntime } from '../support/runtime.js';
@@ -14,7 +15,6 @@ import { Customers } from './customers.js';
 import { Fleet } from './fleet.js';
 
 // `npm run chaos` is the long run. The seed fixes the faults and their victims; the timing is the machine's.
-const LONG = import.meta.env.MODE === 'long';
 const SEED = Number(process.env.CHAOS_SEED ?? (LONG ? Date.now() % 1e6 : 1));
 const ROUNDS = Number(process.env.CHAOS_ROUNDS ?? (LONG ? 25 : 1));
 const [WORKERS, SESSIONS, LEASE_MS] = [3, 200, 1500];

@@ -3,6 +3,7 @@ import { setTimeout as pause } from 'node:timers/promises';
 import { createClient } from 'perdure/client';
 import { expect, test, vi } from 'vitest';
 import { project } from '../support/cli.js';
+import { LONG } from '../support/long.js';
 import { needPostgres, postgresDb } from '../support/postgres.js';
 import { mockProvider } from '../support/provider.js';
 import { eventsOf, openRuntime } from '../support/runtime.js';
@@ -10,7 +11,6 @@ import { PATIENTLY, type Service, startService } from '../support/service.js';
 import { chargesIn } from './cashier.mjs';
 
 // `npm run chaos` is the long run.
-const LONG = import.meta.env.MODE === 'long';
 const RUNS = LONG ? 200 : 24;
 const OUTAGE_SECONDS = LONG ? 300 : 4;
 const COMMANDS = LONG ? (['serve', 'worker', 'worker'] as const) : (['serve', 'worker'] as const);

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { fromPython } from 'perdure/python';
 import { expect, test } from 'vitest';
 import { project } from '../support/cli.js';
+import { LONG } from '../support/long.js';
 import { mockProvider } from '../support/provider.js';
 import { eventOf, eventsOf, openRuntime } from '../support/runtime.js';
 import { tempDir } from '../support/stores.js';
@@ -20,7 +21,7 @@ function shopkeeper({ body }) {
 }
 
 // Importing a framework takes seconds, so each has one story, with one process before the kill and one after.
-test.for(['langgraph', 'langchain', 'executor', 'adk'])(
+test.for(['langgraph', 'langchain', 'adk', ...(LONG ? ['executor'] : [])])(
   'with %s, an agent survives a kill, waits for approval, forks and stops at a budget',
   SLOW,
   async (framework, context) => {

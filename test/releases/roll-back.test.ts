@@ -5,6 +5,7 @@ import { batchesOf, tablesOf } from '../../src/store/copy/tables.js';
 import { RETRIED } from '../data/forged.js';
 import { textOf } from '../fork/shop.js';
 import { project, runCli, startCli } from '../support/cli.js';
+import { LONG } from '../support/long.js';
 import { connectTo } from '../support/postgres.js';
 import { BUILD_LIMIT_MS, earlierRelease } from '../support/release.js';
 import { eventOf, openRuntime } from '../support/runtime.js';
@@ -135,6 +136,8 @@ onEachStore('the release before', (newDb, kind) => {
     const once = ['parked', 'slow', 'x', 'y', 'last'].flatMap((id) => [`charge ${id}`, `ship ${id}`]);
     expect(effects.sort()).toEqual(once.sort());
   });
+
+  if (kind !== 'sqlite' && !LONG) return;
 
   test.for(['upgraded', 'new'])('refuses a store that is %s, and changes nothing', async (how, context) => {
     const db = await newDb();

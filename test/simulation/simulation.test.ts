@@ -2,10 +2,11 @@ import { execFile } from 'node:child_process';
 import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { LONG } from '../support/long.js';
 
 const root = resolve(import.meta.dirname, '../..');
 /** `npm run simulate` runs 100,000. */
-const SEEDS = 200;
+const SEEDS = LONG ? 200 : 100;
 
 function simulate(from: number, seeds: number, dist?: string) {
   const args = [join(import.meta.dirname, 'run.mjs'), '--from', String(from), '--seeds', String(seeds)];
@@ -61,7 +62,7 @@ test(`the eight promises hold over ${SEEDS} seeds of crashes, pauses, outages an
     expect(totals[seen], seen).toBeGreaterThan(0);
 });
 
-test.for([
+const GUARDS = [
   [
     'the epoch check',
     /Promise [23]/,
@@ -71,9 +72,16 @@ test.for([
   ['the intent record', /Promise [25]/, ['kernel/scope.js', 'await this.writer.flush();', '']],
   ['the inbox recheck', /Promise 1/, ['store/commit/batch.js', 'session.delivered > seen', 'false']],
   ['the replay check', /Promise 8/, ['kernel/replay.js', 'this.strict && this.#owed.size > 0', 'false']],
-] as const)('without %s a seed fails, and replays exactly', { timeout: 300_000 }, async ([, promise, ...changes]) => {
-  const dist = broken(changes);
-  const found = await simulate(1, 1000, dist);
-  expect(found.violations?.join()).toMatch(promise);
-  expect(await simulate(Number(found.seed), 1, dist)).toEqual(found);
-});
+] as const;
+
+// The search for a seed that needs the first guard takes longer than all the others.
+test.for(GUARDS.slice(LONG ? 0 : 1))(
+  'without %s a seed fails, and replays exactly',
+  { timeout: 300_000 },
+  async ([, promise, ...changes]) => {
+    const dist = broken(changes);
+    const found = await simulate(1, 1000, dist);
+    expect(found.violations?.join()).toMatch(promise);
+    expect(await simulate(Number(found.seed), 1, dist)).toEqual(found);
+  },
+);
