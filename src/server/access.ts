@@ -59,7 +59,9 @@ export class Access {
   async identify(request: Request): Promise<Caller> {
     const { authenticate, tenant = DEFAULT_TENANT } = this.#options;
     if (authenticate) {
-      const identity = (await authenticate(request, incomingOf(request))) ?? refuse('The request is not signed in.');
+      // A function written for 0.1.0, such as `(request, key = KEY) => …`, must keep its default.
+      const incoming = authenticate.length === 1 ? undefined : incomingOf(request);
+      const identity = (await authenticate(request, incoming)) ?? refuse('The request is not signed in.');
       if (identity.role === 'user') refuseOtherSites(request, this.#options.cors ?? []);
       return identity;
     }

@@ -202,3 +202,9 @@ onEachStore('a process that has no agents', (newDb) => {
     await expect(other.start('support', 'Hi')).rejects.toMatchObject({ code: 'not_found' });
   });
 });
+
+test('an "authenticate" written for 0.1.0 keeps the default of its second parameter', async () => {
+  const own = (_request, tenant = 'acme') => ({ tenant, role: 'viewer' });
+  const { call } = await openServer({}, { authenticate: own });
+  expect((await call('GET', '/v1/me')).body).toMatchObject({ tenant: 'acme' });
+});
