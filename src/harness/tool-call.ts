@@ -2,21 +2,10 @@ import { isRecord, type Json } from '../kernel/json.js';
 import { checkKeys, misconfigured } from '../kernel/options.js';
 import type { StepCall } from '../kernel/step.js';
 import { didYouMean } from '../kernel/suggest.js';
-import { type Tool, type ToolOptions, tool } from '../tool/tool.js';
-
-const RULES = [
-  'effect',
-  'approval',
-  'approver',
-  'approvalExpiry',
-  'reconcile',
-  'timeoutSeconds',
-  'untrusted',
-  'outward',
-] as const;
+import { APPROVAL_RULES, GATE_RULES, type Tool, type ToolOptions, tool } from '../tool/tool.js';
 
 /** What the tool gate needs to know of a framework's tool. Each option means what it does in `tool()`. */
-export interface ToolRule extends Pick<ToolOptions, (typeof RULES)[number]> {
+export interface ToolRule extends Pick<ToolOptions, (typeof GATE_RULES)[number]> {
   /**
    * The tool only runs another agent, whose own calls pass the gates. Only its admission is then a step, so that agent can
    * wait for a person and resume in the middle.
@@ -92,7 +81,7 @@ export function checkRules(
     checkKeys(
       `${subject}, tool "${name}"`,
       rule,
-      rule?.subAgent ? ['subAgent', 'approval', 'approver', 'approvalExpiry'] : [...RULES, 'subAgent'],
+      rule?.subAgent ? ['subAgent', ...APPROVAL_RULES] : [...GATE_RULES, 'subAgent'],
     );
     gatedTool(name, rule, () => {});
     // Otherwise the call would run with no one asked.

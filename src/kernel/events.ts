@@ -53,6 +53,9 @@ export type Usage = {
   usd: number;
 };
 
+/** Whole units, by the name of the budget that they are drawn from. */
+export type Spends = Readonly<Record<string, number>>;
+
 export type EndStatus = 'completed' | 'stopped' | 'failed' | 'cancelled';
 export type Status = 'running' | 'waiting' | EndStatus;
 

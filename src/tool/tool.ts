@@ -1,4 +1,4 @@
-import type { Answer, Fields } from '../kernel/events.js';
+import type { Answer, Fields, Spends } from '../kernel/events.js';
 import { SUBKEY } from '../kernel/journal.js';
 import { type Json, toJson } from '../kernel/json.js';
 import { checkChoice, checkKeys, checkName, checkPositive, misconfigured } from '../kernel/options.js';
@@ -45,7 +45,17 @@ export type Approver = 'user' | 'operator';
 /** How long a person has to answer, and the answer that stands if no one does. */
 export type Expiry = { seconds: number } & Pick<Answer, 'decision' | 'value' | 'reason'>;
 
-export interface ToolOptions<Args = Record<string, unknown>, Result = unknown> {
+/** What keeps a tool's calls from doing too much. Each function may be called more than once for a call, so it must change nothing. */
+export interface EffectRules<Args> {
+  /** A business key, such as `refund:A-17`. Of all the tenant's calls with one key, only one takes effect. */
+  once?(args: Args, call: ApprovalCall): string | PromiseLike<string>;
+  /** The whole units that a call draws from each named budget. At a budget's cap, it waits. */
+  spends?(args: Args, call: ApprovalCall): Spends | PromiseLike<Spends>;
+  /** The facts that an approval rests on. If they are different when the call is about to run, a person is asked again. */
+  recheck?(args: Args, call: ApprovalCall): unknown;
+}
+
+export interface ToolOptions<Args = Record<string, unknown>, Result = unknown> extends EffectRules<Args> {
   name: string;
   description?: string;
   /** Without one, the tool takes no arguments. */
@@ -62,6 +72,8 @@ export interface ToolOptions<Args = Record<string, unknown>, Result = unknown> {
   approval?: boolean | ((args: Args) => boolean | PromiseLike<boolean>);
   /** With `user`, the session's user may give that approval, without edits. By default only operators may. */
   approver?: Approver;
+  /** How many different people must give that approval. Default 1. */
+  approvals?: number;
   /** Decides an approval that no one answers in time. */
   approvalExpiry?: Expiry;
   /** The result ends the turn as its output. */
@@ -86,7 +98,7 @@ interface ClientToolOptions<Args> extends Omit<ServingToolOptions<Args, unknown>
   client: true;
 }
 
-export interface Tool<Args = unknown, Result = unknown> {
+export interface Tool<Args = unknown, Result = unknown> extends EffectRules<Args> {
   readonly kind: 'tool';
   readonly name: string;
   readonly description: string;
@@ -97,10 +109,13 @@ export interface Tool<Args = unknown, Result = unknown> {
   readonly returnDirect: boolean;
   readonly timeoutSeconds?: number;
   readonly approver?: Approver;
+  readonly approvals?: number;
   readonly approvalExpiry?: Expiry;
   needsApproval(args: Args, call?: ApprovalCall): boolean | PromiseLike<boolean>;
   execute(args: Args, call: ToolCall): Result | PromiseLike<Result>;
   reconcile?(args: Args, call: ToolCall): Reconciled | PromiseLike<Reconciled>;
+  /** @internal What a person's edit must fit, for a tool whose framework checks the model's arguments itself. */
+  readonly editSchema?: JsonSchema;
   /** @internal A turn's calls in one lane run one after another, and a fork never reuses their results. */
   readonly lane?: string;
   /** @internal The names that it had while the agent which it stands for had other names. */
@@ -138,24 +153,22 @@ export interface ToolkitContext extends ServedIfKnown {
   database: Database;
 }
 
-const OPTIONS = [
-  'name',
-  'description',
-  'input',
-  'inputJsonSchema',
+/** The options about approval, which fit a call that is no step too. */
+export const APPROVAL_RULES = ['approval', 'approver', 'approvals', 'approvalExpiry', 'recheck'] as const;
+/** The options that the gate acts on, which can be given for another framework's tool too. */
+export const GATE_RULES = [
   'effect',
+  ...APPROVAL_RULES,
+  'once',
+  'spends',
+  'reconcile',
+  'timeoutSeconds',
   'untrusted',
   'outward',
-  'approval',
-  'approver',
-  'client',
-  'approvalExpiry',
-  'returnDirect',
-  'timeoutSeconds',
-  'execute',
-  'reconcile',
-];
-const OF_A_STEP = ['execute', 'reconcile', 'effect', 'timeoutSeconds'] as const;
+] as const;
+const OPTIONS = ['name', 'description', 'input', 'inputJsonSchema', ...GATE_RULES, 'client', 'returnDirect', 'execute'];
+const OF_A_STEP = ['execute', 'reconcile', 'effect', 'timeoutSeconds', 'once', 'spends'] as const;
+const MOST_APPROVALS = 10;
 export const APPROVERS: readonly Approver[] = ['user', 'operator'];
 export const EFFECTS: readonly Effect[] = ['read', 'idempotent', 'unsafe'];
 
@@ -202,16 +215,26 @@ function plainTool<Args>(subject: string, options: ToolOptions<Args>): Tool<Args
     effect = 'unsafe',
     approval = false,
     approver,
+    approvals,
     approvalExpiry,
     timeoutSeconds,
     execute,
     reconcile,
+    once,
+    spends,
+    recheck,
   } = options;
   checkName('tool', name);
   checkChoice(subject, 'effect', effect, EFFECTS);
   checkChoice(subject, 'approver', approver, APPROVERS);
   // Otherwise the call would run with no one asked.
   if (approver && options.approval === undefined) throw misconfigured(subject, '"approver" needs "approval" too.');
+  if (approvals !== undefined && options.approval === undefined)
+    throw misconfigured(subject, '"approvals" needs "approval" too.');
+  checkApprovals(subject, approvals, approvalExpiry);
+  for (const [rule, given] of Object.entries({ once, spends, recheck }))
+    if (given !== undefined && typeof given !== 'function')
+      throw misconfigured(subject, `"${rule}" must be a function of the call's arguments.`);
   checkChoice(subject, 'approvalExpiry.decision', approvalExpiry && (approvalExpiry.decision ?? null), [
     'approve',
     'deny',
@@ -236,11 +259,26 @@ function plainTool<Args>(subject: string, options: ToolOptions<Args>): Tool<Args
     returnDirect: options.returnDirect ?? false,
     timeoutSeconds,
     approver,
+    approvals,
     approvalExpiry,
     needsApproval: ruleOf(approval),
     execute,
     reconcile,
+    once,
+    spends,
+    recheck,
   };
+}
+
+export function checkApprovals(subject: string, approvals: unknown, expiry?: { decision?: string }): void {
+  if (approvals === undefined || approvals === 1) return;
+  if (!Number.isInteger(approvals) || Number(approvals) < 1 || Number(approvals) > MOST_APPROVALS)
+    throw misconfigured(
+      subject,
+      `"approvals" is how many people must approve: a whole number from 1 to ${MOST_APPROVALS}.`,
+    );
+  if (expiry?.decision === 'approve')
+    throw misconfigured(subject, `it needs ${approvals} people to approve, so an expiry cannot approve it.`);
 }
 
 function ruleOf<Args>(approval: NonNullable<ToolOptions<Args>['approval']>): Tool<Args>['needsApproval'] {

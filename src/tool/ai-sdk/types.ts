@@ -1,17 +1,7 @@
-import type { ServingToolOptions } from '../tool.js';
+import { GATE_RULES, type ServingToolOptions } from '../tool.js';
 
 /** Perdure's own options, which a program adds to an AI SDK tool by spreading it. */
-export const OWN_OPTIONS = [
-  'effect',
-  'approval',
-  'approver',
-  'approvalExpiry',
-  'reconcile',
-  'timeoutSeconds',
-  'returnDirect',
-  'untrusted',
-  'outward',
-] as const;
+export const OWN_OPTIONS = [...GATE_RULES, 'returnDirect'] as const;
 
 // biome-ignore lint/suspicious/noExplicitAny: the SDK's own `tool()` has typed these, and its releases differ in them
 type Typed = any;
