@@ -50,6 +50,8 @@ class Attempt:
     aborted: threading.Event = field(default_factory=threading.Event)
     """Set on a timeout, a cancel or a lost lease. A coroutine is also cancelled."""
     _cancel: Callable[[], object] | None = None
+    _counted: bool = False
+    """The tool's rule has `once` or `spends`."""
 
 
 class Link:
@@ -98,5 +100,6 @@ class Link:
             message.get("idempotencyKey", ""),
             message.get("maxOutputTokens"),
             lambda text: self.send("text", attempt=number, text=text) if text else None,
+            _counted=message.get("counted", False),
         )
         return {**message, "orders": attempt}

@@ -116,10 +116,18 @@ class _Verbs(Generic[Result]):
         key: str | None = None,
         effect: Effect | None = None,
         sub_agent: bool = False,
+        schema: dict[str, Json] | None = None,
+        for_model: bool = False,
+        _confirms: bool = False,
     ) -> Result:
-        """The tool gate. The worker's rule for `name` overrides `effect` and `sub_agent`."""
+        """The tool gate. The worker's rule for `name` overrides `effect` and `sub_agent`.
+
+        A person's edit must fit `schema`, a JSON Schema. With `for_model`, a result that is an earlier call's comes as
+        text, after a sentence that says so. That sentence stands in for a result that is not known in any case.
+        """
         key = key or self._run.key(name, args)
-        request = present(verb="tool", name=name, args=args, effect=effect)
+        request = present(verb="tool", name=name, args=args, effect=effect, schema=schema)
+        request |= present(forModel=for_model or None, confirms=_confirms or None)
         if self._is_sub_agent(name, sub_agent):
             return self._admitted(key, request | {"verb": "admit"}, act)
         return self._call(key, request, act)

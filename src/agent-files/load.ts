@@ -12,6 +12,7 @@ import { checkExpiries } from '../runtime/expiry.js';
 import type { RuntimeOptions } from '../runtime/options.js';
 import { schedule } from '../team/schedule/schedule.js';
 import { checkPolicy } from '../tool/policy.js';
+import type { Templated } from '../toolkits/overrides/index.js';
 import { mcpOf } from './mcp.js';
 import { problemsOf } from './problems.js';
 import { type AgentData, type AgentReference, agentFile } from './schema.js';
@@ -46,6 +47,7 @@ class Loader {
   readonly #named = new Map<string, Definition>();
   /** What can be done only once every agent's name is known. */
   readonly #afterwards: (() => void)[] = [];
+  readonly #templateChecks: (() => Promise<unknown> | undefined)[] = [];
   readonly #schedules: Definition[] = [];
   #config: Omit<LoadedAgents, 'agents'> = {};
 
@@ -53,9 +55,10 @@ class Loader {
     this.#variables = variables;
   }
 
-  load(path: string): LoadedAgents {
+  async load(path: string): Promise<LoadedAgents> {
     const first = this.#file(path);
     for (const finish of this.#afterwards) finish();
+    for (const check of this.#templateChecks) await check();
     return { agents: [first, ...this.#schedules], ...this.#config };
   }
 
@@ -136,7 +139,12 @@ class Loader {
       const { agent: child, ...delegation } = entry;
       return source.at(here, () => delegate(this.#reference(source, [...here, 'agent'], child), delegation));
     });
-    const tools = [...toolsOf(source, at, data, this.#variables, this.#config.secrets), ...children];
+    const toolkits = toolkitsOf(source, at, data, this.#variables, this.#config.secrets);
+    for (const [path, made] of toolkits) {
+      for (const each of [made].flat() as Templated[])
+        this.#templateChecks.push(() => each.checkTemplates?.().catch((error) => source.blame(path, error)));
+    }
+    const tools = [...toolkits.map(([, made]) => made), ...children];
     const targets = handoffs.map((entry, index) => this.#handoff(source, [...at, 'handoffs', index], entry));
     const instructions = source.at([...at, 'prompt'], () => instructionsOf(source, data));
     return source.at(at, () => this.#name(agent({ ...options, instructions, tools, handoffs: targets })));
@@ -170,17 +178,23 @@ class Loader {
   }
 }
 
-function toolsOf(
+/** Each with the key that made it. */
+function toolkitsOf(
   source: Source,
   at: KeyPath,
   data: AgentData,
   variables: Variables,
   secrets: readonly string[] = [],
-): ToolSource[] {
+): [KeyPath, ToolSource][] {
   const { toolkits = {} } = data;
   const folder = resolve(dirname(source.path));
-  const made = Object.entries(toolkits).map(([kind, make]) => source.at([...at, 'toolkits', kind], () => make(folder)));
-  return [...made, ...mcpOf(source, at, data, folder, variables, secrets)];
+  const made = Object.entries(toolkits).map(([kind, make]): [KeyPath, ToolSource] => {
+    const path = [...at, 'toolkits', kind];
+    return [path, source.at(path, () => make(folder))];
+  });
+  const servers = mcpOf(source, at, data, folder, variables, secrets);
+  const serversAt = [...at, data.mcp ? 'mcp' : 'mcpServers'];
+  return [...made, ...servers.map((toolkit): [KeyPath, ToolSource] => [serversAt, toolkit])];
 }
 
 function instructionsOf(source: Source, data: AgentData): string | Prompt | undefined {

@@ -50,6 +50,7 @@ const delegation = {
   description: text,
   approval: flag,
   approver: z.enum(['user', 'operator']),
+  approvals: count,
   returnDirect: flag,
   budget: text,
 };

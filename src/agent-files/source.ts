@@ -28,6 +28,7 @@ const MOST_PROBLEMS = 10;
 const FRONT_MATTER = /^(\s*---[ \t]*\n)((?:.*\n)*?)(?:---|\.\.\.)[ \t]*(?:\n|$)/;
 /** Their values are text, however they look: `1.10` must not become `1.1`. */
 const ALWAYS_TEXT = ['args', 'env', 'headers', 'query'];
+const UNQUOTED = 'YAML reads "{{" as the start of keys and values. Put quotes around a template, as in "{{cents}}".';
 
 /** A YAML or Markdown file's data, and the line that each part of it came from. */
 export class Source {
@@ -66,9 +67,14 @@ export class Source {
     try {
       return make();
     } catch (error) {
-      if (!isPerdureError(error) || error instanceof PlacedError) throw error;
-      throw new PlacedError('invalid_config', this.error([{ path, message: error.message }]).message, { cause: error });
+      this.blame(path, error);
     }
+  }
+
+  /** Throws `error`, as a mistake of the key at `path` if it is one of ours. */
+  blame(path: KeyPath, error: unknown): never {
+    if (!isPerdureError(error) || error instanceof PlacedError) throw error;
+    throw new PlacedError('invalid_config', this.error([{ path, message: error.message }]).message, { cause: error });
   }
 
   #split(text: string): { yaml: string; body: string } {
@@ -83,9 +89,13 @@ export class Source {
 
   #toData(): unknown {
     visit(this.#document, {
+      Map: (_role, { flow, items: [first], range }) => {
+        if (flow && isMap(first?.key)) throw this.#errorAt(this.#lines.linePos(range?.[0] ?? 0).line, UNQUOTED);
+      },
       Scalar(role, node, ancestors) {
         if (role === 'key' || node.value === null || typeof node.value === 'string') return;
         const keys = ancestors.filter(isPair).map(({ key }) => String(key));
+        if (keys.includes('recheck')) return;
         const isServers = ['mcp', 'mcpServers', 'credentials'].some((key) => keys.includes(key));
         if (isServers && ALWAYS_TEXT.includes(keys.at(role === 'value' ? -2 : -1) ?? '')) node.value = node.source;
       },
@@ -143,6 +153,7 @@ class PlacedError extends PerdureError {}
 function hintFor(code: YAMLError['code'], line: string): string {
   if (line.includes('\u00a0')) return ' The line has a no-break space, as text from a web page may. Type it again.';
   if (line.startsWith('```')) return ' Remove the code fence.';
+  if (/^[^"']*\{\{/.test(line)) return ` ${UNQUOTED}`;
   if (code !== 'BLOCK_AS_IMPLICIT_KEY' && !/[[{].*\$\{/.test(line)) return '';
   return ' Check the indentation, and put quotes around text that holds ": " or braces.';
 }

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { ToolSource } from '../agent/options.js';
 import { askPerson } from '../tool/ask-person.js';
 import * as kits from '../toolkits/index.js';
+import { amounts, keyTemplate, RECHECK_SHAPE } from '../toolkits/overrides/options.js';
 import { approval, count, effect, flag, keys, name, names, positive, text, word, words } from './fields.js';
 import { sandbox, sandboxesIn } from './sandbox.js';
 
@@ -10,7 +11,14 @@ import { sandbox, sandboxesIn } from './sandbox.js';
 type Maker = (folder: string) => ToolSource;
 
 const approver = z.enum(['user', 'operator']).describe("With user, the session's user may give the approvals.");
-const common = { name, approval, approver, untrusted: flag };
+const rules = {
+  once: keyTemplate.describe('A key under which only one call takes effect, as in "refund:{{order}}".'),
+  spends: amounts.describe('The whole units that a call draws from each budget: a number, or as in "{{cents}}".'),
+  recheck: keys(RECHECK_SHAPE, { tool: text }).describe('A call of a read tool, whose reply an approval rests on.'),
+  approvals: count.describe('How many different people must approve.'),
+};
+const overrides = z.record(z.string(), keys(rules)).describe('Rules for single tools, by name.');
+const common = { name, approval, approver, untrusted: flag, overrides };
 const network = { timeoutSeconds: positive, maxBytes: count, privateAddresses: names };
 const credentials = keys({
   bearer: text,
@@ -51,7 +59,7 @@ const openapi = keys(
     baseUrl: text,
     credentials,
     operations: names,
-    overrides: z.record(z.string(), keys({ name, description: text, effect })),
+    overrides: z.record(z.string(), keys({ name, description: text, effect, ...rules })),
     idempotencyHeader: z.union([text, z.literal(false)]),
   },
   { spec: z.union([text, z.record(z.string(), z.json())]) },
@@ -92,6 +100,7 @@ export const mcpServer = keys({
   effects: z.record(z.string(), effect),
   approval,
   approver,
+  overrides,
   oauth: keys(
     {
       clientId: text.describe('By default Perdure registers itself with the authorisation server.'),

@@ -34,7 +34,7 @@ export function fillVariables(data: unknown, env: Variables, folder: string): Fi
       const given = name && Object.hasOwn(variables, name) ? variables[name] : undefined;
       if (name && given && (isSecret || inGroup || isSecretName(name) || isInputVariable(name)))
         secrets.push(given.trim());
-      if (!given && fallback === undefined) problems.push({ path, message: problemOf(name, variables) });
+      if (!given && fallback === undefined) problems.push({ path, message: problemOf(name, variables, path) });
       return given || (fallback ?? '');
     });
     if (isSecret) secrets.push(withoutScheme(filled));
@@ -67,7 +67,9 @@ function holdsSecret(path: KeyPath): boolean {
   return path[0] === 'secrets' || (key === 'apiKey' && parent !== 'patterns');
 }
 
-function problemOf(name: string | undefined, variables: Variables): string {
+function problemOf(name: string | undefined, variables: Variables, path: KeyPath): string {
+  if (path.includes('overrides') && ['once', 'spends', 'recheck'].some((rule) => path.includes(rule)))
+    return `"\${" starts a variable of the environment${name ? `, and ${name} is not set` : ''}. An argument of the call is written {{${name ?? 'name'}}}.`;
   if (!name) return `a variable is written \${NAME} or \${NAME:-default}. For the text "\${", write "$\${".`;
   const hint = didYouMean(
     name,

@@ -19,6 +19,8 @@ export interface DelegateOptions {
   approval?: boolean;
   /** Who may give that approval, as for a tool. */
   approver?: Approver;
+  /** How many different people must give it. Default 1. */
+  approvals?: number;
   returnDirect?: boolean;
   /** Its result taints the caller, as that of a child which has read untrusted content does in any case. */
   untrusted?: boolean;
@@ -44,6 +46,7 @@ export function delegate(child: Definition, options: DelegateOptions = {}): Dele
     'description',
     'approval',
     'approver',
+    'approvals',
     'returnDirect',
     'untrusted',
     'outward',

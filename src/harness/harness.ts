@@ -25,7 +25,7 @@ export interface AdapterOptions extends ModelRules {
   forUsers?: ForUsers;
   /** Checks an input before it is stored. */
   input?: SchemaLike;
-  /** Effects, approvals and timeouts, by tool name. `*` stands for every other tool. */
+  /** Effects, approvals, keys, budgets and timeouts, by tool name. `*` stands for every other tool. */
   tools?: Readonly<Record<string, ToolRule>>;
   /** What it may do with its tools, as for an agent. */
   policy?: Policy;

@@ -3,6 +3,7 @@ import { checkKeys, misconfigured } from '../kernel/options.js';
 import type { StepCall } from '../kernel/step.js';
 import { didYouMean } from '../kernel/suggest.js';
 import { APPROVAL_RULES, GATE_RULES, type Tool, type ToolOptions, tool } from '../tool/tool.js';
+import { editSchemaOf } from './edit-schema.js';
 
 /** What the tool gate needs to know of a framework's tool. Each option means what it does in `tool()`. */
 export interface ToolRule extends Pick<ToolOptions, (typeof GATE_RULES)[number]> {
@@ -25,12 +26,17 @@ export interface ForeignToolCall {
    * policies and `reconcile` judge these. If it throws, they judge the arguments as they are, which the tool will refuse.
    */
   parse?(args: Json): unknown;
+  /** @internal The tool's schema, as JSON Schema or Standard Schema. A person's edit must fit it. */
+  editSchema?(): unknown;
   /** Runs the tool. A person or a hook may have changed `args`. */
   run(args: Json, call: StepCall): unknown;
 }
 
 /** A tool without a rule of its own takes the one named `*`, or else counts as unsafe. */
-export function ruleFor(rules: Readonly<Record<string, ToolRule>>, { name, rule }: ForeignToolCall): ToolRule {
+export function ruleFor(
+  rules: Readonly<Record<string, ToolRule>>,
+  { name, rule }: Pick<ForeignToolCall, 'name' | 'rule'>,
+): ToolRule {
   return { ...rule, ...(Object.hasOwn(rules, name) ? rules[name] : rules['*']) };
 }
 
@@ -38,7 +44,7 @@ export function gatedTool(
   name: string,
   rule: ToolRule,
   execute: ForeignToolCall['run'],
-  parse?: (args: Json) => unknown,
+  { parse, editSchema }: Pick<ForeignToolCall, 'parse' | 'editSchema'> = {},
 ): Tool {
   const { subAgent: _subAgent, ...options } = rule;
   // The framework checks the arguments, and has its own rules for names.
@@ -52,7 +58,16 @@ export function gatedTool(
     input: {},
     execute: (args, call) => execute(JSON.parse(JSON.stringify(unparsed.get(args) ?? args)), call),
   });
-  if (!parse) return { ...made, name };
+  const checkedBy = (schema: Tool['schema']): Tool => ({
+    ...made,
+    name,
+    schema,
+    // Few calls wait for a person, so it is made on demand.
+    get editSchema() {
+      return editSchemaOf(editSchema);
+    },
+  });
+  if (!parse) return checkedBy(made.schema);
   const check = async (args: unknown): Promise<{ value: Record<string, unknown> }> => {
     const given = JSON.stringify(args ?? null);
     try {
@@ -66,7 +81,7 @@ export function gatedTool(
     }
     return { value: JSON.parse(given) };
   };
-  return { ...made, name, schema: { ...made.schema, check } };
+  return checkedBy({ ...made.schema, check });
 }
 
 /** A rule under a misspelt name would be ignored in silence, and it may be the one that asks for approval. */
@@ -85,8 +100,9 @@ export function checkRules(
     );
     gatedTool(name, rule, () => {});
     // Otherwise the call would run with no one asked.
-    if (rule.approver && rule.approval === undefined && !asksItself)
-      throw misconfigured(`${subject}, tool "${name}"`, '"approver" needs "approval" too.');
+    const idle = (['approver', 'approvals', 'recheck'] as const).find((option) => rule[option]);
+    if (idle && rule.approval === undefined && !asksItself)
+      throw misconfigured(`${subject}, tool "${name}"`, `"${idle}" needs "approval" too.`);
     if (!names || name === '*' || names.includes(name)) continue;
     const hint = didYouMean(name, names) || ` It has: ${names.join(', ') || 'none'}.`;
     throw misconfigured(subject, `it has no tool "${name}".${hint}`);

@@ -1,3 +1,4 @@
+import { plainResult } from '../agent/plain-result.js';
 import type { Definition, Services } from '../definition/definition.js';
 import { never } from '../kernel/clock.js';
 import type { Duration } from '../kernel/duration.js';
@@ -18,10 +19,12 @@ import type { Layers, Policy } from '../tool/policy.js';
 import type { SchemaLike } from '../tool/schema.js';
 import { type PreparedStep, type ServedStepCall, STEP_OPTIONS } from '../workflow/step.js';
 import { Verbs } from '../workflow/verbs.js';
+import { doubtIn, isCounted, noEffect, refuseOnce, withCarriedResult } from './counted.js';
 import { TurnKept } from './events.js';
 import { Failures } from './failures.js';
 import type { Folded, PastTurn } from './history.js';
 import { type ForeignModelCall, foreignReply, gatedCall, type ModelRules } from './model-call.js';
+import { askOwnApproval } from './own-approval.js';
 import type { ErrorClass } from './thrown.js';
 import { type ForeignToolCall, gatedTool, ruleFor, type ToolRule } from './tool-call.js';
 
@@ -85,6 +88,8 @@ export class HarnessTurn<State = undefined> {
   readonly #counts = new Map<string, number>();
   readonly #models = new Map<string, Promise<ModelOutcome>>();
   readonly #tools = new Map<string, Promise<Outcome>>();
+  /** By name, the last call of each tool. */
+  readonly #seen = new Map<string, ForeignToolCall>();
   readonly #failures = new Failures();
   /** The keys that the log had when this run of the turn began. */
   readonly #resumed: readonly string[];
@@ -165,16 +170,27 @@ export class HarnessTurn<State = undefined> {
     throw this.#failures.note(reviveError(error), call.key, error);
   }
 
-  /** Runs a framework's tool through the tool gate. A call that fails or is denied resolves to its `error`. */
+  /**
+   * Runs a framework's tool through the tool gate. A call that fails or is denied resolves to its `error`.
+   * If the outcome has a `note`, show that to the model too: the result may be an earlier call's, or be absent.
+   */
   async tool(call: ForeignToolCall): Promise<Outcome> {
     const { name, key = this.key(name, call.args) } = call;
     const args = toJson(call.args) ?? null;
     const rule = ruleFor(this.#setup.tools ?? {}, call);
+    this.#seen.set(name, call);
     const run: ForeignToolCall['run'] = (given, step) =>
       this.#failures.watch(key, () => enclosing.run({ turn: this, key, call: step }, call.run, given, step));
+    const counted: ForeignToolCall['run'] = async (given, step) => {
+      try {
+        return await run(given, step);
+      } catch (error) {
+        throw doubtIn(error) ?? error;
+      }
+    };
     const tool = rule.subAgent
-      ? gatedTool(name, { ...rule, effect: 'read' }, (admitted) => ({ admitted }), call.parse)
-      : gatedTool(name, rule, run, call.parse);
+      ? gatedTool(name, { ...rule, effect: 'read', once: rule.once && refuseOnce }, (admitted) => ({ admitted }), call)
+      : gatedTool(name, rule, isCounted(rule) ? counted : run, call);
     const policies = this.#policies;
     this.#setup.services.notSecret(name);
     const gate = (): Promise<Outcome> =>
@@ -187,14 +203,30 @@ export class HarnessTurn<State = undefined> {
           tools: new Map([[name, tool]]),
         }),
       );
-    const outcome = structuredClone(await this.#pass(this.#tools, key, gate));
+    const outcome = withCarriedResult(structuredClone(await this.#pass(this.#tools, key, gate)));
+    if (outcome.reused) outcome.result = plainResult(outcome.result);
     const admitted = rule.subAgent && isRecord(outcome.result) ? outcome.result.admitted : undefined;
     const ended = admitted === undefined ? outcome : await this.#runSubAgent(key, (step) => run(admitted, step));
     // Without a word, the model would take the start of a result for all of it.
-    if (ended.cutFromBytes) ended.result += `\n[The result was cut here. It had ${ended.cutFromBytes} bytes.]`;
+    if (ended.cutFromBytes && ended.result !== undefined)
+      ended.result += `\n[The result was cut here. It had ${ended.cutFromBytes} bytes.]`;
     if (!ended.error) return ended;
     const { thrown: _thrown, ...error } = ended.error;
     return this.#failures.note({ ...ended, error }, key, ended.error);
+  }
+
+  /** @internal What the harness's `tools` option says of a tool. */
+  ruleOf(name: string): ToolRule {
+    return ruleFor(this.#setup.tools ?? {}, { name });
+  }
+
+  /**
+   * @internal For a call's `run` to return, when its result says that the tool failed, or stopped to ask and will run
+   * again. The adapter gets that result back, but the call's `once` key and its units are freed.
+   */
+  withoutEffect<Result>(name: string, result: Result): Result {
+    if (isCounted(this.ruleOf(name))) throw noEffect(result);
+    return result;
   }
 
   /**
@@ -283,9 +315,12 @@ export class HarnessTurn<State = undefined> {
   /** Opens a request, and releases the worker until a person answers. */
   ask(key: string, question: Question): Promise<Answer> {
     const { kind, tool } = question;
-    // A framework may ask for a tool's approval by itself. `*` does not count, since not all that is asked is about a tool.
-    const ruled = kind === 'approval' && tool !== undefined && this.#setup.tools?.[tool]?.approver === 'user';
-    return this.#verbs.ask(key, ruled ? { ...question, approver: 'user' } : question).then(structuredClone);
+    if (kind !== 'approval' || tool === undefined) return this.#verbs.ask(key, question).then(structuredClone);
+    // Not all that is asked is about a tool, so `*` may make an approval harder to give, but never easier.
+    const approver = this.#setup.tools?.[tool]?.approver === 'user' ? 'user' : question.approver;
+    const ask = (stored: string): Promise<Answer> =>
+      askOwnApproval(this.#turn, stored, { ...question, tool, approver }, this.ruleOf(tool), this.#seen.get(tool));
+    return this.#verbs.enter({ key, kind }, ask).then(structuredClone);
   }
 
   /** Runs one of the harness's `uses` as a child session, to the end of its turn. The harness's policy binds it too. */

@@ -33,6 +33,8 @@ export interface Channel extends Required<RequestLimits> {
 
 export interface Exchange extends Omit<HttpRequest, 'maxBytes' | 'signal'> {
   effect: Effect;
+  /** It is a write with a key or units, which a failure gives back. Whatever its effect, an unclear end is then a doubt. */
+  counted?: boolean;
   credentials?: Credentials;
   signal?: AbortSignal;
   /** The wait after a 429 that names none, for a service whose limit is known. */
@@ -78,22 +80,22 @@ export async function exchange(channel: Channel, request: Exchange): Promise<Ans
   return answered;
 }
 
-function askedWaitMs({ status, headers }: Answered, { effect, usualWaitMs }: Exchange): number | undefined {
+function askedWaitMs({ status, headers }: Answered, { effect, counted, usualWaitMs }: Exchange): number | undefined {
   const asked = retryAfterMs(headers['retry-after']);
   if (status === 429) return asked ?? usualWaitMs;
-  return status === 503 && effect !== 'unsafe' ? asked : undefined;
+  return status === 503 && effect !== 'unsafe' && !counted ? asked : undefined;
 }
 
 async function attempt(channel: Channel, request: Exchange): Promise<Answered> {
   try {
     return await withDeadline(channel.timeoutSeconds, request.signal, (signal) => follow(channel, request, signal));
   } catch (error) {
-    if (request.effect !== 'read' || !isPerdureError(error, 'outcome_unknown')) throw error;
+    if (request.effect !== 'read' || request.counted || !isPerdureError(error, 'outcome_unknown')) throw error;
     throw new Error(error.message, { cause: error.cause });
   }
 }
 
-async function failureOf(answered: Answered, { method, effect, credentials = {} }: Exchange): Promise<Error> {
+async function failureOf(answered: Answered, { method, effect, counted, credentials = {} }: Exchange): Promise<Error> {
   const { status, url, headers, redirected, leftOrigin } = answered;
   const next = MOVED.includes(status) && locationOf(answered, credentials);
   const sentences = [
@@ -104,8 +106,9 @@ async function failureOf(answered: Answered, { method, effect, credentials = {} 
     (await readableBody(answered, url).catch(() => '')).slice(0, ERROR_CHARS),
   ];
   const message = sentences.filter(Boolean).join(' ').trim();
-  // A server that broke, or a gateway that gave up, does not say that nothing was done. 501 and 503 do.
-  const unknown = effect !== 'read' && status >= 500 && status !== 501 && status !== 503;
+  // A server that broke, or a gateway that gave up, does not say that nothing was done. 501 and 503 should, but some
+  // proxies answer 503 when the server behind them hangs up, which is too little to free a key on.
+  const unknown = status >= 500 && (counted || (effect !== 'read' && status !== 501 && status !== 503));
   return unknown ? new PerdureError('outcome_unknown', message) : new Error(message, { cause: { status } });
 }
 

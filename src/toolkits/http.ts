@@ -9,6 +9,7 @@ import { type Tool, type ToolCall, type Toolkit, tool } from '../tool/tool.js';
 import { type Exchange, effectOfMethod, exchange, httpUrl, REQUEST_OPTIONS } from './exchange.js';
 import { KIT_OPTIONS, parseOptions, toolkit } from './kit.js';
 import type { HttpToolsOptions } from './options.js';
+import { isCounted, overrideOf } from './overrides/options.js';
 import { replyText } from './reply.js';
 import { fixedSecrets, givenCredentials, withCredentials } from './user-credentials.js';
 
@@ -44,8 +45,14 @@ export function httpTools(given: HttpToolsForUsers): Toolkit {
   const where = hosts.includes('*') ? '' : ` Allowed hosts: ${hosts.join(', ')}.`;
 
   function send(request: Exchange, call: ToolCall): Promise<string> {
+    const counted = isCounted(
+      overrideOf(options.overrides, `${name}_${request.method.toLowerCase()}`),
+      request.effect !== 'read',
+    );
     return withCredentials(SUBJECT, byOrigin.get(request.url.origin), call, async (credentials) =>
-      replyText(await exchange({ guard, timeoutSeconds, maxBytes }, { ...request, credentials, signal: call.signal })),
+      replyText(
+        await exchange({ guard, timeoutSeconds, maxBytes }, { ...request, counted, credentials, signal: call.signal }),
+      ),
     );
   }
 

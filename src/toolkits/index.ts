@@ -8,6 +8,7 @@ export { mcpTools } from './mcp/index.js';
 export type { McpServerOptions } from './mcp/options.js';
 export { openApiTools } from './openapi/index.js';
 export type * from './options.js';
+export type { RecheckCall, ToolOverride } from './overrides/options.js';
 export { searchTools } from './search.js';
 export { slackTools } from './slack/index.js';
 export { sqlTools } from './sql/index.js';

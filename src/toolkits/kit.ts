@@ -3,6 +3,8 @@ import { checkChoice, checkKeys, misconfigured } from '../kernel/options.js';
 import { didYouMean } from '../kernel/suggest.js';
 import { APPROVERS, type Tool, type Toolkit } from '../tool/tool.js';
 import type { ToolkitOptions } from './options.js';
+import { overridden, withCheckedTemplates } from './overrides/index.js';
+import { overrideOf, overrides } from './overrides/options.js';
 
 export const MEGABYTE = 1024 * 1024;
 /** Bounded, since a longer timer would overflow and fire at once. */
@@ -17,6 +19,7 @@ export const KIT_OPTIONS = {
   approval: z.union([z.boolean(), z.literal('writes'), z.array(z.string())]).optional(),
   approver: z.enum(['user', 'operator']).optional(),
   untrusted: z.boolean().optional(),
+  overrides: overrides.optional(),
 };
 
 /** Checks a toolkit's options and fills in their defaults. No message repeats a value, which may be a secret. */
@@ -45,26 +48,42 @@ export function checkApprover(subject: string, { approval, approver }: ToolkitOp
   if (approver && approval === undefined) throw misconfigured(subject, '"approver" needs "approval" too.');
 }
 
+export function asksApproval(
+  approval: ToolkitOptions['approval'],
+  { name, effect }: Pick<Tool, 'name' | 'effect'>,
+): boolean {
+  if (approval === 'writes') return effect !== 'read';
+  return Array.isArray(approval) ? approval.includes(name) : Boolean(approval);
+}
+
 /** Applies the options that all toolkits share. */
 export function governed(subject: string, options: ToolkitOptions, tools: Tool[]): Tool[] {
   checkApprover(subject, options);
   const { approval = false, approver, untrusted } = options;
   const names = tools.map(({ name }) => name);
   if (typeof approval === 'object') checkListed(subject, 'approval', approval, names);
-  const needsApproval = ({ name, effect }: Tool): boolean => {
-    if (typeof approval === 'object') return approval.includes(name);
-    return approval === 'writes' ? effect !== 'read' : approval;
-  };
   return tools.map((tool) => ({
     ...tool,
     approver,
     untrusted: untrusted ?? tool.untrusted,
-    needsApproval: () => needsApproval(tool),
+    needsApproval: () => asksApproval(approval, tool),
   }));
 }
 
 /** A toolkit whose tools are known at once. */
 export function toolkit(subject: string, options: ToolkitOptions, given: Tool[], secrets: string[] = []): Toolkit {
-  const tools = governed(subject, options, given);
-  return { kind: 'toolkit', secrets, tools: () => tools };
+  const { approval, overrides } = options;
+  const names = given.map(({ name }) => name);
+  checkListed(subject, 'overrides', Object.keys(overrides ?? {}), names);
+  const reader = (name: string, option: string): Tool | undefined => {
+    checkListed(subject, option, [name], names);
+    return given[names.indexOf(name)];
+  };
+  const tools = governed(subject, options, given).map((tool) => {
+    const { name } = tool;
+    const override = overrideOf(overrides, name);
+    if (!override) return tool;
+    return overridden(tool, { subject, name, override, approval, asks: asksApproval(approval, tool), reader });
+  });
+  return withCheckedTemplates({ kind: 'toolkit', secrets, tools: () => tools }, [[subject, overrides]], tools);
 }

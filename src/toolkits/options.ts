@@ -2,8 +2,9 @@ import type { Effect } from '../kernel/step.js';
 import type { Credentials } from '../net/credentials.js';
 import type { NetworkRules } from '../net/guard.js';
 import type { Approver } from '../tool/tool.js';
+import type { ToolOverride } from './overrides/options.js';
 
-/** What every toolkit takes. All options are plain data, so an agent file can hold them. */
+/** What every toolkit takes. Every option can be plain data, so an agent file can hold it. */
 export interface ToolkitOptions {
   /** Starts its tools' names, so that an agent can have two toolkits of one kind. By default as in `files_read`. */
   name?: string;
@@ -13,6 +14,8 @@ export interface ToolkitOptions {
   approver?: Approver;
   /** Whether results hold text that outsiders wrote. By default true, but for files and SQL. */
   untrusted?: boolean;
+  /** `once`, `spends`, `recheck` and `approvals`, by the tool's name. */
+  overrides?: Readonly<Record<string, ToolOverride>>;
 }
 
 export interface RequestLimits {
@@ -29,7 +32,7 @@ export interface HttpToolsOptions extends ToolkitOptions, RequestLimits, Network
   methods?: readonly ('POST' | 'PUT' | 'PATCH' | 'DELETE')[];
 }
 
-export interface OperationOverride {
+export interface OperationOverride extends ToolOverride {
   name?: string;
   description?: string;
   effect?: Effect;

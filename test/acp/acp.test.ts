@@ -146,6 +146,7 @@ test.each([
   [{ repeatable: 'no' }, /true or false/],
   [{ tools: { exec: { approval: false } } }, /no tool "exec"/],
   [{ tools: { edit: { effect: 'read' } } }, /unknown option "effect"/],
+  [{ tools: { edit: { approvals: 2, spends: {} } } }, /acts outside Perdure.*takes no "spends"/],
 ])('the options %j are refused', (options, message) => {
   expect(() => acpAgent({ name: 'a', command: 'b', ...options } as AcpAgentOptions)).toThrow(message);
 });

@@ -12,6 +12,7 @@ import { mockProvider } from '../support/provider.js';
 import { eventsOf, openRuntime } from '../support/runtime.js';
 
 const MODEL = 'model: compat/m\n';
+const RULES = `${MODEL}mcp:\n  shop:\n    command: shop\n    overrides:\n      refund:\n        `;
 const fromRoot = (path: string) => join(import.meta.dirname, '../..', path);
 
 /** Loads the first of the files. Errors name them without their temporary folder. */
@@ -37,6 +38,13 @@ test.each([
   [`${MODEL}memory:\n  scop: team`, 'a.yaml:3: memory.scop: unknown key. Did you mean "scope"?'],
   [`${MODEL}toolkits:\n  files:\n    rot: .`, 'a.yaml:4: toolkits.files.rot: unknown key. Did you mean "root"?'],
   [`${MODEL}mcp:\n  x:\n    args: [a]`, 'a.yaml:3: mcp.x: The server: give it either a "command" or a "url".'],
+  [`${RULES}spends: { refunds: {{cents}} }`, /^a.yaml:7: YAML reads "\{\{".*Put quotes around a template/],
+  [`${RULES}once: {{order}}-refund`, /^a.yaml:7: .*Put quotes around a template/],
+  [`${RULES}once: refund:{order}`, /^a.yaml:7: mcp.shop.overrides.refund.once: it names no argument/],
+  [`${RULES}once: refund:\${order}`, /^a.yaml:7: .*order is not set. An argument of the call is written \{\{order\}\}/],
+  [`${RULES}once: "refund:{{order"`, /^a.yaml:2: mcp: .*"overrides.refund.once" is not a valid Liquid template/],
+  [`${RULES}spend: { refunds: 1 }`, 'a.yaml:7: mcp.shop.overrides.refund.spend: unknown key. Did you mean "spends"?'],
+  [`${MODEL}agents:\n  - { agent: { name: b, model: compat/m }, approvals: 2 }`, /"approvals" needs "approval" too/],
   [
     `${MODEL}agents:\n  - name: b\n    model: compat/m\n    instrutions: Hi`,
     'a.yaml:5: agents[0].instrutions: unknown key. Did you mean "instructions"?',

@@ -110,13 +110,21 @@ describe('a plan', () => {
     expect(google.starts()).toMatchObject([{}, { ...PLANNING, input: 'Shorter.', previous_interaction_id: 'job1' }]);
   });
 
+  test('may need two people', async () => {
+    const { google, send, answer } = await setUp({ request: PLANNING, tools: { plan: { approvals: 2 } } });
+    await send('Why?');
+    expect((await answer({ decision: 'approve', by: 'ada' })).requests).toMatchObject([{ approvedBy: ['ada'] }]);
+    expect(google.jobs).toHaveLength(1);
+    expect((await answer({ decision: 'approve', by: 'bob' })).output).toBe('Report of job2.');
+  });
+
   test('can be rewritten as it is approved, but other arguments start nothing', async () => {
     const { google, send, answer } = await setUp({ request: PLANNING });
     await send('Why?');
     expect((await answer({ decision: 'approve', args: { plan: 'Ask Ann.' } })).output).toBe('Report of job2.');
     expect(google.starts()[1].input).toMatch(/Ask Ann\..*approved/s);
     await send('And?');
-    expect((await answer({ decision: 'approve', args: { change: 'Less.' } })).error?.message).toContain('"changes"');
+    await expect(answer({ decision: 'approve', args: { change: 'Less.' } })).rejects.toThrow('"changes"');
     expect(google.jobs).toHaveLength(3);
   });
 

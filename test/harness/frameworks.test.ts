@@ -2,13 +2,24 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
-import { currentCall } from 'perdure/harness';
+import { FunctionTool, LlmAgent } from '@google/adk';
+import { ToolMessage } from '@langchain/core/messages';
+import { Command, interrupt } from '@langchain/langgraph';
+import { Agent, tool as openAITool } from '@openai/agents-core';
+import { webSearchTool } from '@openai/agents-openai';
+import { createAgent, tool as langChainTool } from 'langchain';
+import { agent, tool } from 'perdure';
+import { fromAdk } from 'perdure/adk';
+import { currentCall, PerdureError } from 'perdure/harness';
+import { fromLangChain } from 'perdure/langchain';
+import { fromOpenAIAgents } from 'perdure/openai-agents';
+import { scriptedModel } from 'perdure/testing';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import type { RecordedRequest } from '../support/provider.js';
 import { eventOf, eventsOf, openRuntime } from '../support/runtime.js';
 import { onEachStore } from '../support/stores.js';
 import { said, scripted } from './scripted.js';
-import { shops } from './shops.mjs';
+import { chatModel, gemini, modelProvider, order, shops } from './shops.mjs';
 
 const frameworks = Object.keys(shops);
 const hasResults = (request: RecordedRequest) => /"role":"tool"|functionResponse/.test(said(request));
@@ -176,8 +187,184 @@ describe.each(frameworks)('%s', (framework) => {
     expect(provider.requests).toHaveLength(1);
   });
 
+  test('a key lets one call take effect, and the model is told of the others, and of rules that fail', async () => {
+    const ship = { once: ({ item }) => `ship:${item}`, spends: ({ item }) => ({ parcels: item === 'lamp' ? 1 : -1 }) };
+    const { runtime, acts, provider } = await openShop(framework, { tools: { charge: {}, '*': ship } });
+    const toldAfter = async (input: string, user = 'ada') => {
+      expect((await (await runtime.start('shop', input, { user })).settled()).output).toBe('Sold.');
+      return said(provider.requests.at(-1));
+    };
+    expect(await toldAfter('A lamp.')).toContain('units have not been set');
+    await runtime.budgets.set('parcels', { units: 5 });
+    await toldAfter('A lamp.');
+    expect(await toldAfter('A lamp.')).toMatch(/ship:lamp.{1,80}earlier call:\\nship ok/);
+    expect(await toldAfter('A lamp.', 'bob')).toMatch(/has already been done\."/);
+    expect(await toldAfter('A piano.')).toContain('is -1');
+    expect(acts.filter((act) => act.startsWith('ship'))).toEqual(['ship lamp']);
+  });
+
+  test('a failure frees the key, and a doubt that is settled without a result is told in words', async () => {
+    const errors = [new Error('No courier'), new PerdureError('outcome_unknown', 'The courier hung up')];
+    const act = (tool) => (tool === 'ship' ? Promise.reject(errors.shift()) : 'ok');
+    const provider = await scripted(seller);
+    const options = { name: 'shop', tools: { ship: { once: ({ item }) => item } } };
+    const runtime = await openRuntime({ agents: [shops[framework](provider.url, act, options)] });
+    await (await runtime.start('shop', 'A lamp.')).settled();
+    const session = await runtime.start('shop', 'A lamp.');
+    const { requests } = await session.settled();
+    expect(requests).toMatchObject([{ kind: 'in_doubt', tool: 'ship' }]);
+    await session.answer(requests[0].id, { decision: 'done' });
+    expect((await session.settled()).output).toBe('Sold.');
+    expect(said(provider.requests.at(-1))).toContain('confirmed to have taken effect');
+  });
+
+  test('two people approve, a bad edit is refused with its field, and a failed recheck stops the call', async () => {
+    const recheck = ({ item }) => (item === 'lamp' ? 'in stock' : Promise.reject(new Error('No stock list')));
+    const { runtime, acts, provider } = await openShop(framework, {
+      tools: { ship: { approval: true, approvals: 2, recheck } },
+    });
+    const session = await runtime.start('shop', 'A lamp.');
+    const approve = async (more) =>
+      session.answer((await session.settled()).requests[0].id, { decision: 'approve', ...more });
+    await expect(approve({ by: 'ada', args: { item: 3 } })).rejects.toThrow(/item/);
+    await expect(approve({ by: 'ada', args: { item: 'lamp', iten: 'bulb' } })).rejects.toThrow(/iten/);
+    await approve({ by: 'ada' });
+    expect((await session.settled()).requests).toMatchObject([{ approvedBy: ['ada'], facts: 'in stock' }]);
+    await approve({ by: 'bob' });
+    expect((await session.settled()).output).toBe('Sold.');
+    expect((await (await runtime.start('shop', 'A piano.')).settled()).output).toBe('Sold.');
+    expect(said(provider.requests.at(-1))).toContain('No stock list');
+    expect(acts).toEqual(['charge lamp', 'ship lamp', 'charge piano']);
+  });
+
   test('a rule for a tool that it lacks is refused', () => {
     const define = () => shops[framework]('http://127.0.0.1:1', () => {}, { name: 'shop', tools: { shipp: {} } });
     expect(define).toThrow(/no tool "shipp".*"ship"/);
+  });
+});
+
+describe('a tool with a key', () => {
+  const SHIP = { name: 'ship', description: 'Ships.' };
+  const once = ({ item }) => `ship:${item}`;
+  const shipper = (request) =>
+    hasResults(request)
+      ? 'Sold.'
+      : { calls: [{ tool: 'ship', args: { item: /piano|lamp|vase/.exec(said(request))?.[0] } }] };
+  const inLangChain = (url, act, rule = {}) =>
+    fromLangChain(createAgent({ model: chatModel(url), tools: [langChainTool(act, { ...SHIP, schema: order })] }), {
+      name: 'langchain',
+      tools: { ship: { once, ...rule } },
+    });
+  const inAdk = (url, own, rule = {}) => {
+    const tools = [new FunctionTool({ ...SHIP, parameters: order, ...own })];
+    return fromAdk(new LlmAgent({ name: 'shop', model: gemini(url), tools }), {
+      name: 'adk',
+      tools: { ship: { once, ...rule } },
+    });
+  };
+  const inOpenAI = (url, own, rule = {}) =>
+    fromOpenAIAgents(
+      new Agent({ name: 'shop', model: 'gpt-4o', tools: [openAITool({ ...SHIP, parameters: order, ...own })] }),
+      {
+        name: 'openai',
+        runConfig: { modelProvider: modelProvider(url) },
+        tools: { ship: { once, ...rule } },
+      },
+    );
+
+  test("gives its result to any other harness, without what only the first one's framework needs", async () => {
+    const provider = await scripted(shipper);
+    const model = scriptedModel(
+      Array(3)
+        .fill(0)
+        .flatMap((_, at) => [
+          { tool: 'ship', args: { item: ['lamp', 'piano', 'vase'][at] } },
+          ({ results }) => results.at(-1),
+        ]),
+    );
+    const agents = [
+      agent({ name: 'native', model, tools: [tool({ ...SHIP, input: order, once, execute: () => ({ parcel: 3 }) })] }),
+      inLangChain(provider.url, (_, { toolCall }) => {
+        const message = new ToolMessage({ content: 'parcel 1', artifact: 'hidden', tool_call_id: toolCall.id });
+        return new Command({ update: { messages: [message] } });
+      }),
+      inAdk(provider.url, {
+        execute(_, context) {
+          context.state.set('hidden', true);
+          return 'parcel 2';
+        },
+      }),
+    ];
+    const runtime = await openRuntime({ agents });
+    const toldAfter = async (name: string, input: string) => {
+      expect((await (await runtime.start(name, input)).settled()).output).toBe('Sold.');
+      return said(provider.requests.at(-1));
+    };
+    await toldAfter('langchain', 'A lamp.');
+    await toldAfter('adk', 'A piano.');
+    const native = await runtime.start('native', 'Go');
+    for (const parcel of [1, 2]) {
+      expect((await native.settled()).output).toMatch(new RegExp(`earlier call:\\nparcel ${parcel}$`));
+      await native.send('Go');
+    }
+    await native.settled();
+    for (const name of ['langchain', 'adk']) {
+      expect(await toldAfter(name, 'A lamp.')).toContain('earlier call:\\nparcel 1"');
+      expect(await toldAfter(name, 'A piano.')).toContain('earlier call:\\nparcel 2"');
+      expect(await toldAfter(name, 'A vase.')).toContain('earlier call:\\n{\\"parcel\\":3}"');
+    }
+  });
+
+  test("is not done, and has spent nothing, while it waits at LangGraph's interrupt", async () => {
+    const provider = await scripted(shipper);
+    const act = () => `parcel to ${interrupt('Where?')}`;
+    const runtime = await openRuntime({ agents: [inLangChain(provider.url, act, { spends: () => ({ parcels: 1 }) })] });
+    await runtime.budgets.set('parcels', { units: 1 });
+    const session = await runtime.start('langchain', 'A lamp.');
+    await session.answer((await session.settled()).requests[0].id, { decision: 'reply', value: 'Oslo' });
+    expect((await session.settled()).output).toBe('Sold.');
+    expect(said(provider.requests[1])).toContain('"parcel to Oslo"');
+  });
+
+  test.each([
+    ["ADK's requireConfirmation", inAdk, (execute) => ({ execute, requireConfirmation: true })],
+    [
+      "ADK's requestConfirmation",
+      inAdk,
+      (ship) => ({
+        execute: (_, context) => (context.toolConfirmation ? ship() : context.requestConfirmation({ hint: 'Ship?' })),
+      }),
+    ],
+    ["OpenAI's needsApproval", inOpenAI, (execute) => ({ execute, needsApproval: true })],
+  ])('has its approvers and its recheck when it is %s that asks', async (_, define, own) => {
+    const provider = await scripted(shipper);
+    let [stock, shipped] = [2, 0];
+    const shop = define(
+      provider.url,
+      own(() => `parcel ${++shipped}`),
+      { approvals: 2, recheck: ({ item }) => `${stock} ${item}` },
+    );
+    const session = await (await openRuntime({ agents: [shop] })).start(shop.name, 'A lamp.');
+    const [first] = (await session.settled()).requests;
+    await expect(session.answer(first.id, { decision: 'approve', by: 'ada', args: { iten: 'x' } })).rejects.toThrow(
+      /iten/,
+    );
+    const shown: unknown[] = [];
+    for (const by of ['ada', 'bob', 'ada', 'bob']) {
+      const [{ id, facts }] = (await session.settled()).requests;
+      shown.push([facts, shipped]);
+      if (by === 'bob') stock = 1;
+      await session.answer(id, { decision: 'approve', by });
+    }
+    expect(shown).toEqual(['2 lamp', '2 lamp', '1 lamp', '1 lamp'].map((facts) => [facts, 0]));
+    expect((await session.settled()).output).toBe('Sold.');
+    expect(said(provider.requests[1])).toContain('"parcel 1"');
+  });
+
+  test('cannot be one that runs at OpenAI', () => {
+    const searcher = new Agent({ name: 'a', tools: [webSearchTool()] });
+    expect(() => fromOpenAIAgents(searcher, { name: 'a', tools: { '*': { once } } })).toThrow(
+      '"web_search" runs at OpenAI',
+    );
   });
 });

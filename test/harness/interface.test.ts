@@ -204,3 +204,30 @@ test.each([
 ])('the options %j are refused where the harness is defined', (options, message) => {
   expect(() => harness({ name: 'h', run() {}, ...options })).toThrow(message);
 });
+
+test("a reused result comes with its note, and a sub-agent's admission cannot have a key", async () => {
+  const { state } = await settle({
+    tools: { '*': { once: () => 'k' } },
+    async run(turn) {
+      const pay = (rule = {}) => turn.tool({ name: 'pay', args: {}, rule, run: () => ({ id: 1 }) });
+      return [await pay({ subAgent: true }), await pay(), await pay()];
+    },
+  });
+  expect(state.output).toMatchObject([
+    { error: { code: 'bad_once', message: expect.stringContaining('runs another agent') } },
+    { result: { id: 1 } },
+    { result: { id: 1 }, reused: { key: 'k' }, note: expect.stringContaining('did not run') },
+  ]);
+});
+
+test('an approval that it asks for by itself is denied if the recheck fails', async () => {
+  const { state } = await settle({
+    tools: { pay: { approval: false, recheck: () => Promise.reject(new Error('No ledger')) } },
+    run: (turn) => turn.ask('ok', { kind: 'approval', tool: 'pay', args: { cents: 1 }, message: 'Pay?' }),
+  });
+  expect(state.output).toMatchObject({ decision: 'deny', reason: expect.stringContaining('No ledger') });
+});
+
+test.each([{ approvals: 2 }, { recheck: () => 1 }])('%o is refused where no one would be asked', (pay) => {
+  expect(() => harness({ name: 'h', tools: { pay }, run() {} })).toThrow('needs "approval" too');
+});

@@ -245,3 +245,67 @@ test('a streamable server that is given as "sse" is reached all the same, and a 
   const nowhere = await listen((_request, response) => response.writeHead(404).end());
   await expect(openToolkit(mcpTools({ bank: { url: nowhere } }))).rejects.toThrow(/answered 404. Check "url"/);
 });
+
+const BY_ORDER = {
+  inputSchema: fromJsonSchema<{ order: number }>({ type: 'object', properties: { order: { type: 'integer' } } }),
+};
+
+test("a server's tool takes a key, units and a recheck by a tool that the model is not offered", async () => {
+  let [paid, looks, status] = [0, 0, 'open'];
+  const keys = new Set<unknown>();
+  const { url } = await serve((server) => {
+    server.registerTool('pay', BY_ORDER, () => ({ content: [text(`payment ${++paid}`)] }));
+    server.registerTool('look', BY_ORDER, ({ order }, { mcpReq }) => {
+      keys.add(mcpReq._meta?.['perdure/idempotencyKey']);
+      return { content: [text('Found.')], structuredContent: { order, status, at: ++looks } };
+    });
+  });
+  const recheck = { tool: 'look', args: { order: '{{order}}' }, fields: ['order', 'status'] };
+  const pay = { once: 'pay:{{order}}', spends: { payments: 1 }, recheck };
+  const bank = { url, tools: ['pay'], effects: { look: 'read' }, approval: true, overrides: { pay } } as const;
+  const model = scriptedModel([{ tool: 'pay', args: { order: 7 } }, ({ results }) => results[0] ?? '']);
+  const runtime = await openRuntime({ agents: [agent({ name: 'a', model, tools: [mcpTools({ bank })] })] });
+  await runtime.budgets.set('payments', { units: 5 });
+  const session = await runtime.start('a', 'Go');
+  for (const expected of ['open', 'held']) {
+    const [request] = (await session.settled()).requests;
+    expect(request.facts).toEqual({ order: 7, status: expected });
+    status = 'held';
+    await session.answer(request.id, { decision: 'approve' });
+  }
+  expect((await session.settled()).output).toBe('payment 1');
+  expect((await (await runtime.start('a', 'Go')).settled()).output).toMatch(/pay:7.*payment 1/s);
+  expect([paid, keys.size]).toEqual([1, looks]);
+});
+
+test('rules that name what the server lacks are refused when it lists its tools', async () => {
+  const { url } = await serve((server) => ['pay', 'look'].map((name) => server.registerTool(name, BY_ORDER, ok)));
+  const open = (overrides: McpServerOptions['overrides']) => openToolkit(mcpTools({ bank: { url, overrides } }));
+  await expect(open({ pai: { once: '{{order}}' } })).rejects.toThrow('"overrides" names "pai"');
+  await expect(open({ pay: { once: '{{ordr}}' } })).rejects.toThrow('Did you mean "order"');
+  await expect(open({ pay: { recheck: { tool: 'look' } } })).rejects.toThrow('whose effect is "unsafe"');
+});
+
+test("a counted call is in doubt after a 5xx or the server's internal error, and has failed if its tool says so", async () => {
+  let status = 0;
+  const gateway: Gateway = (method) => (method === 'tools/call' && status ? new Response(null, { status }) : undefined);
+  const { url } = await serve(
+    ({ server }) => {
+      server.registerCapabilities({ tools: {} });
+      server.setRequestHandler('tools/list', () => ({ tools: [{ name: 'pay', inputSchema: { type: 'object' } }] }));
+      server.setRequestHandler('tools/call', ({ params }) => {
+        if (params.arguments?.order === 1) throw new Error('The ledger hung up');
+        return { content: [text('No such order')], isError: true };
+      });
+    },
+    {},
+    gateway,
+  );
+  const bank = { url, effects: { pay: 'read' }, overrides: { pay: { once: '{{order}}' } } } as const;
+  const { call, tools } = await openToolkit(mcpTools({ bank }));
+  const failureOf = (order: number) => call('pay', { order }).catch((error) => error.code ?? error.message);
+  expect(tools.get('pay')?.effect).toBe('idempotent');
+  expect([await failureOf(1), await failureOf(2)]).toEqual(['outcome_unknown', 'No such order']);
+  status = 503;
+  expect(await failureOf(2)).toBe('outcome_unknown');
+});

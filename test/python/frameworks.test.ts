@@ -166,3 +166,51 @@ test('an ADK agent that is a tool can wait in the middle, after a transfer', SLO
   expect(JSON.stringify(provider.requests[5].body)).toContain('Taken.');
   expect(new Set(effectsIn(cwd))).toEqual(new Set(['callback', 'charge 5']));
 });
+
+test.for(LONG ? ['graph', 'adk'] : [])(
+  'in keyed_%s, a key is done only by a call that took effect, and the model is told of a reuse',
+  SLOW,
+  async (framework, context) => {
+    const cwd = tempDir();
+    const provider = await mockProvider(({ body }) => {
+      const sent = JSON.stringify(body);
+      const args = { item: /A (piano|lamp)/.exec(sent)?.[1] };
+      return /"role":"tool"|functionResponse/.test(sent) ? 'Sold.' : { calls: [{ tool: 'ship', args }] };
+    });
+    const shop = fromPython(join(AGENTS, `keyed_${framework}.py`), {
+      name: 'shop',
+      python: needFrameworks(context),
+      cwd,
+      env: { ...provider.env, ...QUIET },
+      tools: { ship: { once: ({ item }) => `ship:${item}`, approvals: 2, recheck: ({ item }) => item } },
+    });
+    const runtime = await openRuntime({ agents: [shop] });
+    async function sell(input: string, user = 'ada') {
+      const session = await runtime.start('shop', input, { user });
+      const approvers: string[] = [];
+      for (let state = await session.settled(); state.status === 'waiting'; state = await session.settled()) {
+        const [{ id, kind, approvedBy, facts }] = state.requests;
+        const by = approvedBy?.length ? 'bob' : 'cy';
+        if (kind === 'approval') {
+          expect(input).toContain(facts);
+          await expect(session.answer(id, { decision: 'approve', by, args: { item: 3 } })).rejects.toThrow(/item/);
+          approvers.push(by);
+        }
+        await session.answer(id, kind === 'approval' ? { decision: 'approve', by } : { decision: 'reply', value: 1 });
+      }
+      expect(await session.settled()).toMatchObject({ error: null, output: 'Sold.' });
+      return { approvers, told: JSON.stringify(provider.requests.at(-1).body) };
+    }
+
+    const first = await sell('A lamp.');
+    expect(first.approvers.slice(0, 2)).toEqual(['cy', 'bob']);
+    expect(first.told).toContain('"parcel 1"');
+    expect(await sell('A lamp.')).toEqual({
+      approvers: [],
+      told: expect.stringContaining('earlier call:\\nparcel 1"'),
+    });
+    expect((await sell('A lamp.', 'bob')).told).toContain('has already been done."');
+    for (let count = 0; count < 2; count++) expect((await sell('A piano.')).told).toContain('Too heavy');
+    expect(effectsIn(cwd)).toEqual(['ship lamp', 'ship piano', 'ship piano']);
+  },
+);

@@ -297,3 +297,17 @@ test.each([
 ])('%s is refused where the agent is defined', (_what, tools, words) => {
   expect(() => agent({ name: 'a', model: 'openai/gpt-5', tools })).toThrow(words);
 });
+
+test('a call with a key stays done though its toModelOutput fails, and needsApproval may need two people', async () => {
+  let ran = 0;
+  const toModelOutput = () => Promise.reject(new Error('No format'));
+  const own = sdkTool({ inputSchema: city, needsApproval: true, execute: () => ++ran, toModelOutput });
+  const it = { ...own, once: ({ city }) => city, approvals: 2 };
+  const runtime = await openRuntime({ agents: [agent({ name: 'a', model: callOnce('it'), tools: { it } })] });
+  const session = await runtime.start('a', 'Hi');
+  for (const by of ['ada', 'bob'])
+    await session.answer((await session.settled()).requests[0].id, { decision: 'approve', by });
+  expect((await session.settled()).output).toContain('The call ran, but');
+  expect((await (await runtime.start('a', 'Hi')).settled()).output).toContain('has already been done');
+  expect(ran).toBe(1);
+});

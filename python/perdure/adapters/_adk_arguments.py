@@ -1,6 +1,7 @@
 """An ADK tool's arguments as the tool will get them, which is what a rule must judge."""
 
 import inspect
+from contextlib import suppress
 from typing import Any
 
 from google.adk.tools.base_tool import BaseTool
@@ -17,6 +18,15 @@ def parsed_arguments(tool: BaseTool, args: dict[str, Any]) -> dict[str, Json]:
     except (TypeError, ValueError):  # The tool will refuse them in ADK's own words.
         parsed = args
     return dict(as_json(parsed))
+
+
+def schema_of(tool: BaseTool) -> Json:
+    """What the model is told of the arguments, in JSON Schema or in Gemini's spelling of it."""
+    with suppress(Exception):  # The tool still checks an edit when it runs.
+        declared: Any = tool._get_declaration()
+        given = declared.parameters_json_schema or declared.parameters.model_dump(exclude_none=True, by_alias=True)
+        return as_json(given)
+    return None
 
 
 def _of_function(tool: FunctionTool, args: dict[str, Any]) -> dict[str, Any]:

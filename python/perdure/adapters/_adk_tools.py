@@ -11,13 +11,13 @@ from google.adk.workflow._errors import NodeInterruptedError
 
 from .. import Attempt, CallError, Effect, Json, Stopped
 from .._errors import RaisedError, reworded
-from ._adk_arguments import parsed_arguments
+from ._adk_arguments import parsed_arguments, schema_of
 from ._adk_credentials import unobtainable, wanted
 from ._adk_gates import Leg, Method, current_leg, passing
 from ._adk_pauses import NODE_CONFIRMATION, request
 from ._adk_sessions import REQUEST_CREDENTIAL
 from ._adk_trail import Trail
-from ._calls import Raised, admitted
+from ._calls import Raised, admitted, without_effect
 
 # These only steer the run, so running one again does no harm.
 _STEERING = ("transfer_to_agent", "exit_loop", "set_model_response", "get_user_choice", "adk_request_input")
@@ -54,6 +54,8 @@ class _Passage:
     def __init__(self, leg: Leg, tool: BaseTool, run: Method, args: dict[str, Any], context: ToolContext) -> None:
         self._leg, self._turn = leg, leg.turn
         self._tool, self._run, self._args, self._context = tool, run, args, context
+        self._unfinished = False
+        """The last run of the tool failed in its result, or stopped to ask."""
 
     async def result(self) -> Any:
         if answer := self._confirmation():
@@ -88,12 +90,23 @@ class _Passage:
             if sub_agent:
                 return await self._call(args)
             with raised.noting():
-                return await self._logged_call(args, trail)
+                stored = await self._logged_call(args, trail)
+            return without_effect(attempt, stored) if self._unfinished else stored
 
         effect: Effect | None = "read" if name in _STEERING else None
         try:
             with raised.restoring():
-                stored = await self._turn.aio.tool(name, shown, act, key=key, effect=effect, sub_agent=sub_agent)
+                stored = await self._turn.aio.tool(
+                    name,
+                    shown,
+                    act,
+                    key=key,
+                    effect=effect,
+                    sub_agent=sub_agent,
+                    schema=schema_of(self._tool),
+                    for_model=True,
+                    _confirms=True,
+                )
         except Exception as error:
             if _is_refusal(error):
                 return {"error": str(error)}
@@ -107,12 +120,14 @@ class _Passage:
         try:
             result = await self._call(args)
         except NodeInterruptedError as pause:
+            self._unfinished = True
             return trail.end(None, pause=pause)
         except Exception as error:
             trail.end(None, failed=True)
             if (message := self._leg.credentials.redacted(str(error))) != str(error):
                 raise reworded(error, message) from None
             raise
+        self._unfinished = bool(self._context.actions.requested_tool_confirmations) or _took_no_effect(result)
         return trail.end(result)
 
     async def _call(self, args: dict[str, Any]) -> Any:
@@ -144,6 +159,14 @@ class _Passage:
         return await request(
             self._turn, key, "approval", REQUEST_CREDENTIAL, f'"{name}" needs a credential. {store}', args
         )
+
+
+def _took_no_effect(result: object) -> bool:
+    """ADK's manual has a tool report a failure in either of two forms, and ADK itself uses the first."""
+    if not isinstance(result, dict):
+        return False
+    alone = len(result) == 1 and bool(result.get("error") or result.get(_NEEDS_CREDENTIAL))
+    return alone or result.get("status") == "error"
 
 
 def _lacks_token(credential: AuthCredential) -> bool:

@@ -8,8 +8,9 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from .. import CallError, Json
+from .. import Attempt, CallError, Json
 from .._errors import as_raised
+from .._link import encode
 from ._numbers import same
 
 
@@ -44,6 +45,16 @@ def too_large(tool: str) -> CallError:
     """For a result that is more than text, which the log has cut short."""
     limit = 'its result is larger than "limits.resultBytes" lets the log keep'
     return CallError("not_serializable", f'The tool "{tool}" ran, but {limit}. Return less, or raise that limit.')
+
+
+def without_effect(attempt: Attempt, stored: Json) -> Json:
+    """For a result which says that the tool failed, or stopped to ask and will run again.
+
+    The gate gives the same result back, but frees the call's `once` key and its units.
+    """
+    if attempt._counted:
+        raise CallError("no_effect", stored if isinstance(stored, str) else encode(stored))
+    return stored
 
 
 @cache

@@ -3,7 +3,7 @@
 import copy
 import gc
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -15,7 +15,7 @@ from langgraph.errors import GraphBubbleUp
 from .. import Attempt, CallError, Json, Turn
 from .._errors import RaisedError
 from .._turn import running
-from ._calls import Raised, admitted, as_json, too_large
+from ._calls import Raised, admitted, as_json, too_large, without_effect
 from ._carried import carrying
 from ._pauses import is_misfit
 from ._values import dump, restore
@@ -40,6 +40,7 @@ class _Passage:
         """What the gate is shown. A rule must judge what the tool will get, so these have been through its schema."""
         self.bubbling: Exception | None = None
         self.raised = Raised()
+        self._failed = False
 
     def parse(self) -> bool:
         """Whether the arguments are valid."""
@@ -67,6 +68,23 @@ class _Passage:
     def key(self, turn: Turn) -> str:
         return turn.key(self._tool.name, [place(), self._chosen])
 
+    def options(self, turn: Turn) -> dict[str, Any]:
+        for_model = self._call_id is not None or executing.get()
+        return {"key": self.key(turn), "schema": self._schema(), "for_model": for_model}
+
+    def _schema(self) -> Json:
+        """None where JSON Schema cannot say what the tool takes. The tool still checks an edit when it runs."""
+        if not isinstance(self.args, dict):
+            return None
+        with suppress(Exception):
+            own: Any = self._tool.args_schema
+            shown: Any = self._tool.tool_call_schema
+            schema = shown if isinstance(shown, dict) else shown.model_json_schema()
+            # The schema that a model is shown has lost its aliases, under which the arguments may come.
+            aliased = any(each.validation_alias for each in getattr(own, "model_fields", {}).values())
+            return None if aliased else as_json(schema)
+        return None
+
     def input(self, attempt: Attempt) -> object:
         if isinstance(self._given, str) or not isinstance(attempt.args, dict):
             return attempt.args
@@ -84,6 +102,7 @@ class _Passage:
                 carried.save_context()
 
     def stored(self, output: object) -> Json:
+        self._failed = isinstance(output, ToolMessage) and output.status == "error"
         if isinstance(output, ToolMessage) and output.artifact is None and output.status == "success":
             output = output.content
         return output if isinstance(output, str) else {_RICH: dump(output)}
@@ -94,6 +113,9 @@ class _Passage:
             raise error
         self.bubbling = error
         return _INTERRUPTED
+
+    def ended(self, attempt: Attempt, stored: Json) -> Json:
+        return without_effect(attempt, stored) if self._failed or self.bubbling else stored
 
     def output(self, stored: Json) -> object:
         """`stored` may also be a result that a person or a hook supplied."""
@@ -123,16 +145,17 @@ def gate_tools() -> None:
         def act(attempt: Attempt) -> Json:
             try:
                 with passage.running():
-                    return passage.stored(run(self, passage.input(attempt), *args, **options))
+                    stored = passage.stored(run(self, passage.input(attempt), *args, **options))
             except Exception as error:
-                return passage.interrupted(error)
+                stored = passage.interrupted(error)
+            return passage.ended(attempt, stored)
 
         # A call that ended in `interrupt()` is made again, under the next key, as LangGraph would.
         stored = _INTERRUPTED
         while stored == _INTERRUPTED:
             try:
                 with passage.raised.restoring():
-                    stored = turn.tool(self.name, passage.args, act, key=passage.key(turn))
+                    stored = turn.tool(self.name, passage.args, act, **passage.options(turn))
             except CallError as error:
                 return passage.refused(error)
             if passage.bubbling:
@@ -148,15 +171,16 @@ def gate_tools() -> None:
         async def act(attempt: Attempt) -> Json:
             try:
                 with passage.running():
-                    return passage.stored(await arun(self, passage.input(attempt), *args, **options))
+                    stored = passage.stored(await arun(self, passage.input(attempt), *args, **options))
             except Exception as error:
-                return passage.interrupted(error)
+                stored = passage.interrupted(error)
+            return passage.ended(attempt, stored)
 
         stored = _INTERRUPTED
         while stored == _INTERRUPTED:
             try:
                 with passage.raised.restoring():
-                    stored = await turn.aio.tool(self.name, passage.args, act, key=passage.key(turn))
+                    stored = await turn.aio.tool(self.name, passage.args, act, **passage.options(turn))
             except CallError as error:
                 return passage.refused(error)
             if passage.bubbling:

@@ -30,6 +30,13 @@ export function readAttempt(logged: unknown): Attempt {
   return isMarked(logged) ? logged : { result: logged };
 }
 
+/** The tool stopped to ask, or it reported a failure in one of the two forms that ADK's manual gives. */
+export function tookNoEffect(logged: unknown): boolean {
+  const { $confirm, $credential, result } = readAttempt(logged);
+  if ($confirm || $credential) return true;
+  return isRecord(result) && (result.status === 'error' || (Object.keys(result).length === 1 && Boolean(result.error)));
+}
+
 /** Gives what is to be logged. */
 export async function attempt(
   credentials: Credentials,

@@ -10,6 +10,7 @@ import {
   type Event,
   type InvocationContext,
   isBaseTool,
+  isFunctionTool,
   LlmAgent,
   type LlmRequest,
   LlmSummarizer,
@@ -17,7 +18,7 @@ import {
   RemoteA2AAgent,
   ToolNode,
 } from '@google/adk';
-import { PerdureError } from '../adapter.js';
+import { doubtIn, isCounted, PerdureError } from '../adapter.js';
 import { gatedModel } from './models.js';
 import { runNode } from './nodes.js';
 import { PausingAgent } from './pauses.js';
@@ -33,6 +34,8 @@ export const CODE_TOOL = 'execute_code';
 const wrapped = new WeakSet<object>();
 /** The contexts of the tools that are running. A tool that passes its own to another tool is still one call. */
 const running = new WeakSet<Context>();
+/** What a tool's own function threw. ADK passes on only the message, which does not say whether the call is in doubt. */
+const thrown = new WeakMap<Context, unknown>();
 
 /** Runs `task` with ADK's calls in it passing the gates. */
 export function intercepted<Result>(place: Place, task: () => Promise<Result>): Promise<Result> {
@@ -106,14 +109,27 @@ function wrapTool(tool: BaseTool): void {
   // That one only says who speaks next, and every other agent has the same tool.
   if (wrapped.has(tool) || tool.name === 'transfer_to_agent') return;
   wrapped.add(tool);
+  if (isFunctionTool(tool))
+    wrap(tool, 'execute', async (_, self, execute, ...args: [unknown, Context]): Promise<unknown> => {
+      try {
+        return await execute.apply(self, args);
+      } catch (error) {
+        if (args[1]) thrown.set(args[1], error);
+        throw error;
+      }
+    });
   wrap(tool, 'runAsync', async (place, self, run, request: Parameters<BaseTool['runAsync']>[0]): Promise<unknown> => {
     const { args, toolContext: context } = request;
     if (!context?.functionCallId || running.has(context)) return run.call(self, request);
     running.add(context);
     try {
-      return await callTool(place, { tool: self, args, context }, (given) =>
-        run.call(self, { ...request, args: given }),
-      );
+      return await callTool(place, { tool: self, args, context }, async (given) => {
+        try {
+          return await run.call(self, { ...request, args: given });
+        } catch (error) {
+          throw (isCounted(place.run.turn.ruleOf(self.name)) && doubtIn(thrown.get(context))) || error;
+        }
+      });
     } finally {
       running.delete(context);
     }

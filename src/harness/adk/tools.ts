@@ -4,11 +4,12 @@ import {
   isRecord,
   type Json,
   messageOf,
+  noted,
   type Outcome,
   type StepCall,
   type ToolRule,
 } from '../adapter.js';
-import { type Attempt, actionsOf, applyActions, attempt, readAttempt } from './attempt.js';
+import { type Attempt, actionsOf, applyActions, attempt, readAttempt, tookNoEffect } from './attempt.js';
 import { at, keyAt, type PassedCall, type Place } from './place.js';
 import { askForCredential, askToConfirm } from './requests.js';
 import { ruleOf } from './rules.js';
@@ -79,15 +80,21 @@ async function runOnce(
       // So that a tool that heeds ADK's signal also stops at its rule's timeout.
       const { abortSignal = signal } = context.invocationContext;
       Object.assign(context, { abortSignal: AbortSignal.any([abortSignal, signal]) });
-      try {
-        return await attempt(credentials, context, admitted, () => execute(admitted));
-      } catch (error) {
+      const logged = await attempt(credentials, context, admitted, () => execute(admitted)).catch((error) => {
         throw credentials.redactError(error);
-      }
+      });
+      return !subAgent && tookNoEffect(logged) ? turn.withoutEffect(name, logged) : logged;
     });
   const rule: ToolRule = { subAgent, approval: confirm || ruleOf(place, name)?.approval };
   const parse = (given: Json): unknown => isFunctionTool(tool) && Reflect.get(tool, 'parameters')?.parse?.(given);
-  const outcome = await turn.tool({ key, name, args, rule, parse, run });
+  const editSchema = (): unknown => {
+    const declared = tool._getDeclaration();
+    return declared?.parametersJsonSchema ?? declared?.parameters;
+  };
+  const outcome = await turn.tool({ key, name, args, rule, parse, editSchema, run });
+  // A tool that is a workflow's node has no agent, and so no model to tell.
+  const told = noted(outcome, context.invocationContext.agent ? 'model' : 'code');
+  if (told !== undefined) return { result: told };
 
   // A failure has no room for what the tool wrote, and a result that was cut has lost it.
   if (!subAgent && (outcome.cutFromBytes || turn.thrownBy(outcome))) {
@@ -99,11 +106,14 @@ async function runOnce(
   return ran;
 }
 
-/** For work that is no tool in ADK, but is one to the gate. */
+/** For running code, which is no tool in ADK, but is one to the gate. */
 export async function callAsTool(place: Place, agent: string, call: ForeignToolCall): Promise<Json | undefined> {
   const { name, args } = call;
   const rule = { approval: ruleOf(place, name)?.approval };
-  return resultOf(place, await place.run.turn.tool({ ...call, key: keyAt(place, `${agent}/${name}`, args), rule }));
+  const outcome = await place.run.turn.tool({ ...call, key: keyAt(place, `${agent}/${name}`, args), rule });
+  const result = resultOf(place, outcome);
+  const stdout = noted({ ...outcome, result: Object(result).stdout ?? result }, 'model');
+  return stdout === undefined ? result : { stdout, stderr: '', outputFiles: [] };
 }
 
 function resultOf({ run: { turn } }: Place, outcome: Outcome): Json | undefined {

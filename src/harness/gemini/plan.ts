@@ -24,6 +24,7 @@ export async function reviewPlan({ turn, settings, number }: Round, plan: string
     name: 'plan',
     args,
     rule: { effect: 'idempotent', approval: true },
+    editSchema: () => Edited,
     run(given) {
       checkUnbudgeted(turn, settings.subject);
       return verdictOf(plan, given);

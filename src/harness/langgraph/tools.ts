@@ -1,9 +1,18 @@
 import { ToolMessage } from '@langchain/core/messages';
 import type { RunnableConfig } from '@langchain/core/runnables';
 import { type StructuredTool, ToolInputParsingException } from '@langchain/core/tools';
-import { interopParseAsync, isInteropZodSchema } from '@langchain/core/utils/types';
+import { toJsonSchema } from '@langchain/core/utils/json_schema';
+import { interopParseAsync, isInteropZodSchema, isZodSchemaV3 } from '@langchain/core/utils/types';
 import { isGraphBubbleUp } from '@langchain/langgraph';
-import { isRecord, type Json, type Outcome, type StoredError, toJson } from '../adapter.js';
+import {
+  type ForeignToolCall,
+  isRecord,
+  type Json,
+  noted,
+  type Outcome,
+  type StoredError,
+  toJson,
+} from '../adapter.js';
 import { originalError, withTraits } from './errors.js';
 import { decode, encode } from './results.js';
 import { ownSignal } from './signal.js';
@@ -11,7 +20,19 @@ import type { Run } from './types.js';
 import { warnIfChanged } from './warn.js';
 
 const INTERRUPTED = { $interrupted: true };
-const REFUSALS = ['denied', 'forbidden', 'guardrail', 'tool_off', 'hook_failed', 'marked_failed', 'timeout'];
+const REFUSALS = [
+  'denied',
+  'forbidden',
+  'guardrail',
+  'tool_off',
+  'hook_failed',
+  'marked_failed',
+  'timeout',
+  'bad_once',
+  'bad_spends',
+  'recheck_failed',
+  'budget',
+];
 
 /** One call of a LangChain tool, through the tool gate. `call` runs the tool itself. */
 export async function gateTool(
@@ -37,28 +58,34 @@ export async function gateTool(
     const own = ownSignal(config.signal, turn.signal, tool.defaultConfig?.timeout);
     const signal = AbortSignal.any([step.signal, own.signal]);
     const invoke = (sent: RunnableConfig): Promise<unknown> => call(withArgs(given), sent);
+    let failed: boolean;
+    let stored: unknown;
     try {
       const output = await (attempts ? attempts.run({ ...config, signal }, invoke) : invoke({ ...config, signal }));
-      return await encode(output, tool, id);
+      failed = ToolMessage.isInstance(output) && output.status === 'error';
+      stored = await encode(output, tool, id);
     } catch (error) {
       if (error instanceof ToolInputParsingException) Object.assign(error, { code: 'bad_arguments' });
       if (!(error instanceof Error && isGraphBubbleUp(error))) throw withTraits(error);
       interrupt = error;
-      return INTERRUPTED;
+      return turn.withoutEffect(name, INTERRUPTED);
     } finally {
       own.release();
     }
+    return failed ? turn.withoutEffect(name, stored) : stored;
   }
 
   let outcome: Outcome;
   // A tool that called `interrupt()` runs again with the answer. That is a new call, under the next key.
   for (; ; key = nextKey()) {
-    outcome = await turn.tool({ key, name, args, parse: parserOf(tool), run });
+    outcome = await turn.tool({ key, name, args, ...schemaOf(tool, args), run });
     if (interrupt) throw interrupt;
     if (!(isRecord(outcome.result) && outcome.result.$interrupted)) break;
   }
   if (!ran) attempts?.skip();
-  if (!outcome.error) return decode(outcome, tool, id);
+  // Without an id, only an `AgentExecutor`'s call goes to a model. A node's is its own code's.
+  const told = noted(outcome, id === undefined && node !== undefined ? 'code' : 'model');
+  if (!outcome.error) return decode(told === undefined ? outcome : { result: told }, tool, id);
   const original = await originalError(turn, outcome, errors);
   // The log keeps no text of an error's but its message.
   if (original instanceof ToolInputParsingException) original.output ??= JSON.stringify(input);
@@ -80,7 +107,14 @@ export async function admitRunnable(
   function run(given: Json): void {
     admitted = given;
   }
-  const { result, error } = await turn.tool({ key, name, args, rule: { subAgent: true }, parse: parserOf(tool), run });
+  const { result, error } = await turn.tool({
+    key,
+    name,
+    args,
+    rule: { subAgent: true },
+    ...schemaOf(tool, args),
+    run,
+  });
   if (admitted !== undefined) return { input: withArgs(admitted) };
   // A hook or a simulation may give a result in its place.
   return { instead: error ? refusal(error, name, id, node) : result };
@@ -98,9 +132,13 @@ function argumentsOf(input: unknown): { args: unknown; id: string | undefined; w
   return { args, id: idOf(asked), withArgs };
 }
 
-/** Rules must judge the arguments that the tool will get, after its schema's defaults and transforms. */
-function parserOf({ schema }: { schema: unknown }): ((args: Json) => unknown) | undefined {
-  return isInteropZodSchema(schema) ? (args) => interopParseAsync(schema, args) : undefined;
+function schemaOf({ schema }: { schema: unknown }, given: unknown): Pick<ForeignToolCall, 'parse' | 'editSchema'> {
+  return {
+    // Rules must judge the arguments that the tool will get, after its schema's defaults and transforms.
+    parse: isInteropZodSchema(schema) ? (args) => interopParseAsync(schema, args) : undefined,
+    // A tool of one text takes it bare too, which its schema does not say.
+    editSchema: () => isRecord(given) && (isZodSchemaV3(schema) ? toJsonSchema(schema) : schema),
+  };
 }
 
 function idOf(call: unknown): string | undefined {

@@ -13,6 +13,7 @@ import {
   checkKeys,
   type Definition,
   harness,
+  isCounted,
   type Json,
   misconfigured,
   OpenAIEnded,
@@ -57,6 +58,7 @@ export function fromOpenAIAgents<Context, Output extends AgentOutputType>(
   const { runConfig, context: makeContext, keepContext, maxTurns, errorHandlers, modelId, ...rest } = options;
   if (makeContext !== undefined && typeof makeContext !== 'function')
     throw misconfigured(subject, '"context" must be a function, as in () => ({ plan: "pro" }).');
+  checkHosted(subject, agent, options.tools);
   return harness({
     description: agent.handoffDescription || undefined,
     ...rest,
@@ -96,6 +98,17 @@ export function fromOpenAIAgents<Context, Output extends AgentOutputType>(
   });
 }
 
+function uncountable(tool: string): string {
+  return `"${tool}" runs at OpenAI, where "once" and "spends" cannot hold it. Give it a rule without them, or call it as a function tool.`;
+}
+
+function checkHosted(subject: string, first: AnyAgent, rules: AdapterOptions['tools']): void {
+  for (const { type, name } of reachedFrom(first).flatMap(({ tools }) => tools)) {
+    const rule = rules?.[name] ?? rules?.['*'];
+    if (type === 'hosted_tool' && rule && isCounted(rule)) throw misconfigured(subject, uncountable(name));
+  }
+}
+
 /** The gate has asked about every function tool, so what is left are the tools that run at OpenAI. */
 async function askForHostedTools<Context>(
   run: Run,
@@ -110,6 +123,7 @@ async function askForHostedTools<Context>(
         run,
         `"${tool}" asked for approval inside agent "${item.agent.name}", which is a tool. Give it "onApproval".`,
       );
+    if (isCounted(turn.ruleOf(tool))) refuse(run, `${uncountable(tool)} It did not run.`);
     const args = toJson(parsedArguments(item.rawItem.providerData?.arguments ?? item.arguments ?? 'null')) ?? null;
     const question = { kind: 'approval' as const, tool, args, message: `"${tool}" needs approval.` };
     const { decision, reason, args: edited = args } = await turn.ask(turn.key(`hosted/${tool}`, args), question);

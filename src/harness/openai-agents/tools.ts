@@ -7,7 +7,16 @@ import {
   ToolTimeoutError,
 } from '@openai/agents-core';
 import * as internal from '@openai/agents-core/utils/internal';
-import { isRecord, type Json, type Outcome, type StepCall, sameJson } from '../adapter.js';
+import {
+  isCounted,
+  isRecord,
+  type Json,
+  noted,
+  type Outcome,
+  PerdureError,
+  type StepCall,
+  sameJson,
+} from '../adapter.js';
 import { watchOf } from './context.js';
 import { type AnyAgent, parsedArguments, type Run, refuse } from './run.js';
 
@@ -24,6 +33,10 @@ const { needsApproval: never } = makeTool({
   parameters: { type: 'object', properties: {}, required: [], additionalProperties: false },
   execute() {},
 });
+
+/** The SDK catches what a tool throws, and by default returns it in these words. */
+const FAILED = 'An error occurred while running the tool. Please try again. Error: ';
+const DOUBTFUL = /^(PerdureError|\w*Timeout\w*)\b/;
 
 export function gatedTool(run: Run, agent: AnyAgent, tool: Tool): Tool {
   if (tool.type === 'hosted_tool') return tool;
@@ -69,7 +82,7 @@ async function callTool(run: Run, agent: AnyAgent, tool: FunctionTool, invocatio
         agent,
         toolCall,
       });
-      if (verdict.type === 'reject') return verdict.message;
+      if (verdict.type === 'reject') return subAgent ? verdict.message : turn.withoutEffect(name, verdict.message);
     }
     const signal = AbortSignal.any([step.signal, details?.signal ?? step.signal]);
     // A spread would lose the hidden fields by which an agent that is a tool inherits the runner's settings.
@@ -77,7 +90,9 @@ async function callTool(run: Run, agent: AnyAgent, tool: FunctionTool, invocatio
       ...Object.getOwnPropertyDescriptors(details ?? {}),
       ...Object.getOwnPropertyDescriptors({ signal, toolCall }),
     };
-    return invokeFunctionTool({ tool, runContext, input: text, details: Object.create(Object.prototype, fields) });
+    const own = Object.create(Object.prototype, fields);
+    const result = await invokeFunctionTool({ tool, runContext, input: text, details: own });
+    return subAgent || !isCounted(turn.ruleOf(name)) ? result : unlessFailed(run, name, result);
   }
 
   const outcome: Outcome = await turn.tool({
@@ -85,15 +100,25 @@ async function callTool(run: Run, agent: AnyAgent, tool: FunctionTool, invocatio
     name,
     args,
     parse,
+    editSchema: () => tool.parameters,
     rule: { approval, subAgent },
     run: (given, step) => (subAgent ? invoke(given, step) : watch.during(key, () => invoke(given, step))),
   });
   watch.replay(key);
   const { result, error } = outcome;
-  if (!error) return result;
+  if (!error) return noted(outcome, 'model') ?? result;
   // Logs of release 0.1.0 say only that the tool threw.
   const thrown =
     turn.thrownBy(outcome, [ToolTimeoutError]) ?? (error.code === 'tool_failed' && new Error(error.message));
   if (thrown) throw thrown;
   return error.message;
+}
+
+/** A failure that the SDK has put into words must not count as done. */
+function unlessFailed({ turn }: Run, name: string, result: unknown): unknown {
+  if (typeof result !== 'string') return result;
+  const thrown = result.startsWith(FAILED) ? result.slice(FAILED.length) : undefined;
+  if (result.startsWith(`Tool '${name}' timed out after `) || DOUBTFUL.test(thrown ?? ''))
+    throw new PerdureError('outcome_unknown', thrown ?? result);
+  return thrown === undefined ? result : turn.withoutEffect(name, result);
 }

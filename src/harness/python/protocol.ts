@@ -16,6 +16,8 @@ const failure = z.object({
   foreign: z.custom<Json>().optional(),
 });
 const effect = z.enum(['read', 'idempotent', 'unsafe']).optional();
+/** `confirms`: its framework may ask for the tool's approval by itself. */
+const toolCall = { name: text, args: json, schema: json, confirms: z.boolean().optional() };
 
 export const requestSchema = z.discriminatedUnion('verb', [
   z.object({
@@ -38,8 +40,8 @@ export const requestSchema = z.discriminatedUnion('verb', [
     args: json,
   }),
   z.object({ verb: z.literal('child'), agent: text, input: json }),
-  z.object({ verb: z.literal('admit'), name: text, args: json }),
-  z.object({ verb: z.literal('tool'), name: text, args: json, effect }),
+  z.object({ verb: z.literal('admit'), ...toolCall }),
+  z.object({ verb: z.literal('tool'), ...toolCall, effect, forModel: z.boolean().optional() }),
   z.object({
     verb: z.literal('model'),
     model: text,
@@ -109,6 +111,8 @@ export interface Orders {
   args?: Json;
   idempotencyKey?: string;
   maxOutputTokens?: number;
+  /** The tool's call has a key or draws units, so a result that took no effect must be raised as `no_effect`. */
+  counted?: boolean;
 }
 
 export interface Result {

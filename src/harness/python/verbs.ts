@@ -1,5 +1,15 @@
 import { z } from 'zod';
-import { type Duration, type HarnessTurn, type Json, messageOf, PerdureError, toJson } from '../adapter.js';
+import {
+  type Duration,
+  type ForeignToolCall,
+  type HarnessTurn,
+  isCounted,
+  type Json,
+  messageOf,
+  noted,
+  PerdureError,
+  toJson,
+} from '../adapter.js';
 import { modelReply, type Orders, type Request, type Result, requestSchema } from './protocol.js';
 
 /** Runs the Python function that belongs to a call. */
@@ -50,16 +60,17 @@ async function dispatch(
       });
     case 'patched':
       return { result: turn.patched(request.id) };
-    case 'tool':
-      return turn.tool({
-        key,
-        name: request.name,
-        args: request.args,
-        rule: request.effect && { effect: request.effect },
-        run: (args, { idempotencyKey, signal }) => perform({ args, idempotencyKey }, signal),
+    case 'tool': {
+      const counted = isCounted(turn.ruleOf(request.name));
+      const outcome = await turn.tool({
+        ...callOf(turn, key, request, request.effect && { effect: request.effect }),
+        run: (args, { idempotencyKey, signal }) => perform({ args, idempotencyKey, counted }, signal),
       });
+      const told = noted(outcome, request.forModel ? 'model' : 'code');
+      return told === undefined ? outcome : { result: told };
+    }
     case 'admit':
-      return turn.tool({ key, name: request.name, args: request.args, rule: { subAgent: true }, run: (args) => args });
+      return turn.tool({ ...callOf(turn, key, request, { subAgent: true }), run: (args) => args });
     case 'model': {
       const once = request.handled === true && !alwaysRetries;
       const result = await turn.model({
@@ -97,6 +108,18 @@ async function dispatch(
       throw new PerdureError('child_failed', `"${request.agent}" ended as ${status}. ${error?.message ?? ''}`.trim());
     }
   }
+}
+
+function callOf(
+  turn: HarnessTurn<unknown>,
+  key: string,
+  { name, args, schema, confirms }: Extract<Request, { verb: 'tool' | 'admit' }>,
+  own: ForeignToolCall['rule'],
+): Omit<ForeignToolCall, 'run'> {
+  const { approvals, recheck } = turn.ruleOf(name);
+  // Which framework a rule is for is not known where it is given. If no one else would ask, these two mean that the gate does.
+  const approval = !confirms && (approvals ?? recheck) !== undefined;
+  return { key, name, args, rule: { ...own, approval }, editSchema: () => schema };
 }
 
 function duration(ms: number | undefined): Duration | undefined {

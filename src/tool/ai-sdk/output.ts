@@ -27,7 +27,7 @@ export async function resultFor(
   try {
     output = Object(await source.toModelOutput(ran));
   } catch (cause) {
-    throw new Error(`The call ran, but its "toModelOutput" failed: ${messageOf(cause)}`, { cause });
+    return afterEffect(source, `The call ran, but its "toModelOutput" failed: ${messageOf(cause)}`, cause);
   }
   switch (output.type) {
     case 'text':
@@ -41,10 +41,17 @@ export async function resultFor(
     case 'execution-denied':
       throw new Error(output.reason ?? 'The call was denied.');
     default:
-      throw new Error(
+      return afterEffect(
+        source,
         `The call ran, but its "toModelOutput" did not return an output such as { type: 'text', value }.`,
       );
   }
+}
+
+/** An error would free the key and the units of a call that has taken effect, so such a call gets the words as its result. */
+function afterEffect({ once, spends }: AiSdkTool, message: string, cause?: unknown): string {
+  if (once || spends) return message;
+  throw new Error(message, cause === undefined ? undefined : { cause });
 }
 
 function textOf({ type, text, mediaType = type }: ContentPart): string {

@@ -1,7 +1,9 @@
 import type { NetworkRules } from '../../net/guard.js';
 import type { ToolkitOptions } from '../options.js';
 
-export interface BrowserToolsOptions extends Omit<ToolkitOptions, 'name'>, Pick<NetworkRules, 'privateAddresses'> {
+export interface BrowserToolsOptions
+  extends Omit<ToolkitOptions, 'name' | 'overrides'>,
+    Pick<NetworkRules, 'privateAddresses'> {
   /** All that pages may load from, as in `https://example.com` or `https://*.example.com`. `*` is the public internet. */
   origins: readonly string[];
   /** The tools to offer, as in `browser_navigate`. Default all that are safe to offer. */

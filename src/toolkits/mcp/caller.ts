@@ -6,6 +6,7 @@ import {
   type Tool as McpTool,
   UrlElicitationRequiredError,
 } from '@modelcontextprotocol/client';
+import { messageOf, PerdureError } from '../../kernel/errors.js';
 import { digest } from '../../kernel/ids.js';
 import { canonical, type Json, toJson } from '../../kernel/json.js';
 import { servedBy } from '../../kernel/served.js';
@@ -23,6 +24,7 @@ import { askToSignIn, isRefused, type Need } from './oauth/sign-in.js';
 import { OpenCall } from './open-call.js';
 import { type Next, ParkedCalls } from './parked-calls.js';
 import { putQuestion, type Question, questionOf, type Reply } from './questions.js';
+import { isBreakdown } from './refusal.js';
 import { mcpResult } from './result.js';
 
 /** What a call has been told in its pauses so far. */
@@ -45,7 +47,8 @@ type Waiting = { told: Told } & (
   | { on: 'open call'; question: Question; id: string }
 );
 
-type Target = { listed: McpTool; effect: Effect; args: Record<string, unknown> };
+/** A `counted` call has a key or draws units, which a failure gives back. */
+type Target = { listed: McpTool; effect: Effect; counted: boolean; args: Record<string, unknown> };
 
 /** A server may end a call with no question, only to be called again. */
 const MOST_EMPTY_ROUNDS = 10;
@@ -121,7 +124,7 @@ export class Caller {
   }
 
   #send(target: Target, call: ToolCall, told: Told, signal: AbortSignal, ask: Asker['ask']): Promise<CallToolResult> {
-    const { listed, effect, args } = target;
+    const { listed, effect, counted, args } = target;
     const step = { idempotencyKey: call.idempotencyKey, signal };
     const unused = [...(told.replies ?? [])];
     let { round } = told;
@@ -140,6 +143,11 @@ export class Caller {
       };
       for (let rounds = 0; rounds < MOST_EMPTY_ROUNDS; rounds++) {
         const given = await connection.call(listed, effect, args, step, { asker, round }).catch((error) => {
+          if (counted && isBreakdown(error))
+            throw new PerdureError(
+              'outcome_unknown',
+              `${this.#access.subject} broke down in the call: ${messageOf(error)}`,
+            );
           throw this.#visitsIn(error, told, secrets) ?? error;
         });
         const result = redactedData(given, secrets);

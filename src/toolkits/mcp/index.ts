@@ -6,7 +6,9 @@ import { redacted } from '../../net/redaction.js';
 import type { Guidance, GuidedTool } from '../../tool/guidance.js';
 import { foreignSchema } from '../../tool/schema.js';
 import { type Tool, type Toolkit, type ToolkitContext, tool } from '../../tool/tool.js';
-import { checkListed } from '../kit.js';
+import { asksApproval, checkListed } from '../kit.js';
+import { overridden, withCheckedTemplates } from '../overrides/index.js';
+import { isCounted, overrideOf } from '../overrides/options.js';
 import { type McpConfig, readConfig, subjectOf } from './config.js';
 import type { Listing } from './listing.js';
 import { isPersonal, type McpServerForUsers, type McpServerOptions } from './options.js';
@@ -31,7 +33,9 @@ interface Offer {
   loaded: McpServer;
   listed: McpTool;
   guidance: Guidance | undefined;
-  /** `approval` names a tool that this user is not shown. It may have been renamed, so every write needs approval. */
+  /** All that the server lists, by name, whether or not it is offered. */
+  siblings: ReadonlyMap<string, McpTool>;
+  /** `approval` or `overrides` names a tool that this user is not shown. It may have been renamed, so every write needs approval. */
   asksForWrites: boolean;
 }
 
@@ -66,7 +70,7 @@ export function mcpToolkit({ servers, secrets: given }: McpConfig): Toolkit {
   const secrets = [...given, ...all.flatMap(({ options }) => credentialsOf(options))];
   /** By a listing that belongs to one user, if there is one, so that their tools go when their connection does. */
   const built = new WeakMap<object, Built>();
-  return {
+  const toolkit: Toolkit = {
     kind: 'toolkit',
     secrets,
     async tools(context) {
@@ -85,6 +89,10 @@ export function mcpToolkit({ servers, secrets: given }: McpConfig): Toolkit {
       await Promise.all(all.map(({ loaded }) => loaded?.close()));
     },
   };
+  return withCheckedTemplates(
+    toolkit,
+    all.map(({ subject, options }) => [subject, options.overrides]),
+  );
 }
 
 async function listingOf(server: Server, context: ToolkitContext): Promise<Found> {
@@ -95,7 +103,10 @@ async function listingOf(server: Server, context: ToolkitContext): Promise<Found
 
 function build(found: readonly Found[], secrets: readonly string[]): Built {
   const offers = found.flatMap((each) => offersOf(each, secrets));
-  const tools = offers.map((offer) => usableTool(offer, uniqueName(offer, offers)));
+  const tools = offers.map((offer) => {
+    const usable = usableTool(offer, uniqueName(offer, offers));
+    return usable && withOverride(offer, usable);
+  });
   return { listings: found.map(({ listing }) => listing), offers, tools };
 }
 
@@ -104,20 +115,32 @@ function offersOf({ server, loaded, listing }: Found, secrets: readonly string[]
   const { subject, options } = server;
   const byName = new Map(listing.tools.map((listed) => [listed.name, listed]));
   const { tools, effects = {}, approval } = options;
+  const overrides = Object.keys(options.overrides ?? {});
   // A misspelt name in `approval` would let the real tool run unasked. But a server may show each user other tools.
-  for (const [option, names] of Object.entries({ tools, effects: Object.keys(effects), approval }))
+  for (const [option, names] of Object.entries({ tools, effects: Object.keys(effects), approval, overrides }))
     if (Array.isArray(names) && !isPersonal(options)) checkListed(subject, option, names, [...byName.keys()]);
-  const asksForWrites = Array.isArray(approval) && approval.some((name) => !byName.has(name));
+  const asksForWrites = [...(Array.isArray(approval) ? approval : []), ...overrides].some((name) => !byName.has(name));
   const allowed = [...byName.values()].filter(({ name }) => tools?.includes(name) ?? true);
   const text = options.instructions === false ? undefined : listing.instructions?.trim();
   // The prompt goes to the provider as it is, and not by way of the log.
   const guidance = text ? { server: server.name, text: redacted(text, secrets) } : undefined;
-  return allowed.map((listed) => ({ server, loaded, listed, guidance, asksForWrites }));
+  return allowed.map((listed) => ({ server, loaded, listed, guidance, siblings: byName, asksForWrites }));
 }
 
-function asksApproval(approval: McpServerOptions['approval'], name: string, effect: Effect): boolean {
-  if (approval === 'writes') return effect !== 'read';
-  return Array.isArray(approval) ? approval.includes(name) : Boolean(approval);
+function withOverride(offer: Offer, plain: Tool): Tool {
+  const { server, listed, siblings } = offer;
+  const { subject, options } = server;
+  const { name } = listed;
+  const override = overrideOf(options.overrides, name);
+  if (!override) return plain;
+  const reader = (wanted: string, option: string): Tool | undefined => {
+    if (!isPersonal(options)) checkListed(subject, option, [wanted], [...siblings.keys()]);
+    const sibling = siblings.get(wanted);
+    return sibling && toolOf({ ...offer, listed: sibling }, plain.name);
+  };
+  const { approval } = options;
+  const asks = asksApproval(approval, { name, effect: plain.effect });
+  return overridden(plain, { subject, name, override, approval, asks, reader });
 }
 
 /** A tool whose schema cannot be used is left out, so that the server's others still work. */
@@ -132,6 +155,7 @@ function usableTool(offer: Offer, name: string): GuidedTool | undefined {
 
 function toolOf({ server: { options }, loaded: { caller }, listed, asksForWrites }: Offer, name: string): Tool {
   const effect = effectOf(listed, options);
+  const counted = isCounted(overrideOf(options.overrides, listed.name), effect !== 'read');
   const plain = tool<Record<string, unknown>>({
     name,
     description: listed.description ?? listed.title,
@@ -140,10 +164,10 @@ function toolOf({ server: { options }, loaded: { caller }, listed, asksForWrites
     untrusted: options.untrusted ?? true,
     // Even a read carries its arguments out, unless the server is known to keep to itself.
     outward: effect !== 'read' || !options.trusted || listed.annotations?.openWorldHint !== false,
-    approval: asksApproval(options.approval, listed.name, effect) || (asksForWrites && effect !== 'read'),
+    approval: asksApproval(options.approval, { name: listed.name, effect }) || (asksForWrites && effect !== 'read'),
     approver: options.approver,
     timeoutSeconds: options.timeoutSeconds,
-    execute: (args, call) => caller.call({ listed, effect, args }, call),
+    execute: (args, call) => caller.call({ listed, effect, counted, args }, call),
   });
   return { ...plain, waitOut: (state, turn, key, database) => caller.waitOut(state, turn, key, name, database) };
 }

@@ -3,7 +3,8 @@ import { checkChoice, checkKeys, checkPositive, misconfigured } from '../../kern
 import type { Effect } from '../../kernel/step.js';
 import type { ForUser } from '../../net/on-behalf.js';
 import { type Approver, EFFECTS } from '../../tool/tool.js';
-import { checkApprover } from '../kit.js';
+import { checkApprover, KIT_OPTIONS, parseOptions } from '../kit.js';
+import type { ToolOverride } from '../overrides/options.js';
 import { checkOAuthOptions, type McpOAuthOptions } from './oauth/options.js';
 
 /** One MCP server: a `command` to start, or a `url` to call. Tools are named here as the server names them. */
@@ -39,6 +40,8 @@ export interface McpServerOptions {
   approval?: boolean | 'writes' | readonly string[];
   /** With `user`, the session's user may give those approvals, without edits. By default only operators may. */
   approver?: Approver;
+  /** `once`, `spends`, `recheck` and `approvals`, by tool. */
+  overrides?: Readonly<Record<string, ToolOverride>>;
   /** Whether the server may put questions to a person, for whom the call then waits. Default true. */
   elicitation?: boolean;
   /** Whether results hold text that outsiders wrote. Default true, for a trusted server too. */
@@ -74,6 +77,7 @@ const SHARED = [
   'effects',
   'approval',
   'approver',
+  'overrides',
   'elicitation',
   'untrusted',
   'silenceSeconds',
@@ -100,6 +104,7 @@ export function checkMcpOptions(subject: string, options: McpServerForUsers): vo
   if (oauth && Object.keys(headers ?? {}).some((name) => name.toLowerCase() === 'authorization'))
     throw misconfigured(subject, 'give it either "oauth" or an Authorization header.');
   checkApprover(subject, options);
+  parseOptions(subject, { overrides: options.overrides }, { overrides: KIT_OPTIONS.overrides });
   for (const [option, list] of Object.entries({ args, tools })) {
     if (list !== undefined && !(Array.isArray(list) && list.every((entry) => typeof entry === 'string')))
       throw misconfigured(subject, `"${option}" must be a list of strings.`);

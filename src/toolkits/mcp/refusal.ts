@@ -1,4 +1,4 @@
-import { extractWWWAuthenticateParams, SdkErrorCode, SdkHttpError } from '@modelcontextprotocol/client';
+import { extractWWWAuthenticateParams, ProtocolError, SdkErrorCode, SdkHttpError } from '@modelcontextprotocol/client';
 import { isPerdureError } from '../../kernel/errors.js';
 import { isRecord } from '../../kernel/json.js';
 import { proxyFailureOf } from '../../net/proxy-failure.js';
@@ -27,6 +27,11 @@ export async function httpError(response: Response): Promise<SdkHttpError> {
 /** Whether the status says that the request was turned away. A 5xx or a timeout may come after the work was done. */
 export function isRefusal(error: unknown): error is SdkHttpError {
   return error instanceof SdkHttpError && error.status < 500 && error.status !== 408;
+}
+
+/** JSON-RPC's like of a 5xx: an internal error, or the closed connection or the timeout that a proxy passes on. */
+export function isBreakdown(error: unknown): boolean {
+  return error instanceof ProtocolError && [-32_603, -32_000, -32_001].includes(error.code);
 }
 
 /** What the server asked for, if it turned a request away for want of a token or of a scope. */

@@ -8,18 +8,22 @@ import { isOutage } from '../../net/outage.js';
 import { foreignSchema } from '../../tool/schema.js';
 import { EFFECTS, type Tool, type Toolkit, type ToolkitContext, tool } from '../../tool/tool.js';
 import { channelTo, effectOfMethod, exchange, httpUrl, REQUEST_OPTIONS } from '../exchange.js';
-import { checkListed, governed, KIT_OPTIONS, MEGABYTE, parseOptions } from '../kit.js';
+import { asksApproval, checkListed, governed, KIT_OPTIONS, MEGABYTE, parseOptions } from '../kit.js';
 import type { OpenApiToolsOptions, OperationOverride } from '../options.js';
+import { overridden, withCheckedTemplates } from '../overrides/index.js';
+import { isCounted, OVERRIDE_SHAPE } from '../overrides/options.js';
 import { replyText } from '../reply.js';
 import { fixedSecrets, givenCredentials, withCredentials } from '../user-credentials.js';
 import { checkDocument, type Node, parseDocument, serverOf } from './document.js';
 import { type OnFlaw, type Operation, operationsOf, uniqueName } from './operations.js';
 import { requestFor } from './request.js';
 import { signatureOf } from './signature.js';
-import { type Supplied, toolsBySupplied } from './supplied.js';
+import { type Lister, type Supplied, toolsBySupplied } from './supplied.js';
 
 const SUBJECT = 'openApiTools';
-const OVERRIDE = z.strictObject({ name: z.string(), description: z.string(), effect: z.enum(EFFECTS) }).partial();
+const OVERRIDE = z
+  .strictObject({ name: z.string(), description: z.string(), effect: z.enum(EFFECTS), ...OVERRIDE_SHAPE })
+  .partial();
 const OPTIONS = {
   ...KIT_OPTIONS,
   ...REQUEST_OPTIONS,
@@ -35,7 +39,8 @@ const MOST_FLAWS_TOLD = 10;
 
 type Options = z.output<z.ZodObject<typeof OPTIONS>>;
 type Settings = Options & { supplied: Supplied };
-type Offered = Operation & OperationOverride & { name: string };
+/** `overriddenAs` is its key in `overrides`. */
+type Offered = Operation & OperationOverride & { name: string; overriddenAs?: string };
 
 interface OpenApiToolsForUsers extends Omit<OpenApiToolsOptions, 'credentials'> {
   /** A function gives each user's own. */
@@ -50,10 +55,13 @@ export function openApiTools(given: OpenApiToolsForUsers): Toolkit {
   const options = parseOptions(SUBJECT, given, OPTIONS);
   const { spec } = options;
   const secrets = fixedSecrets(options.credentials);
+  const toolkitOf = (tools: Toolkit['tools'], known?: Tool[]): Toolkit =>
+    withCheckedTemplates({ kind: 'toolkit', secrets, tools }, [[SUBJECT, options.overrides]], known);
   if (typeof spec !== 'string' || !/^https?:\/\//i.test(spec)) {
     const load = (): unknown => (typeof spec === 'string' ? parseDocument(readFileSync(spec)) : spec);
     const shown = typeof spec === 'string' ? spec : '"spec"';
-    return { kind: 'toolkit', secrets, tools: listerOf(shown, load, options) };
+    const { list, usual } = listerOf(shown, load, options);
+    return toolkitOf(list, usual);
   }
 
   const source = parseOptions(SUBJECT, { spec }, { spec: httpUrl }).spec;
@@ -65,7 +73,7 @@ export function openApiTools(given: OpenApiToolsForUsers): Toolkit {
     });
     return (await loading)(context);
   }
-  return { kind: 'toolkit', secrets, tools };
+  return toolkitOf(tools);
 }
 
 async function download(url: URL, options: Options): Promise<Toolkit['tools']> {
@@ -79,10 +87,10 @@ async function download(url: URL, options: Options): Promise<Toolkit['tools']> {
     throw isOutage(error) ? passing(failure) : failure;
   });
   if (cut) throw misconfigured(SUBJECT, `${shown} is over 32 MB.`);
-  return listerOf(shown, () => parseDocument(body), options, url);
+  return listerOf(shown, () => parseDocument(body), options, url).list;
 }
 
-function listerOf(shown: string, load: () => unknown, options: Options, source?: URL): Toolkit['tools'] {
+function listerOf(shown: string, load: () => unknown, options: Options, source?: URL): Lister {
   const parsed = explained(shown, load);
   return toolsBySupplied(SUBJECT, options.credentials, (supplied) =>
     explained(shown, () => toolsOf(shown, parsed, { ...options, supplied }, source)),
@@ -102,7 +110,8 @@ function toolsOf(shown: string, parsed: unknown, options: Settings, source?: URL
   const flaws = new Set<string>();
   const all = operationsOf(document, (flaw) => flaws.add(flaw));
   if (all.length === 0) throw new Error([...flaws][0] ?? 'it has no operations under "paths"');
-  const offered = offeredOf(all, options);
+  const named = namedOf(all, options);
+  const offered = named.filter((each) => options.operations?.some((name) => namesOf(each).includes(name)) ?? true);
   const baseFor = ({ server }: Operation): URL => options.baseUrl ?? baseOf(document, server, source);
   // A fault in the document's own server is no single operation's.
   const usual = offered.find(({ server }) => server === undefined);
@@ -127,27 +136,56 @@ function toolsOf(shown: string, parsed: unknown, options: Settings, source?: URL
   if (flaws.size > 0) process.emitWarning(`${SUBJECT}: parts of ${shown} cannot be used. ${summaryOf(flaws)}.`);
   const { approval } = options;
   const ofTools = Array.isArray(approval) ? approval.filter((name) => !leftOut.includes(name)) : approval;
-  return governed(SUBJECT, { ...options, approval: ofTools }, tools);
+  const reader = (name: string, option: string): Tool | undefined => {
+    checkListed(SUBJECT, option, [name], named.flatMap(namesOf));
+    const found = named.find((operation) => namesOf(operation).includes(name));
+    return found && explained(found.route, () => toolOf(document, baseFor(found), found, options, () => {}));
+  };
+  return governed(SUBJECT, { ...options, approval: ofTools }, tools).map((tool) => {
+    const override = offered.find(({ name }) => name === tool.name);
+    if (override?.overriddenAs === undefined) return tool;
+    const asks = asksApproval(approval, tool);
+    const writes = effectOfMethod(override.method) !== 'read';
+    return overridden(tool, {
+      writes,
+      subject: SUBJECT,
+      name: override.overriddenAs,
+      override,
+      approval,
+      asks,
+      reader,
+    });
+  });
 }
 
-/** The operations that the options pick, each with its tool's name and its overrides. */
-function offeredOf(all: Operation[], options: Options): Offered[] {
-  const namesOf = ({ id, route }: Operation): string[] => (id ? [id, route] : [route]);
+function namesOf({ id, route }: Operation): string[] {
+  return id ? [id, route] : [route];
+}
+
+/** Each operation with its tool's name and its overrides. */
+function namedOf(all: Operation[], options: Options): Offered[] {
   const overrides = new Map(Object.entries(options.overrides));
   checkListed(SUBJECT, 'operations', options.operations ?? [], all.flatMap(namesOf));
   checkListed(SUBJECT, 'overrides', [...overrides.keys()], all.flatMap(namesOf));
 
   // All are named, so that a tool's name does not depend on which others are offered.
   const taken = new Set<string>();
-  return all.flatMap((operation) => {
-    const override = overrides.get(operation.route) ?? overrides.get(operation.id ?? operation.route) ?? {};
+  return all.map((operation) => {
+    const keys = namesOf(operation).filter((key) => overrides.has(key));
+    const overriddenAs = keys.at(-1);
+    const override = overrides.get(overriddenAs ?? '') ?? {};
+    // Only the last entry counts, and a rule must not be dropped in silence.
+    if (keys.length > 1 && Object.keys(overrides.get(keys[0] ?? '') ?? {}).some((key) => key in OVERRIDE_SHAPE))
+      throw misconfigured(
+        SUBJECT,
+        `"overrides" has both "${keys.join('" and "')}", which are one operation. Join them.`,
+      );
     // Of an id in another script, a name would keep nothing.
     const wish =
       operation.id && /[a-z]/i.test(operation.id.normalize('NFKD')) ? operation.id : operation.route.toLowerCase();
     const name = uniqueName(override.name ?? (options.name ? `${options.name}_${wish}` : wish), taken);
     taken.add(name);
-    if (options.operations && !namesOf(operation).some((each) => options.operations?.includes(each))) return [];
-    return { ...operation, ...override, name };
+    return { ...operation, ...override, name, overriddenAs };
   });
 }
 
@@ -182,6 +220,7 @@ function toolOf(document: Node, base: URL, operation: Offered, options: Settings
   };
   const signature = signatureOf(document, operation, isSupplied, onFlaw);
   const channel = channelTo(SUBJECT, base, options);
+  const counted = isCounted(operation, effect !== 'read' || effectOfMethod(method) !== 'read');
   return tool<Node>({
     name,
     description,
@@ -193,7 +232,7 @@ function toolOf(document: Node, base: URL, operation: Offered, options: Settings
       const request = await requestFor(base, operation, signature, args);
       const headers = { ...request.headers, ...(keyHeader && { [keyHeader]: idempotencyKey }) };
       return withCredentials(SUBJECT, options.credentials, call, async (credentials) =>
-        replyText(await exchange(channel, { ...request, headers, effect, credentials, signal })),
+        replyText(await exchange(channel, { ...request, headers, effect, counted, credentials, signal })),
       );
     },
   });

@@ -9,6 +9,12 @@ export interface Supplied {
   query: string[];
 }
 
+export interface Lister {
+  list: Toolkit['tools'];
+  /** The tools as they are without a user's credentials. */
+  usual: Tool[];
+}
+
 const MOST_VARIANTS = 8;
 
 /**
@@ -19,11 +25,11 @@ export function toolsBySupplied(
   subject: string,
   given: GivenCredentials,
   build: (supplied: Supplied) => Tool[],
-): Toolkit['tools'] {
+): Lister {
   const usual = build(suppliedBy(typeof given === 'function' ? {} : given));
-  if (typeof given !== 'function') return () => usual;
+  if (typeof given !== 'function') return { list: () => usual, usual };
   const variants = new Map<string, Tool[]>();
-  return async (context) => {
+  const list: Lister['list'] = async (context) => {
     // If the function fails, the call that needs it says so. A turn that makes no call need not fail.
     const credentials = await credentialsFor(subject, given, onBehalf(context)).catch(() => undefined);
     // A call whose arguments leave out what was hidden must still pass, so the last variant stands in.
@@ -35,6 +41,7 @@ export function toolsBySupplied(
     variants.set(key, tools);
     return tools;
   };
+  return { list, usual };
 }
 
 function suppliedBy(credentials: Credentials): Supplied {

@@ -49,7 +49,7 @@ export function slackTools(given: SlackToolsOptions): Toolkit {
   const kit = toolkit(SUBJECT, options, tools, [token]);
   return {
     ...kit,
-    checkInstalled: loadSlack,
+    checkInstalled: () => Promise.all([loadSlack(), kit.checkInstalled?.()]),
     async tools(context) {
       // A missing package must stop the turn, and not reach only the model as a tool's error.
       await loadSlack();
