@@ -83,6 +83,8 @@ test.each<[OperationOverride, RegExp]>([
   [{ once: 'refund:{order}' }, /overrides.refund.once.*names no argument.*\{\{order\}\}/],
   [{ once: 'refund:${order}' }, /names no argument/],
   [{ spends: { refunds: '{cents}' } }, /overrides.refund.spends.refunds.*double braces/],
+  [{ once: 'refund:{{order}}:{line}' }, /single braces/],
+  [{ once: '“refund:{{order}}”' }, /curly quote/],
   [{ spends: { refunds: -1 } }, /whole number/],
   [{ spends: { refunds: 0.5 } }, /whole number/],
   [{ approvals: 2 }, /needs "approval" to include "refund"/],

@@ -47,7 +47,7 @@ export function whyAbsent(root: object, path: ArgumentPath): string | undefined 
     if (fields.length === 0 || forms.some((form) => form.additionalProperties || form.patternProperties))
       return undefined;
     const names = [...new Set(fields.map(([field]) => field))];
-    const inBody = index === 0 && names.includes('body') ? ` A field of the body is written "body.${name}".` : '';
+    const inBody = path.length === 1 && names.includes('body') ? ` A field of the body is written "body.${name}".` : '';
     const hint = didYouMean(name, names) || ` There is: ${names.slice(0, 30).join(', ')}.${inBody}`;
     return `names the argument "${path.slice(0, index + 1).join('.')}", which the tool does not have.${hint}`;
   }

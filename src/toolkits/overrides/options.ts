@@ -35,7 +35,10 @@ export const keyTemplate = z
   .refine(
     (text) => text.includes('{{'),
     `it names no argument, so all calls would share one key. ${BRACES}, as in "refund:{{order}}".`,
-  );
+  )
+  .refine((text) => !text.includes('{{') || !/(?<!\{)\{[\w.-]+\}/.test(text), `a name has single braces. ${BRACES}.`)
+  // They would be part of the key, which another tool's key would then never match.
+  .refine((text) => !/^[“”„‘’]/.test(text), 'it starts with a curly quote. Type plain quotes instead.');
 
 const NO_AMOUNT = `an amount is a whole number of 0 or more, or a template. ${BRACES}, as in "{{cents}}".`;
 export const amounts = z.record(
