@@ -18,6 +18,7 @@ export type * from './features/data/api.js';
 export type { ImportSource } from './features/data/import-source.js';
 export type { Evals } from './features/evals/api.js';
 export type * from './features/forks/api.js';
+export type { OnceKey } from './features/once/api.js';
 export type * from './features/sessions/api.js';
 export type { Switch, SwitchKind, SwitchOptions } from './features/switches/api.js';
 export type { AuditHandle as Audit } from './handles/audit.js';

@@ -7,11 +7,15 @@ export type ResultOutput = { type: 'text' | 'error-text'; value: string };
 
 export const DEFAULT_RESULT_CHARS = 100_000;
 
-/** A call's outcome as the model sees it: a string unchanged, and any other value as JSON. */
+/** A call's outcome as the model sees it: a string unchanged, and any other value as JSON. A `note` goes first. */
 export function resultOutput(
-  { result, quoted, error }: { result?: Json; quoted?: boolean; error?: StoredError },
+  { result, quoted, error, note }: { result?: Json; quoted?: boolean; error?: StoredError; note?: string },
   maxChars: number,
 ): ResultOutput {
+  if (note !== undefined && !error) {
+    const rest = (result ?? null) === null ? '' : `\n${resultOutput({ result, quoted }, maxChars).value}`;
+    return { type: 'text', value: wellFormed(note) + rest };
+  }
   return error
     ? { type: 'error-text', value: wellFormed(clip(`Error: ${error.message}`, maxChars)) }
     : { type: 'text', value: wellFormed(clip(quoted ? JSON.stringify(result) : asText(result), maxChars)) };

@@ -16,6 +16,7 @@ import { BoardHandle } from '../handles/board.js';
 import { BudgetsHandle } from '../handles/budgets.js';
 import { EvalsHandle } from '../handles/evals.js';
 import { KeysHandle } from '../handles/keys.js';
+import { OnceHandle } from '../handles/once.js';
 import { PromptsHandle } from '../handles/prompts.js';
 import { SchedulesHandle } from '../handles/schedules.js';
 import { SessionHandle } from '../handles/session.js';
@@ -42,6 +43,7 @@ export class Tenant {
   readonly budgets: BudgetsHandle;
   readonly schedules: Schedules;
   readonly prompts: Prompts;
+  readonly once: OnceHandle;
   readonly switches: SwitchesHandle;
   readonly audit: AuditHandle;
   readonly evals: Evals;
@@ -61,6 +63,7 @@ export class Tenant {
     this.budgets = new BudgetsHandle(this.#transport);
     this.schedules = new SchedulesHandle(this.#transport);
     this.prompts = new PromptsHandle(this.#transport);
+    this.once = new OnceHandle(this.#transport);
     this.switches = new SwitchesHandle(this.#transport);
     this.audit = new AuditHandle(this.#transport);
     this.evals = new EvalsHandle(this.#transport);

@@ -10,6 +10,7 @@ import { BudgetsHandle } from '../handles/budgets.js';
 import { EvalsHandle } from '../handles/evals.js';
 import { KeysHandle } from '../handles/keys.js';
 import { MemoryHandle } from '../handles/memory.js';
+import { OnceHandle } from '../handles/once.js';
 import { PromptsHandle } from '../handles/prompts.js';
 import { SchedulesHandle } from '../handles/schedules.js';
 import { SessionHandle } from '../handles/session.js';
@@ -38,6 +39,7 @@ export class Client {
   readonly budgets: BudgetsHandle;
   readonly schedules: Schedules;
   readonly prompts: Prompts;
+  readonly once: OnceHandle;
   readonly switches: SwitchesHandle;
   readonly audit: AuditHandle;
   readonly evals: Evals;
@@ -52,6 +54,7 @@ export class Client {
     this.budgets = new BudgetsHandle(this.#transport);
     this.schedules = new SchedulesHandle(this.#transport);
     this.prompts = new PromptsHandle(this.#transport);
+    this.once = new OnceHandle(this.#transport);
     this.switches = new SwitchesHandle(this.#transport);
     this.audit = new AuditHandle(this.#transport);
     this.evals = new EvalsHandle(this.#transport);

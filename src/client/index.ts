@@ -6,6 +6,7 @@ export type { ChatMessage } from '../features/chat/api.js';
 export type * from '../features/data/api.js';
 export type * from '../features/evals/api.js';
 export type * from '../features/forks/api.js';
+export type { OnceKey } from '../features/once/api.js';
 export type * from '../features/sessions/api.js';
 export type { Switch, SwitchKind, SwitchOptions } from '../features/switches/api.js';
 export type { AuditHandle as RemoteAudit } from '../handles/audit.js';

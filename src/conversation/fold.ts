@@ -157,7 +157,9 @@ export class ConversationFold {
 
   #openRequest(opened: EventData['request.opened']): Change {
     const { key, id, sessionId, kind, tool, args, message, expiresAt, approver, client, repeat } = opened;
-    const request = { id, sessionId, kind, tool, args, message, expiresAt, approver, client, repeat };
+    const { approvals, approvedBy, facts, factsBefore } = opened;
+    const more = { approvals, approvedBy, facts, factsBefore };
+    const request = { id, sessionId, kind, tool, args, message, expiresAt, approver, client, repeat, ...more };
     this.#requests.set(id, request);
     return { kind: 'request_opened', request, key };
   }

@@ -3,3 +3,17 @@ export function sleepName(key: string): 'backoff' | 'rate limit' | 'sleep' {
   if (key.includes('#backoff')) return 'backoff';
   return key.includes('#rate') ? 'rate limit' : 'sleep';
 }
+
+/** In words, what a call waits for before it can have its `once` key or its units. */
+export function behindText({
+  once,
+  sessionId,
+  budget,
+}: {
+  once?: string;
+  sessionId?: string;
+  budget?: string;
+}): string {
+  if (once === undefined) return `Waiting for the calls that hold the last units of the budget "${budget}".`;
+  return `Waiting for the call that has the key "${once}"${sessionId === undefined ? '' : `, in session "${sessionId}"`}.`;
+}

@@ -9,6 +9,7 @@ import * as evals from './evals/operations.js';
 import * as forks from './forks/operations.js';
 import * as inbox from './inbox/operations.js';
 import * as memory from './memory/operations.js';
+import * as once from './once/operations.js';
 import type { Operation } from './operation.js';
 import * as prompts from './prompts/operations.js';
 import * as schedules from './schedules/operations.js';
@@ -33,6 +34,7 @@ const FEATURES = [
   memory,
   access,
   budgets,
+  once,
   switches,
   audit,
   evals,

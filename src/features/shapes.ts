@@ -83,6 +83,10 @@ export const OpenRequest = z.object({
     .enum(['only', 'also'])
     .optional()
     .describe('On an approval of a call that may repeat one from before an edit.'),
+  approvals: z.int().optional().describe('On an approval that several people must give: how many.'),
+  approvedBy: z.array(z.string()).optional().describe('Those who have given it so far.'),
+  facts: z.unknown().optional().describe("What the tool's `recheck` gave when the request opened."),
+  factsBefore: z.unknown().optional().describe('The facts under which the call was approved before they changed.'),
   client: z.literal(true).optional().describe('On a question that asks the page to run the tool.'),
 });
 

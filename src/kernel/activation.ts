@@ -11,7 +11,7 @@ import { CANCELLED, INTERRUPTED, Lifecycle } from './lifecycle.js';
 import { Mailbox } from './mailbox.js';
 import { runToEnd } from './run.js';
 import { Scope } from './scope.js';
-import type { Claimed } from './store.js';
+import { type Claimed, TOOL_CAUSE } from './store.js';
 import { takeRetries } from './take-retries.js';
 import { Turn } from './turn.js';
 import { Writer } from './writer.js';
@@ -94,6 +94,7 @@ export class Activation<State = unknown> {
     mailbox.onTake = (item) => writer.draft.consume.push(item);
     writer.onEvent = (event) => this.#onEvent(writer, event);
     writer.onReceipt = ({ delivered }) => this.noteMail(delivered);
+    writer.onEffectEnded = () => this.#stirWatchers();
     const lifecycle = new Lifecycle(environment, lease.session, writer, mailbox);
     this.#woken = writer.journal.open !== undefined;
 
@@ -112,7 +113,7 @@ export class Activation<State = unknown> {
       } else if (writer.journal.open) this.#runHarness(writer, mailbox);
       else if (lifecycle.startTurn()) {
         if (mailbox.list('interrupt').length === 0) this.#runHarness(writer, mailbox);
-      } else if (mailbox.more) await writer.flush().then(() => mailbox.refresh());
+      } else if (mailbox.more && mailbox.mayStartTurn) await writer.flush().then(() => mailbox.refresh());
       else break;
     }
     if (!lease.lost) await this.#release(writer, mailbox);
@@ -241,6 +242,10 @@ export class Activation<State = unknown> {
     this.#scope?.strands.poke();
   }
 
+  #stirWatchers(): void {
+    if (this.#scope?.strands.endWatches()) this.#stir();
+  }
+
   /** Waits until there is something for the loop to do, or for `ms` at most. */
   async #rest(mailbox: Mailbox, ms: number = Number.POSITIVE_INFINITY): Promise<void> {
     if (mailbox.behind || this.#ending || this.lease.lost) return;
@@ -287,9 +292,14 @@ export class Activation<State = unknown> {
     const until = mismatch ? null : waiting?.until;
     const times = [until, mailbox.nextAt, held?.wakeAt].filter((time) => typeof time === 'number');
     const wakeAt = times.length > 0 ? Math.min(...times) : null;
-    const status = held?.status ?? (open ? 'waiting' : (ending?.status ?? 'completed'));
+    // Input that is left between turns waits for the session's concurrency key, and the store wakes it when that is free.
+    const resting = unfinished && !mailbox.mayStartTurn ? 'running' : (ending?.status ?? 'completed');
+    const status = held?.status ?? (open ? 'waiting' : resting);
+    const watched = waiting?.cause === undefined ? undefined : { cause: waiting.cause };
     // A child that needs an outsider says so itself.
-    const outside = !hold && waiting?.on.has('outside') === true && !waiting.on.has('child');
-    await writer.release({ status, wakeAt, seen, held: held?.held }, outside);
+    const outside = hold
+      ? hold.cause.startsWith(TOOL_CAUSE)
+      : waiting?.on.has('outside') === true && !waiting.on.has('child');
+    await writer.release({ status, wakeAt, seen, held: held?.held ?? watched }, outside);
   }
 }

@@ -17,7 +17,7 @@ export interface Undo {
 /** Whether this session ran the step, or may have. What a fork inherits was done for another session. */
 export function tookEffect(session: SessionRow, entry: Entry | undefined): boolean {
   if (!entry?.intent || entry.intent.seq <= (session.lineage.at(-1)?.seq ?? 0)) return false;
-  return entry.outcome ? entry.outcome.data.error === undefined : mayHaveRun(entry);
+  return entry.outcome ? entry.outcome.data.error === undefined && !entry.outcome.data.reused : mayHaveRun(entry);
 }
 
 /** Whether a turn that is to end so has steps to undo first. Code that a person has refused cannot be replayed to learn how. */

@@ -6,6 +6,8 @@ import type { Mail, Send, SessionRow, Store } from './store.js';
 /** Gives the mail, if any, to send in the commit that logs an event. `memo` is what the session's steps have stored. */
 export type Relay = (event: Event, session: SessionRow, memo: Readonly<Fields>) => Send[] | undefined;
 
+export const ONCE_MS = 365 * 24 * 3_600_000;
+
 /** What a worker lends to the sessions that it runs. */
 export interface Environment {
   store: Store;
@@ -15,6 +17,8 @@ export interface Environment {
   maxUnread: number;
   /** How long a failure that may pass holds a session before it fails the turn. */
   outageMs?: number;
+  /** How long a `once` key lasts. By default `ONCE_MS`. */
+  onceMs?: number;
   /** Removes secrets from JSON text before it is stored. */
   scrub?(json: string): string;
   /**

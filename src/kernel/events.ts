@@ -109,6 +109,14 @@ export type Request = {
    * otherwise have needed none.
    */
   repeat?: 'only' | 'also';
+  /** On an approval that several people must give: how many. Each of them answers a request of their own. */
+  approvals?: number;
+  /** Those who have given it so far, none of whom may answer this request with `approve`. */
+  approvedBy?: string[];
+  /** What `recheck` gave when the request opened. */
+  facts?: Json;
+  /** The facts under which the call was approved before they changed. */
+  factsBefore?: Json;
   /** On a question that asks the page to run `tool` with `args`, and to reply with the result. */
   client?: true;
 };
@@ -165,12 +173,23 @@ export interface KernelEvents {
   'message.steered': { input: Json; messageId: string; by?: string };
   'message.dropped': { input: Json; messageId: string; reason?: string };
 
-  'request.opened': Request & RequestPlace & { onExpiry?: Answer };
+  'request.opened': Request &
+    RequestPlace & {
+      onExpiry?: Answer;
+      /** @internal What the code that asked needs to know when the answer comes. */
+      noted?: Fields;
+    };
   'request.answered': Answer & RequestPlace;
   'request.closed': RequestPlace & { reason: string };
   'request.late': Late<Answer & { id: string }>;
 
-  'wait.started': { key: string; topic?: string; until?: number };
+  /** With `behind`, a call waits for the one that has its `once` key, or for those that hold the units of a budget. */
+  'wait.started': {
+    key: string;
+    topic?: string;
+    until?: number;
+    behind?: { once?: string; sessionId?: string; budget?: string };
+  };
   /** `error` is set if the turn ended first. */
   'wait.completed': { key: string; value?: Json; timedOut?: boolean; error?: StoredError };
 
@@ -187,6 +206,9 @@ export interface KernelEvents {
   'child.completed': ChildReport;
   /** A child's report that nothing waited for, a detached child's `result`, or only a cost that came after the report. */
   'child.late': Partial<Late<ChildReport>> & { usage: Usage; result?: Json };
+
+  /** The facts of a workflow's approval had not changed, or, with `error`, could not be had. */
+  'recheck.completed': { key: string; error?: StoredError };
 
   /** The turn takes the new path of the patch `id`. */
   'patch.completed': { key: string; id: string };

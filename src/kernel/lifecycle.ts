@@ -46,6 +46,7 @@ export class Lifecycle {
   /** Starts a turn with the next input, if one is in view. */
   startTurn(): boolean {
     const writer = this.#writer;
+    if (!this.#mailbox.mayStartTurn) return false;
     // A message that steered before an interrupt belongs to what that ends, and must not be read after it.
     const interrupted = this.#mailbox.list('interrupt').length > 0;
     const [item] = interrupted
@@ -78,6 +79,7 @@ export class Lifecycle {
     writer.append(TurnEnded({ turn, ...ending, compensated: compensating && true }));
     writer.draft.reserve = [];
     writer.draft.dropHolds = true;
+    writer.sweepEffects();
     if (replyTo)
       writer.draft.sends.push(
         replyToParent(this.#session, replyTo, writer.journal.ending ?? ending, since(usage, reported)),

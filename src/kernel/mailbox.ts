@@ -1,5 +1,5 @@
 import type { Lease } from './lease.js';
-import type { InboxItem, MailBody, Store } from './store.js';
+import type { Inbox, InboxItem, MailBody, Store } from './store.js';
 
 type Item<Kind extends MailBody['kind']> = InboxItem & { body: MailBody & { kind: Kind } };
 
@@ -16,6 +16,7 @@ export class Mailbox {
   /** The deliveries that have been heard of. Infinite if it is only known that there are more. */
   #heard = 0;
   #reading = false;
+  #admitted: Inbox['admitted'];
   #onCaughtUp: (() => void)[] = [];
   #items = new Map<string, InboxItem>();
   /** Taken here, but perhaps not yet committed as consumed, so a read may still list them. */
@@ -40,6 +41,11 @@ export class Mailbox {
     return this.#heard > this.seen || (this.nextAt !== null && this.nextAt <= this.#lease.now());
   }
 
+  /** False while the session must wait for its concurrency key. One place in the key's queue is good for one turn. */
+  get mayStartTurn(): boolean {
+    return this.#admitted === undefined || (this.#admitted !== null && !this.#taken.has(this.#admitted));
+  }
+
   /** Resolves once the mail that has been heard of is in view. Undefined if it already is. */
   catchingUp(): Promise<void> | undefined {
     return this.#reading || this.#heard > this.seen
@@ -60,6 +66,7 @@ export class Mailbox {
     if (!inbox.more && inbox.nextAt === null) this.#taken = new Set([...this.#taken].filter((id) => listed.has(id)));
     this.seen = inbox.delivered;
     this.more = inbox.more;
+    this.#admitted = inbox.admitted;
     this.nextAt = inbox.nextAt;
     this.#heard = Math.max(this.#heard, this.seen);
     if (this.#heard === this.seen) for (const resolve of this.#onCaughtUp.splice(0)) resolve();

@@ -1,10 +1,13 @@
 import { never } from './clock.js';
+import { EXPIRY } from './effects.js';
 import type { Environment } from './environment.js';
 import {
   type Answer,
   type Decision,
   type Event,
+  type Fields,
   type NewEvent,
+  type Request,
   RequestAnswered,
   type RequestExpiry,
   type RequestKind,
@@ -38,6 +41,10 @@ export interface Question {
   repeat?: 'only' | 'also';
   /** @internal The page must run the tool. */
   client?: true;
+  /** @internal More fields of the request, as the tool gate's own requests have. */
+  more?: Pick<Request, 'approvals' | 'approvedBy' | 'facts' | 'factsBefore'> & { noted?: Fields };
+  /** @internal The JSON Schema that an edit must fit. It is kept with the open request, and not in the log. */
+  schema?: object;
 }
 
 /** The mail that answers a request. Its id and `answers` make sure that only the first answer counts. */
@@ -53,6 +60,7 @@ export async function request(scope: Scope, key: string, question: Question): Pr
   const { environment, lease, writer } = scope;
   const opened = entry?.intent ?? scope.append(requestOpened(environment, lease, writer.journal, key, question));
   if (!opened) return never();
+  if (question.schema && !entry?.intent) Object.assign(writer.draft.opened.at(-1) ?? {}, { schema: question.schema });
   const outcome = await (entry?.outcome
     ? scope.strands.deliver(entry.outcome)
     : scope.strands.wait(key, { on: 'person', trigger: expiryTrigger(scope, key, opened) }));
@@ -75,12 +83,21 @@ export function requestOpened(
   key: string,
   question: Question,
 ): NewEvent {
-  const { kind, tool, args, message, approver, repeat, client, expiry = environment.expiry?.(kind) } = question;
+  const { kind, tool, args, message, approver, repeat, client, more } = question;
+  const given = question.expiry ?? environment.expiry?.(kind);
+  // Silence is not one of the people who must approve.
+  const expiry = more?.approvals && given?.answer.decision === 'approve' ? undefined : given;
   const { session } = lease;
   // A root shows its children's requests beside its own, so a child's ids carry its mark.
   const id = `r${journal.requests + 1}${session.root === session.uid ? '' : `-${session.uid.slice(-10)}`}`;
   const ending = expiry && { expiresAt: lease.now() + expiry.ms, onExpiry: expiry.answer };
-  const marks = { ...(approver && { approver }), ...(repeat && { repeat }), ...(client && { client }), ...ending };
+  const marks = {
+    ...(approver && { approver }),
+    ...(repeat && { repeat }),
+    ...(client && { client }),
+    ...more,
+    ...ending,
+  };
   return RequestOpened({ key, id, sessionId: session.id, kind, tool: tool ?? null, args, message, ...marks });
 }
 
@@ -90,6 +107,6 @@ function expiryTrigger(scope: Scope, key: string, opened: Event): Trigger | unde
   if (!onExpiry) return undefined;
   return {
     at: () => expiresAt,
-    fire: () => answerOwn(scope, key, { by: 'expiry', reason: 'No one answered in time.', ...onExpiry }),
+    fire: () => answerOwn(scope, key, { by: EXPIRY, reason: 'No one answered in time.', ...onExpiry }),
   };
 }

@@ -139,7 +139,7 @@ function otherItemOf(key: string, otherKey: string): string | undefined {
 function isClearable(event: Event): boolean {
   const { type, data } = event;
   if (!isOutcome(type, data) || data.error === undefined) return false;
-  if (type === 'model.failed') return true;
+  if (type === 'model.failed' || type === 'recheck.completed') return true;
   if (ChildCompleted.is(event)) return event.data.status === 'failed';
   return !String(data.key).includes(SUBKEY) && !RAN.includes(Object(data.error).code);
 }

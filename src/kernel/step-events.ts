@@ -1,12 +1,12 @@
 import type { StoredError } from './errors.js';
-import type { Fields, Late, StepKind } from './events.js';
+import type { Fields, Late, Spends, StepKind } from './events.js';
 import type { Json } from './json.js';
 import type { Effect } from './step.js';
 
-/** `tool` names the step for people, where its key does not. */
-type Labels = { key: string; tool?: string };
+/** `tool` names the step for people, where its key does not. `once` is its business key. */
+type Labels = { key: string; tool?: string; once?: string };
 
-type Intent = Labels & { effect: Effect; attempt: number; args?: Json };
+type Intent = Labels & { effect: Effect; attempt: number; args?: Json; spends?: Spends };
 
 /** The attempt was cut off, or, with `retryInMs`, it threw and another follows. */
 type Failure = Labels & { attempt: number; error: StoredError; retryInMs?: number; settledBy?: string; memo?: Fields };
@@ -16,6 +16,12 @@ type Outcome = Labels & {
   error?: StoredError;
   /** Who or what supplied the outcome, if the call itself did not. */
   settledBy?: string;
+  /** The call did not run, since an earlier one had its `once` key. Another user's `sessionId` is not given. */
+  reused?: { key: string; sessionId?: string; differs?: boolean };
+  /** What a model is told besides the result, or in place of one. */
+  note?: string;
+  /** On a call with `once` or `spends`, where `error` would mislead about it, as when a hook failed after the call ran. */
+  tookEffect?: boolean;
   /** Set if the outcome came by mail, after its attempt was cut off. */
   attempt?: number;
   /** Values that outlast the turn. */

@@ -1,13 +1,16 @@
 import { checkDepth } from './children.js';
 import { type Clock, never } from './clock.js';
 import type { Undo } from './compensation.js';
-import type { Event, NewEvent } from './events.js';
+import { type End, holderOf, type Take, type Verdict } from './effects.js';
+import type { Answer, Event, NewEvent } from './events.js';
 import { type Hold, hold, holdOnce, lift, waitOut } from './holds.js';
 import type { Json } from './json.js';
 import type { Replay } from './replay.js';
+import { type Question, request } from './request.js';
 import type { Scope } from './scope.js';
 import { type Outcome, runStep, type StepCall, type StepOptions } from './step.js';
 import type { Amount, Refusal, Reservation } from './store.js';
+import type { Wait } from './strands.js';
 
 /** What a step is made of. The two gates build theirs from these, since each has rules of its own around the intent. */
 export class StepParts {
@@ -58,6 +61,48 @@ export class StepParts {
   /** Ends the hold for `key`, in the same commit as this tick's events. */
   settle(key: string, spent: Amount): void {
     if (!this.#scope.strands.fenced) this.#scope.writer.draft.settle.push({ key, spent });
+  }
+
+  /** Names the call under `key` to the store. */
+  holderOf(key: string): string {
+    return holderOf(this.#scope.lease.uid, this.#scope.turn, key);
+  }
+
+  /** Commits the reservation of a call's key and units, and resolves to what the store made of it. */
+  takeEffect(take: Take): Promise<Verdict> {
+    const { strands, writer } = this.#scope;
+    return strands.work(async () => {
+      writer.changeEffect(take);
+      const { verdicts } = await writer.flush();
+      return verdicts?.find(({ holder }) => holder === take.holder) ?? { holder: take.holder, is: 'again' };
+    });
+  }
+
+  /** For a reservation that no outcome in this log will end. */
+  endEffect(end: End): void {
+    if (!this.#scope.strands.fenced) this.#scope.writer.changeEffect(end);
+  }
+
+  /** Waits, with no worker, until it is worth looking at `cause` again, or until `other` settles. */
+  async watch(
+    key: string,
+    wait: { on: Wait['on']; cause: string; at?: number },
+    other?: Promise<unknown>,
+  ): Promise<void> {
+    const { strands } = this.#scope;
+    const watching = strands.watch(key, wait);
+    await (other ? Promise.race([watching, other]) : watching);
+    strands.endWatch(key);
+  }
+
+  /** As `turn.ask`, but undefined if the request is closed unanswered. */
+  request(key: string, question: Question): Promise<Answer | undefined> {
+    return request(this.#scope, key, question);
+  }
+
+  /** A person has approved something in this turn. */
+  get approved(): boolean {
+    return this.#scope.writer.journal.open?.approved === true;
   }
 
   /** Resolves once all that was recorded so far is on disk. */
@@ -128,7 +173,7 @@ export class StepParts {
     return waitOut(this.#scope, error);
   }
 
-  /** Says that the agent which this session was held for can run. */
+  /** Says that the agent or tool which this session was held for can run. */
   found(cause: string): void {
     const { writer, strands, passive } = this.#scope;
     if (writer.journal.held?.cause === cause && !strands.fenced && !passive) lift(writer);

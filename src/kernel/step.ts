@@ -1,5 +1,6 @@
 import { Abort } from './abort.js';
 import { backoffMs, pause } from './clock.js';
+import { marksOf } from './effects.js';
 import { isPerdureError, messageOf, type StoredError, storeError } from './errors.js';
 import type { Event, Fields, StepKind } from './events.js';
 import { digest } from './ids.js';
@@ -36,6 +37,8 @@ export interface StepOptions {
   maxAttempts?: number;
   /** Runs it again after it throws, with a wait that doubles. */
   retry?: { attempts: number; firstMs: number; longestMs: number };
+  /** Runs before each attempt but the first. If it gives an outcome, that ends the step instead. */
+  beforeAgain?(): Promise<Fields | undefined>;
   /** Only finds out what became of an attempt that was cut off. It never runs again. */
   settleOnly?: boolean;
   reconcile?(call: StepCall): Reconciled | PromiseLike<Reconciled>;
@@ -82,7 +85,7 @@ class Step {
   readonly #options: StepOptions;
   readonly #kind: string;
   readonly #effect: Effect;
-  /** What became of it matters even when its turn is over, since it must be undone or must not be repeated. */
+  /** What became of it matters even when its turn is over, since it must be undone, be counted or not be repeated. */
   readonly #matters: boolean;
 
   constructor(scope: Scope, key: string, act: Act, options: StepOptions) {
@@ -92,7 +95,8 @@ class Step {
     this.#options = options;
     this.#kind = options.kind ?? 'step';
     this.#effect = options.effect ?? 'unsafe';
-    this.#matters = this.#effect === 'unsafe' || options.intent?.compensates === true;
+    const counted = (options.labels?.once ?? options.intent?.spends) !== undefined && this.#effect !== 'read';
+    this.#matters = this.#effect === 'unsafe' || options.intent?.compensates === true || counted;
   }
 
   async run(): Promise<Event> {
@@ -104,7 +108,13 @@ class Step {
       if (settled) return settled;
       // The late outcome of the attempt that was cut may have come while the doubt was being looked into.
       if (entry?.outcome) return scope.strands.deliver(entry.outcome);
-      if (this.#options.settleOnly) return this.#finish({ error: NOT_RUN });
+      if (this.#options.settleOnly)
+        return this.#finish({ error: NOT_RUN, ...(marksOf(entry) && { tookEffect: false }) });
+      if (entry && this.#options.beforeAgain) {
+        const instead = await this.#options.beforeAgain();
+        if (entry.outcome) return scope.strands.deliver(entry.outcome);
+        if (instead) return this.#finish(instead);
+      }
       const outcome = await scope.strands.work(() => this.#protect(this.#attempt((entry?.attempts ?? 0) + 1)));
       if (outcome) return outcome;
     }
@@ -200,7 +210,7 @@ class Step {
     const key = `${this.#key}${SUBKEY}doubt${entry.attempts}`;
     const verdict = this.#scope.entry(key) ? undefined : await this.#reconcile();
     if (entry.outcome) return undefined;
-    if (verdict?.done === true) return this.#finish({ ...this.#stored(verdict.result), settledBy: 'reconcile' });
+    if (verdict?.done === true) return this.#finishDone(verdict.result, 'reconcile');
     if (verdict?.done === false) return exhausted ? this.#finish({ error: last }) : undefined;
     return this.#askPerson(key, entry, verdict?.trouble);
   }
@@ -230,12 +240,20 @@ class Step {
     });
     if (entry.outcome || !answer || answer.decision === 'retry') return undefined;
     const settledBy = answer.by ?? 'a person';
-    if (answer.decision === 'done') return this.#finish({ ...this.#stored(answer.result), settledBy });
+    if (answer.decision === 'done') return this.#finishDone(answer.result, settledBy);
     const reason = answer.reason ? ` Reason: ${answer.reason}` : '';
     return this.#finish({
       error: { code: 'marked_failed', message: `The call was cut off, and ${settledBy} marked it as failed.${reason}` },
       settledBy,
     });
+  }
+
+  #finishDone(result: unknown, settledBy: string): Promise<Event> {
+    const fields = this.#stored(result);
+    const bare = (fields.result ?? fields.error ?? null) === null;
+    const note =
+      'The call was cut off, and was then confirmed to have taken effect. Its result is not known. Do not repeat it.';
+    return this.#finish({ ...fields, settledBy, ...(bare && { note }) });
   }
 
   #stored(value: unknown): Fields {

@@ -1,3 +1,4 @@
+import type { EffectChange, Verdict } from './effects.js';
 import type { StoredError } from './errors.js';
 import type { Event, Fields, Held, ReplyTo, Request, Status, StopReason, Usage } from './events.js';
 import type { Json } from './json.js';
@@ -102,6 +103,8 @@ export interface Inbox {
   more: boolean;
   /** When the next hidden item comes due. */
   nextAt: number | null;
+  /** Only for a session with a concurrency key: the id of the item whose place in the key's queue has come, if any. */
+  admitted?: string | null;
 }
 
 export type Delivery = 'delivered' | 'duplicate' | 'missing' | 'full' | 'busy' | 'answered';
@@ -182,12 +185,18 @@ export interface Release {
   seen: number;
   /** With `look`, sessions that share the cause wake one after another, each between those two times. */
   held?: { cause: string; look?: { from: number; until: number } };
+  /** No turn is open, so the session's concurrency key passes to whichever is next. */
+  betweenTurns?: boolean;
 }
 
 /** The causes of holds. An agent's name follows the first, as in the key of its off switch, and a digest the second. */
 export const AGENT_CAUSE = 'agent:';
 export const OUTAGE_CAUSE = 'down:';
 export const CODE_CAUSE = 'code';
+/** A tool's name follows, as in the key of its off switch. */
+export const TOOL_CAUSE = 'tool:';
+/** A wait for a `once` key or for units. It is no hold, but its sessions are found and woken in the same way. */
+export const EFFECT_CAUSE = 'effect:';
 
 export interface LeaseId {
   uid: string;
@@ -212,6 +221,8 @@ export interface Commit extends LeaseId {
   reserve: Reservation[];
   /** Frees holds that were never used. */
   dropHolds?: boolean;
+  /** Applied in order. `keepMs` is how long a key lasts once it is done. */
+  effects?: { changes: EffectChange[]; keepMs: number };
   /** The session got further, so its crashes are forgiven. */
   progress?: boolean;
   release?: Release;
@@ -222,6 +233,8 @@ export interface Commit extends LeaseId {
 export interface Receipt {
   delivered: number;
   refused: Refusal[];
+  /** One for each `take` among the commit's effects. */
+  verdicts?: Verdict[];
 }
 
 export interface ClaimQuery {
@@ -304,6 +317,10 @@ export interface Store {
   snapshot(session: History): Promise<Snapshot | undefined>;
   /** Returns the function that stops the hints. */
   onHint(listener: (hint: Hint) => void): () => void;
+}
+
+export function startsTurn(kind: string): boolean {
+  return kind === 'message' || kind === 'steer' || kind === 'interrupt' || kind === 'result' || kind === 'retry';
 }
 
 export function countsAsUnread({ kind }: MailBody): boolean {

@@ -14,6 +14,8 @@ export interface Wait {
   on: 'child' | 'time' | 'outside' | 'person' | 'hold';
   trigger?: Trigger;
   hold?: Hold;
+  /** What a watch is for. */
+  cause?: string;
 }
 
 interface Ready {
@@ -85,6 +87,30 @@ export class Strands {
     return new Promise((resume) => this.#waits.set(key, { ...wait, resume }));
   }
 
+  /**
+   * Waits for something in the store to change, which no event tells of. It ends at `at`, at `endWatches`, or with the
+   * session's next wake. `key` is never logged.
+   */
+  watch(key: string, wait: { on: Wait['on']; cause: string; at?: number }): Promise<unknown> {
+    const trigger = { at: () => wait.at, fire: () => this.endWatch(key) };
+    return this.wait(key, { on: wait.on, cause: wait.cause, trigger });
+  }
+
+  /** Its strand goes on to no code of the harness's before another outcome, so it needs no place in their order. */
+  endWatch(key: string): void {
+    const wait = this.#waits.get(key);
+    this.#waits.delete(key);
+    this.#triggers.delete(key);
+    if (!this.fenced) wait?.resume({ seq: this.position, type: 'watch', time: 0, data: {} });
+  }
+
+  /** True if there were any. */
+  endWatches(): boolean {
+    const keys = [...this.#waits].flatMap(([key, { cause }]) => (cause === undefined ? [] : key));
+    for (const key of keys) this.endWatch(key);
+    return keys.length > 0;
+  }
+
   /** Ends the wait for `key`, if there is one. */
   settle(key: string, outcome: Event): void {
     const wait = this.#waits.get(key);
@@ -110,10 +136,11 @@ export class Strands {
   }
 
   /** What the strands are waiting for. */
-  waiting(): { on: Set<Wait['on']>; until: number | null; hold: Hold | undefined } {
+  waiting(): { on: Set<Wait['on']>; until: number | null; hold: Hold | undefined; cause?: string } {
     const waits = [...this.#waits.values()];
     const hold = waits.find((wait) => wait.hold)?.hold;
-    return { on: new Set(waits.map((wait) => wait.on)), until: this.#earliest()?.at ?? null, hold };
+    const cause = waits.find((wait) => wait.cause)?.cause;
+    return { on: new Set(waits.map((wait) => wait.on)), until: this.#earliest()?.at ?? null, hold, cause };
   }
 
   halt(): void {

@@ -20,6 +20,7 @@ export async function takeRetries<State>(stay: Stay<State>, replays: boolean): P
     const { open } = writer.journal;
     // A child that is still undoing its steps answers its parent afterwards.
     if (open && item.body.replyTo) return false;
+    if (!open && !mailbox.mayStartTurn) return false;
     if (open || !lifecycle.mayRetry(item.body)) {
       mailbox.take(item);
       lifecycle.answerRetry(item.body, item.id);

@@ -1,4 +1,6 @@
-import type { Environment } from './environment.js';
+import { endOfEffect } from './effect-ends.js';
+import { begunCalls, type EffectChange, holderOf, marksOf } from './effects.js';
+import { type Environment, ONCE_MS } from './environment.js';
 import {
   type Event,
   type NewEvent,
@@ -10,7 +12,7 @@ import {
 } from './events.js';
 import type { Folds } from './folds.js';
 import { chainHash } from './ids.js';
-import { isOutcome, type Journal, rootKey } from './journal.js';
+import { isOutcome, type Journal, rootKey, SUBKEY } from './journal.js';
 import type { Lease } from './lease.js';
 import type { Commit, Receipt, Release, Summary } from './store.js';
 
@@ -29,6 +31,8 @@ export class Writer<State> {
   readonly folds: Folds<State>;
   onEvent: (event: Event) => void = () => {};
   onReceipt: (receipt: Receipt) => void = () => {};
+  /** One of this session's reservations has ended, which another of its calls may be waiting for. */
+  onEffectEnded: () => void = () => {};
   readonly #environment: Environment;
   readonly #lease: Lease;
   #seq: number;
@@ -38,6 +42,8 @@ export class Writer<State> {
   #draft: Draft | undefined;
   #committing = false;
   #outside: boolean | undefined;
+  /** The session may have a reservation that no intent followed: one made here, or by the worker before. */
+  #mayHaveReserved: boolean;
   /** Logged before the first event, so that a wake-up that finds nothing to do leaves no trace. */
   #resumed: NewEvent | undefined;
 
@@ -47,6 +53,7 @@ export class Writer<State> {
     this.#lease = lease;
     this.#seq = lease.session.seq;
     this.#head = lease.session.head;
+    this.#mayHaveReserved = folds.journal.open !== undefined;
     if (folds.journal.open) this.#resumed = TurnResumed(takeover ? { recovered: true } : {});
     // The time that a clock skips was not spent running.
     lease.onClockStep = () => {
@@ -90,6 +97,7 @@ export class Writer<State> {
       snapshot: undefined,
       progress: false,
       recovered: undefined,
+      effects: undefined,
     };
     return this.#draft;
   }
@@ -105,6 +113,7 @@ export class Writer<State> {
     const text = clean === raw ? raw : this.#withStoredKey(clean, data.key);
     this.#time = Math.max(this.#time, this.#lease.now());
     const event: Event = { seq: this.#seq + 1, type, time: this.#time, data: text === raw ? data : JSON.parse(text) };
+    const end = endOfEffect(this.#lease.session, this.journal, event);
     // Folded first: an event that its own fold throws on must not reach the log, or the session could never resume.
     this.folds.apply(event, text.length);
     const { draft } = this;
@@ -112,6 +121,7 @@ export class Writer<State> {
     row.hash = this.#head = chainHash(this.#head, row);
     draft.events.push(row);
     if (isOutcome(type, data) || TurnEnded.is(event)) draft.progress = true;
+    if (end) this.changeEffect(end);
     if (type.startsWith('request.')) this.#trackRequest(event);
     for (const relay of this.#environment.relays) {
       const sends = relay(event, this.#lease.session, this.journal.memo);
@@ -119,6 +129,20 @@ export class Writer<State> {
     }
     this.onEvent(event);
     return event;
+  }
+
+  changeEffect(change: EffectChange): void {
+    const { draft } = this;
+    draft.effects ??= { changes: [], keepMs: this.#environment.onceMs ?? ONCE_MS };
+    draft.effects.changes.push(change);
+    if (change.op === 'take') this.#mayHaveReserved = true;
+    else if (change.op === 'end') this.onEffectEnded();
+  }
+
+  /** Frees the keys and units of calls that never began. Call it only when no strand can go on to begin one. */
+  sweepEffects(): void {
+    if (this.#mayHaveReserved) this.changeEffect({ op: 'sweep', begun: begunCalls(this.#lease.uid, this.journal) });
+    this.#mayHaveReserved = false;
   }
 
   /** Resolves once all that was written so far is on disk. If the lease is lost first, it never does. */
@@ -129,7 +153,8 @@ export class Writer<State> {
   /** Hands the session back, in the same commit as its last events. */
   release(release: Release, outside: boolean): Promise<Receipt> {
     this.#outside = outside || undefined;
-    this.draft.release = release;
+    this.sweepEffects();
+    this.draft.release = { ...release, betweenTurns: !this.journal.open };
     return this.flush();
   }
 
@@ -145,14 +170,21 @@ export class Writer<State> {
     const { key, ...mirrored } = event.data;
     if (typeof key !== 'string') return;
     if (RequestOpened.is(event)) {
-      const { key: _key, onExpiry: _onExpiry, ...request } = event.data;
+      const { key: _key, onExpiry: _onExpiry, noted: _noted, ...request } = event.data;
       this.draft.opened.push({ ...request, key, turn: this.journal.turn });
+      if (request.kind === 'in_doubt') this.#noteDoubt(key.slice(0, key.lastIndexOf(SUBKEY)));
     } else if (RequestAnswered.is(event) || RequestClosed.is(event)) {
       this.draft.closed.push(event.data.id);
     }
     if (session.root === session.uid) return;
     const body = { kind: 'event', type: event.type, data: { ...mirrored, sessionId: session.id } } as const;
     this.draft.sends.push({ to: session.root, mail: { id: `mirror:${session.uid}:${event.seq}`, body } });
+  }
+
+  #noteDoubt(step: string): void {
+    const { entries, turn } = this.journal;
+    const once = marksOf(entries.get(step))?.once;
+    if (once !== undefined) this.changeEffect({ op: 'doubt', holder: holderOf(this.#lease.uid, turn, step), once });
   }
 
   #summary(): Summary {

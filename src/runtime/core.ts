@@ -13,13 +13,14 @@ import { Catalog } from '../store/catalog.js';
 import { Controls } from '../store/controls.js';
 import { offerAgain } from '../store/sessions/held.js';
 import type { SqlStore } from '../store/sql-store.js';
+import { keepUp } from '../store/upkeep.js';
 import { redactionsOf } from '../tool/guardrail.js';
 import type { Redaction } from '../tool/redact.js';
 import { expiryOf } from '../tool/tool.js';
 import type { Extensions } from './extensions.js';
 import { harnessesOf } from './harnesses.js';
 import { startOnCancel } from './on-cancel.js';
-import { type InputLimits, leaseMsOf, limitsOf, outageMsOf, type RuntimeOptions } from './options.js';
+import { type InputLimits, leaseMsOf, limitsOf, onceMsOf, outageMsOf, type RuntimeOptions } from './options.js';
 import type { Parts } from './parts.js';
 import { Presence } from './presence.js';
 import type { Registry } from './registry.js';
@@ -28,6 +29,9 @@ import { Secrets } from './secrets.js';
 import { createServices } from './services.js';
 import { offAs } from './unclaimable.js';
 import { POLL_MS, Watcher } from './watcher.js';
+
+const FIRST_UPKEEP_MS = 1000;
+const UPKEEP_MS = 60_000;
 
 /** The running machinery behind a runtime's handles: its worker, its watcher and its copy of the controls. */
 export class Core implements Parts {
@@ -58,6 +62,7 @@ export class Core implements Parts {
   #presence: Presence | undefined;
   readonly #extensions: Extensions;
   #stopControls: (() => void) | undefined;
+  #stopUpkeep: (() => void) | undefined;
   #closing: Promise<void> | undefined;
 
   constructor(
@@ -98,6 +103,7 @@ export class Core implements Parts {
     // A command that runs one file for a moment does not speak for the fleet.
     if (!this.#demanded) await this.roster.publish();
     this.#followControls();
+    this.#keepUp(FIRST_UPKEEP_MS);
     this.worker.start();
   }
 
@@ -145,6 +151,8 @@ export class Core implements Parts {
     await this.#presence?.stop(graceMs !== undefined);
     this.#stopControls?.();
     this.#stopControls = undefined;
+    this.#stopUpkeep?.();
+    this.#stopUpkeep = undefined;
     this.watcher.close();
     await this.#extensions.close(graceMs !== undefined);
     const closings = [...this.registry.all.values()].map((definition) =>
@@ -166,6 +174,7 @@ export class Core implements Parts {
     return new Worker({
       id,
       outageMs: outageMsOf(this.options),
+      onceMs: onceMsOf(this.options),
       store: this.store,
       clock: this.clock,
       harnesses,
@@ -184,6 +193,14 @@ export class Core implements Parts {
       onClaim: (claimed, delayMs) => {
         for (const listener of this.claimListeners) listener(claimed, delayMs);
       },
+    });
+  }
+
+  #keepUp(afterMs: number): void {
+    this.#stopUpkeep = this.clock.timer(afterMs, async () => {
+      // If the store is away, the worker's own poll says so.
+      const { more } = await keepUp(this.store.database).catch(() => ({ more: false }));
+      if (this.#stopUpkeep) this.#keepUp(more ? POLL_MS : UPKEEP_MS);
     });
   }
 

@@ -53,6 +53,8 @@ export interface RuntimeOptions {
    * 3,600 under `perdure serve` and `perdure worker`.
    */
   outageSeconds?: number;
+  /** How many days a `once` key lasts after its call. Default 365. */
+  onceDays?: number;
   /** The model for each role, such as `planning`, `execution` and `bulk`. An agent names one as `{ role: 'bulk' }`. */
   models?: Readonly<Record<string, ModelSpec>>;
   /** Lets long-term memory search by meaning as well as by words. By default `PERDURE_EMBEDDING`, or none. */
@@ -91,6 +93,7 @@ export interface RuntimeOptions {
 
 // Infinity is as good as this, which keeps the end of an outage a time that a store can hold.
 const LONGEST_OUTAGE_SECONDS = 1e10;
+const MOST_ONCE_DAYS = 1e6;
 const MEGABYTE = 1024 * 1024;
 const DEFAULT_LIMITS: Required<InputLimits> = {
   messageBytes: 10 * MEGABYTE,
@@ -108,6 +111,7 @@ const OPTIONS: readonly (keyof RuntimeOptions)[] = [
   'worker',
   'leaseMs',
   'outageSeconds',
+  'onceDays',
   'models',
   'embedding',
   'hooks',
@@ -136,7 +140,7 @@ export function checkRuntimeOptions(options: RuntimeOptions): void {
     throw misconfigured(SUBJECT, '"context" must be a function, as in ({ tenant, user }) => value.');
   checkGuards(options);
   checkExpiries(SUBJECT, options.expiry ?? {});
-  checkPositive(SUBJECT, { ...limits, leaseMs: leaseMsOf(options) });
+  checkPositive(SUBJECT, { ...limits, leaseMs: leaseMsOf(options), onceDays: options.onceDays });
   const { outageSeconds = 0 } = options;
   if (!(typeof outageSeconds === 'number' && outageSeconds >= 0))
     throw misconfigured(SUBJECT, `"outageSeconds" is ${inspect(outageSeconds)}, but must be a number, 0 or more.`);
@@ -161,6 +165,10 @@ export function limitsOf({ limits = {} }: RuntimeOptions): Required<InputLimits>
 
 export function outageMsOf({ outageSeconds = 0 }: RuntimeOptions): number {
   return Math.ceil(Math.min(outageSeconds, LONGEST_OUTAGE_SECONDS) * 1000);
+}
+
+export function onceMsOf({ onceDays }: RuntimeOptions): number | undefined {
+  return onceDays && Math.ceil(Math.min(onceDays, MOST_ONCE_DAYS) * 86_400_000);
 }
 
 export function leaseMsOf({ leaseMs }: RuntimeOptions): number {

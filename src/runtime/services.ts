@@ -36,6 +36,7 @@ export function createServices(parts: Parts, { memory, rememberOnce, recorded }:
     maxResultBytes: limits.resultBytes,
     database: store.database,
     isOff: (tenant, tool) => controls.get(tenant, `tool:${tool}`) !== undefined,
+    refreshSwitches: () => controls.refresh(),
     recorded,
   };
   const modelPolicy: ModelPolicy = {

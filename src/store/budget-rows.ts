@@ -13,6 +13,10 @@ export type BudgetColumns = {
   spent_tokens: number;
   held_nanos: number;
   held_tokens: number;
+  cap_units: number | null;
+  /** Null unless it has been given `units`, if only as no cap. */
+  spent_units: number | null;
+  held_units: number;
 };
 
 /** Whole billionths of a dollar add up exactly. */
@@ -34,5 +38,6 @@ export function periodEnd(period: Period, now: number): number {
 /** The budget as of `now`. A new period forgets what was spent; calls still in flight count toward it. */
 export function current(budget: BudgetColumns, now: number): BudgetColumns {
   if (budget.period === null || now < (budget.resets_at ?? 0)) return budget;
-  return { ...budget, spent_nanos: 0, spent_tokens: 0, resets_at: periodEnd(budget.period, now) };
+  const spent_units = budget.spent_units === null ? null : 0;
+  return { ...budget, spent_nanos: 0, spent_tokens: 0, spent_units, resets_at: periodEnd(budget.period, now) };
 }

@@ -5,6 +5,8 @@ import { type Database, pairKey, type Sql } from './database.js';
 export interface Caps {
   usd?: number | null;
   tokens?: number | null;
+  /** What tools draw on with `spends`. Once it has been given, null counts them without a cap. */
+  units?: number | null;
   /** Starts the count afresh each day or month, in UTC. */
   per?: Period | null;
 }
@@ -18,6 +20,11 @@ export interface Budget {
   tokens: number | null;
   spentTokens: number;
   reservedTokens: number;
+  /** These three are given for a budget that counts units. */
+  units?: number | null;
+  spentUnits?: number;
+  /** Held for calls that are under way or in doubt. */
+  reservedUnits?: number;
   per: Period | null;
   resetsAt: number | null;
 }
@@ -34,13 +41,13 @@ export class Budgets {
   set(
     tenant: string,
     name: string,
-    { usd, tokens, per }: Caps,
+    { usd, tokens, units, per }: Caps,
     alongside?: (sql: Sql, now: number, budget: Budget) => Promise<void>,
   ): Promise<Budget> {
     const key = pairKey(tenant, name);
     const { lock } = this.#database.dialect;
     return this.#database.transaction(async (sql, now) => {
-      const caps = { cap_nanos: null, cap_tokens: null, period: null, resets_at: null };
+      const caps = { cap_nanos: null, cap_tokens: null, cap_units: null, period: null, resets_at: null };
       const fresh: BudgetColumns = {
         key,
         tenant,
@@ -50,6 +57,8 @@ export class Budgets {
         spent_tokens: 0,
         held_nanos: 0,
         held_tokens: 0,
+        spent_units: null,
+        held_units: 0,
       };
       await sql.insert('budgets', [fresh], 'on conflict do nothing');
       const [stored = fresh] = await sql.all<BudgetColumns>(`select * from perdure.budgets where key = ? ${lock}`, [
@@ -58,6 +67,7 @@ export class Budgets {
       const budget = current(stored, now);
       if (usd !== undefined) budget.cap_nanos = usd === null ? null : toNanos(usd);
       if (tokens !== undefined) budget.cap_tokens = tokens;
+      if (units !== undefined) Object.assign(budget, { cap_units: units, spent_units: budget.spent_units ?? 0 });
       if (per !== undefined) Object.assign(budget, { period: per, resets_at: per && periodEnd(per, now) });
       await sql.update('budgets', 'key', [budget]);
       await alongside?.(sql, now, toBudget(budget));
@@ -89,6 +99,11 @@ function toBudget(row: BudgetColumns): Budget {
     tokens: row.cap_tokens,
     spentTokens: row.spent_tokens,
     reservedTokens: row.held_tokens,
+    ...(row.spent_units !== null && {
+      units: row.cap_units,
+      spentUnits: row.spent_units,
+      reservedUnits: row.held_units,
+    }),
     per: row.period,
     resetsAt: row.resets_at,
   };

@@ -1,5 +1,5 @@
 import { type Clock, systemClock } from '../kernel/clock.js';
-import type { Request, Status, Usage } from '../kernel/events.js';
+import type { Fields, Request, Status, Usage } from '../kernel/events.js';
 import { addUsage, noUsage } from '../kernel/journal.js';
 import type { SessionRow, Summary } from '../kernel/store.js';
 import { type Parameter, pairKey, type Sql, storeTime } from './database.js';
@@ -37,6 +37,8 @@ export interface RequestRow {
   root: string;
   open: boolean;
   position: Position;
+  /** The JSON Schema that an edit of an approval's arguments must fit. */
+  schema?: Fields;
 }
 
 type RequestColumns = { key: string; root: string; uid: string; open: number; opened_at: number; body: string };
@@ -173,11 +175,14 @@ export class Catalog {
   async #requests(where: string, parameters: readonly Parameter[]): Promise<RequestRow[]> {
     const rows = await this.#sql.all<RequestColumns>(`select * from perdure.requests where ${where}`, parameters);
     return rows.map((row) => {
-      const { key, turn, ...request }: Request & { key: string; turn: number } = JSON.parse(row.body);
+      const { key, turn, schema, ...request }: Request & Pick<RequestRow, 'key' | 'turn' | 'schema'> = JSON.parse(
+        row.body,
+      );
       return {
         request,
         key,
         turn,
+        schema,
         uid: row.uid,
         root: row.root,
         open: row.open === 1,

@@ -8,6 +8,8 @@ import { type SessionColumns, toSessionRow } from './sessions/rows.js';
 type InboxColumns = {
   uid: string;
   delivered: number;
+  /** Null without a concurrency key, and empty while the session does not have it. */
+  admitted: string | null;
   key: string | null;
   number: number;
   kind: string | null;
@@ -55,7 +57,9 @@ export class Reads {
         : { id: key.slice(uid.length + 1), number, body: JSON.parse(body), at: due_at },
     );
     const hidden = rows.filter(({ key, body }) => key !== null && body === null).map(({ due_at }) => due_at);
+    const admitted = rows[0]?.admitted ?? null;
     return {
+      ...(admitted !== null && { admitted: admitted === '' ? null : admitted.slice(uid.length + 1) }),
       items: items.sort((a, b) => a.number - b.number),
       delivered: rows[0]?.delivered ?? 0,
       more: items.filter(({ body }) => body.kind === 'message').length >= MESSAGES_IN_VIEW,
@@ -90,7 +94,10 @@ export class Reads {
 function inboxQuery(visible: string): string {
   const lastInView = `select number from perdure.inbox where uid = sessions.uid and body is not null and kind = 'message' and ${visible}
     order by number limit 1 offset ${MESSAGES_IN_VIEW - 1}`;
-  return `select sessions.uid, delivered, key, number, kind, inbox.due_at, case when ${visible} then body end as body
+  const admitted = `select mail from perdure.turn_queues queues join perdure.inbox head on head.key = queues.mail
+    where queues.key = sessions.queue and holder = sessions.uid and head.body is not null`;
+  return `select sessions.uid, delivered, key, number, kind, inbox.due_at, case when ${visible} then body end as body,
+      case when sessions.queue is not null then coalesce((${admitted}), '') end as admitted
     from perdure.sessions left join perdure.inbox on inbox.uid = sessions.uid and body is not null and (
       unread <= ${MESSAGES_IN_VIEW} or kind <> 'message' or not ${visible} or number <= coalesce((${lastInView}), number))
     where sessions.uid in (?)`;

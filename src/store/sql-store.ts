@@ -27,6 +27,7 @@ import { type Database, storeTime } from './database.js';
 import { LogReads } from './log-reads.js';
 import { Reads } from './reads.js';
 import { claim } from './sessions/claim.js';
+import type { Passes } from './sessions/priority.js';
 
 // Sessions that wait for the disk try again more often than this.
 const FULL_FOR_MS = 3000;
@@ -43,6 +44,7 @@ export class SqlStore implements Store {
   readonly #quickQueues: Queues;
   readonly #listeners = new Set<(hint: Hint) => void>();
   readonly #clock: Clock;
+  readonly #passes: Passes = new Map();
   #unsubscribe: (() => void) | undefined;
   #full: { message: string; since: number; isOver(): boolean } | undefined;
 
@@ -99,7 +101,7 @@ export class SqlStore implements Store {
   claim(query: ClaimQuery): Promise<Claims> {
     // On a full disk a live worker cannot renew its leases, yet a claim may still fit in a page.
     const noTakeovers = query.noTakeovers || this.full !== undefined;
-    return claim(this.database, { ...query, noTakeovers }).catch((error) => {
+    return claim(this.database, { ...query, noTakeovers }, this.#passes).catch((error) => {
       this.noteFailure(error);
       throw error;
     });

@@ -1,12 +1,16 @@
-import { messageOf, type StoredError } from '../kernel/errors.js';
+import { messageOf } from '../kernel/errors.js';
 import { RequestOpened } from '../kernel/events.js';
 import { SUBKEY } from '../kernel/journal.js';
-import { canonical, type Json, sameJson, toJson } from '../kernel/json.js';
+import { type Json, sameJson, toJson } from '../kernel/json.js';
 import type { Question } from '../kernel/request.js';
 import { servedBy } from '../kernel/served.js';
 import type { Turn } from '../kernel/turn.js';
+import { Approval, type Facts } from './approval.js';
 import type { Call, ToolPolicy } from './call.js';
+import { strayKeyProblem } from './edit.js';
 import { forkEffectsOf, isRedone } from './fork-effects.js';
+import { forbid, type Instead, refuse } from './instead.js';
+import { Invocation } from './invocation.js';
 import { permission } from './policy.js';
 import { reaching } from './reach.js';
 import { checkAsMeant } from './repair.js';
@@ -16,9 +20,13 @@ import { isSimulated, simulate } from './simulation.js';
 import { expiryOf, type Tool } from './tool.js';
 
 /** The arguments as they are logged, and as the tool's schema parsed them. */
-export type Admitted = { args: Json; parsed: unknown; edited?: boolean };
-/** An outcome that stands in for the call, which does not run. */
-export type Instead = { instead: { error: StoredError } | { result: unknown; settledBy: string } };
+export type Admitted = {
+  args: Json;
+  parsed: unknown;
+  edited?: boolean;
+  /** Set if an approval rests on facts. If they have changed, it calls `onChange`, asks again, and gives the new verdict. */
+  recheck?(onChange: () => void): Promise<Admitted | Instead | undefined>;
+};
 
 /** `ask` is set if a person must approve, to the reason if there is more to say. That person is an operator, unless `marks` say otherwise. */
 type Weighed = Admitted & { ask?: string; marks?: Pick<Question, 'approver' | 'repeat'> };
@@ -27,8 +35,14 @@ const MAY_REPEAT = 'The reply that this one replaces had already acted, so this 
 
 type OnRepair = (repairs: string[]) => void;
 
-export function refuse(code: string, message: string): Instead {
-  return { instead: { error: { code, message } } };
+interface Admission {
+  onRepair?: OnRepair;
+  /** Gives an outcome if there is no point in asking a person. */
+  beforeAsking?(admitted: Admitted): Promise<Instead | undefined>;
+}
+
+export function approvalKey(key: string): string {
+  return `${key}${SUBKEY}approval`;
 }
 
 /** Decides whether a call may run, and with which arguments: schema and repair, hooks, guardrails, policy, a fork's rules, then approval. */
@@ -37,53 +51,83 @@ export async function admit(
   policy: ToolPolicy,
   call: Call,
   tool: Tool,
-  onRepair?: OnRepair,
+  { onRepair, beforeAsking }: Admission = {},
 ): Promise<Admitted | Instead> {
-  const key = `${call.key}${SUBKEY}approval`;
   // A request is bound to exact arguments, so once it is open they are the ones that count.
-  const opened = turn.entry(key)?.intent;
-  let args = opened && RequestOpened.is(opened) ? opened.data.args : undefined;
-  let message = `"${tool.name}" needs approval.`;
-  let marks: Weighed['marks'];
-  if (args === undefined) {
-    const read = async (): Promise<Admitted | Instead> =>
-      runHooks(turn, call, tool, await parseAsMeant(tool, call.args, onRepair));
-    const checked = isGuarded(call)
-      ? await guardAndWeigh(turn, policy, call, tool, await turn.work(read))
-      : await turn.work(async () => await weigh(turn, policy, call, tool, await read()));
-    if ('instead' in checked || checked.ask === undefined) return checked;
-    args = checked.args;
-    marks = checked.marks;
-    message = `${message} ${checked.ask}`.trim();
-  } else if (onRepair && !sameJson(args, call.args)) {
+  const opened = turn.entry(approvalKey(call.key))?.intent;
+  if (opened && RequestOpened.is(opened)) {
     // The repairs that were made before the wait have yet to be logged, so they are worked out again.
-    await turn.work(() => parseAsMeant(tool, call.args, onRepair));
+    if (onRepair && !sameJson(opened.data.args, call.args))
+      await turn.work(() => parseAsMeant(tool, call.args, onRepair));
+    const { args, message, approver, repeat } = opened.data;
+    return approve(turn, policy, call, tool, { args, message, approver, repeat });
   }
-
-  const answer = await turn.ask(key, {
-    kind: 'approval',
-    tool: tool.name,
-    args,
-    message,
-    ...marks,
-    expiry: expiryOf(tool.approvalExpiry),
-  });
-  if (answer.decision !== 'approve') {
-    return refuse(
-      'denied',
-      `The call was denied by ${answer.by ?? 'a person'}, and did not run.${answer.reason ? ` Reason: ${answer.reason}` : ''}`,
-    );
-  }
-  const approved = args;
-  const edit = toJson(answer.args);
-  if (edit === undefined || canonical(edit) === canonical(approved)) return turn.work(() => parse(tool, approved));
-  const checked = await turn.work(async () =>
-    runHooks(turn, call, tool, await parse(tool, edit, `The arguments that ${answer.by ?? 'a person'} edited`)),
+  const read = async (): Promise<Admitted | Instead> =>
+    runHooks(turn, call, tool, await parseAsMeant(tool, call.args, onRepair));
+  const checked = isGuarded(call)
+    ? await guardAndWeigh(turn, policy, call, tool, await turn.work(read))
+    : await turn.work(async () => await weigh(turn, policy, call, tool, await read()));
+  if ('instead' in checked || checked.ask === undefined) return checked;
+  const message = `"${tool.name}" needs approval. ${checked.ask}`.trim();
+  return (
+    (await beforeAsking?.(checked)) ??
+    approve(turn, policy, call, tool, { args: checked.args, message, ...checked.marks })
   );
-  if ('instead' in checked) return checked;
-  // Whoever made the edit has approved it, so a guardrail that would ask is satisfied.
-  const guarded = await guard(turn, call, tool, { ...checked, edited: true });
-  return 'instead' in guarded ? guarded : { ...guarded, edited: true };
+}
+
+async function approve(
+  turn: Turn,
+  policy: ToolPolicy,
+  call: Call,
+  tool: Tool,
+  asked: Pick<Question, 'args' | 'message' | 'approver' | 'repeat'>,
+): Promise<Admitted | Instead> {
+  // The tool's author asked for no approval, so the tool's rules for one do not apply.
+  const { approvals, recheck } = asked.repeat === 'only' ? { approvals: 1, recheck: undefined } : tool;
+  const schema = tool.editSchema ?? tool.schema.json;
+  const factsOf = async (args: Json): Promise<Facts | { stop: Instead }> => {
+    const checked = await turn.work(() => parse(tool, args));
+    const facts =
+      'instead' in checked ? checked : await new Invocation(turn, call, policy.database).recheck(tool, checked.parsed);
+    return 'instead' in facts ? { stop: facts } : facts;
+  };
+  const approval = new Approval<Instead>(turn, {
+    key: approvalKey(call.key),
+    question: { ...asked, tool: tool.name, schema, expiry: expiryOf(tool.approvalExpiry) },
+    approvals,
+    factsOf: recheck && factsOf,
+    async checkEdit(edit, shown, round) {
+      const parsed = await turn.work(() => check(tool, edit));
+      const problem = strayKeyProblem(schema, edit, shown) ?? ('problem' in parsed ? parsed.problem : undefined);
+      if ('problem' in parsed || problem !== undefined) return { problem: String(problem) };
+      const hooked = await turn.work(() => runHooks(turn, call, tool, { args: edit, parsed: parsed.value }));
+      // Whoever made the edit has approved it, so a guardrail that would ask is satisfied.
+      const guarded = 'instead' in hooked ? hooked : await guard(turn, call, tool, { ...hooked, edited: true }, round);
+      return 'instead' in guarded ? { stop: guarded } : guarded;
+    },
+  });
+
+  const decide = async (): Promise<Admitted | Instead> => {
+    const answer = await approval.decide();
+    if ('stop' in answer) return answer.stop;
+    const reason = answer.reason ? ` Reason: ${answer.reason}` : '';
+    if (answer.decision !== 'approve')
+      return refuse('denied', `The call was denied by ${answer.by ?? 'a person'}, and did not run.${reason}`);
+    const { args, facts } = approval;
+    const checked = await turn.work(() => parse(tool, args));
+    if ('instead' in checked) return checked;
+    const edited = !sameJson(args, turn.entry(approvalKey(call.key))?.intent?.data.args) || undefined;
+    const again: Admitted['recheck'] = async (onChange) => {
+      const now = await factsOf(args);
+      if ('stop' in now) return now.stop;
+      if (now.digest === facts?.digest) return undefined;
+      onChange();
+      approval.factsChanged(now);
+      return decide();
+    };
+    return { ...checked, edited, recheck: facts && recheck && again };
+  };
+  return decide();
 }
 
 function isGuarded({ guardrails, policies }: Call): boolean {
@@ -102,11 +146,20 @@ async function guardAndWeigh(
   return turn.work(() => weigh(turn, policy, call, tool, guarded));
 }
 
-async function guard(turn: Turn, call: Call, tool: Tool, given: Admitted): Promise<Weighed | Instead> {
+/** `round` counts the requests so far, since two of them may be given the same edit. */
+async function guard(turn: Turn, call: Call, tool: Tool, given: Admitted, round = 1): Promise<Weighed | Instead> {
   const { key, policies = [] } = call;
   const guardrails = reaching(call.guardrails ?? [], 'arguments', tool.name);
   const { args, edited } = given;
-  const screened = await screen(turn, { key, guardrails, stage: 'arguments', tool: tool.name, value: args, edited });
+  const place = round === 1 ? key : `${key}${SUBKEY}${round}`;
+  const screened = await screen(turn, {
+    key: place,
+    guardrails,
+    stage: 'arguments',
+    tool: tool.name,
+    value: args,
+    edited,
+  });
   if ('blocked' in screened) return refuse('guardrail', `The call did not run. ${screened.blocked}`);
   const checked =
     screened.value === args
@@ -118,17 +171,16 @@ async function guard(turn: Turn, call: Call, tool: Tool, given: Admitted): Promi
   return { ...checked, ask: [screened.ask, permitted?.ask].filter(Boolean).join(' ') || undefined };
 }
 
-export function forbid(reason: string): Instead {
-  return refuse('forbidden', `A policy forbids this call, so it did not run. ${reason}`);
+async function check(tool: Tool, args: Json): Promise<Checked<unknown>> {
+  try {
+    return await tool.schema.check(args);
+  } catch (error) {
+    return { problem: messageOf(error) };
+  }
 }
 
 export async function parse(tool: Tool, args: Json, subject = 'The arguments'): Promise<Admitted | Instead> {
-  let checked: Checked<unknown>;
-  try {
-    checked = await tool.schema.check(args);
-  } catch (error) {
-    checked = { problem: messageOf(error) };
-  }
+  const checked = await check(tool, args);
   if ('value' in checked) return { args, parsed: checked.value };
   return refuse('bad_arguments', `${subject} for "${tool.name}" are invalid, so it did not run. ${checked.problem}`);
 }

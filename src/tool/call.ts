@@ -46,6 +46,8 @@ export interface ToolPolicy {
   /** Bind every call. */
   policies: Layers;
   isOff(tenant: string, tool: string): boolean;
+  /** Reads the switches again, since this worker's copy may be a moment old. */
+  refreshSwitches(): Promise<unknown>;
   /** What the same call returned in the session that this one was forked from. */
   recorded(session: SessionRow, tool: string, args: Json): Promise<{ result?: Json } | undefined>;
 }

@@ -1,3 +1,4 @@
+import { type Marks, marksOf } from '../kernel/effects.js';
 import { storeError } from '../kernel/errors.js';
 import type { StepKind } from '../kernel/events.js';
 import { ChildStarted, type Fields } from '../kernel/events.js';
@@ -5,15 +6,19 @@ import { SUBKEY } from '../kernel/journal.js';
 import { type Json, toJson } from '../kernel/json.js';
 import type { Outcome, StepCall, StepOptions } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
-import { type Admitted, admit, forbid, type Instead, parse, refuse } from './admit.js';
+import { type Admitted, admit, parse } from './admit.js';
 import type { Call, ToolPolicy } from './call.js';
+import { Clearance, type Cleared } from './clearance.js';
 import { redactionsOf } from './guardrail.js';
+import { type Instead, refuse } from './instead.js';
 import { Invocation } from './invocation.js';
 import { inLane } from './lanes.js';
+import { hasMarks } from './marks.js';
 import { resolveName } from './names.js';
 import { AFTER_PAUSE, isStoredPause, Pauses } from './pause.js';
-import { handDown, inheritedLayers, type Layers, mayCall, permission } from './policy.js';
+import { handDown, inheritedLayers, type Layers, mayCall } from './policy.js';
 import { reaching } from './reach.js';
+import { redactText } from './redact.js';
 import { HELD, heldKey, release } from './release.js';
 import { childOutcome } from './results.js';
 import { storedOutcome, ToolAttempt } from './stored.js';
@@ -44,6 +49,7 @@ class Passage {
   readonly #tool: Tool | undefined;
   readonly #ownPolicies: Layers;
   readonly #invocation: Invocation;
+  readonly #clearance: Clearance;
   /** The outcome is held for guardrails. */
   readonly #holds: boolean;
   /** What was put right in the call as the model wrote it. */
@@ -55,6 +61,7 @@ class Passage {
     this.#ownPolicies = ownPolicies;
     this.#repairs = repairs;
     this.#invocation = new Invocation(turn, call, policy.database);
+    this.#clearance = new Clearance(turn, policy, call);
     // A call that has begun stays as it began, or a change of guardrails would lose track of its attempts.
     this.#holds = begun
       ? begun.data.held === true
@@ -88,17 +95,38 @@ class Passage {
     if (earlier) await earlier;
     // A late outcome came meanwhile.
     if (step?.outcome) return this.#holds ? this.#release(step.outcome.data) : step.outcome.data;
-    const decided = this.#decideAgain(verdict);
+    const clearing = this.#clear(verdict, intent !== undefined, step?.intent !== undefined);
+    const decided = clearing instanceof Promise ? await clearing : clearing;
     const paused = intent && 'instead' in decided ? this.#pauses().abandon() : undefined;
     // A toolkit leaves out the tools that a person has declined to sign in to, and the model should hear why.
     const final =
       paused && !tool ? refuse('unknown_tool', `${paused.message} The tool is no longer offered.`) : decided;
 
     if (tool && !('instead' in final)) return await (tool.wait ? this.#wait(tool, final) : this.#step(final, final));
-    if (intent?.effect === 'unsafe')
+    if ((intent?.effect === 'unsafe' && !('instead' in final && 'result' in final.instead)) || marksOf(step))
       return this.#step('instead' in verdict ? { args, parsed: undefined } : verdict, final);
-    const fields = 'instead' in final ? final.instead : {};
-    return 'result' in fields ? this.#supply({ ...fields, ...this.#store(fields.result) }) : this.#finish(fields);
+    const fields = 'instead' in final ? this.#standIn(final) : {};
+    return 'settledBy' in fields ? this.#supply(fields) : this.#finish(fields);
+  }
+
+  /** A call that has `attempted` to run has its reservation, and takes it again before any further attempt. */
+  #clear(verdict: Admitted | Instead, begun: boolean, attempted: boolean): ReturnType<Clearance['clear']> {
+    if ('instead' in verdict) return verdict;
+    const refusal = begun ? this.#clearance.refusal(verdict, true) : undefined;
+    return refusal ?? (attempted ? verdict : this.#clearance.clear(verdict));
+  }
+
+  #standIn({ instead }: Instead): Fields {
+    const { name, guardrails = [] } = this.#call;
+    const clean = (text: string): string => redactText(redactionsOf(guardrails), text, 'result', name);
+    if ('error' in instead) return { error: { ...instead.error, message: clean(instead.error.message) } };
+    const { result, settledBy, more } = instead;
+    return {
+      ...this.#store(result),
+      settledBy,
+      ...more,
+      ...(typeof more?.note === 'string' && { note: clean(more.note) }),
+    };
   }
 
   /** `begun` is the arguments of a call that has an intent, and so has been admitted before. */
@@ -106,20 +134,13 @@ class Passage {
     const tool = this.#tool;
     if (!tool) return this.#unknown();
     if (begun !== undefined) return this.#turn.work(() => parse(tool, begun));
-    const barred = this.#barred();
+    const barred = this.#clearance.barred(false);
     if (barred) return barred;
     const onRepair = (repairs: string[]): void => void this.#repairs.push(...repairs);
-    return admit(this.#turn, this.#policy, this.#call, tool, onRepair);
-  }
-
-  /** An approval may have taken a week, in which a policy has changed or the tool has been turned off. */
-  #decideAgain(verdict: Admitted | Instead): Admitted | Instead {
-    if ('instead' in verdict) return verdict;
-    const barred = this.#barred();
-    if (barred) return barred;
-    const forbidden = this.#forbidden(verdict);
-    if (forbidden) return forbidden;
-    return verdict;
+    return admit(this.#turn, this.#policy, this.#call, tool, {
+      onRepair,
+      beforeAsking: (admitted) => this.#clearance.peek(admitted),
+    });
   }
 
   /** Repairs go on the call's first event: its intent, or its outcome if it never starts. */
@@ -143,27 +164,13 @@ class Passage {
     return refuse('unknown_tool', `There is no tool "${name}". ${known}`);
   }
 
-  #barred(): Instead | undefined {
-    const { name, problem, step, policies = [] } = this.#call;
-    if (!mayCall(policies, name)) return forbid('The tool is not allowed.');
-    if (problem !== undefined) return refuse('bad_arguments', problem);
-    const names = [name, ...(step?.names ?? this.#tool?.aliases ?? [])];
-    const off = names.find((each) => this.#policy.isOff(this.#turn.session.tenant, each));
-    if (off !== undefined) return refuse('tool_off', `An operator has turned "${off}" off, so it did not run.`);
-    return undefined;
-  }
-
-  #forbidden({ parsed }: Admitted): Instead | undefined {
-    const { key, policies } = this.#call;
-    if (!this.#tool || !policies?.length) return undefined;
-    const permitted = permission(this.#turn, policies, key, this.#tool, parsed);
-    return permitted && 'denied' in permitted ? forbid(permitted.denied) : undefined;
-  }
-
   /** If `verdict` refuses the call, an earlier attempt is still in doubt. That gets settled, but nothing runs again. */
-  #step({ args, parsed, edited }: Admitted, verdict: Admitted | Instead): Promise<Outcome> {
+  #step(cleared: Cleared, verdict: Admitted | Instead): Promise<Outcome> {
+    const { args, parsed, edited } = cleared;
+    const stepKey = this.#holds ? heldKey(this.#call.key) : this.#call.key;
+    let marks = cleared.reserved ?? marksOf(this.#turn.entry(stepKey));
     const tool = this.#tool;
-    const { key, name, step: own, remainingMs = Number.POSITIVE_INFINITY } = this.#call;
+    const { name, step: own, remainingMs = Number.POSITIVE_INFINITY } = this.#call;
     const ownMs = (tool?.timeoutSeconds ?? Number.POSITIVE_INFINITY) * 1000;
     // Cutting an unsafe call short would only put it in doubt.
     const outOfTime = tool?.effect !== 'unsafe' && remainingMs < ownMs;
@@ -182,7 +189,7 @@ class Passage {
     const act = (step: StepCall): Promise<ToolAttempt> | ToolAttempt => {
       options.retry = own?.retry;
       if ('instead' in verdict) return new ToolAttempt(verdict.instead);
-      const barred = this.#barred();
+      const barred = this.#clearance.barred(this.#turn.entry(stepKey)?.attempts !== 1);
       if (barred) return new ToolAttempt(barred.instead);
       if (pauses) return mayPause(step, pauses);
       return this.#invocation.attempt(args, step, (call) => tool?.execute(parsed, call));
@@ -201,10 +208,19 @@ class Passage {
         tool?.reconcile && parsed !== undefined
           ? (step) => this.#invocation.reconcile(tool, args, parsed, step)
           : undefined,
-      store: (value) => Object.assign(this.#store(value), own?.output?.marks()),
+      store: (value) => Object.assign(this.#store(value), own?.output?.marks(), marks && tookEffectOf(value)),
     };
+    if (marks) mark(options, marks);
+    if (!('instead' in verdict) && (marks || (tool && hasMarks(this.#turn, tool))))
+      options.beforeAgain = async () => {
+        const again = await this.#clearance.clearAgain(cleared, marks);
+        if ('instead' in again) return this.#standIn(again);
+        marks = again.reserved;
+        if (marks) mark(options, marks);
+        return undefined;
+      };
     pauses?.resume();
-    const outcome = this.#turn.parts.step(holds ? heldKey(key) : key, act, options);
+    const outcome = this.#turn.parts.step(stepKey, act, options);
     return holds ? outcome.then((held) => this.#release(held)) : outcome;
   }
 
@@ -269,4 +285,14 @@ class Passage {
       redactions: redactionsOf(this.#call.guardrails ?? []),
     });
   }
+}
+
+/** The key goes on each of the step's events, so that even an outcome which comes after the turn can be matched to it. */
+function mark(options: StepOptions, { once, spends }: Marks): void {
+  options.labels = { ...options.labels, once };
+  options.intent = { ...options.intent, spends };
+}
+
+function tookEffectOf(value: unknown): Fields | undefined {
+  return value instanceof ToolAttempt ? { tookEffect: value.tookEffect } : undefined;
 }

@@ -1,15 +1,18 @@
 import { isPerdureError, messageOf, PerdureError, storedWith, storeError } from '../kernel/errors.js';
 import type { Fields } from '../kernel/events.js';
+import { digest } from '../kernel/ids.js';
 import { toJson } from '../kernel/json.js';
 import { lazyFields } from '../kernel/lazy.js';
-import { servedBy } from '../kernel/served.js';
+import { type Served, servedBy } from '../kernel/served.js';
 import type { Reconciled, StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import type { Database } from '../store/database.js';
+import { type Facts, factsFrom } from './approval.js';
 import type { Call } from './call.js';
 import { redactionsOf } from './guardrail.js';
+import { type Instead, refuse } from './instead.js';
 import { isPause, storedPause } from './pause.js';
-import { redactText } from './redact.js';
+import { redact, redactText } from './redact.js';
 import { ToolAttempt } from './stored.js';
 import type { Tool, ToolCall } from './tool.js';
 
@@ -39,9 +42,39 @@ export class Invocation {
       throw new Error(this.#redacted(error));
     }
     if (typeof verdict?.done !== 'boolean') throw new Error('It did not return { done }.');
-    return verdict.done
-      ? { done: true, result: new ToolAttempt(await this.afterHooks(args, { result: verdict.result }), memo) }
-      : verdict;
+    if (!verdict.done) return verdict;
+    const ending = { result: verdict.result };
+    return { done: true, result: new ToolAttempt(await this.afterHooks(args, ending), memo, ending) };
+  }
+
+  /** The facts that an approval of this call rests on, as they are now. It has as long as the call itself would. */
+  recheck(tool: Tool, parsed: unknown): Promise<Facts | Instead> {
+    const turn = this.#turn;
+    const { key, name, guardrails = [] } = this.#call;
+    const { timeoutSeconds: seconds } = tool;
+    const late = new AbortController();
+    const timeOut = (): void => late.abort(new Error(`Timed out after ${seconds} s.`));
+    const step = {
+      idempotencyKey: digest(turn.session.uid, turn.number, key, 'recheck', turn.now()),
+      signal: AbortSignal.any([turn.signal, late.signal]),
+    };
+    return turn.work(async () => {
+      const stopTimer = seconds === undefined ? undefined : turn.parts.clock.timer(seconds * 1000, timeOut);
+      try {
+        const value = await new Promise((resolve, reject) => {
+          late.signal.addEventListener('abort', () => reject(late.signal.reason));
+          Promise.resolve(tool.recheck?.(parsed, this.#toolCall(step, {}))).then(resolve, reject);
+        });
+        return factsFrom(turn, value, (json) => redact(redactionsOf(guardrails), json, 'result', name));
+      } catch (error) {
+        return refuse(
+          'recheck_failed',
+          `"${name}" did not run, because its "recheck" failed: ${this.#redacted(error)}`,
+        );
+      } finally {
+        stopTimer?.();
+      }
+    });
   }
 
   async attempt(args: unknown, step: StepCall, execute: (call: ToolCall) => unknown): Promise<ToolAttempt> {
@@ -55,7 +88,7 @@ export class Invocation {
       if (isPerdureError(error, 'outcome_unknown')) throw new PerdureError('outcome_unknown', this.#redacted(error));
       ending = { error: { ...storeError(error, `${this.#call.kind ?? 'tool'}_failed`), ...storedWith(error) } };
     }
-    return new ToolAttempt(this.#call.hooks?.length ? await this.afterHooks(args, ending) : ending, memo);
+    return new ToolAttempt(this.#call.hooks?.length ? await this.afterHooks(args, ending) : ending, memo, ending);
   }
 
   async afterHooks(args: unknown, first: ToolAttempt['ending']): Promise<ToolAttempt['ending']> {
@@ -79,7 +112,7 @@ export class Invocation {
     }
   }
 
-  #toolCall(step: StepCall, changes: Fields): ToolCall {
+  #toolCall(step: StepCall, changes: Fields): ToolCall & Served {
     const turn = this.#turn;
     const memo: ToolCall['memo'] = {
       get: (name) => toJson([changes, turn.memo].find((values) => Object.hasOwn(values, name))?.[name]),

@@ -25,7 +25,7 @@ export async function release(
   held: Outcome,
   store: (value: unknown) => Fields,
 ): Promise<Fields> {
-  const { result, error, quoted, cutFromBytes, direct, settledBy } = held;
+  const { result, error, quoted, cutFromBytes, direct, settledBy, reused, note } = held;
   const value = error ? error.message : (toJson(result) ?? null);
   const screened = await screenAndAsk(turn, {
     key,
@@ -37,9 +37,10 @@ export async function release(
   });
   if ('blocked' in screened) {
     const message = `The call ${error ? 'failed' : 'ran'}, but what it gave is withheld. ${screened.blocked}`;
-    return { error: { code: 'guardrail', message }, settledBy };
+    return { error: { code: 'guardrail', message }, settledBy, reused };
   }
-  if (canonical(screened.value) === canonical(value)) return { result, error, quoted, cutFromBytes, direct, settledBy };
+  if (canonical(screened.value) === canonical(value))
+    return { result, error, quoted, cutFromBytes, direct, settledBy, reused, note };
   const ending = error ? { error: { code: error.code, message: asText(screened.value) } } : { result: screened.value };
-  return { ...store(new ToolAttempt(ending)), settledBy };
+  return { ...store(new ToolAttempt(ending)), settledBy, reused, note };
 }

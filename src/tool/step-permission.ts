@@ -2,9 +2,10 @@ import { never } from '../kernel/clock.js';
 import { type Json, toJson } from '../kernel/json.js';
 import type { Effect, Outcome } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
-import { admit, refuse } from './admit.js';
+import { admit } from './admit.js';
 import type { ToolPolicy } from './call.js';
 import { forkEffectsOf, isRedone } from './fork-effects.js';
+import { refuse } from './instead.js';
 import { isSimulated, runsLive } from './simulation.js';
 import type { Tool } from './tool.js';
 

@@ -9,10 +9,14 @@ import type { Tool } from './tool.js';
 export class ToolAttempt {
   readonly ending: { result: unknown } | { error: StoredError };
   readonly memo: Fields | undefined;
+  /** Set if a hook has turned a failure into a result, or a result into a failure. */
+  readonly tookEffect: boolean | undefined;
 
-  constructor(ending: ToolAttempt['ending'], memo?: Fields) {
+  /** `own` is the ending before any hook. */
+  constructor(ending: ToolAttempt['ending'], memo?: Fields, own: ToolAttempt['ending'] = ending) {
     this.ending = ending;
     this.memo = memo;
+    this.tookEffect = 'error' in own === 'error' in ending ? undefined : 'result' in own;
   }
 }
 

@@ -7,7 +7,16 @@ import { isRecord } from '../kernel/json.js';
  */
 export function forReaders(event: Event): Event {
   if (event.data.withheld !== true || event.type.endsWith('.failed')) return event;
-  const { result: _result, error: _error, value: _value, answer: _answer, memo: _memo, content, ...data } = event.data;
+  const {
+    result: _result,
+    error: _error,
+    value: _value,
+    answer: _answer,
+    memo: _memo,
+    note: _note,
+    content,
+    ...data
+  } = event.data;
   if (!Array.isArray(content)) return { ...event, data };
   return { ...event, data: { ...data, content: content.filter((part) => isRecord(part) && part.type === 'call') } };
 }

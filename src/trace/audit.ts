@@ -52,7 +52,7 @@ export class AuditFold {
   readonly #harness: string;
   /** The agent that has the conversation. */
   #agent: string;
-  readonly #asked = new Map<string, Pick<AuditEntry, 'tool' | 'args'>>();
+  readonly #asked = new Map<string, Pick<AuditEntry, 'tool' | 'args'> & { kind: string; approvedBy: string[] }>();
   /** Who approved each call. That outlasts a failure, since a retry of the turn runs the call under the same approval. */
   readonly #approved = new Map<string, string>();
   /** Who had a call tried again after a doubt. */
@@ -73,8 +73,8 @@ export class AuditFold {
   /** A root's copy of its child's request has no key, and is left to the child. */
   #ofRequest(event: Event): Particulars | undefined {
     if (RequestOpened.is(event) && event.data.key !== undefined) {
-      const { key, tool, args, kind, message } = event.data;
-      this.#asked.set(key, { tool, args });
+      const { key, tool, args, kind, message, approvedBy = [] } = event.data;
+      this.#asked.set(key, { tool, args, kind, approvedBy });
       // It is the runtime that asks this, and not the agent.
       if (kind === 'code_changed') return { kind: 'request', args, outcome: kind, reason: message };
       return { kind: 'request', actor: this.#agent, tool, args, outcome: kind };
@@ -85,8 +85,9 @@ export class AuditFold {
     this.#asked.delete(key);
     const call = callKeyOf(key);
     if (call !== key && asked?.tool) {
-      if (decision === 'approve') this.#approved.set(call, by ?? UNNAMED);
-      if (decision === 'retry') this.#repeated.set(call, by ?? UNNAMED);
+      if (decision === 'approve')
+        this.#approved.set(call, [...(args === undefined ? asked.approvedBy : []), by ?? UNNAMED].join(', '));
+      if (decision === 'retry' && asked.kind === 'in_doubt') this.#repeated.set(call, by ?? UNNAMED);
     }
     const given = args ?? value ?? result ?? asked?.args;
     return { kind: 'answer', actor: by, tool: asked?.tool, args: given, outcome: decision, reason };
@@ -107,6 +108,13 @@ export class AuditFold {
     }
     const error: Fields = isRecord(data.error) ? data.error : { code: 'ok' };
     const settled = data.settledBy === undefined ? null : `Settled by ${data.settledBy}.`;
+    if ('reused' in data && data.reused)
+      return {
+        kind: 'outcome',
+        ...call,
+        outcome: 'reused',
+        reason: `It did not run: "${data.reused.key}" had been done.`,
+      };
     return { kind: 'outcome', ...call, outcome: textOf(error.code), reason: textOf(error.message) ?? settled };
   }
 

@@ -2,15 +2,16 @@ import type { Definition, Services } from '../definition/definition.js';
 import { never } from '../kernel/clock.js';
 import type { Duration } from '../kernel/duration.js';
 import { PerdureError } from '../kernel/errors.js';
-import { type Answer, RequestOpened } from '../kernel/events.js';
+import type { Answer } from '../kernel/events.js';
 import { SUBKEY } from '../kernel/journal.js';
 import { type Stored, toJson } from '../kernel/json.js';
-import { checkChoice, checkKeys, checkPositive, earlierKeys, misconfigured } from '../kernel/options.js';
+import { checkKeys, checkPositive, earlierKeys, misconfigured } from '../kernel/options.js';
 import { type Served, servedBy } from '../kernel/served.js';
 import type { StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import { outputOf, resultOf } from '../tool/results.js';
-import { APPROVERS, type Approver, checkExpiry, type Expiry, expiryOf } from '../tool/tool.js';
+import { checkExpiry, type Expiry, expiryOf } from '../tool/tool.js';
+import { type ApproveOptions, checkApproveOptions, runApproval } from './approve.js';
 import { checkGatedStep, insideStep, type OwnStepOptions, runGatedStep } from './gated-step.js';
 import { checkItems } from './map-items.js';
 import type { ServedStepCall } from './step.js';
@@ -112,36 +113,13 @@ export class WorkflowContext {
   }
 
   /** Asks a person to approve `args`, and resolves to the answer, whose `args` are the ones that they were shown, or their edits. */
-  async approve(
-    key: string,
-    args: unknown,
-    options: {
-      message?: string;
-      /** With `user`, the session's user may answer, without edits. By default only operators may. */
-      approver?: Approver;
-      expiry?: { seconds: number; decision?: 'approve' | 'deny'; reason?: string };
-      was?: Was;
-    } = {},
-  ): Promise<Answer> {
+  async approve(key: string, args: unknown, options: ApproveOptions = {}): Promise<Answer> {
     const tool = this.#key(key, 'approve');
-    const subject = `ctx.approve("${key}")`;
-    checkKeys(subject, options, ['message', 'approver', 'expiry', 'was']);
-    checkChoice(subject, 'approver', options.approver, APPROVERS);
-    const approver = options.approver === 'user' ? 'user' : undefined;
-    const { message = `"${tool}" needs approval.`, expiry } = options;
-    checkText(subject, { message });
-    checkExpiry(subject, expiry, 'decision');
-    checkChoice(subject, 'expiry.decision', expiry?.decision, ['approve', 'deny']);
+    checkApproveOptions(`ctx.approve("${key}")`, options);
     const today = toJson(args) ?? null;
-    const ending = expiryOf(expiry && { ...expiry, decision: expiry.decision ?? 'deny' });
-    return this.#verbs.enter({ key, kind: 'approval', was: options.was }, async (stored) => {
-      const turn = this.#turn;
-      const answer = await turn.ask(stored, { kind: 'approval', tool, args: today, message, approver, expiry: ending });
-      const opened = turn.entry(stored)?.intent;
-      const shown = opened && RequestOpened.is(opened) ? turn.parts.recordedOr(opened.data.args, today) : today;
-      const { decision, by, reason } = answer;
-      return { decision, by, reason, args: toJson(answer.args ?? (shown === today ? args : shown)) };
-    });
+    return this.#verbs.enter({ key, kind: 'approval', was: options.was }, (stored) =>
+      runApproval(this.#turn, { key: stored, tool, args: today }, options),
+    );
   }
 
   /** Waits for `session.signal(topic, value)`, and resolves to the value, or to undefined after `timeout`. The topic is the key unless given. */

@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Services } from '../definition/definition.js';
+import type { Spends } from '../kernel/events.js';
 import type { Stored } from '../kernel/json.js';
 import { checkKeys, misconfigured } from '../kernel/options.js';
 import { servedBy } from '../kernel/served.js';
@@ -21,6 +22,10 @@ export interface WorkflowStepOptions<Result> {
   was?: string | readonly string[];
   /** Runs it again after it throws, under the same idempotency key. By default it is not. */
   retry?: RetryOptions;
+  /** A business key, such as `refund:A-17`. If a step or a call with this key has been done, this one gives its result. */
+  once?: string;
+  /** The whole units that it draws from each named budget. At a budget's cap, it waits. */
+  spends?: Spends;
 }
 
 /** These two fit one type of result alone. They stand apart so that steps of several types can share the rest. */
@@ -36,10 +41,13 @@ export const insideStep = new AsyncLocalStorage<{ key: string; turn: Turn }>();
 
 /** The checks that a workflow makes on a step's options, besides those of `checkStep`. */
 export function checkGatedStep<Result>(subject: string, options: OwnStepOptions<Result, unknown>): void {
-  checkKeys(subject, options, [...STEP_OPTIONS, 'compensate']);
+  checkKeys(subject, options, [...STEP_OPTIONS, 'compensate', 'once', 'spends']);
   for (const name of ['reconcile', 'compensate'] as const)
     if (options[name] !== undefined && typeof options[name] !== 'function')
       throw misconfigured(subject, `"${name}" must be a function.`);
+  for (const name of ['once', 'spends'] as const)
+    if (typeof options[name] === 'function')
+      throw misconfigured(subject, `a step has no arguments, so its "${name}" is a value and not a function.`);
 }
 
 /** Runs a workflow's step through the tool gate. `name` is its key as the code gave it, by which an operator turns it off. */
@@ -48,13 +56,15 @@ export function runGatedStep<Result>(
   services: Services,
   name: string,
   { key, act, effect, timeoutMs, retry, output }: PreparedStep,
-  { timeoutSeconds, reconcile, compensate, was = [] }: OwnStepOptions<Result, unknown>,
+  { timeoutSeconds, reconcile, compensate, was = [], once, spends }: OwnStepOptions<Result, unknown>,
 ): Promise<Outcome> {
   const inside = <Value>(run: (call: StepCall) => Value, { idempotencyKey, signal }: StepCall): Value =>
     insideStep.run({ key, turn }, run, { ...servedBy(turn), idempotencyKey, signal });
   const tool = stepTool(key, effect, (_args, call) => inside(act, call));
   const findOut = reconcile && ((call: StepCall) => inside(reconcile, call));
   Object.assign(tool, { timeoutSeconds, reconcile: findOut && ((_args: unknown, call: StepCall) => findOut(call)) });
+  if (once !== undefined) tool.once = () => once;
+  if (spends !== undefined) tool.spends = () => spends;
   if (compensate)
     turn.parts.undoWith(key, {
       run: (result, call) => inside((own) => compensate(resultOf({ result }), own), call),

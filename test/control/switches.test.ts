@@ -11,7 +11,7 @@ const FILE = `
   export default workflow({ name: 'parent', uses: [child], run: (ctx) => ctx.run('go', child) });`;
 
 onEachStore('a switch', (newDb) => {
-  test('turned in another process stops a tool, even one that was then approved', async () => {
+  test('turned in another process holds an approved call until the tool is on', async () => {
     const db = await newDb();
     const { perdure } = project({}, { PERDURE_DB: db });
     const { support, charges } = billing();
@@ -23,17 +23,20 @@ onEachStore('a switch', (newDb) => {
     await perdure('off', 'tool', 'charge', '--by', 'ops', '--reason', 'Incident');
     await vi.waitUntil(isOff, 10_000);
     await session.answer(request.id, { decision: 'approve' });
-    expect((await eventOf(session, 'tool.completed')).data.error).toMatchObject({ code: 'tool_off' });
+    expect((await eventOf(session, 'session.held')).data.reason).toBe('switched_off');
     const listed = (await perdure('switches', '--json')).json();
     expect(listed).toMatchObject([{ kind: 'tool', name: 'charge', by: 'ops', reason: 'Incident' }]);
     expect(charges).toEqual([]);
 
     await perdure('on', 'tool', 'charge');
-    await vi.waitUntil(() => !isOff(), 10_000);
-    await session.send('charge');
-    await session.answer((await session.settled()).requests[0].id, { decision: 'approve' });
     await session.settled();
     expect(charges).toHaveLength(1);
+
+    await perdure('off', 'tool', 'charge');
+    await vi.waitUntil(isOff, 10_000);
+    const { seq } = await session.state();
+    await session.send('charge');
+    expect((await eventOf(session, 'tool.completed', seq)).data.error?.code).toBe('tool_off');
   });
 
   test.each([

@@ -1,3 +1,4 @@
+import { workflow } from 'perdure';
 import { expect, test } from 'vitest';
 import { EvalRuns } from '../../src/features/evals/runs.js';
 import { OPERATIONS } from '../../src/features/index.js';
@@ -6,12 +7,13 @@ import { echo } from '../support/server.js';
 import { onEachStore } from '../support/stores.js';
 import { all } from './story.js';
 
-const TABLES = ['sessions', 'events', 'inbox', 'inherits', 'records', 'budgets', 'tenants'];
+const TABLES = ['sessions', 'events', 'inbox', 'inherits', 'records', 'budgets', 'tenants', 'effects'];
 const transcript = JSON.stringify([{ role: 'user', content: 'Hi' }]);
 
 /** A change for each type of audit entry. */
 const CHANGES = {
   'budget.set': (runtime) => runtime.budgets.set('@tenant', { usd: 1 }),
+  'once.release': (runtime) => runtime.once.release('paid'),
   'session.forked': (runtime) => runtime.session('s').fork({ id: 'fork' }),
   'sessions.imported': (runtime) => runtime.import(transcript, { agent: 'echo' }),
   'switch.off': (runtime) => runtime.switches.off('agent', 'other'),
@@ -38,8 +40,13 @@ async function storeWith(db: string, ids: string[]) {
 onEachStore('an audit entry', (newDb) => {
   test('that cannot be written leaves its change unmade', async () => {
     expect(Object.keys(CHANGES).sort()).toEqual(OPERATIONS.flatMap(({ audit }) => audit ?? []).sort());
-    const runtime = await storeWith(await newDb(), ['s', 'old']);
+    const db = await newDb();
+    const runtime = await storeWith(db, ['s', 'old']);
     await runtime.switches.off('tool', 'charge');
+    const pay = workflow({ name: 'pay', run: (ctx) => ctx.step('pay', () => 1, { once: 'paid' }) });
+    const payer = await openRuntime({ db, agents: [pay] });
+    await (await payer.start(pay)).settled();
+    await payer.close();
     await runtime.keys.create({ role: 'viewer' });
     for (const text of ['One.', 'Two.']) await runtime.prompts.save('p', text);
     await new EvalRuns(runtime.core, 'default').begin({ id: 'run', uid: 'u1' } as never, []);

@@ -13,6 +13,7 @@ export function storyAgents() {
     description: 'Charge.',
     input: z.object({ cents: z.number() }),
     approval: true,
+    once: ({ cents }) => `charge/${cents}`,
     execute: ({ cents }) => `Charged ${cents}.`,
   });
   const calls = {
@@ -143,6 +144,9 @@ async function control(tenant, tell) {
   expect(await tell('off', tenant.switches.off('tool', 'charge', { reason: 'Stock-taking', by: 'ops' }))).toBe(true);
   expect(await tell('switches', tenant.switches.list())).toMatchObject([{ name: 'charge', by: 'ops' }]);
   expect(await tell('on', tenant.switches.on('tool', 'charge'))).toBe(true);
+  const taken = await tell('once.get', tenant.once.get('charge/4'));
+  expect(await tell('once.list', tenant.once.list({ open: false }))).toEqual({ items: [taken], next: null });
+  expect(await tell('once.release', tenant.once.release('charge/4', { by: 'ops' }))).toMatchObject({ sessionId: 's' });
   expect(await tell('limits', tenant.limits())).toEqual({
     maxRunning: null,
     requestsPerSecond: null,

@@ -9,6 +9,7 @@ import { dollars, oneLine, table } from '../text.js';
 interface SetFlags {
   usd?: number | 'none';
   tokens?: number | 'none';
+  units?: number | 'none';
   per?: Period | 'none';
   by?: string;
 }
@@ -20,11 +21,12 @@ export const budget: AddCommand = (program, globals) => {
     .description('Make a budget or change it, and resume the sessions that wait on it; "none" removes a cap')
     .argument('<name>', 'or @tenant, for all sessions of the tenant; @user, for each user; @user:NAME, for one')
     .option('--usd <n>', 'the cap in dollars', usdCap)
-    .option('--tokens <n>', 'the cap in tokens, input and output together', tokenCap)
+    .option('--tokens <n>', 'the cap in tokens, input and output together', wholeCap)
+    .option('--units <n>', 'the cap on what tools draw with "spends", such as cents refunded', wholeCap)
     .addOption(new Option('--per <period>', 'start afresh each period, in UTC').choices(['day', 'month', 'none']))
     .addOption(byFlag())
-    .action(async (name: string, { usd, tokens, per, by }: SetFlags) => {
-      const caps = { usd: orNull(usd), tokens: orNull(tokens), per: orNull(per) };
+    .action(async (name: string, { usd, tokens, units, per, by }: SetFlags) => {
+      const caps = { usd: orNull(usd), tokens: orNull(tokens), units: orNull(units), per: orNull(per) };
       show(globals, await withTenant(globals, ({ budgets }) => budgets.set(name, caps, { by }), { create: true }));
     });
   command
@@ -55,7 +57,7 @@ function usdCap(text: string): number | 'none' {
   throw new InvalidArgumentError('It must be a number of dollars, such as 2.50, or "none".');
 }
 
-function tokenCap(text: string): number | 'none' {
+function wholeCap(text: string): number | 'none' {
   return text === 'none' ? text : wholeNumber(text);
 }
 
@@ -65,14 +67,17 @@ function show({ json }: Globals, found: Budget): void {
 }
 
 function tableOf(budgets: readonly Budget[]): string {
-  const rows = budgets.map(({ name, usd, spentUsd, reservedUsd, tokens, spentTokens, per, resetsAt }) => [
+  const counted = budgets.some(({ units }) => units !== undefined);
+  const rows = budgets.map(({ name, usd, spentUsd, reservedUsd, tokens, spentTokens, per, resetsAt, ...rest }) => [
     oneLine(name),
     usd === null ? '-' : dollars(usd),
     dollars(spentUsd),
     dollars(reservedUsd),
     String(tokens ?? '-'),
     String(spentTokens),
+    ...(counted ? [rest.units, rest.spentUnits, rest.reservedUnits].map((units) => String(units ?? '-')) : []),
     resetsAt === null ? '-' : `each ${per}, next on ${new Date(resetsAt).toISOString().slice(0, 10)}`,
   ]);
-  return table([['BUDGET', 'CAP', 'SPENT', 'RESERVED', 'TOKEN CAP', 'TOKENS USED', 'RESETS'], ...rows]);
+  const units = counted ? ['UNIT CAP', 'UNITS USED', 'UNITS RESERVED'] : [];
+  return table([['BUDGET', 'CAP', 'SPENT', 'RESERVED', 'TOKEN CAP', 'TOKENS USED', ...units, 'RESETS'], ...rows]);
 }

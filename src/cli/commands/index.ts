@@ -22,6 +22,7 @@ import { mcp } from './mcp.js';
 import { memory } from './memory.js';
 import { messages } from './messages.js';
 import { migrate } from './migrate.js';
+import { once } from './once.js';
 import { prompt } from './prompt.js';
 import { resume } from './resume.js';
 import { retry } from './retry.js';
@@ -49,7 +50,7 @@ export const commands: Readonly<Record<string, readonly AddCommand[]>> = {
   Branching: [checkpoint, fork, tree, diff],
   'Teams, memory, prompts and evaluation': [board, schedule, memory, prompt, evalCommand],
   Serving: [check, serve, worker, mcp, keys, tenants],
-  Control: [budget, switches, audit],
+  Control: [budget, once, switches, audit],
   'Keeping data': [exportCommand, importCommand, backup, rm, prune, migrate, upgrade],
   Help: [doctor],
 };

@@ -3,7 +3,7 @@ import type { CallItem, Change, ReplyItem } from '../../conversation/items.js';
 import type { EventData } from '../../conversation/known-event.js';
 import { providerUseOf } from '../../conversation/provider-use.js';
 import { isLastCall, speaksToUser } from '../../conversation/purpose.js';
-import { sleepName } from '../../conversation/sleep-name.js';
+import { behindText, sleepName } from '../../conversation/sleep-name.js';
 import {
   ChildStarted,
   type Ending,
@@ -23,7 +23,7 @@ import { duration, oneLine } from '../text.js';
 import type { Screen } from './screen.js';
 import { outputText, sourceText, usageText } from './summary.js';
 
-type CallEnd = Pick<EventData['step.completed'], 'result' | 'error' | 'settledBy'>;
+type CallEnd = Pick<EventData['step.completed'], 'result' | 'error' | 'settledBy' | 'reused'>;
 
 /** Shows a session's events as they come. */
 export class Progress {
@@ -97,10 +97,11 @@ export class Progress {
       aside(event.data.reason ?? `A queued message was dropped: ${oneLine(event.data.input, 60)}`);
     else if (WaitCompleted.is(event)) this.#open.delete(event.data.key);
     else if (WaitStarted.is(event)) {
-      const { key, topic, until } = event.data;
+      const { key, topic, until, behind } = event.data;
       this.#open.set(key, { label: 'waiting', since: event.time });
       const what = topic ? `"${topic}"` : duration((until ?? event.time) - event.time);
-      if (sleepName(key) === 'rate limit') aside(`… Waiting for ${what}, to keep to the model's rate limit.`);
+      if (behind) aside(`… ${oneLine(behindText(behind), 300)}`);
+      else if (sleepName(key) === 'rate limit') aside(`… Waiting for ${what}, to keep to the model's rate limit.`);
       // A wait with neither is a call's pause, whose question is shown instead.
       else if (!this.#backingOff && (topic ?? until) !== undefined) aside(`… Waiting for ${what}.`);
     }
@@ -161,16 +162,16 @@ export class Progress {
   }
 
   /** The line for a call that has ended, or for one of its attempts that has failed. */
-  #showCall(call: CallItem, { result, error, settledBy }: CallEnd, time: number): void {
+  #showCall(call: CallItem, { result, error, settledBy, reused }: CallEnd, time: number): void {
     const { paint, columns } = this.#screen;
     const name = nameOf(call);
     const started = this.#open.get(call.key);
     this.#open.delete(call.key);
     const ended = call.status === 'completed';
     const mark = !ended ? paint.yellow('!') : error?.message ? paint.red('✗') : paint.green('✓');
-    const remark = settledBy
-      ? `settled by ${oneLine(settledBy, 30)}`
-      : started && ended && duration(time - started.since);
+    let remark = started && ended && duration(time - started.since);
+    if (reused) remark = `not run: "${oneLine(reused.key, 60)}" was already done`;
+    else if (settledBy) remark = `settled by ${oneLine(settledBy, 30)}`;
     const args = oneLine((started && call.args) ?? '', Math.max(20, columns - name.length - 30));
     this.#screen.line([mark, paint.bold(name), args, remark && paint.dim(`· ${remark}`)].filter(Boolean).join(' '));
     const outcome = oneLine(error?.message ?? result ?? '', error?.message ? 300 : columns - 6);

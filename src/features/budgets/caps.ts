@@ -25,6 +25,10 @@ export async function setCaps(context: Context, name: string, given: Caps): Prom
   if (user !== undefined) acceptUser(core, user);
   if (!control) acceptName('budget', name);
   const caps = acceptCaps(given);
+  if (ofUsers && caps.units !== undefined)
+    throw invalid(
+      `"${name}" caps what users spend on models, so it takes no "units". Give those to a budget of another name.`,
+    );
   // What is left out stays as it is, which for a user is as `@user` has it.
   if (user !== undefined) await followDefault(core.budgets, core.store.database, tenant, user);
   const budget = await core.budgets.set(tenant, name, caps, async (sql, now, made) => {
@@ -87,17 +91,18 @@ async function resumeWaiting(
 }
 
 export function acceptCaps(caps: Caps): Caps {
-  const stray = Object.keys(caps ?? {}).find((field) => !['usd', 'tokens', 'per'].includes(field));
-  const { usd, tokens, per } = caps ?? {};
-  if (stray !== undefined || (usd === undefined && tokens === undefined && per === undefined)) {
+  const stray = Object.keys(caps ?? {}).find((field) => !['usd', 'tokens', 'units', 'per'].includes(field));
+  const { usd, tokens, units, per } = caps ?? {};
+  if (stray !== undefined || [usd, tokens, units, per].every((given) => given === undefined)) {
     throw invalid(
-      `A budget takes "usd", "tokens" and "per"${stray === undefined ? ', and needs at least one' : `, but not "${stray}"`}.`,
+      `A budget takes "usd", "tokens", "units" and "per"${stray === undefined ? ', and needs at least one' : `, but not "${stray}"`}.`,
     );
   }
   if (usd !== undefined && usd !== null && !(typeof usd === 'number' && usd >= 0 && usd <= LARGEST_USD)) {
     throw invalid(`"usd" is ${String(usd)}, but must be a number from 0 to ${LARGEST_USD}.`);
   }
   if (tokens !== undefined && tokens !== null) acceptCount('tokens', tokens, 0);
+  if (units !== undefined && units !== null) acceptCount('units', units, 0);
   if (per !== undefined && per !== null) acceptChoice('per', per, ['day', 'month']);
-  return { usd, tokens, per };
+  return { usd, tokens, units, per };
 }

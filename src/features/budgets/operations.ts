@@ -14,6 +14,9 @@ const Budget = z.object({
   tokens: z.int().nullable(),
   spentTokens: z.int(),
   reservedTokens: z.int(),
+  units: z.int().nullish().describe('This and the next two are given for a budget that counts units.'),
+  spentUnits: z.int().optional(),
+  reservedUnits: z.int().optional(),
   per: Per,
   resetsAt: z.int().nullable(),
 });
@@ -47,11 +50,12 @@ export const setBudget = operation({
     name: z.string(),
     usd: z.number().nullish(),
     tokens: z.number().nullish(),
+    units: z.number().nullish(),
     per: Per.optional(),
     by: By,
   }),
   output: Budget,
-  run: (context, { name, usd, tokens, per }) => setCaps(context, name, { usd, tokens, per }),
+  run: (context, { name, usd, tokens, units, per }) => setCaps(context, name, { usd, tokens, units, per }),
 });
 
 export const cost = operation({

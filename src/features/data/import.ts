@@ -2,7 +2,7 @@ import { isRecord } from '../../kernel/json.js';
 import type { Parts } from '../../runtime/parts.js';
 import type { Recorder } from '../../store/actions.js';
 import { ArchiveImport } from '../../store/archive/import.js';
-import { archiveLine, isRetry } from '../../store/archive/lines.js';
+import { archiveLine, needsUpgrade } from '../../store/archive/lines.js';
 import { requireUpgrade } from '../../store/schema/format.js';
 import { lockHistories } from '../../store/sessions/trees.js';
 import { acceptId, invalid } from '../accept.js';
@@ -20,8 +20,8 @@ export async function importSessions(
   audit: Recorder,
 ): Promise<Imported> {
   const { database } = parts.store;
-  // Asked now, since on SQLite the transaction has the only connection. The answer counts only if the file has a retry.
-  const upgraded = requireUpgrade(database, 'Importing a retried turn');
+  // Asked now, since on SQLite the transaction has the only connection. The answer counts only if the file needs it.
+  const upgraded = requireUpgrade(database, 'Importing a retried turn, or a session with a concurrency key,');
   await Promise.allSettled([upgraded]);
   const imported = await withValues(source, (read) =>
     database.transaction(async (sql, now) => {
@@ -62,7 +62,7 @@ async function addExport(
       const line = parseWith(archiveLine, value);
       const misplaced = line.record === 'header' ? count > 0 && line.version === 1 : count === 0;
       if (misplaced) throw invalid('An export starts with its header, and only one of a later version may follow.');
-      if (isRetry(line)) await upgraded;
+      if (needsUpgrade(line)) await upgraded;
       if (line.record === 'session') acceptId(parts, 'session id', line.id);
       if (line.record === 'end') {
         await archive.close();

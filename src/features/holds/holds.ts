@@ -1,5 +1,12 @@
 import type { Held, HoldReason } from '../../kernel/events.js';
-import { AGENT_CAUSE, CODE_CAUSE, type SessionRow, type Summary } from '../../kernel/store.js';
+import {
+  AGENT_CAUSE,
+  CODE_CAUSE,
+  EFFECT_CAUSE,
+  type SessionRow,
+  type Summary,
+  TOOL_CAUSE,
+} from '../../kernel/store.js';
 import type { Parts } from '../../runtime/parts.js';
 import { unknownAgent, whyOff } from '../../runtime/unclaimable.js';
 import type { Control, Controls } from '../../store/controls.js';
@@ -88,7 +95,11 @@ class Holds {
       database.all<Claimable & { count: number }>(DUE),
       this.#workers.get(''),
     ]);
-    for (const { held, count } of stored) counts[held === CODE_CAUSE ? 'code_changed' : 'unavailable'] += count;
+    for (const { held, count } of stored) {
+      if (held === CODE_CAUSE) counts.code_changed += count;
+      else if (held.startsWith(TOOL_CAUSE)) counts.switched_off += count;
+      else if (!held.startsWith(EFFECT_CAUSE)) counts.unavailable += count;
+    }
     for (const group of due) {
       const reason = this.#unclaimable(group, workers)?.reason;
       if (reason) counts[reason] += group.count;
@@ -99,6 +110,8 @@ class Holds {
   #heldOf(member: Member, logged: Held | undefined, workers: readonly Advertisement[]): Held | undefined {
     const derived = member.leased ? undefined : this.#unclaimable(member, workers);
     if (derived) return { ...derived, since: derived.since ?? logged?.since ?? member.updated_at };
+    const tool = member.held?.startsWith(TOOL_CAUSE) && member.held.slice(TOOL_CAUSE.length);
+    if (tool && this.#parts.controls.get(member.tenant, `tool:${tool}`)) return logged;
     // With no worker up, the last one's word stands.
     const stands = logged?.reason === 'unknown_agent' ? workers.length === 0 : logged?.reason !== 'switched_off';
     return stands ? logged : undefined;

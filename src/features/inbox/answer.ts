@@ -12,6 +12,7 @@ import { chatIdOf } from '../chat/branches.js';
 import type { TenantScope } from '../operation.js';
 import { stateFor } from '../sessions/state.js';
 import { checkUsersAnswer } from '../users/shown.js';
+import { checkApprover, checkEdit } from './approvals.js';
 
 /** Answers a request of this session or, if it is a root, of any session in its tree. Only the first answer is used. */
 export async function deliverAnswer(
@@ -37,7 +38,10 @@ export async function deliverAnswer(
     new PerdureError('conflict', `Request ${request.id} of session "${id}" ${what}, so this answer was not used.`);
   if (!found.open) throw refused('has already been answered or closed');
   const asker = uid === session.uid ? session : ((await catalog.byUid(uid)) ?? session);
-  const clean = redactAnswer(redactionsFor(core, asker), request, acceptAnswer(core, request, answer));
+  const accepted = acceptAnswer(core, request, answer);
+  checkApprover(request, accepted);
+  await checkEdit(found, accepted, core.registry.find(asker.harness));
+  const clean = redactAnswer(redactionsFor(core, asker), request, accepted);
   const mail = answerMail({ id: request.id, key, turn }, clean);
   if (request.expiresAt !== undefined && request.expiresAt <= (await catalog.now())) throw refused('has expired');
   if ((await store.deliver(uid, mail)) !== 'delivered') throw refused('has already been answered or closed');

@@ -1,5 +1,7 @@
 import { PerdureError } from '../../kernel/errors.js';
+import { TOOL_CAUSE } from '../../kernel/store.js';
 import { type Control, type ControlKey, changeControl, EVERY_TENANT } from '../../store/controls.js';
+import { wakeWaiters } from '../../store/sessions/held.js';
 import { acceptId, acceptText, invalid } from '../accept.js';
 import type { Context, TenantScope } from '../operation.js';
 import { SWITCH_KINDS, type Switch, type SwitchKind } from './api.js';
@@ -28,6 +30,7 @@ export async function turnSwitch(
   const changed = await core.store.database.transaction(async (sql, now) => {
     const control: Control = { by, reason, time: Math.floor(now), remote: remote || undefined };
     if (!(await changeControl(sql, tenant, key, to === 'off' ? control : undefined))) return false;
+    if (to === 'on' && kind === 'tool') await wakeWaiters(sql, core.store.database.dialect, [TOOL_CAUSE + name], now);
     await audit(sql, now, { tool: kind === 'tool' ? name : undefined, args: { kind, name, reason } });
     return true;
   });

@@ -8,7 +8,7 @@ import { KEY_IN_RANGE, keyRange } from '../sessions/tables.js';
 import { budgetsOf, lockTree } from '../sessions/trees.js';
 import type { SqlStore } from '../sql-store.js';
 import { ExportedContents } from './contents.js';
-import { type ArchiveLine, isRetry, type LineOf } from './lines.js';
+import { type ArchiveLine, type LineOf, needsUpgrade } from './lines.js';
 
 /** These trees as JSON Lines. Each is as it was at one moment, even while it runs. */
 export async function* exportTrees(
@@ -37,10 +37,9 @@ export async function* exportTrees(
       return sessions;
     });
     for (const { session, rest } of tree) {
-      yield text(sessionLine(session));
-      for (const source of [eventLines(store, session, written), rest]) {
+      for (const source of [[sessionLine(session)], eventLines(store, session, written), rest]) {
         for await (const line of source) {
-          if (version === 1 && isRetry(line)) {
+          if (version === 1 && needsUpgrade(line)) {
             version = 2;
             yield text({ record: 'header', format: 'perdure', version });
           }

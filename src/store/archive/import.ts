@@ -2,16 +2,18 @@ import type { KnownType } from '../../conversation/known-event.js';
 import { PerdureError } from '../../kernel/errors.js';
 import type { Fields } from '../../kernel/events.js';
 import { isRecord } from '../../kernel/json.js';
-import { countsAsUnread, type MailBody } from '../../kernel/store.js';
+import { countsAsUnread, type MailBody, startsTurn } from '../../kernel/store.js';
+import { placeAt } from '../commit/queues.js';
 import { type Dialect, pairKey, type Sql } from '../database.js';
 import { Records } from '../records.js';
-import { newColumns } from '../sessions/rows.js';
+import { newColumns, queueOf } from '../sessions/rows.js';
 import { ImportedContents } from './contents.js';
 import type { ArchiveLine, LineOf } from './lines.js';
 import { ImportedLog } from './log.js';
 
 type Place = { root: string; depth: number };
-type Current = LineOf<'session'> & Place & { log: ImportedLog; delivered: number; unread: number };
+type Current = LineOf<'session'> &
+  Place & { log: ImportedLog; delivered: number; unread: number; queue: string | null };
 
 /**
  * Stores an export's lines for one tenant, inside the caller's transaction. Internal ids are kept, since the hashes
@@ -96,7 +98,13 @@ export class ArchiveImport {
     ]);
     for (const { uid: source, seq } of lineage) await sql.insert('inherits', [{ uid, source, seq }]);
     this.#places.set(uid, place);
-    this.#current = { ...line, ...place, log, delivered: 0, unread: 0 };
+    const queue = queueOf({ ...line, tenant: this.#tenant });
+    // A parked turn has its key for certain. A running session may only be in the queue, and then gives the key up.
+    if (queue !== null && (line.status === 'waiting' || line.status === 'running')) {
+      const conflict = line.status === 'waiting' ? 'update set holder = excluded.holder, mail = null' : 'nothing';
+      await sql.insert('turn_queues', [{ key: queue, holder: uid, last_place: 0 }], `on conflict (key) do ${conflict}`);
+    }
+    this.#current = { ...line, ...place, queue, log, delivered: 0, unread: 0 };
     this.ids.push(id);
   }
 
@@ -114,7 +122,12 @@ export class ArchiveImport {
     if (body) await this.#checkOwner(pending?.kind === 'event' ? uidsIn(pending.type, pending.data) : uidsIn('', body));
     const { uid } = session;
     const row = { key: pairKey(uid, id), uid, number: ++session.delivered, kind, due_at: at, body: text };
-    await this.#sql.insert('inbox', [row], 'on conflict do nothing');
+    const queue = body && startsTurn(kind) ? session.queue : null;
+    await this.#sql.insert(
+      'inbox',
+      [{ ...row, queue, place: queue === null ? null : placeAt(at) }],
+      'on conflict do nothing',
+    );
   }
 
   async #addRequest({ uid, root }: Current, { open, openedAt, seq, request }: LineOf<'request'>): Promise<void> {

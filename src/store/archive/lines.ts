@@ -3,6 +3,7 @@ import type { KnownType } from '../../conversation/known-event.js';
 import type { Fields } from '../../kernel/events.js';
 import { isRecord } from '../../kernel/json.js';
 import { HASH } from '../contents/contents.js';
+import { concurrencyKeyOf } from '../sessions/rows.js';
 
 // These pass the value through untouched: a copy might order its keys otherwise, and so change its hash.
 const fields = z.custom<Fields>(isRecord, 'expected an object');
@@ -97,8 +98,9 @@ export type LineOf<Record extends ArchiveLine['record']> = Extract<ArchiveLine, 
 
 const RETRIED: KnownType = 'turn.retried';
 
-/** Whether a line is part of a retry, which needs an export of version 2 and an upgraded store. */
-export function isRetry(line: ArchiveLine): boolean {
+/** Whether a line is part of a retry, or a session with a concurrency key. Those need an export of version 2 and an upgraded store. */
+export function needsUpgrade(line: ArchiveLine): boolean {
+  if (line.record === 'session') return concurrencyKeyOf(line) !== undefined;
   if (line.record === 'event') return line.type === RETRIED;
   if (line.record !== 'mail') return false;
   const { kind, body } = line;

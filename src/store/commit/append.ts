@@ -10,7 +10,9 @@ type EventColumns = { uid: string; seq: number; type: string; time: number; hash
 export function onlyAppends(commit: Commit): boolean {
   const { consume, sends, opened, closed, settle, reserve } = commit;
   const others = consume.length + sends.length + opened.length + closed.length + settle.length + reserve.length;
-  return others === 0 && !commit.release && !commit.dropHolds && !commit.snapshot && !commit.recovered;
+  return (
+    others === 0 && !commit.release && !commit.dropHolds && !commit.snapshot && !commit.recovered && !commit.effects
+  );
 }
 
 /**

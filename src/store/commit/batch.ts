@@ -9,12 +9,15 @@ import {
   type Mail,
   type NewSession,
   type Receipt,
+  startsTurn,
 } from '../../kernel/store.js';
 import { type Dialect, pairKey, type Row, type Sql } from '../database.js';
 import { ProbeQueues, wakeAfterOutage } from '../sessions/held.js';
 import { newColumns, type SessionColumns } from '../sessions/rows.js';
 import { eventRows } from './append.js';
 import { BatchBudgets } from './budgets.js';
+import { BatchEffects } from './effects.js';
+import { BatchQueues } from './queues.js';
 
 /** What a batch must lock and look up before it can decide about a write. */
 export interface Needs {
@@ -32,7 +35,7 @@ export interface Beginning {
 }
 
 const LOCKED =
-  'uid, tenant, root, seq, head, status, due_at, owner, epoch, commits, crashes, delivered, unread, holds, held';
+  'uid, tenant, root, seq, head, status, due_at, owner, epoch, commits, crashes, delivered, unread, holds, held, queue';
 type Locked = Omit<
   SessionColumns,
   'id' | 'harness' | 'parent' | 'depth' | 'lineage' | 'settings' | 'summary' | 'created_at' | 'updated_at'
@@ -47,6 +50,8 @@ export class Batch {
   readonly #dialect: Dialect;
   readonly #now: number;
   readonly #budgets = new BatchBudgets();
+  readonly #effects: BatchEffects;
+  readonly #queues = new BatchQueues();
   readonly #probes = new ProbeQueues();
   /** By cause, how many sessions have found its outage over. */
   readonly #recoveries = new Map<string, number>();
@@ -75,6 +80,7 @@ export class Batch {
     this.#sql = sql;
     this.#dialect = dialect;
     this.#now = now;
+    this.#effects = new BatchEffects(this.#budgets, now);
   }
 
   async load(writes: readonly Needs[]): Promise<void> {
@@ -102,11 +108,18 @@ export class Batch {
     const outages = commits.flatMap(({ release }) => (release?.held?.look ? release.held.cause : []));
     if (outages.length > 0) await this.#probes.load(sql, outages);
 
-    const reserving = commits.flatMap((commit) => {
+    // Every batch locks in this order: sessions, queues, effects, budgets.
+    const queued = [...this.#sessions.values()].flatMap(({ queue }) => queue ?? []);
+    if (queued.length > 0) await this.#queues.load(sql, queued);
+    const found = commits.flatMap((commit) => {
       const session = this.#sessions.get(commit.uid);
-      return session && (session.holds > 0 || commit.reserve.length > 0) ? { commit, session } : [];
+      return session ? { commit, session } : [];
     });
-    if (reserving.length > 0) await this.#budgets.load(sql, this.#dialect, this.#now, reserving);
+    const affecting = found.filter(({ commit }) => commit.effects);
+    const ofUnits = affecting.length > 0 ? await this.#effects.load(sql, this.#dialect, affecting) : [];
+    const reserving = found.filter(({ commit, session }) => session.holds > 0 || commit.reserve.length > 0);
+    if (reserving.length + ofUnits.length > 0)
+      await this.#budgets.load(sql, this.#dialect, this.#now, reserving, ofUnits);
   }
 
   create(session: NewSession, mail: readonly Mail[], { restsAs, audit }: Beginning = {}): boolean | 'orphan' {
@@ -141,6 +154,7 @@ export class Batch {
     const dueAt = Math.max(Math.ceil(at ?? 0), this.#now);
     session.delivered += 1;
     this.#usedMailKeys.add(key);
+    const queue = startsTurn(body.kind) ? session.queue : null;
     this.#inserts.inbox.push({
       key,
       uid,
@@ -148,6 +162,8 @@ export class Batch {
       kind: body.kind,
       due_at: dueAt,
       body: JSON.stringify(body),
+      queue,
+      place: queue === null ? null : this.#queues.join(queue, dueAt, this.#now),
     });
     this.#moved.add(session);
     // A worker that has the session will see the mail, and a queued message is of no use to a turn that is parked.
@@ -159,6 +175,7 @@ export class Batch {
   commit(commit: Commit): Receipt | 'fenced' {
     const session = this.#sessions.get(commit.uid);
     if (session?.epoch !== commit.epoch) return 'fenced';
+    // A repeat gets no verdicts, so its calls ask again, and find the reservations that they have.
     if (session.commits === commit.number)
       return { delivered: session.delivered, refused: this.#budgets.repeat(commit) };
     if (session.owner === null || session.commits + 1 !== commit.number || session.seq !== commit.after)
@@ -184,6 +201,8 @@ export class Batch {
       if (this.#sessions.get(to)?.tenant === session.tenant) this.deliver(to, mail);
     }
     const refused = this.#budgets.apply(commit, session);
+    const verdicts = commit.effects && this.#effects.apply(commit, session);
+    if (commit.release?.betweenTurns) this.#queues.leave(session.queue, uid);
     if (commit.release) {
       const { status, wakeAt, seen, held } = commit.release;
       const probeAt = held?.look && this.#probes.join(held.cause, held.look);
@@ -194,7 +213,7 @@ export class Batch {
     }
     if (commit.recovered) this.#recoveries.set(commit.recovered, (this.#recoveries.get(commit.recovered) ?? 0) + 1);
     if (commit.release || commit.consume.length > 0 || session.holds !== holds) this.#moved.add(session);
-    return { delivered: session.delivered, refused };
+    return { delivered: session.delivered, refused, ...(verdicts && { verdicts }) };
   }
 
   /** Writes what was decided, and returns who should hear of it. */
@@ -240,7 +259,7 @@ export class Batch {
     if (this.#closed.length > 0) await sql.all('update perdure.requests set open = 0 where key in (?)', [this.#closed]);
     if (this.#orphans.length > 0) await sql.all('delete from perdure.sessions where uid in (?)', [this.#orphans]);
     await this.#budgets.save(sql);
-    let woken = 0;
+    let woken = (await this.#effects.save(sql, this.#dialect)) + (await this.#queues.save(sql, this.#dialect, now));
     for (const [cause, count] of this.#recoveries)
       woken += await wakeAfterOutage(sql, this.#dialect, cause, count, now);
     // Each entry locks its tenant's audit log, so they go last and in one order, and two batches cannot deadlock.

@@ -10,6 +10,7 @@ export class BatchBudgets {
   readonly #budgets = new Map<string, BudgetColumns>();
   readonly #holds = new Map<string, HoldColumns>();
   readonly #changedHolds = new Set<string>();
+  #unitsMoved = false;
 
   /** Call it with the sessions locked: budgets are locked after them, in sorted order, so that no two batches deadlock. */
   async load(
@@ -17,11 +18,13 @@ export class BatchBudgets {
     dialect: Dialect,
     now: number,
     commits: readonly { commit: Commit; session: Holder }[],
+    ofUnits: readonly string[],
   ): Promise<void> {
     const holders = commits.filter(({ session }) => session.holds > 0).map(({ session }) => session.uid);
     const holds =
       holders.length > 0 ? await sql.all<HoldColumns>('select * from perdure.holds where uid in (?)', [holders]) : [];
     const keys = [
+      ...ofUnits,
       ...holds.flatMap((hold): string[] => JSON.parse(hold.budgets)),
       ...commits.flatMap(({ commit, session }) =>
         commit.reserve.flatMap(({ budgets }) => budgets.map((name) => pairKey(session.tenant, name))),
@@ -61,10 +64,16 @@ export class BatchBudgets {
       }));
   }
 
+  /** A locked budget, whose units the caller may move. */
+  ofUnits(key: string): BudgetColumns | undefined {
+    this.#unitsMoved = true;
+    return this.#budgets.get(key);
+  }
+
   async save(sql: Sql): Promise<void> {
-    if (this.#changedHolds.size === 0) return;
+    if (this.#changedHolds.size === 0 && !this.#unitsMoved) return;
     const keys = [...this.#changedHolds];
-    await sql.all('delete from perdure.holds where key in (?)', [keys]);
+    if (keys.length > 0) await sql.all('delete from perdure.holds where key in (?)', [keys]);
     await sql.insert(
       'holds',
       keys.flatMap((key) => this.#holds.get(key) ?? []),

@@ -3,8 +3,10 @@ import { contentTables } from '../contents/contents.js';
 import type { Database, Dialect } from '../database.js';
 import { spanCursorsTable } from '../span-cursors.js';
 import { coreTables } from './core.js';
+import { effectTables } from './effects.js';
 import { finishedTasksTable } from './finished-tasks.js';
 import { fleetTables } from './fleet.js';
+import { flowTables } from './flow.js';
 import { FIRST_RELEASED_FORMAT, FORMAT, refuseNewer } from './format.js';
 import { memoryTables } from './memory.js';
 import { readCount, writeCount } from './migration-count.js';
@@ -26,6 +28,8 @@ export const MIGRATIONS: readonly Migration[] = [
   spanCursorsTable,
   fleetTables,
   endUserColumn,
+  effectTables,
+  flowTables,
 ];
 
 export interface Migrated {

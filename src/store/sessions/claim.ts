@@ -2,10 +2,11 @@ import { AGENT_CAUSE, type Claimed, type ClaimQuery, type Claims, SUSPECT_CRASHE
 import { switchedOff } from '../controls.js';
 import type { Database, Dialect, Parameter, Sql } from '../database.js';
 import { RESERVED_FOR_OTHER } from '../fleet.js';
+import { byPriority, type FindDue, type Passes } from './priority.js';
 import { type SessionColumns, toSessionRow } from './rows.js';
 import { bisect, crashesOf } from './suspects.js';
 
-type DueTenant = { name: string; max_running: number | null; oldest: number };
+type DueTenant = { name: string; max_running: number | null; oldest: number; prioritised: number | null };
 
 interface Filter {
   text: string;
@@ -13,11 +14,12 @@ interface Filter {
 }
 
 /** Leases due sessions to a worker, sharing its slots evenly between tenants. */
-export async function claim(database: Database, query: ClaimQuery): Promise<Claims> {
+export async function claim(database: Database, query: ClaimQuery, passes: Passes): Promise<Claims> {
   const filter = filterOf(query);
   // An idle worker's poll ends with this read, and takes no lock.
   const tenants = await database.all<DueTenant>(
-    `select * from (
+    `select *, (select 1 from perdure.sessions where tenant = due.name and priority <> 0 and due_at <= NOW_MS
+       order by priority desc limit 1) as prioritised from (
        select name, max_running,
          (select due_at from perdure.sessions where tenant = tenants.name and due_at <= NOW_MS and ${filter.text} order by due_at limit 1) as oldest
        from perdure.tenants where not ${switchedOff('tenants.name', "'tenant'")}
@@ -30,13 +32,21 @@ export async function claim(database: Database, query: ClaimQuery): Promise<Clai
     const queues = new Map<string, SessionColumns[]>();
     const room = await roomOf(sql, database.dialect, tenants, now);
     const loadOf = (tenant: string): number => query.load?.get(tenant) ?? 0;
-    for (const { name } of tenants.toSorted((a, b) => loadOf(a.name) - loadOf(b.name))) {
+    const passesAfter = new Map<string, number>();
+    for (const { name, prioritised } of tenants.toSorted((a, b) => loadOf(a.name) - loadOf(b.name))) {
       const limit = Math.min(query.limit, room.get(name) ?? query.limit);
       if (limit <= 0 || queues.size === query.limit) continue;
-      const due = await sql.all<SessionColumns>(
-        `select * from perdure.sessions where tenant = ? and due_at <= ? and ${filter.text} order by due_at limit ? ${database.dialect.lockOrSkip}`,
-        [name, now, ...filter.parameters, limit],
-      );
+      const find: FindDue = (condition, order, most) =>
+        sql.all<SessionColumns>(
+          `select * from perdure.sessions where tenant = ? and due_at <= ? and ${condition} and ${filter.text} order by ${order} limit ? ${database.dialect.lockOrSkip}`,
+          [name, now, ...filter.parameters, most],
+        );
+      let due = await find('1 = 1', 'due_at', limit);
+      if (prioritised) {
+        const ordered = await byPriority(find, due, { limit, now, passes: passes.get(name) ?? 0 });
+        for (const each of ordered) passesAfter.set(each.session.uid, each.passes);
+        due = ordered.map(({ session }) => session);
+      }
       if (due.length > 0) queues.set(name, due);
     }
     const chosen = shareOut([...queues], loadOf, query.limit);
@@ -44,6 +54,11 @@ export async function claim(database: Database, query: ClaimQuery): Promise<Clai
     const taken = query.suspects
       ? await bisect(sql, await groupOf(sql, database.dialect, chosen[0], filter, now), query.limit)
       : blamed.filter(({ crashes }) => crashes < SUSPECT_CRASHES);
+    for (const { uid, tenant } of taken) {
+      const count = passesAfter.get(uid);
+      if (count) passes.set(tenant, count);
+      else passes.delete(tenant);
+    }
     const claimed = taken.map((session) => leaseOf(session, now));
     const lease = { owner: query.owner, due_at: now + query.leaseMs, status: 'running', commits: 0 };
     await sql.update(

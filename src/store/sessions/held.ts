@@ -46,6 +46,17 @@ export async function wakeAfterOutage(
   return waiting.length;
 }
 
+/** Wakes the sessions that wait for these causes. It passes over any that is locked, which looks again by itself in time. */
+export async function wakeWaiters(sql: Sql, dialect: Dialect, causes: readonly string[], now: number): Promise<number> {
+  if (causes.length === 0) return 0;
+  const waiting = await sql.all<{ uid: string }>(
+    `select uid from perdure.sessions where held in (?) and status = 'waiting' ${dialect.lockOrSkip}`,
+    [causes],
+  );
+  await wake(sql, waiting, now);
+  return waiting.length;
+}
+
 /** Wakes the sessions that are held because code changed: those of these agents, or of one tree. Returns how many. */
 export async function offerAgain(database: Database, which: { agents: string[] } | { root: string }): Promise<number> {
   const query = `select uid from perdure.sessions where held = '${CODE_CAUSE}' and status = 'waiting'

@@ -1,8 +1,11 @@
 import type { SessionRow } from '../../kernel/store.js';
 import type { Recorder } from '../actions.js';
 import { type BudgetColumns, current } from '../budget-rows.js';
+import { BatchQueues } from '../commit/queues.js';
 import { type Database, type Dialect, pairKey, type Sql } from '../database.js';
+import { abandonEffects } from '../effects/abandoned.js';
 import { noteRemoved } from './removed-ids.js';
+import { queueOf } from './rows.js';
 import { deleteSessionRows } from './tables.js';
 import { budgetsOf, lockHistories, lockTree } from './trees.js';
 
@@ -27,8 +30,13 @@ export function removeTrees(
     }
     if (sessions.length === 0) return [];
     const uids = sessions.map(({ uid }) => uid);
+    const queues = new BatchQueues();
+    await queues.load(sql, sessions.map(queueOf));
+    await abandonEffects(sql, dialect, uids, now);
     await settleHolds(sql, dialect, uids, now);
     await deleteSessionRows(sql, tenant, uids);
+    for (const session of sessions) queues.leave(queueOf(session), session.uid);
+    await queues.save(sql, dialect, now);
     const removed = sessions.map(({ id }) => id);
     await noteRemoved(sql, tenant, removed, now);
     const ancestors = sessions.flatMap(({ lineage }) => lineage.map(({ uid }) => uid));

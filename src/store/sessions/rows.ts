@@ -1,5 +1,7 @@
 import type { Status } from '../../kernel/events.js';
+import { digest } from '../../kernel/ids.js';
 import { noUsage } from '../../kernel/journal.js';
+import { isRecord } from '../../kernel/json.js';
 import type { NewSession, SessionRow } from '../../kernel/store.js';
 
 /** A row of `sessions`. */
@@ -27,6 +29,8 @@ export type SessionColumns = {
   holds: number;
   held: string | null;
   end_user: string | null;
+  queue: string | null;
+  priority: number;
   created_at: number;
   updated_at: number;
 };
@@ -37,6 +41,22 @@ export type SessionColumns = {
  */
 export function ownerOf({ uid, settings: { own } }: Pick<NewSession, 'uid' | 'settings'>): string | undefined {
   return own.owned === uid && typeof own.user === 'string' ? own.user : undefined;
+}
+
+/** It is marked with the session's `uid` in the same way, so that a fork does not join the queue. */
+export function concurrencyKeyOf({ uid, settings: { own } }: Pick<NewSession, 'uid' | 'settings'>): string | undefined {
+  return isRecord(own.queue) && own.queue.uid === uid && typeof own.queue.key === 'string' ? own.queue.key : undefined;
+}
+
+/** An imported session's settings may be anything. */
+export function priorityOf({ settings: { inherited } }: Pick<NewSession, 'settings'>): number {
+  return typeof inherited.priority === 'number' ? inherited.priority | 0 : 0;
+}
+
+/** The key of the session's row in `turn_queues`. */
+export function queueOf(session: Pick<NewSession, 'uid' | 'tenant' | 'settings'>): string | null {
+  const key = concurrencyKeyOf(session);
+  return key === undefined ? null : digest(session.tenant, key);
 }
 
 /** A new session is at rest until its first mail wakes it. */
@@ -66,6 +86,8 @@ export function newColumns(session: NewSession, now: number): SessionColumns {
     holds: 0,
     held: null,
     end_user: ownerOf(session) ?? null,
+    queue: queueOf(session),
+    priority: priorityOf(session),
     created_at: now,
     updated_at: now,
   };

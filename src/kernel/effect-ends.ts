@@ -1,0 +1,55 @@
+import { type End, EXPIRY, type Fate, holderOf, marksOf } from './effects.js';
+import type { Event, Fields } from './events.js';
+import { type Entry, type Journal, rootKey } from './journal.js';
+import { toJson } from './json.js';
+import { userOf } from './served.js';
+import type { SessionRow } from './store.js';
+
+const LATE = ['tool.late', 'step.late', 'call.late'];
+
+/**
+ * The end of a reservation that an event brings about, if any. It follows from the log alone, so it commits with the
+ * outcome however that comes: from the call, a person, the inbox or the turn's end. Call it before the event is folded.
+ */
+export function endOfEffect(session: SessionRow, { entries, turn }: Journal, { type, data }: Event): End | undefined {
+  if (LATE.includes(type)) return lateEnd(session, data);
+  if (typeof data.key !== 'string' || !type.endsWith('.completed')) return undefined;
+  const key = typeof data.undoes === 'string' ? data.undoes : data.key;
+  const entry = entries.get(key);
+  const marks = marksOf(entry);
+  if (!entry || !marks) return undefined;
+  const holder = holderOf(session.uid, turn, key);
+  if (key !== data.key) return data.error ? undefined : { op: 'end', holder, once: marks.once, fate: 'undone' };
+  if (data.reused) return undefined;
+  const { tool, args } = entry.intent?.data ?? {};
+  const place = { sessionId: session.id, turn, key: rootKey(key) };
+  const call = { ...place, tool: String(tool), args: toJson(args) ?? null, user: userOf(session) };
+  return { op: 'end', holder, ...marks, fate: fateOf(entry, data), outcome: kept(data), call };
+}
+
+/** A late failure settles nothing, since it speaks for one attempt alone. */
+function lateEnd({ uid }: SessionRow, data: Fields): End | undefined {
+  if (!tookEffect(data) || data.undoes !== undefined) return undefined;
+  const holder = holderOf(uid, Number(data.turn), String(data.step));
+  const once = typeof data.once === 'string' ? data.once : undefined;
+  return { op: 'end', holder, once, fate: 'done', outcome: kept(data) };
+}
+
+function tookEffect({ tookEffect: known, error }: Fields): boolean {
+  return typeof known === 'boolean' ? known : error === undefined || Object(error).code === 'not_serializable';
+}
+
+function fateOf({ intent, running, failures }: Entry, outcome: Fields): Fate {
+  if (tookEffect(outcome)) return 'done';
+  const effect = intent?.data.effect;
+  if (effect === 'read') return 'failed';
+  const interrupted = outcome.tookEffect === undefined && Object(outcome.error).code === 'interrupted';
+  const cuts = failures.map(({ data }) => data.retryInMs === undefined);
+  if (outcome.settledBy === EXPIRY || (interrupted && (running || cuts.at(-1)))) return 'unknown';
+  // An unsafe call runs again only once its doubt is settled. Any other may have taken effect in an attempt that was cut.
+  return effect !== 'unsafe' && cuts.includes(true) ? 'unknown' : 'failed';
+}
+
+function kept({ result, quoted, cutFromBytes, tookEffect }: Fields): Fields {
+  return tookEffect === undefined ? { result, quoted, cutFromBytes } : {};
+}

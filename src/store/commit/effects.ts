@@ -1,0 +1,169 @@
+import type { EffectChange, End, Take, Verdict } from '../../kernel/effects.js';
+import type { Commit } from '../../kernel/store.js';
+import { type Dialect, pairKey, type Sql } from '../database.js';
+import { LockedEffects } from '../effects/locked.js';
+import { causeOf, type EffectColumns, effectKey, newEffect } from '../effects/rows.js';
+import { Units } from '../effects/units.js';
+import { wakeWaiters } from '../sessions/held.js';
+import type { BatchBudgets } from './budgets.js';
+
+type Session = { uid: string; tenant: string; epoch: number; commits: number };
+
+/** The `once` keys and the units that one batch of commits takes and gives back. */
+export class BatchEffects {
+  readonly rows = new LockedEffects();
+  readonly #units: Units;
+  readonly #now: number;
+  /** The row that each reservation makes if it is granted. */
+  readonly #wanted = new Map<Take, EffectColumns>();
+
+  constructor(budgets: BatchBudgets, now: number) {
+    this.#units = new Units(budgets);
+    this.#now = Math.floor(now);
+  }
+
+  /** Locks the rows that these commits concern, and returns the keys of the budgets that must be locked next. */
+  async load(sql: Sql, dialect: Dialect, commits: readonly { commit: Commit; session: Session }[]): Promise<string[]> {
+    const keys = new Set<string>();
+    const budgets = new Set<string>();
+    const hoped = new Map<string, EffectColumns>();
+    const sweeping: string[] = [];
+    for (const { commit, session } of commits) {
+      const { tenant, uid } = session;
+      const { changes = [], keepMs = 0 } = commit.effects ?? {};
+      const isNew = session.epoch === commit.epoch && session.commits < commit.number;
+      for (const change of changes) {
+        if (change.op === 'sweep') sweeping.push(uid);
+        else keys.add(effectKey(tenant, change));
+        if ('spends' in change) for (const name of Object.keys(change.spends ?? {})) budgets.add(pairKey(tenant, name));
+        if (change.op !== 'take') continue;
+        const row = newEffect({ tenant, uid, stamp: stampOf(commit) }, change, this.#now, keepMs);
+        this.#wanted.set(change, row);
+        if (isNew && !change.peek && !hoped.has(row.key)) hoped.set(row.key, row);
+      }
+    }
+    for (const key of await openKeys(sql, sweeping)) keys.add(key);
+    if (keys.size === 0) return [];
+    await this.rows.lock(sql, dialect, this.#now, [...keys], hoped);
+    return [...budgets, ...this.rows.budgetKeys()];
+  }
+
+  apply(commit: Commit, session: Session): Verdict[] {
+    const verdicts: Verdict[] = [];
+    for (const change of commit.effects?.changes ?? []) {
+      if (change.op === 'take') verdicts.push(this.#take(change));
+      else if (change.op === 'end') this.#end(change, commit, session);
+      else if (change.op === 'doubt') this.#doubt(change, session);
+      else this.#sweep(change.begun, session);
+    }
+    return verdicts;
+  }
+
+  /** Ends a reservation whose call may have run, and which no turn will settle. Its units stay taken. */
+  orphan(row: EffectColumns): void {
+    this.#units.charge(row);
+    this.rows.put({ ...row, state: 'orphan', uid: null, charged_at: row.charged_at ?? this.#now });
+  }
+
+  /** Writes what was decided, and returns how many sessions that woke. */
+  async save(sql: Sql, dialect: Dialect): Promise<number> {
+    await this.rows.save(sql);
+    return wakeWaiters(sql, dialect, [...this.rows.changed, ...this.#units.freed], this.#now);
+  }
+
+  #take(take: Take): Verdict {
+    const { holder } = take;
+    const wanted = this.#wanted.get(take);
+    if (!wanted || this.rows.isUnlocked(wanted.key)) return { holder, is: 'again' };
+    const row = this.rows.get(wanted.key);
+    const forgotten = row?.state === 'orphan' && !take.begun && row.name !== null;
+    if (row && (row.holder !== holder || row.state === 'done' || forgotten)) return this.#taken(row, holder);
+    if (row && row.spends === wanted.spends) {
+      // The same call, after a crash or for another attempt.
+      if (!take.peek) this.rows.put({ ...wanted, waited: row.waited, charged_at: row.charged_at });
+      return { holder, is: 'granted' };
+    }
+    if (row && !take.peek) this.#free(row);
+    const refusal = this.#units.refusal(wanted.tenant, take.spends);
+    if (refusal && (!take.peek || refusal.is === 'missing')) return { holder, ...refusal };
+    if (!take.peek) {
+      this.#units.hold(wanted);
+      this.rows.put(wanted);
+    }
+    return { holder, is: 'granted' };
+  }
+
+  #taken(row: EffectColumns, holder: string): Verdict {
+    if (row.state !== 'done' && !row.waited) this.rows.put({ ...row, waited: 1 });
+    return {
+      holder,
+      is: row.state,
+      cause: causeOf(row.key),
+      first: JSON.parse(row.taker),
+      ticket: { holder: row.holder, stamp: row.stamp },
+      outcome: row.outcome === null ? undefined : JSON.parse(row.outcome),
+    };
+  }
+
+  #end(end: End, commit: Commit, { tenant, uid }: Session): void {
+    const { fate, call } = end;
+    const keepMs = commit.effects?.keepMs ?? 0;
+    const found = this.rows.get(effectKey(tenant, end));
+    if (!found && fate === 'done' && call) {
+      // A person has since said that it failed, or the session was imported in mid-call.
+      const row = newEffect({ tenant, uid, stamp: stampOf(commit) }, { ...end, call }, this.#now, keepMs);
+      this.#units.hold(row);
+      this.#finish(row, end, keepMs);
+      return;
+    }
+    if (found?.holder !== end.holder) return;
+    if (end.stamp !== undefined && (found.state !== 'orphan' || found.stamp !== end.stamp)) return;
+    if (fate === 'undone') this.rows.delete(found);
+    else if (found.state === 'done') return;
+    else if (fate === 'done') this.#finish(found, end, keepMs);
+    else if (fate === 'failed') this.#free(found);
+    else this.orphan(found);
+  }
+
+  #finish(row: EffectColumns, { outcome = {} }: End, keepMs: number): void {
+    const now = this.#now;
+    this.#units.charge(row);
+    const expires_at = row.state === 'running' ? row.expires_at : now + keepMs;
+    const charged_at = row.charged_at ?? now;
+    if (row.name === null) this.rows.delete(row);
+    else this.rows.put({ ...row, state: 'done', uid: null, outcome: JSON.stringify(outcome), charged_at, expires_at });
+  }
+
+  #free(row: EffectColumns): void {
+    this.#units.giveBack(row);
+    this.rows.delete(row);
+  }
+
+  #doubt(change: EffectChange & { op: 'doubt' }, { tenant }: Session): void {
+    const row = this.rows.get(effectKey(tenant, change));
+    if (row?.holder === change.holder && row.state === 'running') this.rows.put({ ...row, state: 'doubt' });
+  }
+
+  /**
+   * A reservation whose call is not under way never began, unless a release that knows nothing of reservations has had
+   * the session since. That cannot be so if it was made under this lease or the one before.
+   */
+  #sweep(begun: readonly string[], { uid, epoch }: Session): void {
+    for (const row of this.rows.all()) {
+      if (row.uid !== uid || begun.includes(row.holder)) continue;
+      if (Number.parseInt(row.stamp, 10) >= epoch - 1 && row.charged_at === null) this.#free(row);
+      else this.orphan(row);
+    }
+  }
+}
+
+/** The rows of the calls that these sessions have open. Only a session's own commits change which they are. */
+export async function openKeys(sql: Sql, uids: readonly string[]): Promise<string[]> {
+  if (uids.length === 0) return [];
+  const rows = await sql.all<{ key: string }>('select key from perdure.effects where uid in (?)', [uids]);
+  return rows.map(({ key }) => key);
+}
+
+function stampOf({ epoch, number }: Commit): string {
+  return `${epoch}.${number}`;
+}
