@@ -4,7 +4,7 @@ import { isRecord, type Json } from '../kernel/json.js';
 
 /** What the model of the first call was shown. */
 export function plainResult(stored: Json | undefined): Json | undefined {
-  if (!isRecord(stored)) return stored;
+  if (!isRecord(stored) || Object.keys(stored).filter((name) => name !== 'result').length !== 1) return stored;
   const { $actions, $adk, $message, $command, $value, $langchain, result } = stored as Record<string, Json | undefined>;
   if ($actions ?? $adk) return result;
   if ($message ?? $command) return toolMessageIn($message ?? $command);

@@ -1,6 +1,7 @@
 import type { StoredError } from '../kernel/errors.js';
 import { asText, type Json } from '../kernel/json.js';
 import type { Message } from '../model/types.js';
+import { plainResult } from './plain-result.js';
 
 export type ResultPart = Extract<Extract<Message, { role: 'tool' }>['content'][number], { type: 'tool-result' }>;
 export type ResultOutput = { type: 'text' | 'error-text'; value: string };
@@ -13,7 +14,8 @@ export function resultOutput(
   maxChars: number,
 ): ResultOutput {
   if (note !== undefined && !error) {
-    const rest = (result ?? null) === null ? '' : `\n${resultOutput({ result, quoted }, maxChars).value}`;
+    const plain = plainResult(result) ?? null;
+    const rest = plain === null ? '' : `\n${resultOutput({ result: plain, quoted }, maxChars).value}`;
     return { type: 'text', value: wellFormed(note) + rest };
   }
   return error

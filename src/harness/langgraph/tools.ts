@@ -32,6 +32,7 @@ const REFUSALS = [
   'bad_spends',
   'recheck_failed',
   'budget',
+  'in_doubt',
 ];
 
 /** One call of a LangChain tool, through the tool gate. `call` runs the tool itself. */
