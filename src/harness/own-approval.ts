@@ -18,7 +18,7 @@ export async function askOwnApproval(
   seen: Pick<ForeignToolCall, 'parse' | 'editSchema'> = {},
 ): Promise<Answer> {
   const { tool, args, message, approver, expiry } = question;
-  const schema = withPayload(editSchemaOf(seen.editSchema));
+  const schema = withPayload(editSchemaOf(() => question.schema ?? seen.editSchema?.()));
   const opened = turn.entry(key)?.intent;
   const ruledBefore = opened && RequestOpened.is(opened) && (opened.data.approvals ?? opened.data.facts) !== undefined;
   if ((approvals ?? recheck) === undefined && !ruledBefore) return turn.ask(key, { ...question, schema });

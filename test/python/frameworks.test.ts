@@ -174,15 +174,20 @@ test.for(LONG ? ['graph', 'adk'] : [])(
     const cwd = tempDir();
     const provider = await mockProvider(({ body }) => {
       const sent = JSON.stringify(body);
-      const args = { item: /A (piano|lamp)/.exec(sent)?.[1] };
-      return /"role":"tool"|functionResponse/.test(sent) ? 'Sold.' : { calls: [{ tool: 'ship', args }] };
+      const args = { item: /A (piano|lamp|vase)/.exec(sent)?.[1] };
+      return /"role":"tool"|functionResponse/.test(sent)
+        ? 'Sold.'
+        : { calls: [{ tool: args.item === 'vase' ? 'pack' : 'ship', args }] };
     });
     const shop = fromPython(join(AGENTS, `keyed_${framework}.py`), {
       name: 'shop',
       python: needFrameworks(context),
       cwd,
       env: { ...provider.env, ...QUIET },
-      tools: { ship: { once: ({ item }) => `ship:${item}`, approvals: 2, recheck: ({ item }) => item } },
+      tools: {
+        ship: { once: ({ item }) => `ship:${item}`, approvals: 2, recheck: ({ item }) => item },
+        '*': { once: ({ item }) => `pack:${item}` },
+      },
     });
     const runtime = await openRuntime({ agents: [shop] });
     async function sell(input: string, user = 'ada') {
@@ -203,14 +208,16 @@ test.for(LONG ? ['graph', 'adk'] : [])(
     }
 
     const first = await sell('A lamp.');
-    expect(first.approvers.slice(0, 2)).toEqual(['cy', 'bob']);
+    expect(first.approvers).toEqual(['cy', 'bob']);
     expect(first.told).toContain('"parcel 1"');
     expect(await sell('A lamp.')).toEqual({
-      approvers: [],
+      // ADK confirms a call before it comes to the gate.
+      approvers: framework === 'adk' ? ['cy', 'bob'] : [],
       told: expect.stringContaining('earlier call:\\nparcel 1"'),
     });
     expect((await sell('A lamp.', 'bob')).told).toContain('has already been done."');
     for (let count = 0; count < 2; count++) expect((await sell('A piano.')).told).toContain('Too heavy');
+    if (framework === 'graph') expect((await sell('A vase.')).told).toContain('"packed in 1"');
     expect(effectsIn(cwd)).toEqual(['ship lamp', 'ship piano', 'ship piano']);
   },
 );

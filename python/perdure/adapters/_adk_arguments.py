@@ -20,10 +20,10 @@ def parsed_arguments(tool: BaseTool, args: dict[str, Any]) -> dict[str, Json]:
     return dict(as_json(parsed))
 
 
-def schema_of(tool: BaseTool) -> Json:
+def schema_of(tool: Any) -> Json:
     """What the model is told of the arguments, in JSON Schema or in Gemini's spelling of it."""
     with suppress(Exception):  # The tool still checks an edit when it runs.
-        declared: Any = tool._get_declaration()
+        declared: Any = (FunctionTool(tool) if inspect.isroutine(tool) else tool)._get_declaration()
         given = declared.parameters_json_schema or declared.parameters.model_dump(exclude_none=True, by_alias=True)
         return as_json(given)
     return None

@@ -2,12 +2,14 @@
 
 import asyncio
 from dataclasses import dataclass, field
+from typing import Any
 
 import jsonschema  # type: ignore[import-untyped]
 from google.adk.events import Event
 from google.genai import types
 
 from .. import Json, Turn
+from ._adk_arguments import schema_of
 from ._adk_models import text_of
 
 _REQUEST_INPUT = "adk_request_input"
@@ -23,9 +25,10 @@ class Resumption:
     confirmations: dict[str, Json] = field(default_factory=dict)
 
 
-async def request(turn: Turn, key: str, kind: str, tool: str, message: str, args: Json) -> Json:
+async def request(turn: Turn, key: str, kind: str, tool: str, message: str, args: Json, schema: Json = None) -> Json:
     """Gives the whole answer, with its decision."""
-    return await turn._run.acall(key, {"verb": "request", "kind": kind, "tool": tool, "message": message, "args": args})
+    asked = {"verb": "request", "kind": kind, "tool": tool, "message": message, "args": args, "schema": schema}
+    return await turn._run.acall(key, asked)
 
 
 def open_calls(events: list[Event]) -> list[types.FunctionCall]:
@@ -46,13 +49,13 @@ def _results(events: list[Event]) -> dict[str | None, Json]:
     return {each.id: each.response or {} for event in made for each in event.get_function_responses()}
 
 
-async def resumption(turn: Turn, events: list[Event]) -> Resumption:
+async def resumption(turn: Turn, events: list[Event], tools: dict[str, Any]) -> Resumption:
     resumed = Resumption()
 
     async def respond(call: types.FunctionCall) -> Json:
         key = turn.key("pause", call.id)
         if call.name == _REQUEST_CONFIRMATION or (call.id or "").startswith(NODE_CONFIRMATION):
-            return await _confirm(turn, key, call, resumed.confirmations)
+            return await _confirm(turn, key, call, resumed.confirmations, tools)
         if call.name == _REQUEST_INPUT:
             return await _ask_for_input(turn, key, call)
         return await _ask_for_result(turn, key, call, events)
@@ -65,7 +68,9 @@ async def resumption(turn: Turn, events: list[Event]) -> Resumption:
     return resumed
 
 
-async def _confirm(turn: Turn, key: str, call: types.FunctionCall, confirmations: dict[str, Json]) -> Json:
+async def _confirm(
+    turn: Turn, key: str, call: types.FunctionCall, confirmations: dict[str, Json], tools: dict[str, Any]
+) -> Json:
     asked = call.args or {}
     if call.name == _REQUEST_CONFIRMATION:
         original, details = asked["originalFunctionCall"], asked["toolConfirmation"]
@@ -77,7 +82,9 @@ async def _confirm(turn: Turn, key: str, call: types.FunctionCall, confirmations
         hint, payload = asked.get("message"), details.get("confirmation_payload")
 
     message = hint if hint and not hint.startswith(_STOCK_HINT) else f'"{tool}" needs approval.'
-    answer = await request(turn, key, "approval", tool, message, args | _present({"$payload": payload}))
+    answer = await request(
+        turn, key, "approval", tool, message, args | _present({"$payload": payload}), schema_of(tools.get(tool))
+    )
     edits = answer.get("args", {})
     if not isinstance(edits, dict):
         answer, edits = answer | {"decision": "deny", "reason": "The edited arguments are not an object."}, {}

@@ -41,11 +41,16 @@ from ._inputs import is_url, parts_of, snake_cased
 def tool_names(agent: object) -> set[str]:
     agent = agent.app if isinstance(agent, Runner) else agent
     agent = agent.root_agent if isinstance(agent, App) else agent
+    return set(_tools_of(agent))
+
+
+def _tools_of(agent: Any) -> dict[str, Any]:
+    """By name. A toolset's are not known until it is connected to."""
     nodes = getattr(getattr(agent, "graph", None), "nodes", [])
     tools = [*getattr(agent, "tools", []), *(node.tool for node in nodes if hasattr(node, "tool"))]
     inner = [*getattr(agent, "sub_agents", []), *nodes, *(tool.agent for tool in tools if hasattr(tool, "agent"))]
-    own = {getattr(tool, "name", None) or getattr(tool, "__name__", "") for tool in tools}
-    return own.union(*map(tool_names, inner))
+    own = {getattr(tool, "name", None) or getattr(tool, "__name__", ""): tool for tool in tools}
+    return {name: tool for each in inner for name, tool in _tools_of(each).items()} | own
 
 
 def adapt(agent: Any, settings: dict[str, Json]) -> Callable[[Turn], Awaitable[Json]]:
@@ -82,7 +87,7 @@ class _Adapted:
             events = paused_events(journal) or await self._run_leg(journal, credentials, given)
             output = _output(events, output)
             with inside(f"leg{journal.leg}"):
-                given = await resumption(turn, events)
+                given = await resumption(turn, events, _tools_of(self._app.root_agent))
             journal.leg += 1
         return credentials.redacted(output)
 

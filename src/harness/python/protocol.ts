@@ -38,6 +38,7 @@ export const requestSchema = z.discriminatedUnion('verb', [
     tool: text,
     message: text,
     args: json,
+    schema: json,
   }),
   z.object({ verb: z.literal('child'), agent: text, input: json }),
   z.object({ verb: z.literal('admit'), ...toolCall }),

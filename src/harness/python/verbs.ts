@@ -4,6 +4,7 @@ import {
   type ForeignToolCall,
   type HarnessTurn,
   isCounted,
+  isRecord,
   type Json,
   messageOf,
   noted,
@@ -99,8 +100,10 @@ async function dispatch(
         result: (await turn.ask(key, { kind: 'question', message: request.message, args: request.args })).value,
       };
     case 'request': {
-      const { kind, tool, message, args } = request;
-      return { result: await turn.ask(key, { kind, tool, message, args }) };
+      const { kind, tool, message, args, schema } = request;
+      return {
+        result: await turn.ask(key, { kind, tool, message, args, schema: isRecord(schema) ? schema : undefined }),
+      };
     }
     case 'child': {
       const { status, output, error } = await turn.child(key, request.agent, request.input);

@@ -1,4 +1,4 @@
-"""A tool that fails for one item, asks about another, and gives more than text."""
+"""A tool that fails for one item and gives more than text, and one that asks."""
 
 from langchain.agents import create_agent
 from langchain_core.tools import ToolException, tool
@@ -10,13 +10,17 @@ from shop import note
 @tool(response_format="content_and_artifact")
 def ship(item: str):
     """Ship an item."""
-    if item == "lamp":
-        interrupt("Ship?")
     note(f"ship {item}")
     if item == "piano":
         raise ToolException("Too heavy")
     return "parcel 1", {"hidden": 1.5}
 
 
+@tool
+def pack(item: str) -> str:
+    """Pack an item."""
+    return f"packed in {interrupt('Which box?')}"
+
+
 ship.handle_tool_error = True
-agent = create_agent(ChatOpenAI(model="mock"), [ship])
+agent = create_agent(ChatOpenAI(model="mock"), [ship, pack])
