@@ -25,6 +25,7 @@ const SUITES = [
   'acp',
   'gemini',
   'toolkits/slack',
+  'server/slack',
   'trace/otel',
 ];
 

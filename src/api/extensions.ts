@@ -3,7 +3,8 @@ import { wakeSender } from '../features/a2a/wake.js';
 import { Recordings } from '../features/forks/recorded.js';
 import { acceptMemory, acceptScope } from '../features/memory/accept.js';
 import { announcements, notifierHarness } from '../features/notices/notify.js';
-import { slackNoticeOptionsOf, slackNotifier } from '../features/notices/slack.js';
+import { slackNotifier } from '../features/notices/slack/notifier.js';
+import { slackSettingsOf } from '../features/notices/slack/settings.js';
 import { webhookNotifier, webhookOptionsOf } from '../features/notices/webhook.js';
 import type { Telemetry } from '../features/traces/telemetry.js';
 import { MemoryHandle } from '../handles/memory.js';
@@ -16,9 +17,10 @@ import { localTransport } from './transport.js';
 export function extensionsOf(core: Core): Extensions {
   const { options, secrets, store, catalog } = core;
   const webhook = webhookOptionsOf(options.webhook);
-  const slack = slackNoticeOptionsOf(options.slack);
+  const slack = slackSettingsOf(options.slack);
   const notifiers = [webhookNotifier(webhook), slackNotifier(slack)];
-  for (const secret of [slack?.token, ...(webhook?.secret.split(/\s+/) ?? [])]) secrets.add(secret);
+  for (const secret of [slack?.token, slack?.signingSecret, ...(webhook?.secret.split(/\s+/) ?? [])])
+    secrets.add(secret);
   const recordings = new Recordings(store, catalog);
   let telemetry: Telemetry | undefined;
 

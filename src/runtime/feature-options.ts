@@ -14,6 +14,13 @@ export interface WebhookOptions {
 export interface SlackNoticeOptions extends SlackConnection {
   /** The id of the channel that is told of each request that opens. */
   channel: string;
+  /** The Slack app's signing secret, with which a server checks each click. By default `SLACK_SIGNING_SECRET`. */
+  signingSecret?: string;
+  /**
+   * Who may click, by Slack's member id. With these, approvals get buttons. `name` is what the log records as `by`, and
+   * `tenant` is `default` unless it is given. By default `PERDURE_SLACK_PEOPLE`.
+   */
+  people?: Readonly<Record<string, { name: string; role: 'viewer' | 'operator' | 'admin'; tenant?: string }>>;
 }
 
 export interface A2AOptions {

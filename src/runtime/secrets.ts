@@ -3,7 +3,7 @@ import { SECRET_VARIABLES } from '../model/providers/keys.js';
 
 // A shorter value, such as the key "test", would turn up in honest text.
 const SHORTEST_CHARS = 8;
-const KEY_VARIABLES = [...SECRET_VARIABLES, 'PERDURE_KEY'];
+const KEY_VARIABLES = [...SECRET_VARIABLES, 'PERDURE_KEY', 'SLACK_SIGNING_SECRET'];
 
 /** The values that must never be stored or shown. */
 export class Secrets {

@@ -4,6 +4,7 @@ import { cors } from 'hono/cors';
 import type { Logger } from 'pino';
 import type { Runtime } from '../api/runtime.js';
 import { Tenant } from '../api/tenant.js';
+import { slackSettingsOf } from '../features/notices/slack/settings.js';
 import { findSession } from '../features/sessions/find.js';
 import { checkUserMay } from '../features/users/shown.js';
 import { PerdureError } from '../kernel/errors.js';
@@ -64,7 +65,8 @@ export function assemble(
   const streams = new Streams(access, quotas, (options.heartbeatSeconds ?? 15) * 1000);
   const basePath = options.basePath?.replace(/\/+$/, '') ?? '';
   const mcpAnswers = options.mcpAnswers === true;
-  const server: Server = { core, access, streams, metrics: new Metrics(core), routes, basePath, mcpAnswers };
+  const slack = slackSettingsOf(core.options.slack);
+  const server: Server = { core, access, streams, metrics: new Metrics(core), routes, basePath, mcpAnswers, slack };
   const log = createLogger(core.secrets, options.log);
 
   async function dispatch(route: Route, context: Context<HonoEnv>): Promise<Response> {
@@ -89,13 +91,17 @@ export function assemble(
   }
 
   const hono = new Hono<HonoEnv>();
+  const mount = (route: Route): void =>
+    void hono.on(route.method, basePath + route.path, (context) => dispatch(route, context));
   hono.use((context, next) => observe(server, log, context, next));
+  // Handlers run in the order in which they are added, so the check of the source does not apply to these.
+  for (const route of routes) if (route.signed) mount(route);
   if (!anySource) hono.use((context, next) => access.checkSource(context.req.raw, context.env.peer).then(next));
   if (options.cors?.length) {
     const exposeHeaders = ['retry-after', 'x-request-id', 'perdure-heartbeat-ms', 'perdure-created-at'];
     hono.use(cors({ origin: [...options.cors], exposeHeaders, maxAge: 600 }));
   }
-  for (const route of routes) hono.on(route.method, basePath + route.path, (context) => dispatch(route, context));
+  for (const route of routes) if (!route.signed) mount(route);
   for (const { path } of routes) hono.all(basePath + path, ({ req }) => wrongMethod(routes, path, req.method));
   // The console finds its files and the API from its own address, which must therefore end in a slash.
   if (basePath) hono.get(basePath, (context) => context.redirect(`.${basePath.slice(basePath.lastIndexOf('/'))}/`));

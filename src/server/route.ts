@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Tenant } from '../api/tenant.js';
+import type { SlackSettings } from '../features/notices/slack/settings.js';
 import { SessionLog } from '../features/sessions/log.js';
 import type { UsersRule } from '../features/users/shown.js';
 import type { Core } from '../runtime/core.js';
@@ -20,6 +21,7 @@ export interface Server {
   /** Empty, or a path with no slash at its end. */
   basePath: string;
   mcpAnswers: boolean;
+  slack: SlackSettings | undefined;
 }
 
 export interface PublicCall {
@@ -57,6 +59,8 @@ interface Description {
   status?: number;
   /** Media types other than JSON that it may answer in. */
   produces?: readonly string[];
+  /** Its handler checks a signature, so a server without keys need not keep it to this machine. */
+  signed?: true;
 }
 
 /** One entry of the route table, from which routing, access checks and the OpenAPI document all come. */

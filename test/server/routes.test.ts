@@ -59,6 +59,7 @@ const PUBLIC = [
   '/a2a/:agent/.well-known/agent-card.json',
   '/v1/oauth/sign-in',
   '/v1/oauth/callback',
+  '/v1/slack/interactions',
   '/openapi.json',
   '/',
   '/console.js',

@@ -4,30 +4,14 @@ import { expect, test } from 'vitest';
 import { heldRefund } from '../deploys/stories.js';
 import { loopback, sendJson } from '../support/loopback.js';
 import { eventsOf, latch } from '../support/runtime.js';
+import { type Fields, slackServer, token } from '../support/slack.js';
 import { call, callInSession, effectsOf } from './calls.js';
 
-const token = 'xoxb-dummy-token';
 const channels = { support: 'C001', board: 'C002' };
-type Fields = Record<string, string>;
 
-/** Slack's Web API as far as it is used. `onPost` may break the reply, and says whether the message is kept. */
-async function slack(onPost = (_response: ServerResponse, _fields: Fields) => true) {
-  const posts: Fields[] = [];
-  const messages: object[] = [];
-  const server = await loopback(({ url, body, headers }, response) => {
-    const fields = Object.fromEntries(new URLSearchParams(body));
-    if (headers.authorization !== `Bearer ${token}`) return sendJson(response, { ok: false, error: 'invalid_auth' });
-    if (url !== '/chat.postMessage') {
-      const shown = messages.map((each) => (fields.include_all_metadata === 'true' ? each : { ...each, metadata: {} }));
-      return sendJson(response, { ok: true, messages: shown });
-    }
-    const ts = `${posts.push(fields)}.000100`;
-    if (onPost(response, fields))
-      messages.unshift({ ts, user: 'U1', text: fields.text, metadata: JSON.parse(fields.metadata) });
-    if (!response.writableEnded && !response.destroyed) sendJson(response, { ok: true, ts });
-  });
-  const connection = { token, apiUrl: server.url };
-  return { server, posts, messages, connection, kit: slackTools({ ...connection, channels, post: ['support'] }) };
+async function slack(onPost?: Parameters<typeof slackServer>[0]) {
+  const opened = await slackServer(onPost);
+  return { ...opened, kit: slackTools({ ...opened.connection, channels, post: ['support'] }) };
 }
 
 const failWith = (status: number) => (response: ServerResponse) => {
@@ -229,6 +213,7 @@ test('an approval is announced in Slack, with its arguments as text and the comm
   const { state } = await callInSession(kit, 'slack_post', args, { slack: { ...connection, channel: 'C009' } });
   const notice = await posted.opened;
   expect(notice).toMatchObject({ channel: 'C009', mrkdwn: 'false' });
+  expect(notice.blocks).toBeUndefined();
   expect(notice.text).toContain('"text":"&lt;!here&gt;"');
   expect(notice.text).toContain(`perdure approve s1 ${state.requests[0].id}`);
 });

@@ -14,6 +14,8 @@ export interface Notice {
   tenant: string;
   /** The session at the top of the tree that asks. It shows the request, and takes its answer. */
   rootSessionId: string;
+  /** That session's internal id, which is never used again. */
+  root: string;
   request: Request;
   openedAt: number;
 }
@@ -70,7 +72,8 @@ export function notifierHarness(notifier: Notifier, catalog: Catalog): Harness {
     ]);
     if (!found?.open || !root) return 'closed';
     const { request, position } = found;
-    const notice = { id: session.uid, tenant: root.tenant, rootSessionId: root.id, request, openedAt: position[0] };
+    const place = { tenant: root.tenant, rootSessionId: root.id, root: root.uid };
+    const notice = { id: session.uid, ...place, request, openedAt: position[0] };
     return (await notifier.send(notice, signal)) ?? 'delivered';
   }
 

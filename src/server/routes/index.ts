@@ -14,6 +14,7 @@ import { openApiRoutes } from './openapi.js';
 import { operationRoutes } from './operations.js';
 import { probeRoutes } from './probes.js';
 import { settledRoute } from './settled.js';
+import { slackRoute } from './slack.js';
 
 /** The route table: one route for each operation, and then the streams and other protocols, which are written by hand. */
 export const ROUTES: readonly Route[] = [
@@ -29,6 +30,7 @@ export const ROUTES: readonly Route[] = [
   ...a2aRoutes,
   ...mcpRoutes,
   ...oauthRoutes,
+  slackRoute,
   ...probeRoutes,
   ...openApiRoutes,
   ...consoleRoutes,

@@ -1,4 +1,4 @@
-import type { WebClient } from '@slack/web-api';
+import type { KnownBlock, WebClient } from '@slack/web-api';
 import { messageOf, PerdureError } from '../../kernel/errors.js';
 import { isRecord } from '../../kernel/json.js';
 import { importOptional } from '../../kernel/optional.js';
@@ -18,6 +18,8 @@ export interface Post {
   key: string;
   /** Whether `*bold*` and the like take effect. */
   formatted: boolean;
+  /** Shown in place of `text`, which is then only for notifications. Their own text must be escaped already. */
+  blocks?: KnownBlock[];
 }
 
 /** What is known of a call that failed. */
@@ -76,12 +78,19 @@ function fetchFor({ protocol }: URL, outer: AbortSignal): typeof fetch {
     });
 }
 
-/** Posts text as text. Every mention and disguised link needs a `<`, and Slack is told not to make any of its own. */
-export async function postText(client: WebClient, { channel, text, thread, key, formatted }: Post): Promise<string> {
+/** Every mention and disguised link needs a `<`. */
+export function escaped(text: string): string {
+  return text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
+}
+
+/** Posts text as text: it is escaped, and Slack is told not to make mentions or links of its own. */
+export async function postText(client: WebClient, post: Post): Promise<string> {
+  const { channel, text, thread, key, formatted, blocks } = post;
   const { ts } = await client.chat.postMessage({
     channel,
     thread_ts: thread,
-    text: text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;'),
+    text: escaped(text),
+    blocks,
     mrkdwn: formatted,
     parse: 'none',
     link_names: false,
