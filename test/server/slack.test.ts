@@ -86,6 +86,37 @@ onEachStore('a button in Slack', (newDb) => {
   });
 });
 
+test('two approvals take two people, whether they use Slack or a key, and changed facts are shown anew', async () => {
+  let balance = 5;
+  const refund = { approvals: 2, recheck: () => ({ balance }) };
+  const { ask, click, refusal, slack, refunds, newKey } = await desk({ refund });
+  const { session, notice: first } = await ask();
+  expect(first.text).toContain('Facts: {"balance":5}\nIt needs the approval of 2 different people.');
+  await click(first, 'Approve', 'UALICE');
+  expect((await slack.next('chat.update')).text).toMatch(
+    /Approved by alice \(1 of 2\)\. It still needs another person/,
+  );
+
+  const second = await slack.next('chat.postMessage');
+  expect(await refusal(second, 'Approve', 'UALICE')).toMatch(/alice.*already/);
+  const alice = await newKey('operator', 'default', 'alice');
+  expect((await alice.call('POST', '/v1/sessions/s1/requests/r2', { decision: 'approve' })).text).toMatch(
+    /alice.*already/,
+  );
+  balance = 0;
+  await click(second, 'Approve', 'UBOB');
+  expect((await slack.next('chat.update')).text).toMatch(/Approved by bob \(2 of 2\)\.$/);
+
+  const third = await slack.next('chat.postMessage');
+  expect(third.text).toMatch(/facts have changed.*Facts: \{"balance":0\}/s);
+  await click(third, 'Approve', 'UBOB');
+  const fourth = await slack.next('chat.postMessage');
+  expect(refunds).toEqual([]);
+  await click(fourth, 'Approve', 'UALICE');
+  await session.settled();
+  expect(refunds).toEqual(['Order 1']);
+});
+
 test('a denial is acknowledged without waiting for Slack, even from afar on a server without keys', async () => {
   const acknowledged = latch();
   const { ask, post, call, slack, refunds } = await desk({ slack: await slackServer(undefined, acknowledged.opened) });
@@ -150,8 +181,13 @@ test('a button of a removed session does not answer a new one that has the same 
   const old = await ask();
   await old.session.settled();
   expect((await call('DELETE', '/v1/sessions/s1?force=true')).status).toBe(200);
-  const { session } = await ask();
+  const { session, notice } = await ask();
   expect(await refusal(old.notice, 'Approve', 'UALICE')).toContain('has no such request');
+  // In a store that was restored from a backup, the internal id is the same too.
+  const [root, id] = notice.buttons[0].value.split(' ');
+  const value = `${root} ${id} ${old.notice.buttons[0].value.split(' ')[2]}`;
+  const restored = { ...notice, buttons: [{ ...notice.buttons[0], value }] };
+  expect(await refusal(restored, 'Approve', 'UALICE')).toContain('has no such request');
   expect(await session.settled()).toMatchObject({ requests: [{ id: 'r1' }] });
 });
 
@@ -184,6 +220,11 @@ test('arguments that were cut can be denied in Slack, but not approved', async (
   expect((await slack.next('chat.postEphemeral')).text).toContain('too long to show');
   await click(notice, 'Deny', 'UALICE');
   expect((await slack.next('chat.update')).text).toContain('Denied by alice.');
+});
+
+test('facts that were cut leave no Approve button either', async () => {
+  const { ask } = await desk({ refund: { recheck: () => 'a'.repeat(3000) } });
+  expect((await ask()).notice.labels).toEqual(['Deny']);
 });
 
 test('a tenant with no one to click gets no buttons, and nor does a notice whose blocks Slack refuses', async () => {

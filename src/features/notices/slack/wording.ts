@@ -29,15 +29,20 @@ export function plainWording(subject: Subject): string {
 }
 
 /** What a person must read, beside the message, before they answer. */
-export function detailsOf({ args }: Request): [label: string, json: Json][] {
-  return args === null ? [] : [['Arguments', args]];
+export function detailsOf({ args, facts }: Request): [label: string, json: Json][] {
+  const details: [string, Json][] = [];
+  if (args !== null) details.push(['Arguments', args]);
+  if (facts !== undefined) details.push(['Facts', facts]);
+  return details;
 }
 
 /** The lines that hold only while the request is open. */
 export function howToAnswer(subject: Subject): string[] {
-  const { kind, expiresAt } = subject.request;
+  const { kind, expiresAt, approvals = 1, approvedBy = [] } = subject.request;
   const target = targetOf(subject);
   return [
+    // Once someone has approved, the request's own message says this.
+    ...(approvals > 1 && approvedBy.length === 0 ? [`It needs the approval of ${approvals} different people.`] : []),
     ...(expiresAt === undefined ? [] : [`It expires at ${new Date(expiresAt).toISOString()}.`]),
     ...(kind === 'approval'
       ? [`perdure approve ${target}`, `perdure deny ${target}`]
@@ -46,11 +51,16 @@ export function howToAnswer(subject: Subject): string[] {
 }
 
 /** Says only what was decided. Whether the call then runs is for the worker to find out. */
-export function verdict(_request: Request, answer: Answer | 'closed'): string {
+export function verdict({ approvals = 1, approvedBy = [] }: Request, answer: Answer | 'closed'): string {
   if (answer === 'closed') return 'Closed without an answer.';
   const { decision, by = 'a person' } = answer;
   if (decision !== 'approve') return `Denied by ${by}.`;
-  return answer.args === undefined ? `Approved by ${by}.` : `Approved by ${by}, who edited the arguments.`;
+  // An edit may start the count again, or be put to someone once more.
+  if (answer.args !== undefined) return `Answered by ${by}, who edited the arguments.`;
+  if (approvals === 1) return `Approved by ${by}.`;
+  const count = approvedBy.length + 1;
+  const rest = count < approvals ? ' It still needs another person, who is asked in a new message.' : '';
+  return `Approved by ${by} (${count} of ${approvals}).${rest}`;
 }
 
 /** People paste these commands into a shell, and callers choose sessions' ids. */
