@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { z } from 'zod';
 import { agent, createRuntime, tool } from '../../dist/index.js';
 
+const GUARDS = { once: ({ page }, { sessionId }) => `read:${sessionId}:${page}`, spends: () => ({ pages: 1 }) };
 const USAGE = { inputTokens: { total: 10 }, outputTokens: { total: 10 } };
 
 /** An AI SDK model. Its reader is a plain one: the web streams that a provider's package builds are the model's time. */
@@ -26,16 +27,18 @@ function modelOf(workload) {
 }
 
 /** Default settings, but for the limit on steps. The tool is `unsafe`, as tools are by default. */
-export async function open(db, workload, { onDemand, leaseMs }) {
+export async function open(db, workload, { onDemand, leaseMs, guarded }) {
   const read = tool({
     name: 'read',
     description: 'Read a page.',
     input: z.object({ page: z.number() }),
     execute: async (args) => workload.tool(args),
+    ...(guarded && GUARDS),
   });
   const model = modelOf(workload);
   const reader = agent({ name: 'reader', model, tools: [read], limits: { steps: 1_000_000 } });
   const runtime = await createRuntime({ db, agents: [reader], worker: { onDemand }, leaseMs });
+  if (guarded) await runtime.budgets.set('pages', { units: 1e9 });
   const finish = async (session) => assert.equal((await session.settled()).output, 'Done.');
   return {
     run: async (id) => finish(await runtime.start('reader', 'Read it all.', { id })),

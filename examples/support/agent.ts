@@ -37,6 +37,10 @@ const charge = tool({
   input: z.object({ account: z.string(), plan: z.string(), cents: z.number().int().positive() }),
   effect: 'unsafe',
   approval: true,
+  // If the account's plan has changed by the time that someone approves, they are asked again.
+  async recheck({ account }) {
+    return z.object({ plan: z.string() }).parse(await billing(`/subscriptions/${encodeURIComponent(account)}`));
+  },
   execute: (args, { idempotencyKey, signal }) =>
     billing('/charges', { method: 'POST', body: JSON.stringify({ ...args, reference: idempotencyKey }), signal }),
   // After a crash in mid-call, this runs instead of `execute`. Without it, a person would be asked.
@@ -47,12 +51,27 @@ const charge = tool({
   },
 });
 
+const refund = tool({
+  name: 'refund',
+  description: 'Give back some or all of what an invoice charged.',
+  input: z.object({ account: z.string(), invoice: z.string(), cents: z.number().int().positive() }),
+  // However often any session asks, an invoice is refunded once, and all refunds together keep to the budget "refunds".
+  once: ({ invoice }) => `refund:${invoice.trim().toUpperCase()}`,
+  spends: ({ cents }) => ({ refunds: cents }),
+  execute: ({ account, invoice, cents }, { signal }) =>
+    billing('/charges', {
+      method: 'POST',
+      body: JSON.stringify({ account, plan: 'refund', cents: -cents, reference: invoice }),
+      signal,
+    }),
+});
+
 export default agent({
   name: 'support',
   model: process.env.PERDURE_MODEL || standIn,
   instructions:
     'You upgrade subscriptions. Look the subscription up, prorate the upgrade, then charge exactly that amount, once. ' +
-    'End by telling the customer the amount and the receipt.',
-  tools: [getSubscription, prorate, charge],
+    'End by telling the customer the amount and the receipt. You also refund invoices when asked.',
+  tools: [getSubscription, prorate, charge, refund],
   limits: { steps: 12 },
 });

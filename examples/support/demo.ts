@@ -1,5 +1,5 @@
 // `npm start`: kills the support agent in the middle of a charge, resumes it, and shows the ledger. Then it deploys
-// a change that would credit a refund twice, and shows that being caught.
+// a change that would credit a refund twice, and shows that being caught. Last, it asks for one refund three times.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
@@ -73,6 +73,21 @@ async function showDeploy(): Promise<boolean> {
   return status === 0 && credits === 1;
 }
 
+/** True if only the first request was paid. */
+async function showGuards(): Promise<boolean> {
+  const guarded = (...args: string[]): Promise<number | null> => perdure(...args, '--tenant', SESSION);
+  narrate('Now refunds, with a cap of $10 a day. Billing pays as often as it is asked.');
+  await guarded('budget', 'set', 'refunds', '--units', '1000', '--per', 'day');
+  await guarded('run', AGENT, 'Refund 600 cents of INV-7. Hurry!');
+  narrate('Another session is asked about the same invoice.');
+  await guarded('run', AGENT, 'Refund 400 cents of INV-7.');
+  narrate('A second invoice would pass the cap, so its refund waits for a person or for tomorrow.');
+  await guarded('run', AGENT, 'Refund 600 cents of INV-8.');
+  const refunds = billing.ledger.filter(({ plan }) => plan === 'refund').length;
+  narrate(`The billing ledger shows ${refunds} ${refunds === 1 ? 'refund' : 'refunds'}.`);
+  return refunds === 1;
+}
+
 loadEnvFile('.env');
 const billing = await startBilling(killAtFirstCharge);
 narrate(`A billing service is listening at ${billing.url}.`);
@@ -96,7 +111,7 @@ narrate(`The billing ledger shows ${ledger.length} ${ledger.length === 1 ? 'char
 for (const { receipt, account, plan, cents } of ledger)
   console.log(`  ${receipt}  ${account}  ${plan}  $${(cents / 100).toFixed(2)}`);
 const charges = ledger.length;
-const deployed = status === 0 && (await showDeploy());
+const shown = status === 0 && (await showDeploy()) && (await showGuards());
 if (status !== 2) console.log(`\nEvery step is in the log: node dist/cli/main.js log ${SESSION} --db ${DB}`);
 billing.close();
-process.exitCode = charges > 1 || (status === 0 && !deployed) ? 1 : (status ?? 1);
+process.exitCode = charges > 1 || (status === 0 && !shown) ? 1 : (status ?? 1);

@@ -4,7 +4,15 @@ const ACCOUNT = 'acme';
 const PLAN = 'team';
 
 /** Plays the model when there is no real one. The order of its calls is fixed; every figure comes from a result. */
-export const standIn = scriptedModel(({ step, results: [latest = ''] }) => {
+export const standIn = scriptedModel(({ step, input, results }) => {
+  const [latest = ''] = results;
+  const [, cents, invoice] = /^Refund (\d+) cents of (\S+)\./.exec(input) ?? [];
+  if (invoice && step > 0) return results.join('\n');
+  if (invoice) {
+    // Real models make this mistake too.
+    const call = { tool: 'refund', args: { account: ACCOUNT, invoice, cents: Number(cents) } };
+    return { calls: input.endsWith('Hurry!') ? [call, call] : [call] };
+  }
   if (step === 0) return { tool: 'get_subscription', args: { account: ACCOUNT } };
   // An error or a denial reaches the model as words.
   if (!latest.startsWith('{')) return `I could not finish the upgrade. ${latest}`;

@@ -118,8 +118,8 @@ export class Runner {
       if (!answer) return state;
       this.screen.line();
       await session.answer(request.id, { ...answer, by: this.#options.by }).catch((error) => {
-        // Someone else may have answered while the prompt was open.
-        if (!isPerdureError(error, 'conflict')) throw error;
+        // Someone else may have answered while the prompt was open, or the request refuses this edit or this approver.
+        if (!isPerdureError(error) || !['conflict', 'invalid_input', 'forbidden'].includes(error.code)) throw error;
         warn(error.message);
       });
     }

@@ -3,4 +3,4 @@ export { ConversationFold, textOf } from './fold.js';
 export type { CallItem, Change, Input, ReplyItem } from './items.js';
 export { asKnown } from './known-event.js';
 export { type ProviderUse, providerUseOf } from './provider-use.js';
-export { sleepName } from './sleep-name.js';
+export { behindText, sleepName } from './sleep-name.js';

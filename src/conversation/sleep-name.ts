@@ -14,6 +14,6 @@ export function behindText({
   sessionId?: string;
   budget?: string;
 }): string {
-  if (once === undefined) return `Waiting for the calls that hold the last units of the budget "${budget}".`;
-  return `Waiting for the call that has the key "${once}"${sessionId === undefined ? '' : `, in session "${sessionId}"`}.`;
+  if (once === undefined) return `the calls that hold the last units of the budget "${budget}"`;
+  return `the call that has the key "${once}"${sessionId === undefined ? '' : `, in session "${sessionId}"`}`;
 }

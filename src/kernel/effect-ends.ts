@@ -3,7 +3,7 @@ import type { Event, Fields } from './events.js';
 import { type Entry, type Journal, rootKey } from './journal.js';
 import { toJson } from './json.js';
 import { userOf } from './served.js';
-import type { SessionRow } from './store.js';
+import type { NewSession } from './store.js';
 
 const LATE = ['tool.late', 'step.late', 'call.late'];
 
@@ -11,7 +11,7 @@ const LATE = ['tool.late', 'step.late', 'call.late'];
  * The end of a reservation that an event brings about, if any. It follows from the log alone, so it commits with the
  * outcome however that comes: from the call, a person, the inbox or the turn's end. Call it before the event is folded.
  */
-export function endOfEffect(session: SessionRow, { entries, turn }: Journal, { type, data }: Event): End | undefined {
+export function endOfEffect(session: NewSession, { entries, turn }: Journal, { type, data }: Event): End | undefined {
   if (LATE.includes(type)) return lateEnd(session, data);
   if (typeof data.key !== 'string' || !type.endsWith('.completed')) return undefined;
   const key = typeof data.undoes === 'string' ? data.undoes : data.key;
@@ -28,7 +28,7 @@ export function endOfEffect(session: SessionRow, { entries, turn }: Journal, { t
 }
 
 /** A late failure settles nothing, since it speaks for one attempt alone. */
-function lateEnd({ uid }: SessionRow, data: Fields): End | undefined {
+function lateEnd({ uid }: NewSession, data: Fields): End | undefined {
   if (!tookEffect(data) || data.undoes !== undefined) return undefined;
   const holder = holderOf(uid, Number(data.turn), String(data.step));
   const once = typeof data.once === 'string' ? data.once : undefined;

@@ -11,13 +11,18 @@ type Intent = Labels & { effect: Effect; attempt: number; args?: Json; spends?: 
 /** The attempt was cut off, or, with `retryInMs`, it threw and another follows. */
 type Failure = Labels & { attempt: number; error: StoredError; retryInMs?: number; settledBy?: string; memo?: Fields };
 
+/**
+ * The call did not run, since one in session `sessionId` had its `once` key. `differs` says that the arguments of that one
+ * were not the same. If it was another user's, only the key is given.
+ */
+export type Reused = { key: string; sessionId?: string; differs?: boolean };
+
 type Outcome = Labels & {
   result?: Json;
   error?: StoredError;
   /** Who or what supplied the outcome, if the call itself did not. */
   settledBy?: string;
-  /** The call did not run, since an earlier one had its `once` key. Another user's `sessionId` is not given. */
-  reused?: { key: string; sessionId?: string; differs?: boolean };
+  reused?: Reused;
   /** What a model is told besides the result, or in place of one. */
   note?: string;
   /** On a call with `once` or `spends`, where `error` would mislead about it, as when a hook failed after the call ran. */

@@ -87,7 +87,7 @@ class UseFold {
     if (data.prompt === this.#name && typeof data.promptVersion === 'number') this.#addCall(event, data.promptVersion);
     else if (ToolCompleted.is(event)) {
       const call = this.#calls.get(event.data.key);
-      if (call) call.outcome = event.data.error?.code ?? 'ok';
+      if (call) call.outcome = event.data.error?.code ?? (event.data.reused ? 'reused' : 'ok');
     } else if (TurnEnded.is(event) && this.#use) {
       this.#use.ending = { completed: event.data.status === 'completed', runningMs: this.#runningMs };
     }

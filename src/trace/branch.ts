@@ -18,7 +18,7 @@ import { type Json, toJson } from '../kernel/json.js';
 export type Move = { seq: number } & (
   | { kind: 'input'; input: Json }
   | { kind: 'reply'; text: string }
-  | { kind: 'call'; tool: string; args: Json; result?: Json; error?: StoredError }
+  | { kind: 'call'; tool: string; args: Json; result?: Json; error?: StoredError; reused?: boolean }
   | { kind: 'decision'; request: string; decision: string; by?: string }
   | { kind: 'child'; sessionId: string; status: string; output?: Json }
   | { kind: 'end'; status: string; output?: Json }
@@ -69,10 +69,10 @@ function moveOf(event: Event, change: Change | undefined): Move | undefined {
       return change.reply.text === '' ? undefined : { seq, kind: 'reply', text: change.reply.text };
     case 'call_completed': {
       const { call } = change;
-      const { tool = call.key, result, error } = change.outcome;
+      const { tool = call.key, result, error, reused } = change.outcome;
       // A step is code, and has no arguments by which two runs could be compared.
       const args = call.kind === 'step' ? null : (toJson(call.args) ?? null);
-      return { seq, kind: 'call', tool, args, result, error };
+      return { seq, kind: 'call', tool, args, result, error, ...(reused && { reused: true }) };
     }
     case 'request_answered': {
       const { id, decision, by } = change.answer;

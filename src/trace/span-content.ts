@@ -27,6 +27,8 @@ export function kindOf(prefix: string): SpanKind {
 }
 
 export function nameOf(kind: SpanKind, data: Fields): string {
+  if (kind === 'wait' && isRecord(data.behind)) return data.behind.once === undefined ? 'units' : 'once key';
+  if (/#(recheck|facts)-/.test(String(data.key))) return 'recheck';
   if (kind === 'wait') return String(data.topic ?? sleepName(String(data.key)));
   if (String(data.key).startsWith('#patch:')) return `patch ${data.id}`;
   const names: Fields = { model: data.model, guardrail: data.guardrail, request: data.kind, child: data.agent };
@@ -39,6 +41,8 @@ export function detailsOf(data: Fields): Span['details'] {
     const value = data[name];
     if (typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean') details[name] = value;
   }
+  // The key itself is made from arguments, so it counts as content.
+  if (data.reused) details.reused = true;
   return details;
 }
 

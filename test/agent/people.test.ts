@@ -46,14 +46,15 @@ onEachStore('people and time', (newDb) => {
   test('edited arguments are checked again, and the model is shown the call that ran', async () => {
     const { session, ids, charged, sent } = await awaiting([100, 200]);
     await session.answer(ids[0], { ...approve, args: { cents: 50 } });
-    await session.answer(ids[1], { ...approve, args: { cents: 'half' } });
+    await expect(session.answer(ids[1], { ...approve, args: { cents: 'half' } })).rejects.toThrow(/cents/);
+    await session.answer(ids[1], approve);
     await session.settled();
-    expect(charged).toEqual([50]);
+    expect(charged.toSorted()).toEqual([200, 50]);
     expect(sent().slice(1)).toEqual([
       'call: charge {"cents":50}',
       'call: charge {"cents":200}',
       'result: charged 50',
-      saying('edited', 'cents'),
+      'result: charged 200',
     ]);
   });
 

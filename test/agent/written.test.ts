@@ -133,14 +133,16 @@ describe('arguments in the wrong wrapping', () => {
 
   test("a person's edit and a hook's arguments are not repaired", async () => {
     const { charged, tools } = charger({ approval: true });
-    const { state, session, sent } = await run([charging('1'), 'Done.'], { tools });
-    await session.answer(state.requests[0].id, { decision: 'approve', args: { cents: '2' } });
+    const { state, session } = await run([charging('1'), 'Done.'], { tools });
+    const [{ id }] = state.requests;
+    await expect(session.answer(id, { decision: 'approve', args: { cents: '2' } })).rejects.toThrow(/cents/);
+    await session.answer(id, { decision: 'deny' });
     await session.settled();
     const hooked = await run([charging(1), 'Done.'], {
       tools,
       hooks: { beforeTool: () => ({ args: { cents: '2' } }) },
     });
-    expect([charged, sent().at(-1), hooked.sent().at(-1)]).toEqual([[], saying('edited'), saying('hook')]);
+    expect([charged, hooked.sent().at(-1)]).toEqual([[], saying('hook')]);
     expect(await repairsOf(session, 'tool.completed')).toEqual([saying('cents')]);
   });
 

@@ -13,5 +13,8 @@ test('npm start is killed in mid-charge, resumes, leaves one charge in the ledge
   expect(stderr).toContain('settled by reconcile');
   expect(stdout).toMatch(/1 session would be held[\s\S]*goods are back[\s\S]*shows 1 credit\./);
   expect(stderr).toContain('held (code_changed)');
+  expect(stderr.match(/not run: "refund:INV-7"/g)).toHaveLength(2);
+  expect(stderr).toContain('has used 600 of 1000 units');
+  expect(stdout).toContain('shows 1 refund.');
   expect(status).toBe(0);
 });

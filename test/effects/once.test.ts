@@ -121,6 +121,21 @@ onEachStore('a once key', (newDb) => {
     expect(ledger).toHaveLength(4);
   });
 
+  test('moves to another store with its session', async () => {
+    const from = await openClerk(undefined);
+    await orphan(from);
+    from.bank.before = ({ order }) => order === 'C' && Promise.reject(new Error('Declined.'));
+    await from.run(['B', 'C']);
+    from.bank.lose = 1;
+    await from.run('D', { id: 'open' });
+    const { ledger, runtime, run } = await openClerk(await newDb());
+    await runtime.import((await all(from.runtime.export())).join(''));
+    await decide(runtime.session('open'), { decision: 'done', result: 'Found.' });
+    expect((await run(['B', 'C', 'D'])).output).toMatch(/\{"receipt":2\} \| \{"receipt":1\} \| .*\nFound.$/);
+    expect((await run('A')).requests).toMatchObject([{ kind: 'in_doubt' }]);
+    expect(ledger).toMatchObject([{ order: 'C' }]);
+  });
+
   test('expires once it is done, but never while it is in doubt', async () => {
     const opened = await openClerk(await newDb(), {}, { onceDays: 1e-9 });
     const { ledger, runtime, run } = opened;

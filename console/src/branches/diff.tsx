@@ -91,7 +91,10 @@ function describe(move: Move): [label: string, text: string] {
     case 'reply':
       return ['Reply', move.text];
     case 'call':
-      return ['Call', `${move.tool}(${asText(move.args, 0)})\n→ ${move.error?.message ?? asText(move.result, 0)}`];
+      return [
+        'Call',
+        `${move.tool}(${asText(move.args, 0)})\n→ ${move.reused ? '[not run] ' : ''}${move.error?.message ?? asText(move.result, 0)}`,
+      ];
     case 'decision':
       return ['Decision', move.by ? `${move.decision}, by ${move.by}` : move.decision];
     case 'child':

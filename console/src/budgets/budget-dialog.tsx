@@ -13,8 +13,14 @@ const PERIODS = [
 ] as const;
 
 export function BudgetDialog({ budget, onClose }: { budget: Partial<Budget>; onClose(): void }): ReactNode {
-  function save({ name = '', usd, tokens, per }: Values): Promise<Budget> {
-    const caps = { usd: parseNumber(usd) ?? null, tokens: parseNumber(tokens) ?? null };
+  function save({ name = '', usd, tokens, units, per }: Values): Promise<Budget> {
+    // A budget that has never had units must not start to count them without a cap.
+    const noUnits = budget.units === undefined ? undefined : null;
+    const caps = {
+      usd: parseNumber(usd) ?? null,
+      tokens: parseNumber(tokens) ?? null,
+      units: parseNumber(units) ?? noUnits,
+    };
     return client.budgets.set(name.trim(), { ...caps, per: per === 'day' || per === 'month' ? per : null }, BY);
   }
   return (
@@ -44,6 +50,14 @@ export function BudgetDialog({ budget, onClose }: { budget: Partial<Budget>; onC
           min="0"
           placeholder="No cap"
           defaultValue={budget.tokens ?? ''}
+        />
+        <Input
+          label="Units"
+          name="units"
+          type="number"
+          min="0"
+          placeholder="No cap"
+          defaultValue={budget.units ?? ''}
         />
         <Select label="Resets" name="per" options={PERIODS} defaultValue={budget.per ?? ''} />
       </div>

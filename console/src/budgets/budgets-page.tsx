@@ -28,6 +28,12 @@ export function BudgetsPage({ route }: { route: Route }): ReactNode {
       className: 'number minor',
     },
     {
+      head: 'Units',
+      cell: ({ spentUnits, units = null }) =>
+        spentUnits !== undefined && outOf(spentUnits, units, (n) => n.toLocaleString()),
+      className: 'number minor',
+    },
+    {
       head: 'Resets',
       cell: ({ resetsAt }) => (resetsAt ? <Time at={resetsAt} /> : 'never'),
       className: 'number minor muted',
@@ -48,7 +54,7 @@ export function BudgetsPage({ route }: { route: Route }): ReactNode {
     </Button>
   );
   return (
-    <Page title="Budgets" about="What models have cost, and the hard caps on it." actions={add}>
+    <Page title="Budgets" about="What models have cost and tools have spent, and the hard caps on both." actions={add}>
       <SpendChart route={route} />
       <Loaded query={query}>
         {(budgets) =>
@@ -75,13 +81,27 @@ export function BudgetsPage({ route }: { route: Route }): ReactNode {
 
 /** Shows whichever cap is nearer. The lighter part is reserved by calls in flight. */
 function Used({
-  budget: { usd, spentUsd, reservedUsd, tokens, spentTokens, reservedTokens },
+  budget: {
+    usd,
+    spentUsd,
+    reservedUsd,
+    tokens,
+    spentTokens,
+    reservedTokens,
+    units = null,
+    spentUnits = 0,
+    reservedUnits = 0,
+  },
 }: {
   budget: Budget;
 }): ReactNode {
   const of = (used: number, cap: number | null): number => (cap === null ? 0 : cap === 0 ? 1 : used / cap);
-  const share = Math.max(of(spentUsd, usd), of(spentTokens, tokens));
-  const held = Math.max(of(spentUsd + reservedUsd, usd), of(spentTokens + reservedTokens, tokens));
+  const share = Math.max(of(spentUsd, usd), of(spentTokens, tokens), of(spentUnits, units));
+  const held = Math.max(
+    of(spentUsd + reservedUsd, usd),
+    of(spentTokens + reservedTokens, tokens),
+    of(spentUnits + reservedUnits, units),
+  );
   return <Meter share={share} to={held} tone={share >= 0.95 ? 'bad' : share >= 0.75 ? 'warn' : ''} />;
 }
 

@@ -10,11 +10,11 @@ import { Form, TextArea } from '../ui/form';
 import { SessionLink } from '../ui/session-link';
 import { Problem } from '../ui/states';
 import { Time } from '../ui/time';
-import { Value } from '../ui/value';
+import { Labelled, Value } from '../ui/value';
 import { CHOICES, type Choice } from './choices';
 
 export function RequestCard({ request, shownIn }: { request: Request; shownIn?: string }): ReactNode {
-  const { kind, tool, args, message, sessionId, expiresAt } = request;
+  const { kind, tool, args, message, sessionId, expiresAt, approvals, approvedBy = [], facts, factsBefore } = request;
   const refusal = useRefusal('operator');
   return (
     <article className="card request stack" aria-label={`${kind} ${tool ?? ''}`} tabIndex={-1} data-row>
@@ -30,6 +30,13 @@ export function RequestCard({ request, shownIn }: { request: Request; shownIn?: 
       </header>
       <Value value={message} prose />
       {!saidAlready(request) && <Value value={args} />}
+      <Labelled label="Facts when it was approved" value={factsBefore} />
+      <Labelled label="Facts" value={facts} />
+      {approvals && (
+        <p className="muted">
+          Approval {approvedBy.length + 1} of {approvals}, each by a different person.
+        </p>
+      )}
       {kind === 'budget' && <a href="#/budgets">Change the cap</a>}
       {kind === 'code_changed' && (
         <p className="muted">

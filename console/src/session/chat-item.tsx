@@ -62,6 +62,7 @@ function CallItem({ call, byProvider }: { call: CallCard; byProvider?: boolean }
   return (
     <Disclosure className="card grow line" summary={summary}>
       <Labelled label={call.edited ? 'Arguments, as edited' : 'Arguments'} value={call.args} />
+      <Labelled label="Note" value={call.note} />
       <Labelled label="Result" value={call.result} />
       <Labelled label="Error" value={call.error} />
     </Disclosure>

@@ -32,6 +32,8 @@ export type CallCard = {
   edited?: boolean;
   result?: unknown;
   error?: string;
+  /** Why it did not run, or has no result. */
+  note?: string;
   ms?: number;
 };
 /** `index` is its place among the calls of one reply. */
@@ -77,7 +79,8 @@ class ChatItems {
       Object.assign(shown, { text, streaming: status === 'streaming' });
     for (const [{ status, args, edited, outcome }, shown] of this.#calls)
       Object.assign(shown, {
-        status: outcome?.error ? 'error' : STATUSES[status],
+        status: outcome?.error ? 'error' : outcome?.reused ? 'not run' : STATUSES[status],
+        note: outcome?.note,
         args,
         edited,
         result: outcome?.result,

@@ -1,5 +1,5 @@
 import type { Event } from 'perdure/client';
-import { asKnown, sleepName } from '#conversation';
+import { asKnown, behindText, sleepName } from '#conversation';
 import { asText, gist, messageOf } from '../data/format';
 import { causeOf } from '../data/holds';
 
@@ -74,6 +74,7 @@ export function noteOf(event: Event): Note | undefined {
       if (data.reason) return { text: asText(data.reason), tone: 'warn' };
       return { text: `A queued message was dropped: ${gist(data.input)}`, tone: 'warn' };
     case 'wait.started':
+      if (data.behind) return { text: `Waits for ${behindText(data.behind)}` };
       // The failure or the hold before a backoff has said why nothing happens.
       if (sleepName(data.key) === 'backoff') return undefined;
       if (sleepName(data.key) === 'rate limit') return { text: "Waits to keep to the model's rate limit" };

@@ -35,7 +35,7 @@ export function describeMove(move: Move): string {
     case 'reply':
       return short(move.text);
     case 'call':
-      return `${short(move.tool)}(${short(move.args ?? '')}) → ${move.error ? `error: ${short(move.error.message)}` : short(move.result)}`;
+      return `${short(move.tool)}(${short(move.args ?? '')}) → ${move.reused ? '[not run] ' : ''}${move.error ? `error: ${short(move.error.message)}` : short(move.result)}`;
     case 'decision':
       return short(`${move.request}: ${move.decision}${move.by ? `, by ${move.by}` : ''}`);
     case 'child':

@@ -86,7 +86,10 @@ function gistOf(event: Event): unknown[] {
     return [...event.data.content.map(gistOfPart), sources && `[${count(sources.length, 'source')}]`];
   }
   if (ToolStarted.is(event)) return [event.data.tool, event.data.args];
-  if (ToolCompleted.is(event)) return [event.data.tool, event.data.error?.message ?? event.data.result];
+  if (ToolCompleted.is(event)) {
+    const { tool, reused, error, result } = event.data;
+    return [tool, reused && `[not run: "${reused.key}" was already done]`, error?.message ?? result];
+  }
   if (RequestOpened.is(event)) {
     const { id, kind, tool, args, message } = event.data;
     return [id, kind, tool, kind === 'code_changed' ? message : args];

@@ -1,6 +1,6 @@
-import { sleepName } from '../../conversation/sleep-name.js';
+import { behindText, sleepName } from '../../conversation/sleep-name.js';
 import type { Session, SessionState } from '../../features/sessions/api.js';
-import { WaitStarted } from '../../kernel/events.js';
+import { WaitCompleted, WaitStarted } from '../../kernel/events.js';
 import { ModelFailed } from '../../model/events.js';
 import type { AddCommand } from '../flags.js';
 import { withTenant } from '../open.js';
@@ -44,7 +44,7 @@ export const show: AddCommand = (program, globals) => {
     });
 };
 
-/** Why a model call has been put off, if one has. */
+/** Why a call has been put off, if one has. */
 async function causeOfWait(
   session: Pick<Session, 'events'>,
   { status, wakeAt, seq }: SessionState,
@@ -52,10 +52,14 @@ async function causeOfWait(
   if (status !== 'waiting' || wakeAt === null) return undefined;
   let failure: string | undefined;
   let key = '';
+  const behind = new Map<string, string>();
   for await (const event of session.events({ after: Math.max(0, seq - LAST_EVENTS) })) {
     if (ModelFailed.is(event)) failure = event.data.error.message;
+    else if (WaitCompleted.is(event)) behind.delete(event.data.key);
+    else if (WaitStarted.is(event) && event.data.behind) behind.set(event.data.key, behindText(event.data.behind));
     else if (WaitStarted.is(event) && event.data.until === wakeAt) key = event.data.key;
   }
+  if (behind.size > 0) return [...behind.values()].map((what) => what.replace(/^t/, 'T')).join('; ');
   if (sleepName(key) === 'rate limit') return "Its turn under the model's rate limit";
   if (key.includes('#budget')) return 'Room in a budget, which other calls have reserved';
   return sleepName(key) === 'backoff' && failure ? `Another attempt. ${failure}` : undefined;

@@ -100,7 +100,7 @@ export class Progress {
       const { key, topic, until, behind } = event.data;
       this.#open.set(key, { label: 'waiting', since: event.time });
       const what = topic ? `"${topic}"` : duration((until ?? event.time) - event.time);
-      if (behind) aside(`… ${oneLine(behindText(behind), 300)}`);
+      if (behind) aside(`… Waiting for ${oneLine(behindText(behind), 300)}.`);
       else if (sleepName(key) === 'rate limit') aside(`… Waiting for ${what}, to keep to the model's rate limit.`);
       // A wait with neither is a call's pause, whose question is shown instead.
       else if (!this.#backingOff && (topic ?? until) !== undefined) aside(`… Waiting for ${what}.`);

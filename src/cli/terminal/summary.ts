@@ -59,12 +59,16 @@ export function endingLines(state: SessionState, paint: Paint): string[] {
 }
 
 /** A request with its arguments in full: what is approved is never cut short. */
-export function requestLines({ id, kind, tool, args, message, expiresAt }: Request, paint: Paint): string[] {
+export function requestLines(request: Request, paint: Paint): string[] {
+  const { id, kind, tool, args, message, expiresAt, approvals, approvedBy, facts, factsBefore } = request;
   const aboutCall = kind === 'approval' || kind === 'in_doubt';
   const title = `${TITLES[kind]}${aboutCall && tool ? `: ${oneLine(tool)}` : ''}`;
   // An approval's usual message only repeats the title.
   const body = message === `"${tool}" needs approval.` ? [] : [message];
   if (aboutCall && args !== null) body.push(JSON.stringify(args, null, JSON.stringify(args).length > 70 ? 2 : 0));
+  if (factsBefore !== undefined) body.push(`Facts when it was approved: ${JSON.stringify(factsBefore)}`);
+  if (facts !== undefined) body.push(`Facts: ${JSON.stringify(facts)}`);
+  if (approvals && !approvedBy?.length) body.push(`It needs the approval of ${approvals} different people.`);
   if (kind === 'code_changed') body.push(CODE_CHOICES);
   body.push(...choicesOf(args, kind).map((choice, index) => `${index + 1}. ${choice}`));
   if (expiresAt !== undefined) body.push(`Expires at ${new Date(expiresAt).toISOString()}.`);

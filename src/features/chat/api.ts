@@ -25,6 +25,7 @@ export interface ChatMessage {
     | { type: 'source-url'; sourceId: string; url: string; title?: string }
     | { type: 'data-waiting'; id: string; data: { open: boolean; toolCallId?: string; message: string } }
     | { type: 'data-sign-in'; id: string; data: { open: boolean; url: string; server: string } }
+    | { type: 'data-notice'; id: string; data: { about: 'reused' | 'changed'; toolCallId: string; message: string } }
     | { type: 'data-output'; id: string; data: unknown }
     | ({ type: `tool-${string}`; toolCallId: string; input: unknown; providerExecuted: boolean } & (
         | { state: 'input-streaming' }

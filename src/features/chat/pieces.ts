@@ -57,10 +57,11 @@ export interface Call {
 
 export type Source = { kind: 'source'; id: string; url: string; title?: string };
 
-/** A wait for someone else, a sign-in, or an output that is not text. */
+/** A wait for someone else, a sign-in, a word about a call, or an output that is not text. */
 export type Note = { kind: 'note'; id: string } & (
   | { name: 'waiting'; data: { open: boolean; toolCallId?: string; message: string } }
   | { name: 'sign-in'; data: { open: boolean; url: string; server: string } }
+  | { name: 'notice'; data: { about: 'reused' | 'changed'; toolCallId: string; message: string } }
   | { name: 'output'; data: Json }
 );
 
@@ -73,7 +74,9 @@ export function awaited({ pieces }: Reply): Call[] {
 
 /** Whether it waits for someone other than the viewer's page, such as staff. */
 export function waitsForOthers({ pieces }: Reply): boolean {
-  return pieces.some((piece) => piece.kind === 'note' && piece.name !== 'output' && piece.data.open);
+  return pieces.some(
+    (piece) => piece.kind === 'note' && (piece.name === 'waiting' || piece.name === 'sign-in') && piece.data.open,
+  );
 }
 
 export function statusOf(reply: Reply): Status {

@@ -9,7 +9,7 @@ import type { Call, Note, Piece } from './pieces.js';
 import type { ReplyDraft } from './reply-draft.js';
 
 type Wait = Extract<Note, { name: 'waiting' | 'sign-in' }>;
-type Outcome = Pick<EventData['step.completed'], 'result' | 'error'>;
+type Outcome = Pick<EventData['step.completed'], 'result' | 'error' | 'reused'>;
 
 /** Adds calls and requests to a reply, with no more of each than its viewer may see. `shown` is undefined for staff. */
 export class ReplyCalls {
@@ -62,6 +62,7 @@ export class ReplyCalls {
   completed({ key, kind, ranAs, args }: CallItem, outcome: Outcome): void {
     const call = kind === 'step' ? this.#byKey.get(key) : this.#claim(key, ranAs, args);
     if (call) this.#end(call, outcome);
+    if (call && outcome.reused) this.#notice('reused', call, 'This had already been done, so it was not done again.');
   }
 
   /** `key` is that of the request, if it is this session's own. */
@@ -88,6 +89,7 @@ export class ReplyCalls {
       ofCall || kind === 'approval' || request.client ? (args ?? {}) : { ...Object(args), question: message };
     Object.assign(call, { state: byPage ? 'result' : 'approval', request, input, byPage });
     this.#byRequest.set(id, { piece: call, alone: !ofCall });
+    if (request.factsBefore !== undefined) this.#notice('changed', call, message);
   }
 
   /** Without `answer`, the request was closed. False if it is not one of this reply's. */
@@ -153,6 +155,10 @@ export class ReplyCalls {
   #note(requestId: string, note: Pick<Wait, 'name' | 'data'>): void {
     const piece = this.#draft.add({ kind: 'note', id: this.#draft.newId(), ...note } as Wait);
     this.#byRequest.set(requestId, { piece });
+  }
+
+  #notice(about: 'reused' | 'changed', { id: toolCallId }: Call, message: string): void {
+    this.#draft.add({ kind: 'note', id: this.#draft.newId(), name: 'notice', data: { about, toolCallId, message } });
   }
 
   #inputOf(tool: string, args: unknown): unknown {

@@ -1,4 +1,5 @@
 import { isRecord } from '../../kernel/json.js';
+import { onceMsOf } from '../../runtime/options.js';
 import type { Parts } from '../../runtime/parts.js';
 import type { Recorder } from '../../store/actions.js';
 import { ArchiveImport } from '../../store/archive/import.js';
@@ -26,7 +27,7 @@ export async function importSessions(
   const imported = await withValues(source, (read) =>
     database.transaction(async (sql, now) => {
       await lockHistories(sql, database.dialect, tenant);
-      const archive = new ArchiveImport(sql, database.dialect, tenant, now);
+      const archive = new ArchiveImport(sql, database.dialect, tenant, now, onceMsOf(parts.options));
       let first: Located | undefined;
       for await (first of read()) break;
       if (!first) throw invalid('The file is empty, so there is nothing to import.');

@@ -2,6 +2,7 @@ import type { ProviderUse } from '../../conversation/provider-use.js';
 import type { StoredError } from '../../kernel/errors.js';
 import type { Answer, Event, Held, Request, Status, StopReason, Usage } from '../../kernel/events.js';
 import type { Json } from '../../kernel/json.js';
+import type { Reused } from '../../kernel/step-events.js';
 import type { ForkEffects } from '../../tool/fork-effects.js';
 import type { ChatMessage } from '../chat/api.js';
 
@@ -107,7 +108,7 @@ export interface Step extends ProviderUse {
   /** The sequence number of the reply. */
   seq: number;
   text: string;
-  calls: { tool: string; args: unknown; result?: Json; error?: StoredError }[];
+  calls: { tool: string; args: unknown; result?: Json; error?: StoredError; reused?: Reused }[];
   usage: Usage;
 }
 

@@ -33,7 +33,16 @@ const Step = z.object({
   seq: z.int(),
   text: z.string(),
   calls: z.array(
-    z.object({ tool: z.string(), args: z.unknown(), result: z.unknown().optional(), error: StoredError.optional() }),
+    z.object({
+      tool: z.string(),
+      args: z.unknown(),
+      result: z.unknown().optional(),
+      error: StoredError.optional(),
+      reused: z
+        .object({ key: z.string(), sessionId: z.string().optional(), differs: z.boolean().optional() })
+        .optional()
+        .describe('The call did not run, since an earlier one had its `once` key.'),
+    }),
   ),
   ...ProviderUse.shape,
   usage: Usage,

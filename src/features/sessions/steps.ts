@@ -28,5 +28,6 @@ export async function stepsOf(events: AsyncIterable<Event>): Promise<Step[]> {
 
 function stepCallOf({ tool, args, outcome, voided }: CallItem): Step['calls'][number] {
   if (!outcome || voided) return { tool, args };
-  return outcome.error ? { tool, args, error: outcome.error } : { tool, args, result: outcome.result };
+  const { result, error, reused } = outcome;
+  return { tool, args, ...(error ? { error } : { result }), ...(reused && { reused }) };
 }

@@ -21,7 +21,9 @@ export interface Message {
   metadata?: unknown;
 }
 
-export const ACTIVITY_TYPES: readonly string[] = ['waiting', 'sign-in', 'output', 'source'].map(activityTypeOf);
+export const ACTIVITY_TYPES: readonly string[] = ['waiting', 'sign-in', 'notice', 'output', 'source'].map(
+  activityTypeOf,
+);
 export const NO_ARGUMENTS = '{}';
 
 // A reply is translated again for each word that is added to it, and its calls may hold megabytes.

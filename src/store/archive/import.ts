@@ -1,4 +1,5 @@
 import type { KnownType } from '../../conversation/known-event.js';
+import { ONCE_MS } from '../../kernel/environment.js';
 import { PerdureError } from '../../kernel/errors.js';
 import type { Fields } from '../../kernel/events.js';
 import { isRecord } from '../../kernel/json.js';
@@ -8,12 +9,13 @@ import { type Dialect, pairKey, type Sql } from '../database.js';
 import { Records } from '../records.js';
 import { newColumns, queueOf } from '../sessions/rows.js';
 import { ImportedContents } from './contents.js';
+import { ImportedKeys } from './keys.js';
 import type { ArchiveLine, LineOf } from './lines.js';
 import { ImportedLog } from './log.js';
 
 type Place = { root: string; depth: number };
 type Current = LineOf<'session'> &
-  Place & { log: ImportedLog; delivered: number; unread: number; queue: string | null };
+  Place & { log: ImportedLog; keys: ImportedKeys; delivered: number; unread: number; queue: string | null };
 
 /**
  * Stores an export's lines for one tenant, inside the caller's transaction. Internal ids are kept, since the hashes
@@ -25,15 +27,17 @@ export class ArchiveImport {
   readonly #sql: Sql;
   readonly #tenant: string;
   readonly #now: number;
+  readonly #onceMs: number;
   readonly #places = new Map<string, Place>();
   readonly #contents: ImportedContents;
   #current: Current | undefined;
 
-  constructor(sql: Sql, dialect: Dialect, tenant: string, now: number) {
+  constructor(sql: Sql, dialect: Dialect, tenant: string, now: number, onceMs: number = ONCE_MS) {
     this.#contents = new ImportedContents(sql, dialect, tenant);
     this.#sql = sql;
     this.#tenant = tenant;
     this.#now = now;
+    this.#onceMs = onceMs;
   }
 
   async add(line: Exclude<ArchiveLine, LineOf<'header' | 'end'>>): Promise<void> {
@@ -48,6 +52,7 @@ export class ArchiveImport {
     if (line.record === 'request') return this.#addRequest(session, line);
     if (line.record === 'event') {
       await this.#checkOwner(uidsIn(line.type, line.data));
+      session.keys.add(line);
       return session.log.add(line);
     }
     const { name, seq } = line;
@@ -59,9 +64,10 @@ export class ArchiveImport {
   /** Finishes the session in hand. */
   async close(): Promise<void> {
     if (!this.#current) return;
-    const { uid, log, delivered, unread } = this.#current;
+    const { uid, log, keys, delivered, unread } = this.#current;
     this.#current = undefined;
     await log.close();
+    await keys.save(this.#sql);
     await this.#sql.update('sessions', 'uid', [{ uid, delivered, unread }]);
   }
 
@@ -85,9 +91,10 @@ export class ArchiveImport {
 
     const log = new ImportedLog(sql, line);
     await log.open();
+    const session = { ...line, ...place, tenant: this.#tenant, harness: line.agent };
     await sql.insert('sessions', [
       {
-        ...newColumns({ ...line, ...place, tenant: this.#tenant, harness: line.agent }, line.createdAt),
+        ...newColumns(session, line.createdAt),
         seq: line.seq,
         status,
         summary: JSON.stringify(line.summary),
@@ -98,13 +105,14 @@ export class ArchiveImport {
     ]);
     for (const { uid: source, seq } of lineage) await sql.insert('inherits', [{ uid, source, seq }]);
     this.#places.set(uid, place);
-    const queue = queueOf({ ...line, tenant: this.#tenant });
+    const queue = queueOf(session);
     // A parked turn has its key for certain. A running session may only be in the queue, and then gives the key up.
     if (queue !== null && (line.status === 'waiting' || line.status === 'running')) {
       const conflict = line.status === 'waiting' ? 'update set holder = excluded.holder, mail = null' : 'nothing';
       await sql.insert('turn_queues', [{ key: queue, holder: uid, last_place: 0 }], `on conflict (key) do ${conflict}`);
     }
-    this.#current = { ...line, ...place, queue, log, delivered: 0, unread: 0 };
+    const keys = new ImportedKeys(session, this.#onceMs);
+    this.#current = { ...line, ...place, queue, log, keys, delivered: 0, unread: 0 };
     this.ids.push(id);
   }
 
