@@ -1,5 +1,6 @@
-import { workflow } from 'perdure';
+import { agent, delegate, workflow } from 'perdure';
 import { harness } from 'perdure/harness';
+import { scriptedModel } from 'perdure/testing';
 import { expect, test } from 'vitest';
 import { signalled, site } from '../deploys/rig.js';
 import { openRuntime } from '../support/runtime.js';
@@ -230,4 +231,14 @@ test('an approval that it asks for by itself is denied if the recheck fails', as
 
 test.each([{ approvals: 2 }, { recheck: () => 1 }])('%o is refused where no one would be asked', (pay) => {
   expect(() => harness({ name: 'h', tools: { pay }, run() {} })).toThrow('needs "approval" too');
+});
+
+test('a delegate may need two people', async () => {
+  const child = delegate(harness({ name: 'h', run: () => 'paid' }), { approval: true, approvals: 2 });
+  const model = scriptedModel([{ tool: 'h', args: { input: 'Pay.' } }, ({ results }) => results[0]]);
+  const runtime = await openRuntime({ agents: [agent({ name: 'a', model, tools: [child] })] });
+  const session = await runtime.start('a', 'Go.');
+  for (const by of ['ada', 'bob'])
+    await session.answer((await session.settled()).requests[0].id, { decision: 'approve', by });
+  expect((await session.settled()).output).toBe('paid');
 });
