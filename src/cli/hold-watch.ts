@@ -1,5 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
-import type { Session } from '../features/sessions/api.js';
+import type { Session, SessionState } from '../features/sessions/api.js';
 import { isStoreAway, PerdureError } from '../kernel/errors.js';
 
 const POLL_MS = 250;
@@ -11,7 +11,11 @@ export async function rejectWhenStuck(session: Session, signal: AbortSignal): Pr
     const state = await session.state().catch((error) => {
       if (!isStoreAway(error)) throw error;
     });
-    if (state?.held?.reason === 'switched_off') throw new PerdureError('forbidden', state.held.message);
-    if (state?.held?.reason === 'unknown_agent') throw new PerdureError('not_found', state.held.message);
+    if (state) throwIfStuck(state);
   }
+}
+
+export function throwIfStuck({ held }: SessionState): void {
+  if (held?.reason === 'switched_off') throw new PerdureError('forbidden', held.message);
+  if (held?.reason === 'unknown_agent') throw new PerdureError('not_found', held.message);
 }

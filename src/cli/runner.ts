@@ -7,7 +7,7 @@ import type { AgentFile } from './agent-file.js';
 import { commandLine } from './command-line.js';
 import { EXIT, exitStatusOf } from './exit.js';
 import type { Globals } from './flags.js';
-import { rejectWhenStuck } from './hold-watch.js';
+import { rejectWhenStuck, throwIfStuck } from './hold-watch.js';
 import { watchInterrupts } from './interrupt.js';
 import { onModelWarning, warningText } from './model-warnings.js';
 import { withRuntime } from './open.js';
@@ -105,7 +105,12 @@ export class Runner {
     this.#attended.set(session.id, session);
     const over = new AbortController();
     const signal = AbortSignal.any([this.interrupt.signal, over.signal]);
-    const waits = [session.settled({ signal }), rejectWhenStuck(session, signal)];
+    // A session that is held for a tool's switch counts as settled, but no answer would carry it on.
+    const settled = session.settled({ signal }).then((state) => {
+      if (state.requests.length === 0) throwIfStuck(state);
+      return state;
+    });
+    const waits = [settled, rejectWhenStuck(session, signal)];
     return Promise.race(waits).finally(() => over.abort());
   }
 

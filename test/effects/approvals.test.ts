@@ -176,7 +176,7 @@ describe('two approvers', () => {
     expect(ledger).toEqual([]);
     await decide(session, { ...APPROVE, by: 'ann' });
     expect(ledger).toEqual([{ order: 'A', cents: 900 }]);
-    expect(await all(runtime.audit.entries({ kind: 'call' }))).toMatchObject([{ allowedBy: 'bob, ann' }]);
+    expect(await all(runtime.audit.entries({ kind: 'call', actor: 'ann' }))).toMatchObject([{ allowedBy: 'bob, ann' }]);
   });
 
   test('start again when the facts change, may deny, and are not stood in for by an expiry', async () => {

@@ -28,7 +28,10 @@ export async function* auditEntries(scope: TenantScope, filter: AuditFilter): As
     entry.time < until &&
     (kind === undefined || entry.kind === kind) &&
     (tool === undefined || entry.tool === tool) &&
-    (actor === undefined || entry.actor === actor || entry.allowedBy === actor);
+    (actor === undefined ||
+      entry.actor === actor ||
+      entry.allowedBy === actor ||
+      entry.allowedBy?.split(', ').includes(actor) === true);
 
   const merge = new TimeMerge<AuditEntry>();
   const concerns = (entry: AuditEntry): boolean => wanted(entry) && (session ?? entry.sessionId) === entry.sessionId;
