@@ -144,6 +144,7 @@ export class Machine {
       insert: (table, rows, onConflict) => {
         const stranger = table === 'events' && rows.find(({ uid }) => world.holders.get(uid) !== this);
         if (stranger) world.violation(`Promise 3: a worker without the lease appended ${stranger.type}.`);
+        if (table === 'events') world.stored(rows);
         return sql.insert(table, rows, onConflict);
       },
       update: (table, key, rows) => {

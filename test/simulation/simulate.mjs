@@ -12,12 +12,13 @@ const LONGEST_STORM_MS = 1500;
 const CALM_MS = 60_000;
 // Longer than a dead worker's advertisement and the wait after an outage together.
 const STUCK_MS = 8000;
+const DECISIONS = { approval: ['approve', 'approve', 'deny'], in_doubt: ['done', 'failed'], budget: ['deny'] };
 const OUTAGES = { 'store outages': 'store', 'full disks': 'disk', 'provider outages': 'provider' };
 
-export async function simulate(seed) {
+export async function simulate(seed, Workload) {
   const timeline = new Timeline(seed);
   const clock = { now: () => timeline.now, timer: (ms, callback) => timeline.timer(ms, callback) };
-  const run = new Run(timeline, new SqliteDatabase(':memory:', clock));
+  const run = new Workload(timeline, new SqliteDatabase(':memory:', clock));
   try {
     await timeline.run(run.play(), LONGEST_STORM_MS + 2 * CALM_MS);
   } catch (error) {
@@ -36,7 +37,11 @@ export async function simulate(seed) {
   };
 }
 
-class Run {
+/** The workload of the first eight promises. Another overrides the methods that say who comes and what they do. */
+export class Run {
+  changes = ['none', ...Object.keys(CHANGES)];
+  /** What a user may do after the first message. */
+  acts = ['queue', 'queue', 'steer', 'interrupt', 'cancel', 'signal', 'fork'];
   machines = new Set();
   holders = new Map();
   effects = new Map();
@@ -45,6 +50,9 @@ class Run {
   downUntil = { store: 0, disk: 0, provider: 0 };
   violations = [];
   counts = {};
+  storm = true;
+  /** The runtime through which people act. */
+  front;
   #workers = [];
   #acknowledged = [];
   #readers = [];
@@ -54,8 +62,7 @@ class Run {
   #approved = new Map();
   /** By id, since when a session has been running with nothing to show for it. */
   #stalled = new Map();
-  #storm = true;
-  #front;
+  #capUsd;
 
   constructor(timeline, database) {
     this.timeline = timeline;
@@ -79,17 +86,37 @@ class Run {
   async play() {
     const { timeline } = this;
     await migrate(this.database);
-    this.change = timeline.pick(['none', ...Object.keys(CHANGES)]);
+    this.change = timeline.pick(this.changes);
     this.stormMs = LONGEST_STORM_MS / timeline.pick([1, 2, 3, 3]);
     this.outageSeconds = timeline.pick([0, 0, 1, 3600]);
-    this.#front = (await this.#boot('none', { worker: false })).runtime;
+    this.front = (await this.#boot('none', { worker: false })).runtime;
     for (const slot of [0, 1, 2]) this.#workers[slot] = await this.#boot('none');
-    const capUsd = timeline.pick([0.05, 0.12, 10]);
-    await this.#front.budgets.set('shared', { usd: capUsd });
-    await this.#front.start('idler', 'wait', { id: 'idler' });
+    await this.prepare();
 
     this.errorRate = timeline.pick([0, 0.01, 0.05]);
     this.stormErrorRate = this.errorRate;
+    const users = this.users();
+    void this.#attend();
+    await Promise.all([this.#rage(), ...users]);
+    this.errorRate = 0;
+    this.storm = false;
+    await this.#waitForCalm();
+    await this.check(await this.#checkSessions());
+  }
+
+  /** The options of a process that runs the code with `change`. */
+  codeOf(machine, change) {
+    return { agents: definitions(this, machine, change) };
+  }
+
+  async prepare() {
+    this.#capUsd = this.timeline.pick([0.05, 0.12, 10]);
+    await this.front.budgets.set('shared', { usd: this.#capUsd });
+    await this.front.start('idler', 'wait', { id: 'idler' });
+  }
+
+  users() {
+    const { timeline } = this;
     const others = Array.from({ length: timeline.pick([0, 0, 0, 0, 1, 1, 2]) }, () =>
       timeline.pick(['clerk', 'flow', 'ledger']),
     );
@@ -99,13 +126,40 @@ class Run {
       others.push('helper');
       this.downUntil.provider = timeline.now + this.stormMs + LEASE_MS;
     }
-    const users = [first, ...others].map((name, index) => this.#use(name, `s${index}`));
-    void this.#attend();
-    await Promise.all([this.#rage(), ...users]);
-    this.errorRate = 0;
-    this.#storm = false;
-    await this.#waitForCalm();
-    await this.#check(capUsd);
+    return [first, ...others].map((name, index) => this.use(name, `s${index}`, { budget: 'shared' }));
+  }
+
+  /** A user's message. `label` is unique, and so must the message be. */
+  inputOf(label) {
+    return label;
+  }
+
+  forkOptions(_input) {
+    return { input: this.timeline.pick([undefined, 'anew']) };
+  }
+
+  /** Approving new code may repeat an effect, so it is mostly left for a roll-back to mend. */
+  heeds({ kind }) {
+    return kind in DECISIONS || (kind === 'code_changed' && this.storm && this.timeline.chance(0.05));
+  }
+
+  /** A doubt is never answered with a retry. */
+  answerTo({ kind, args }) {
+    const decision = this.timeline.pick(DECISIONS[kind] ?? ['retry', 'deny']);
+    if (decision === 'approve') this.#approved.set(args?.deed, new Set(this.#approved.get(args?.deed)).add(args?.cents));
+    return { decision };
+  }
+
+  /** Hears of the rows of events, in the order in which they are stored. */
+  stored(_rows) {}
+
+  async check(logs) {
+    for (const [id, log] of logs) checkTurns(this, id, log);
+    const budget = await this.front.budgets.get('shared');
+    if (this.billUsd > this.#capUsd + 1e-9)
+      this.violation(`Promise 5: the provider billed $${this.billUsd} under a cap of $${this.#capUsd}.`);
+    if (this.billUsd > budget.spentUsd + 1e-9 || budget.reservedUsd !== 0)
+      this.violation(`Promise 5: billed $${this.billUsd}, but the budget has ${JSON.stringify(budget)}.`);
   }
 
   async #boot(change, options = { worker: { concurrency: 1 + this.timeline.upTo(3) } }) {
@@ -116,7 +170,7 @@ class Run {
         await machine.start({
           ...options,
           outageSeconds: this.outageSeconds,
-          agents: definitions(this, machine, change),
+          ...this.codeOf(machine, change),
         });
         return Object.assign(machine, { change });
       } catch (error) {
@@ -172,7 +226,7 @@ class Run {
     const ids = rows.map(({ id }) => id).filter((id) => !this.#retried.has(id));
     for (const id of ids) {
       this.#retried.add(id);
-      await this.#insist(() => this.#front.session(id).retry());
+      await this.insist(() => this.front.session(id).retry());
     }
     return ids.length > 0;
   }
@@ -184,14 +238,14 @@ class Run {
       const before = this.#stalled.get(id);
       const since = before?.seq === seq ? before.since : this.timeline.now;
       stalled.set(id, { seq, since });
-      if (this.timeline.now - since > STUCK_MS && !(await this.#front.session(id).state()).held)
+      if (this.timeline.now - since > STUCK_MS && !(await this.front.session(id).state()).held)
         throw new Error(`Promise 8: ${id} is running, but no one works on it, and it is not held.`);
     }
     this.#stalled = stalled;
   }
 
   /** As a careful client would: the same call again, until it is answered. Undefined if it is refused. */
-  async #insist(call) {
+  async insist(call) {
     for (;;) {
       try {
         return { value: await call() };
@@ -202,48 +256,42 @@ class Run {
     }
   }
 
-  async #use(name, id) {
+  async use(name, id, options) {
     const { timeline } = this;
-    const session = this.#front.session(id);
-    await this.#insist(() => this.#front.start(name, `${id} first`, { id, budget: 'shared' }));
-    this.#acknowledged.push({ id, input: `${id} first` });
+    const session = this.front.session(id);
+    const first = this.inputOf(`${id} first`);
+    await this.insist(() => this.front.start(name, first, { id, ...options }));
+    this.#acknowledged.push({ id, input: first });
     this.#read(id);
     for (let step = 0, steps = timeline.upTo(3); step < steps; step++) {
       await timeline.sleep(timeline.upTo(this.stormMs / 3));
-      const input = `${id} message ${step}`;
-      const act = timeline.pick(['queue', 'queue', 'steer', 'interrupt', 'cancel', 'signal', 'fork']);
-      if (act === 'cancel') await this.#insist(() => session.cancel());
-      else if (act === 'signal') await this.#insist(() => session.signal('bell', step, { id: input }));
+      const label = `${id} message ${step}`;
+      const input = this.inputOf(label);
+      const act = timeline.pick(this.acts);
+      if (act === 'cancel') await this.insist(() => session.cancel());
+      else if (act === 'signal') await this.insist(() => session.signal('bell', step, { id: label }));
       else if (act === 'fork') {
-        const { value: state } = await this.#insist(() => session.state());
-        const options = {
-          id: `${id}-${step}`,
-          at: 1 + timeline.upTo(Math.max(0, state.seq - 1)),
-          input: timeline.pick([undefined, 'anew']),
-        };
-        if (await this.#insist(() => session.fork(options))) this.count('forks');
+        const { value: state } = await this.insist(() => session.state());
+        const at = 1 + timeline.upTo(Math.max(0, state.seq - 1));
+        const fork = { id: `${id}-${step}`, at, ...this.forkOptions(input) };
+        if (await this.insist(() => session.fork(fork))) this.count('forks');
       } else {
-        await this.#insist(() => session.send(input, { id: input, mode: act }));
+        await this.insist(() => session.send(input, { id: label, mode: act }));
         this.#acknowledged.push({ id, input });
       }
     }
   }
 
-  /** A person who answers what is asked, some time later. A doubt is never answered with a retry. */
+  /** A person who answers what is asked, some time later. */
   async #attend() {
-    const decisions = { approval: ['approve', 'approve', 'deny'], in_doubt: ['done', 'failed'], budget: ['deny'] };
-    // Approving new code may repeat an effect, so it is mostly left for a roll-back to mend.
-    const isMine = ({ kind }) =>
-      kind in decisions || (kind === 'code_changed' && this.#storm && this.timeline.chance(0.05));
     for (;;) {
       await this.timeline.sleep(this.timeline.upTo(100));
-      const { value: page } = await this.#insist(() => this.#front.requests());
-      for (const { id, sessionId, kind, args } of page.items.filter(isMine)) {
-        const answer = { decision: this.timeline.pick(decisions[kind] ?? ['retry', 'deny']) };
-        if (answer.decision === 'approve')
-          this.#approved.set(args?.deed, new Set(this.#approved.get(args?.deed)).add(args?.cents));
+      const { value: page } = await this.insist(() => this.front.requests());
+      for (const request of page.items.filter((each) => this.heeds(each))) {
+        const { id, sessionId, kind } = request;
+        const answer = this.answerTo(request);
         this.count(`${kind} requests`);
-        if (await this.#insist(() => this.#front.session(sessionId).answer(id, answer)))
+        if (await this.insist(() => this.front.session(sessionId).answer(id, answer)))
           this.#acknowledged.push({ id: sessionId, request: id });
       }
     }
@@ -302,8 +350,8 @@ class Run {
   }
 
   async #logOf(id) {
-    const row = await this.#front.core.store.find('default', id);
-    const rows = await this.#front.core.store.read(row, 0, row.seq);
+    const row = await this.front.core.store.find('default', id);
+    const rows = await this.front.core.store.read(row, 0, row.seq);
     const whole =
       rows.length === row.seq &&
       rows.every(
@@ -313,7 +361,8 @@ class Run {
     return rows.map(({ seq, type, time, data }) => ({ seq, type, time, data: JSON.parse(data) }));
   }
 
-  async #check(capUsd) {
+  /** Checks what holds for any workload, and returns the logs by their sessions' ids. */
+  async #checkSessions() {
     const logs = new Map();
     for (const { id } of await this.database.all('select id from sessions order by uid'))
       logs.set(id, await this.#logOf(id));
@@ -330,17 +379,12 @@ class Run {
           `Promise 1: "${input ?? request}" was acknowledged, and is in the log of ${id} ${found.length} times.`,
         );
     }
-    for (const [id, log] of logs) checkTurns(this, id, log);
     const held = await this.database.all('select id from sessions where owner is not null or due_at is not null');
     if (held.length > 0) this.violation(`Promise 4: ${held[0].id} is at rest, but has a worker or a wake time.`);
-    const budget = await this.#front.budgets.get('shared');
-    if (this.billUsd > capUsd + 1e-9)
-      this.violation(`Promise 5: the provider billed $${this.billUsd} under a cap of $${capUsd}.`);
-    if (this.billUsd > budget.spentUsd + 1e-9 || budget.reservedUsd !== 0)
-      this.violation(`Promise 5: billed $${this.billUsd}, but the budget has ${JSON.stringify(budget)}.`);
     for (const { id, seen } of this.#readers) {
       if (JSON.stringify(seen) !== JSON.stringify(logs.get(id)))
         this.violation(`Promise 7: a reader of ${id} saw something other than its log.`);
     }
+    return logs;
   }
 }

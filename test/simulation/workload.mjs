@@ -104,7 +104,7 @@ export function definitions(world, machine, change) {
 }
 
 /** Each reply's calls are followed at once by exactly their results, and the model is never asked to answer itself. */
-function checkTranscript(world, messages) {
+export function checkTranscript(world, messages) {
   const ids = (message, type) =>
     (message?.content ?? [])
       .filter((part) => part.type === type)
