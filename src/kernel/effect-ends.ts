@@ -1,7 +1,7 @@
-import { type End, EXPIRY, type Fate, holderOf, marksOf } from './effects.js';
+import { type End, EXPIRY, type Fate, holderOf, marksOf, type Taker } from './effects.js';
 import type { Event, Fields } from './events.js';
 import { type Entry, type Journal, rootKey } from './journal.js';
-import { toJson } from './json.js';
+import type { Json } from './json.js';
 import { userOf } from './served.js';
 import type { NewSession } from './store.js';
 
@@ -21,10 +21,22 @@ export function endOfEffect(session: NewSession, { entries, turn }: Journal, { t
   const holder = holderOf(session.uid, turn, key);
   if (key !== data.key) return data.error ? undefined : { op: 'end', holder, once: marks.once, fate: 'undone' };
   if (data.reused) return undefined;
-  const { tool, args } = entry.intent?.data ?? {};
-  const place = { sessionId: session.id, turn, key: rootKey(key) };
-  const call = { ...place, tool: String(tool), args: toJson(args) ?? null, user: userOf(session) };
-  return { op: 'end', holder, ...marks, fate: fateOf(entry, data), outcome: kept(data), call };
+  const call = takerOf(session, turn, entry.intent?.data ?? {});
+  return {
+    op: 'end',
+    holder,
+    once: marks.once,
+    spends: marks.spends,
+    fate: fateOf(entry, data),
+    outcome: kept(data),
+    call,
+  };
+}
+
+/** The call of this intent, as its key shows it. */
+export function takerOf(session: NewSession, turn: number, { key, tool, args = null }: Fields): Taker {
+  const user = userOf(session);
+  return { sessionId: session.id, turn, key: rootKey(String(key)), tool: String(tool), args: args as Json, user };
 }
 
 /** A late failure settles nothing, since it speaks for one attempt alone. */

@@ -77,12 +77,13 @@ export class Clearance {
   async #clear(first: Admitted): Promise<Cleared | Instead> {
     const release = (): void => this.#reservation?.release();
     for (let admitted = first; ; ) {
-      await this.#waitUntilOn();
+      if (this.#turn.parts.approved || this.#off() !== undefined) await this.#waitUntilOn();
       const marks = this.refusal(admitted, false) ?? (await this.#marks(admitted.parsed));
       if (marks && 'instead' in marks) return marks;
       const instead = marks && (await this.#reserving().take(marks, admitted.args));
       const verdict = instead ?? (await admitted.recheck?.(release)) ?? this.refusal(admitted, false);
-      if (!verdict && this.#off() === undefined) return { ...admitted, reserved: marks };
+      const { args, parsed, edited } = admitted;
+      if (!verdict && this.#off() === undefined) return { args, parsed, edited, reserved: marks };
       release();
       if (verdict && 'instead' in verdict) return verdict;
       admitted = verdict ?? admitted;
@@ -105,7 +106,6 @@ export class Clearance {
     const turn = this.#turn;
     const { key, name, kind } = this.#call;
     if (turn.entry(approvalKey(key))) return true;
-    if (!turn.parts.approved) return false;
     return turn.keys().some((each) => {
       const { intent, outcome } = turn.entry(each) ?? {};
       if (each.includes(SUBKEY) || !intent || !RequestOpened.is(intent)) return false;
@@ -121,7 +121,7 @@ export class Clearance {
     return [this.#call.name, ...(this.#call.step?.names ?? this.#tool?.aliases ?? [])];
   }
 
-  async #marks(parsed: unknown): Promise<Marks | Instead | undefined> {
+  #marks(parsed: unknown): Promise<Marks | Instead> | undefined {
     const turn = this.#turn;
     const tool = this.#tool;
     return tool && hasMarks(turn, tool) ? turn.work(() => marksFor(turn, this.#call.key, tool, parsed)) : undefined;

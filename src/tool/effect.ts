@@ -51,21 +51,28 @@ export class EffectReservation {
   async take(marks: Marks, args: Json, how: { peek?: boolean; begun?: boolean } = {}): Promise<Instead | undefined> {
     const turn = this.#turn;
     const { session, number, parts } = turn;
-    const logged: Json = JSON.parse(parts.scrub(JSON.stringify(args)));
-    const place = { sessionId: session.id, turn: number, key: this.#key };
-    const call: Taker = { ...place, tool: this.#tool, args: logged, user: userOf(session) };
+    const call: Taker = {
+      sessionId: session.id,
+      turn: number,
+      key: this.#key,
+      tool: this.#tool,
+      args: JSON.parse(parts.scrub(JSON.stringify(args))),
+      user: userOf(session),
+    };
+    const { once, spends } = marks;
+    const { peek, begun } = how;
     for (;;) {
       const stopped = this.#heedAnswers(marks);
       if (stopped) return stopped;
-      const verdict = await parts.takeEffect({ op: 'take', holder: this.#holder, ...marks, call, ...how });
-      if (verdict.is === 'granted' && !how.peek && !how.begun) this.#granted = marks;
+      const verdict = await parts.takeEffect({ op: 'take', holder: this.#holder, once, spends, call, peek, begun });
+      if (verdict.is === 'granted' && !peek && !begun) this.#granted = marks;
       const entry = turn.entry(this.#roundKey);
       if (verdict.is === 'again' || entry?.outcome) continue;
       const obstacle = this.#obstacleOf(verdict, marks, call, entry);
       if (entry && !(obstacle && isAbout(entry, obstacle))) await this.#endRound(entry);
       else if (obstacle) await this.#wait(obstacle, entry);
       else if (verdict.is === 'missing') return noBudget(verdict.budget, call);
-      else return 'first' in verdict ? reuse(String(marks.once), verdict, call) : undefined;
+      else return 'first' in verdict ? reuse(String(once), verdict, call) : undefined;
     }
   }
 

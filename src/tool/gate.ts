@@ -289,8 +289,8 @@ class Passage {
 
 /** The key goes on each of the step's events, so that even an outcome which comes after the turn can be matched to it. */
 function mark(options: StepOptions, { once, spends }: Marks): void {
-  options.labels = { ...options.labels, once };
-  options.intent = { ...options.intent, spends };
+  Object.assign(options.labels ?? {}, { once });
+  Object.assign(options.intent ?? {}, { spends });
 }
 
 function tookEffectOf(value: unknown): Fields | undefined {

@@ -18,7 +18,7 @@ export function hasMarks(turn: Turn, tool: Tool): boolean {
 
 /** A call's key and amounts, by its tool's own functions. If either is in any way amiss, the call must not run. */
 export async function marksFor(turn: Turn, key: string, tool: Tool, args: unknown): Promise<Marks | Instead> {
-  const call = { ...servedBy(turn), turn, key };
+  const call = Object.assign(servedBy(turn), { turn, key });
   const marks: Marks = {};
   let rule = 'once';
   try {

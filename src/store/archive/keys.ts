@@ -1,9 +1,7 @@
-import { endOfEffect } from '../../kernel/effect-ends.js';
+import { endOfEffect, takerOf } from '../../kernel/effect-ends.js';
 import { holderOf } from '../../kernel/effects.js';
 import type { Event } from '../../kernel/events.js';
-import { applyToJournal, emptyJournal, rootKey } from '../../kernel/journal.js';
-import { toJson } from '../../kernel/json.js';
-import { userOf } from '../../kernel/served.js';
+import { applyToJournal, emptyJournal } from '../../kernel/journal.js';
 import type { NewSession } from '../../kernel/store.js';
 import type { Sql } from '../database.js';
 import { type EffectColumns, newEffect } from '../effects/rows.js';
@@ -26,17 +24,16 @@ export class ImportedKeys {
 
   add(event: Event): void {
     const journal = this.#journal;
-    const { key, once, tool, args, turn } = event.data;
+    const { key, once, turn } = event.data;
     if (event.type === 'turn.started') Object.assign(journal, { turn, entries: new Map() });
     const end = endOfEffect(this.#session, journal, event);
     if (typeof key === 'string' && (typeof once === 'string' || journal.entries.has(key)))
       applyToJournal(journal, event, true);
-    const { uid, id, tenant, lineage } = this.#session;
+    const { uid, tenant, lineage } = this.#session;
     // What a fork inherits was done by another session.
     if (event.seq <= (lineage.at(-1)?.seq ?? 0)) return;
     if (typeof key === 'string' && typeof once === 'string' && event.type.endsWith('.started')) {
-      const place = { sessionId: id, turn: journal.turn, key: rootKey(key) };
-      const call = { ...place, tool: String(tool), args: toJson(args) ?? null, user: userOf(this.#session) };
+      const call = takerOf(this.#session, journal.turn, event.data);
       const take = { once, holder: holderOf(uid, journal.turn, key), call };
       this.#rows.set(once, newEffect({ tenant, uid, stamp: '0.0' }, take, event.time, this.#keepMs));
     }

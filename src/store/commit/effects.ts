@@ -16,6 +16,7 @@ export class BatchEffects {
   readonly #now: number;
   /** The row that each reservation makes if it is granted. */
   readonly #wanted = new Map<Take, EffectColumns>();
+  readonly #keys = new Map<object, string>();
 
   constructor(budgets: BatchBudgets, now: number) {
     this.#units = new Units(budgets);
@@ -33,13 +34,17 @@ export class BatchEffects {
       const { changes = [], keepMs = 0 } = commit.effects ?? {};
       const isNew = session.epoch === commit.epoch && session.commits < commit.number;
       for (const change of changes) {
-        if (change.op === 'sweep') sweeping.push(uid);
-        else keys.add(effectKey(tenant, change));
-        if ('spends' in change) for (const name of Object.keys(change.spends ?? {})) budgets.add(pairKey(tenant, name));
-        if (change.op !== 'take') continue;
-        const row = newEffect({ tenant, uid, stamp: stampOf(commit) }, change, this.#now, keepMs);
-        this.#wanted.set(change, row);
-        if (isNew && !change.peek && !hoped.has(row.key)) hoped.set(row.key, row);
+        if (change.op === 'sweep') {
+          sweeping.push(uid);
+          continue;
+        }
+        if (change.op !== 'doubt') for (const name in change.spends) budgets.add(pairKey(tenant, name));
+        if (change.op === 'take') {
+          const row = newEffect({ tenant, uid, stamp: stampOf(commit) }, change, this.#now, keepMs);
+          this.#wanted.set(change, row);
+          keys.add(row.key);
+          if (isNew && !change.peek && !hoped.has(row.key)) hoped.set(row.key, row);
+        } else keys.add(this.#keyOf(tenant, change));
       }
     }
     for (const key of await openKeys(sql, sweeping)) keys.add(key);
@@ -62,13 +67,19 @@ export class BatchEffects {
   /** Ends a reservation whose call may have run, and which no turn will settle. Its units stay taken. */
   orphan(row: EffectColumns): void {
     this.#units.charge(row);
-    this.rows.put({ ...row, state: 'orphan', uid: null, charged_at: row.charged_at ?? this.#now });
+    this.rows.change(row, { state: 'orphan', uid: null, charged_at: row.charged_at ?? this.#now });
   }
 
   /** Writes what was decided, and returns how many sessions that woke. */
   async save(sql: Sql, dialect: Dialect): Promise<number> {
     await this.rows.save(sql);
-    return wakeWaiters(sql, dialect, [...this.rows.changed, ...this.#units.freed], this.#now);
+    return wakeWaiters(sql, dialect, [...this.rows.awaited, ...this.#units.freed], this.#now);
+  }
+
+  #keyOf(tenant: string, change: { once?: string; holder: string }): string {
+    const key = this.#keys.get(change) ?? effectKey(tenant, change);
+    this.#keys.set(change, key);
+    return key;
   }
 
   #take(take: Take): Verdict {
@@ -94,7 +105,7 @@ export class BatchEffects {
   }
 
   #taken(row: EffectColumns, holder: string): Verdict {
-    if (row.state !== 'done' && !row.waited) this.rows.put({ ...row, waited: 1 });
+    if (row.state !== 'done' && !row.waited) this.rows.change(row, { waited: 1 });
     return {
       holder,
       is: row.state,
@@ -108,7 +119,7 @@ export class BatchEffects {
   #end(end: End, commit: Commit, { tenant, uid }: Session): void {
     const { fate, call } = end;
     const keepMs = commit.effects?.keepMs ?? 0;
-    const found = this.rows.get(effectKey(tenant, end));
+    const found = this.rows.get(this.#keyOf(tenant, end));
     if (!found && fate === 'done' && call) {
       // A person has since said that it failed, or the session was imported in mid-call.
       const row = newEffect({ tenant, uid, stamp: stampOf(commit) }, { ...end, call }, this.#now, keepMs);
@@ -131,7 +142,7 @@ export class BatchEffects {
     const expires_at = row.state === 'running' ? row.expires_at : now + keepMs;
     const charged_at = row.charged_at ?? now;
     if (row.name === null) this.rows.delete(row);
-    else this.rows.put({ ...row, state: 'done', uid: null, outcome: JSON.stringify(outcome), charged_at, expires_at });
+    else this.rows.change(row, { state: 'done', uid: null, outcome: JSON.stringify(outcome), charged_at, expires_at });
   }
 
   #free(row: EffectColumns): void {
@@ -140,8 +151,8 @@ export class BatchEffects {
   }
 
   #doubt(change: EffectChange & { op: 'doubt' }, { tenant }: Session): void {
-    const row = this.rows.get(effectKey(tenant, change));
-    if (row?.holder === change.holder && row.state === 'running') this.rows.put({ ...row, state: 'doubt' });
+    const row = this.rows.get(this.#keyOf(tenant, change));
+    if (row?.holder === change.holder && row.state === 'running') this.rows.change(row, { state: 'doubt' });
   }
 
   /**

@@ -4,8 +4,10 @@ import { causeOf, type EffectColumns, hasExpired, spendsOf } from './rows.js';
 /** The rows of `effects` that one transaction has locked. It changes them in memory, and saves the difference. */
 export class LockedEffects {
   /** The causes of the sessions that wait for a row which has changed. */
-  readonly changed = new Set<string>();
+  readonly awaited = new Set<string>();
   readonly #stored = new Map<string, EffectColumns>();
+  /** The stored rows that `change` has changed, each with whether its time of expiry was among the changes. */
+  readonly #changed = new Map<EffectColumns, boolean>();
   readonly #rows = new Map<string, EffectColumns>();
   readonly #unlocked = new Set<string>();
 
@@ -52,12 +54,23 @@ export class LockedEffects {
 
   put(row: EffectColumns): void {
     const earlier = this.#rows.get(row.key);
-    if (earlier?.waited && earlier.state !== row.state) this.changed.add(causeOf(row.key));
+    if (earlier?.waited && earlier.state !== row.state) this.awaited.add(causeOf(row.key));
     this.#rows.set(row.key, row);
   }
 
+  /** Changes a row in place. */
+  change(
+    row: EffectColumns,
+    changes: Partial<Pick<EffectColumns, 'state' | 'uid' | 'outcome' | 'waited' | 'charged_at' | 'expires_at'>>,
+  ): void {
+    const { state = row.state, expires_at = row.expires_at } = changes;
+    if (row.waited && state !== row.state) this.awaited.add(causeOf(row.key));
+    this.#changed.set(row, this.#changed.get(row) || expires_at !== row.expires_at);
+    Object.assign(row, changes);
+  }
+
   delete({ key, waited }: EffectColumns): void {
-    if (waited) this.changed.add(causeOf(key));
+    if (waited) this.awaited.add(causeOf(key));
     this.#rows.delete(key);
   }
 
@@ -69,12 +82,10 @@ export class LockedEffects {
     for (const row of this.#rows.values()) {
       const stored = this.#stored.get(row.key);
       const { key, state, uid, outcome, waited, charged_at } = row;
-      if (stored === row) continue;
       if (!stored) added.push(row);
-      else if (stored.holder !== row.holder || stored.stamp !== row.stamp || stored.expires_at !== row.expires_at)
-        replaced.push(row);
+      else if (stored !== row || this.#changed.get(row)) replaced.push(row);
       // The usual change, which leaves the large indexes alone.
-      else moved.push({ key, state, uid, outcome, waited, charged_at });
+      else if (this.#changed.has(row)) moved.push({ key, state, uid, outcome, waited, charged_at });
     }
     if (gone.length > 0) await sql.all('delete from perdure.effects where key in (?)', [gone]);
     await sql.insert('effects', added, 'on conflict do nothing');
