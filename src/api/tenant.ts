@@ -8,7 +8,15 @@ import type { ImportSource } from '../features/data/import-source.js';
 import type { Evals } from '../features/evals/api.js';
 import type { SessionDiff, SessionTree } from '../features/forks/api.js';
 import type { EndUser, TenantScope } from '../features/operation.js';
-import type { ListOptions, Page, PageOptions, Session, SessionState, StartOptions } from '../features/sessions/api.js';
+import type {
+  ListOptions,
+  Page,
+  PageOptions,
+  Session,
+  SessionState,
+  StartOptions,
+  StartOrSendOptions,
+} from '../features/sessions/api.js';
 import { findSession } from '../features/sessions/find.js';
 import { filesAt } from '../features/workspaces/files.js';
 import { AuditHandle } from '../handles/audit.js';
@@ -72,9 +80,22 @@ export class Tenant {
    * A runtime that has no agents can start, by name, those of the store's workers.
    */
   async start(agent: string | Definition, input?: unknown, options: StartOptions = {}): Promise<Session> {
-    const name = typeof agent === 'string' ? agent : this.core.registry.nameOf(agent);
-    const given = inputOf(options, { agent: name, input: input ?? null });
+    const given = inputOf(options, { agent: nameOf(this.core, agent), input: input ?? null });
     return this.session((await this.#transport.call('POST /v1/sessions', {}, given)).id);
+  }
+
+  /**
+   * Sends a message to the session `sessionId`, or starts that session with it if there is none. It is atomic, and a
+   * second message with the same `id` is ignored. Rejects with `conflict` if the session is another agent's or user's.
+   */
+  async send(
+    agent: string | Definition,
+    sessionId: string,
+    input: unknown,
+    options: StartOrSendOptions = {},
+  ): Promise<Session> {
+    const given = inputOf(options, { agent: nameOf(this.core, agent), sessionId, input: input ?? null });
+    return this.session((await this.#transport.call('POST /v1/messages', {}, given)).id);
   }
 
   /** A handle on a session. Whether it exists shows when the handle is used. */
@@ -190,4 +211,8 @@ export class Tenant {
   prune(options: PruneOptions): Promise<Removal> {
     return this.#transport.callOnce('POST /v1/prune', {}, options);
   }
+}
+
+function nameOf({ registry }: Core, agent: string | Definition): string {
+  return typeof agent === 'string' ? agent : registry.nameOf(agent);
 }

@@ -1,7 +1,7 @@
 import type { InputPart } from '../agent/input.js';
 import type { Definition } from '../definition/definition.js';
 import type { SessionState } from '../features/sessions/api.js';
-import { isPerdureError, PerdureError } from '../kernel/errors.js';
+import { PerdureError } from '../kernel/errors.js';
 import { noUsage } from '../kernel/journal.js';
 import { canonical } from '../kernel/json.js';
 import { inputFor } from './input.js';
@@ -14,6 +14,8 @@ export interface ConversationFlags {
   user?: string;
   bind?: Record<string, string>;
   meta?: Record<string, string>;
+  concurrencyKey?: string;
+  priority?: number;
   by?: string;
 }
 
@@ -63,27 +65,22 @@ export class Conversation {
 
   /** If another process has started the session meanwhile, this sets `state`, and the message is still to be sent. */
   async #start(input: unknown): Promise<string> {
-    const { session: id, budget, bind, meta, by, user = by } = this.#flags;
+    const { session: id, budget, bind, meta, concurrencyKey, priority, by, user = by } = this.#flags;
     const { tenant } = this.#runner;
     const { createSession } = await import('../features/sessions/start.js');
+    const { isIdTaken } = await import('../features/sessions/create.js');
     const before = (uid: string): Promise<void> => tenant.core.reserve([uid]);
     const creation = await createSession(
       tenant.scope,
       this.definition,
       input,
-      { id, budget, bind, metadata: meta, by, user },
+      { id, budget, bind, metadata: meta, concurrencyKey, priority, by, user },
       { before },
     ).catch((error) => {
-      if (!isPerdureError(error, 'conflict')) throw error;
+      if (!isIdTaken(error)) throw error;
     });
     if (creation?.created) return creation.session.id;
-    this.state = await storedState(this.#runner, id ?? '', {
-      agent: this.definition.name,
-      budget,
-      bind,
-      meta,
-      user: this.#flags.user,
-    });
+    this.state = await storedState(this.#runner, id ?? '', { ...this.#flags, agent: this.definition.name });
     if (this.state) return this.state.id;
     throw new PerdureError('conflict', `Session "${id}" was deleted as it was being started. Run the command again.`);
   }
@@ -93,7 +90,7 @@ export class Conversation {
 async function storedState(
   { tenant }: Runner,
   id: string,
-  { agent, budget, user, bind, meta }: ConversationFlags,
+  { agent, budget, user, bind, meta, concurrencyKey, priority }: ConversationFlags,
 ): Promise<SessionState | undefined> {
   const row = await tenant.core.store.find(tenant.name, id);
   if (!row) return undefined;
@@ -108,5 +105,10 @@ async function storedState(
     throw refused('was not started with these --bind values');
   if (meta !== undefined && canonical(meta) !== canonical(row.settings.inherited.metadata))
     throw refused('was not started with these --meta values');
-  return tenant.session(id).state();
+  const state = await tenant.session(id).state();
+  if (concurrencyKey !== undefined && concurrencyKey !== state.concurrencyKey)
+    throw refused(`was not started with --concurrency-key ${concurrencyKey}`);
+  if (priority !== undefined && priority !== (state.priority ?? 0))
+    throw refused(`was not started with --priority ${priority}`);
+  return state;
 }

@@ -1,5 +1,6 @@
 import { userInfo } from 'node:os';
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { MAX_PRIORITY } from '../features/sessions/priority.js';
 import { messageOf } from '../kernel/errors.js';
 import type { Json } from '../kernel/json.js';
 
@@ -66,6 +67,19 @@ export function bindFlag(): Option {
 export function metaFlag(): Option {
   return new Option('--meta <name=value>', 'a label that tools get as call.metadata; may be repeated').argParser(
     addPair,
+  );
+}
+
+export function concurrencyKeyFlag(): Option {
+  return new Option('--concurrency-key <key>', 'sessions that share this key run one turn at a time, in order');
+}
+
+export function priorityFlag(): Option {
+  return new Option('--priority <n>', 'when workers are busy, a higher one goes sooner (default: 0)').argParser(
+    (text) => {
+      if (/^[-+]?\d+$/.test(text) && Math.abs(Number(text)) <= MAX_PRIORITY) return Number(text);
+      throw new InvalidArgumentError(`It must be a whole number from -${MAX_PRIORITY} to ${MAX_PRIORITY}.`);
+    },
   );
 }
 

@@ -3,7 +3,15 @@ import type { Spend, SpendOptions } from '../features/budgets/api.js';
 import type { Imported, ImportOptions, PruneOptions, Removal } from '../features/data/api.js';
 import type { Evals } from '../features/evals/api.js';
 import type { SessionDiff, SessionTree } from '../features/forks/api.js';
-import type { ListOptions, Page, PageOptions, Session, SessionState, StartOptions } from '../features/sessions/api.js';
+import type {
+  ListOptions,
+  Page,
+  PageOptions,
+  Session,
+  SessionState,
+  StartOptions,
+  StartOrSendOptions,
+} from '../features/sessions/api.js';
 import { AuditHandle } from '../handles/audit.js';
 import { BoardHandle } from '../handles/board.js';
 import { BudgetsHandle } from '../handles/budgets.js';
@@ -62,6 +70,15 @@ export class Client {
   async start(agent: string, input?: unknown, options: StartOptions = {}): Promise<Session> {
     const given = inputOf(options, { agent, input: input ?? null }, { id: this.#transport.freshId('s-') });
     return this.session((await this.#transport.call('POST /v1/sessions', {}, given)).id);
+  }
+
+  /**
+   * Sends a message to the session `sessionId`, or starts that session with it if there is none. It is atomic, and a
+   * second message with the same `id` is ignored. Rejects with `conflict` if the session is another agent's or user's.
+   */
+  async send(agent: string, sessionId: string, input: unknown, options: StartOrSendOptions = {}): Promise<Session> {
+    const given = inputOf(options, { agent, sessionId, input: input ?? null }, { id: this.#transport.freshId() });
+    return this.session((await this.#transport.call('POST /v1/messages', {}, given)).id);
   }
 
   /** A handle on a session. Whether it exists shows when the handle is used. */

@@ -26,6 +26,8 @@ export const By = z.string().optional().describe('Who is asking. Ignored if the 
 
 export const MessageId = z.string().optional().describe('A second request with the same id changes nothing.');
 
+export const SendMode = z.enum(['queue', 'steer', 'interrupt', 'reject']);
+
 export const Metadata = z.record(z.string(), z.string());
 
 export const Bind = z.record(
@@ -91,6 +93,8 @@ export const State = z.object({
   agent: z.string(),
   user: z.string().optional(),
   metadata: Metadata.optional(),
+  concurrencyKey: z.string().optional(),
+  priority: z.int().optional(),
   title: z.string().optional(),
   status: z.enum(STATUSES),
   seq: z.int(),

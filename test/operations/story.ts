@@ -115,6 +115,11 @@ async function sessions(tenant, tell) {
       [...page.items, ...next.items].map(({ id }) => id),
     ),
   ).toEqual(['f', 's', 'schedule:yearly']);
+
+  const flow = { concurrencyKey: 'order:7', priority: 2 };
+  for (const id of ['m1', 'm2', 'm1']) await tenant.send('echo', 'hook', id, { id, ...flow });
+  expect(await tell('startOrSend', tenant.session('hook').settled())).toMatchObject({ output: 'm2', ...flow });
+  await tenant.remove('hook');
 }
 
 async function forks(tenant, tell) {

@@ -17,6 +17,7 @@ const backOffice = workflow({ name: 'back-office', run: async () => 'Paid out.' 
 /** All that the role may call, listed by hand so that nothing joins by accident. */
 const OPEN = [
   'POST /v1/sessions',
+  'POST /v1/messages',
   'GET /v1/sessions',
   'GET /v1/sessions/:id',
   'GET /v1/sessions/:id/settled',
@@ -161,12 +162,25 @@ test('a user starts only what is marked, and chooses nothing but its id and inpu
   const { ann, as, runtime } = await populate();
   const before = await runtime.sessions();
   const start = { agent: 'support', input: 'Hi' };
-  const values = { budget: { usd: 100 }, user: 'bob', bind: { customer: 'c-1' }, metadata: { plan: 'gold' } };
+  const values = {
+    budget: { usd: 100 },
+    user: 'bob',
+    bind: { customer: 'c-1' },
+    metadata: { plan: 'gold' },
+    concurrencyKey: 'k',
+    priority: 1,
+  };
   const fields = Object.keys(OPERATIONS.find(({ name }) => name === 'start').input.shape);
   expect(fields.filter((field) => !(field in values)).sort()).toEqual(['agent', 'by', 'id', 'input']);
   for (const [field, value] of Object.entries(values)) {
-    const { status, body } = await ann('POST', '/v1/sessions', { ...start, [field]: value });
-    expect([status, body.detail]).toEqual([403, expect.stringContaining(`"${field}"`)]);
+    for (const [path, more] of [
+      ['sessions'],
+      ['messages', { sessionId: 'new' }],
+      ['messages', { sessionId: 'anns' }],
+    ]) {
+      const { status, body } = await ann('POST', `/v1/${path}`, { ...start, ...more, [field]: value });
+      expect([status, body.detail]).toEqual([403, expect.stringContaining(`"${field}"`)]);
+    }
   }
   for (const name of ['back-office', 'helper', 'suport']) {
     const { status, text } = await ann('POST', '/v1/sessions', { ...start, agent: name });
@@ -179,6 +193,39 @@ test('a user starts only what is marked, and chooses nothing but its id and inpu
   expect((await ann('POST', '/v1/sessions', { ...start, id: 'new', by: 'bob' })).body).toMatchObject({ user: 'ann' });
   await runtime.session('new').settled();
   expect((await eventsOf(runtime.session('new')))[0].data.by).toBe('ann');
+});
+
+test('a user starts or continues only its own sessions, and is not told their key or priority', async () => {
+  const { client, runtime } = await openShop({}, { agents: [backOffice] });
+  const [ann, bob] = ['ann', 'bob'].map((who) => client({ key: `user:${who}` }));
+  await runtime.send('support', 'given', 'Hi', { user: 'ann', id: 'm1', concurrencyKey: 'k', priority: 1 });
+  await runtime.send('support', 'staffs', 'Hi');
+  for (const id of ['given', 'chosen']) {
+    for (const message of ['m1', 'm1', 'm2']) await ann.send('support', id, 'Hi', { id: message });
+    expect(await ann.session(id).settled()).not.toHaveProperty('concurrencyKey');
+    expect(await ann.session(id).state()).not.toHaveProperty('priority');
+    expect(await eventsOf(runtime.session(id), 'turn.started')).toHaveLength(2);
+  }
+  for (const [agent, id, code] of [
+    ['support', 'given', 'not_found'],
+    ['support', 'staffs', 'not_found'],
+    ['support', 'order:7', 'invalid_input'],
+    ['back-office', 'new', 'forbidden'],
+  ])
+    await expect(bob.send(agent, id, 'Hi'), id).rejects.toMatchObject({ code });
+});
+
+test('after a chat has branched, a redelivery still changes nothing, and only its user is led to the branch', async () => {
+  const { client, runtime, as } = await openShop();
+  const ann = client({ key: 'user:ann' });
+  const chat = await ann.send('support', 'c', 'Hi', { id: 'm1' });
+  await chat.settled();
+  const again = { id: 'c', trigger: 'regenerate-message', messages: (await chat.messages()).slice(0, 1) };
+  expect((await as('user:ann')('POST', '/v1/chat/support', again)).status).toBe(200);
+  for (const sender of [ann, runtime]) await sender.send('support', 'c', 'Hi', { id: 'm1' });
+  await expect(runtime.send('support', 'c', 'Lost')).rejects.toThrow('goes on in session');
+  await ann.send('support', 'c', 'Bye');
+  expect([(await chat.settled()).output, (await chat.messages()).length]).toEqual(['Heard Bye', 4]);
 });
 
 test('a user gives only its own approvals, and never with edits', async () => {

@@ -1,7 +1,7 @@
 import { PerdureError } from '../../kernel/errors.js';
 import { loadAgentFile } from '../agent-file.js';
 import { Conversation, type ConversationFlags } from '../conversation.js';
-import { type AddCommand, bindFlag, byFlag, metaFlag, repeated } from '../flags.js';
+import { type AddCommand, bindFlag, byFlag, concurrencyKeyFlag, metaFlag, priorityFlag, repeated } from '../flags.js';
 import { readAttachments, readInput } from '../input.js';
 import { isInteractive, withRunner } from '../runner.js';
 import { chat } from '../terminal/chat.js';
@@ -23,6 +23,8 @@ export const run: AddCommand = (program, globals) => {
     .option('--user <name>', 'whose long-term memory the session uses (default: as --by)')
     .addOption(bindFlag())
     .addOption(metaFlag())
+    .addOption(concurrencyKeyFlag())
+    .addOption(priorityFlag())
     .option('--file <path>', 'attach a text file, PDF, image or recording; may be repeated', repeated)
     .option('--image <path>', 'attach an image file or URL; may be repeated', repeated)
     .addOption(byFlag())

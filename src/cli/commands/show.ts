@@ -28,6 +28,8 @@ export const show: AddCommand = (program, globals) => {
         Session: oneLine(state.id),
         Agent: oneLine(state.agent),
         User: state.user !== undefined && oneLine(state.user),
+        'Concurrency key': state.concurrencyKey !== undefined && oneLine(state.concurrencyKey),
+        Priority: state.priority !== undefined && String(state.priority),
         Status: statusText(state, paint),
         Error: state.error && oneLine(`${state.error.message} (${state.error.code})`),
         Held: state.held && `${oneLine(state.held.message)} (since ${new Date(state.held.since).toISOString()})`,

@@ -1,7 +1,7 @@
 import { PerdureError } from '../../kernel/errors.js';
 import { commandLine } from '../command-line.js';
 import { exitStatusOf } from '../exit.js';
-import { type AddCommand, bindFlag, byFlag, metaFlag } from '../flags.js';
+import { type AddCommand, bindFlag, byFlag, concurrencyKeyFlag, metaFlag, priorityFlag } from '../flags.js';
 import { parseInput, readInput } from '../input.js';
 import { clientOf } from '../open.js';
 import { note, print, printJson } from '../output.js';
@@ -14,6 +14,8 @@ interface Flags {
   user?: string;
   bind?: Record<string, string>;
   meta?: Record<string, string>;
+  concurrencyKey?: string;
+  priority?: number;
   asJson?: boolean;
   wait?: boolean;
   by?: string;
@@ -30,6 +32,8 @@ export const start: AddCommand = (program, globals) => {
     .option('--user <name>', 'whom the session serves, and whose long-term memory it uses')
     .addOption(bindFlag())
     .addOption(metaFlag())
+    .addOption(concurrencyKeyFlag())
+    .addOption(priorityFlag())
     .option('--as-json', 'send the value that the input spells, as a workflow may need')
     .option('--wait', 'wait until it settles, and print its output instead')
     .addOption(byFlag())
@@ -37,7 +41,7 @@ export const start: AddCommand = (program, globals) => {
       async (
         agent: string,
         input: string,
-        { session: id, budget, user, bind, meta: metadata, asJson, wait, by }: Flags,
+        { session: id, budget, user, bind, meta: metadata, concurrencyKey, priority, asJson, wait, by }: Flags,
       ) => {
         const client = await clientOf(globals);
         if (!client)
@@ -49,6 +53,8 @@ export const start: AddCommand = (program, globals) => {
           user,
           bind,
           metadata,
+          concurrencyKey,
+          priority,
           by,
         });
         if (wait && !globals.json) note(`To watch: ${commandLine(globals, 'log', [session.id])} --follow`);

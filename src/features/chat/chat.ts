@@ -147,7 +147,7 @@ export class Chat {
 
   async #start(messageId: string, given: unknown): Promise<Sent> {
     const face = { name: 'chat', mailId: mailIdOf(messageId) };
-    const creation = await startFor(this.#scope, this.#agent, given, { id: this.#id, by: this.#by }, face).catch(
+    const creation = await startFor(this.#scope, this.#agent, given, { id: this.#id, by: this.#by }, { face }).catch(
       (error) => {
         if (!isPerdureError(error, 'conflict')) throw error;
       },

@@ -40,7 +40,7 @@ export async function deliverCancel(
 }
 
 /** Callers' ids are kept apart from the runtime's own, such as those of answers. */
-function mailId(parts: Parts, id: string | undefined): string {
+export function mailId(parts: Parts, id: string | undefined): string {
   return `m:${id === undefined ? randomUUID() : acceptId(parts, 'message id', id)}`;
 }
 

@@ -4,7 +4,7 @@ import { refuseIfLeft } from '../chat/branches.js';
 import { operation } from '../operation.js';
 import { paged } from '../paging.js';
 import { findChat, findSession } from '../sessions/find.js';
-import { By, Given, MessageId, OpenRequest, PageQuery, Time } from '../shapes.js';
+import { By, Given, MessageId, OpenRequest, PageQuery, SendMode, Time } from '../shapes.js';
 import { ownRequests } from '../users/lists.js';
 import { deliverAnswer } from './answer.js';
 import { deliverCancel, deliverMessage, deliverSignal } from './deliver.js';
@@ -21,7 +21,7 @@ export const sendMessage = operation({
   input: z.strictObject({
     input: Given,
     id: MessageId,
-    mode: z.enum(['queue', 'steer', 'interrupt', 'reject']).optional(),
+    mode: SendMode.optional(),
     at: Time.optional(),
     by: By,
   }),

@@ -11,6 +11,9 @@ export interface SessionState {
   /** Present if it was started with one. */
   user?: string;
   metadata?: Readonly<Record<string, string>>;
+  /** Each is present if it was started with one, and is not shown to the role `user`. */
+  concurrencyKey?: string;
+  priority?: number;
   /** For a chat or a user's own session: how its first message begins. */
   title?: string;
   status: Status;
@@ -45,6 +48,13 @@ export interface StartOptions {
   metadata?: Readonly<Record<string, string>>;
   /** Values that policies' scopes refer to, such as `{ customer: 'c-17' }`. Children and forks keep them. */
   bind?: Readonly<Record<string, string | number | boolean>>;
+  /**
+   * The tenant's sessions that share this key run one turn at a time, on any worker, in the order in which their messages
+   * arrived. A turn keeps the key until it ends, even while it waits. Children and forks do not have the key.
+   */
+  concurrencyKey?: string;
+  /** A whole number from -1000 to 1000. When workers are busy, a higher one goes sooner. Default 0. Children and forks keep it. */
+  priority?: number;
   /** Who is asking, for the log. */
   by?: string;
 }
@@ -64,6 +74,9 @@ export interface SendOptions {
   at?: Date | number;
   by?: string;
 }
+
+/** The options of a start count only if the message starts the session. But a `user` must be the session's either way. */
+export interface StartOrSendOptions extends Omit<StartOptions, 'id'>, Pick<SendOptions, 'id' | 'mode'> {}
 
 export interface EventsOptions {
   /** The last sequence number already seen. Default 0. */

@@ -1,4 +1,4 @@
-import { PerdureError } from '../../kernel/errors.js';
+import { isPerdureError, PerdureError } from '../../kernel/errors.js';
 import type { Fields } from '../../kernel/events.js';
 import { digest, mintUid } from '../../kernel/ids.js';
 import { canonical } from '../../kernel/json.js';
@@ -7,6 +7,8 @@ import type { Parts } from '../../runtime/parts.js';
 import { offAs } from '../../runtime/unclaimable.js';
 import type { Beginning } from '../../store/commit/batch.js';
 import { acceptId } from '../accept.js';
+
+const TAKEN = 'taken';
 
 export interface Creation {
   session: NewSession;
@@ -18,6 +20,8 @@ export interface Creation {
 export interface Extras {
   /** The protocol that owns the session. */
   face?: { name: string; mailId: string };
+  /** The id of the first message in the inbox, by which a redelivery of it is recognised. */
+  mailId?: string;
   inherited?: Fields;
   /** It is its `user`'s own, if its agent serves users. A trial, or a run at the terminal, is not. */
   forUser?: boolean;
@@ -69,5 +73,11 @@ export async function createOnce(
   throw new PerdureError(
     'conflict',
     `There is already a session "${id}", which was started differently. Send it a message, or choose another id.`,
+    { cause: TAKEN },
   );
+}
+
+/** Whether a start failed because another session has its id. Other conflicts, such as a store's format, have the same code. */
+export function isIdTaken(error: unknown): boolean {
+  return isPerdureError(error, 'conflict') && error.cause === TAKEN;
 }

@@ -7,9 +7,11 @@ import {
   Bind,
   By,
   Given,
+  MessageId,
   Metadata,
   PageQuery,
   ProviderUse,
+  SendMode,
   STATUSES,
   State,
   StoredError,
@@ -19,7 +21,9 @@ import {
 import { ownSessions } from '../users/lists.js';
 import { findSession } from './find.js';
 import { SessionLog } from './log.js';
+import { MAX_PRIORITY } from './priority.js';
 import { startFor } from './start.js';
+import { startOrSend } from './start-or-send.js';
 import { respondStarted, startedOf } from './started.js';
 import { stateFor, stateOf } from './state.js';
 import { stepsOf } from './steps.js';
@@ -27,6 +31,16 @@ import { stepsOf } from './steps.js';
 // Programs written for 0.1.0 may pass null for a cap that they do not set, but the document need not offer that.
 const Cap = z.number().nullish().meta({ type: 'number', anyOf: undefined });
 const OwnCaps = z.strictObject({ usd: Cap, tokens: Cap, per: Per.optional() });
+
+const StartFields = {
+  budget: z.union([z.string(), OwnCaps], 'expected the name of a budget, or caps such as { usd: 5 }').optional(),
+  user: z.string().optional(),
+  metadata: Metadata.optional(),
+  bind: Bind.optional(),
+  concurrencyKey: z.string().optional().describe('Sessions that share it run one turn at a time, in order.'),
+  priority: z.int().min(-MAX_PRIORITY).max(MAX_PRIORITY).optional().describe('A higher one goes sooner. Default 0.'),
+  by: By,
+};
 
 const Step = z.object({
   turn: z.int(),
@@ -50,15 +64,33 @@ export const startSession = operation({
     agent: z.string(),
     input: Given,
     id: z.string().optional(),
-    budget: z.union([z.string(), OwnCaps], 'expected the name of a budget, or caps such as { usd: 5 }').optional(),
-    user: z.string().optional(),
-    metadata: Metadata.optional(),
-    bind: Bind.optional(),
-    by: By,
+    ...StartFields,
   }),
   status: 201,
   run: async (context, { agent, input, ...options }) =>
     startedOf(await startFor(context, agent, input, { ...options, by: context.by })),
+  respond: respondStarted,
+});
+
+export const sendToAgent = operation({
+  name: 'runtime.send',
+  http: 'POST /v1/messages',
+  role: 'operator',
+  users: true,
+  summary:
+    'Send a message to a session, once for each `id`. If that starts the session it gives 201, and otherwise 200.',
+  repeatable: true,
+  input: z.strictObject({
+    agent: z.string(),
+    sessionId: z.string(),
+    input: Given,
+    id: MessageId,
+    mode: SendMode.optional(),
+    ...StartFields,
+  }),
+  status: 201,
+  run: (context, { agent, sessionId, input, ...options }) =>
+    startOrSend(context, agent, sessionId, input, { ...options, by: context.by }),
   respond: respondStarted,
 });
 

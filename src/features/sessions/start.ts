@@ -4,20 +4,22 @@ import type { Fields } from '../../kernel/events.js';
 import type { Json } from '../../kernel/json.js';
 import { redactionsFor } from '../../runtime/guards.js';
 import type { Caps } from '../../store/budgets.js';
-import { acceptInput, acceptMetadata, acceptText, acceptUser, invalid } from '../accept.js';
+import { requireUpgrade } from '../../store/schema/format.js';
+import { acceptId, acceptInput, acceptMetadata, acceptText, acceptUser, invalid } from '../accept.js';
 import { nameToStart } from '../agents/agents.js';
-import { acceptCaps, findBudget } from '../budgets/caps.js';
+import { findBudget } from '../budgets/caps.js';
 import type { TenantScope } from '../operation.js';
 import type { StartOptions } from './api.js';
 import { type Creation, createOnce, type Extras, newRoot } from './create.js';
 import { sessionIfAny } from './find.js';
+import { withOwnCap } from './own-cap.js';
 import { checkPriced } from './priced.js';
 
 // The runtime's own ids hold a colon, and a back end can keep its own from users in the same way.
 const USERS_ID = /^[\w-]+$/;
 const TITLE_CHARS = 80;
 
-type Options = Omit<StartOptions, 'budget'> & { budget?: string | Caps };
+export type Options = Omit<StartOptions, 'budget'> & { budget?: string | Caps };
 
 /** Starts a session for a caller. A user's is that user's own, and starts with what the back end has chosen. */
 export async function startFor(
@@ -25,14 +27,13 @@ export async function startFor(
   agent: string,
   input: unknown,
   options: Options,
-  face?: Extras['face'],
+  first: Pick<Extras, 'face' | 'mailId'> = {},
 ): Promise<Creation> {
-  const extras = { face, forUser: true };
+  const extras = { ...first, forUser: true };
   if (!scope.user) return createSession(scope, agent, input, options, extras);
   const { name, bind, metadata } = scope.user;
-  const { id, by, ...rest } = options;
-  const [chosen] = Object.entries(rest).find(([, value]) => value !== undefined) ?? [];
-  if (chosen) throw new PerdureError('forbidden', `The role user may not choose a session's "${chosen}".`);
+  const { id, by } = options;
+  refuseUsersChoices(options);
   const harness = await nameToStart(scope, agent);
   if (id !== undefined && !(await sessionIfAny(scope, id)) && !USERS_ID.test(id))
     throw invalid('The id of a session that a user starts may hold only ASCII letters, digits, "_" and "-".');
@@ -40,6 +41,11 @@ export async function startFor(
     // The reason that an operator gave for a switch is not for users.
     throw isPerdureError(error, 'forbidden') ? new PerdureError('forbidden', `"${harness}" is turned off.`) : error;
   });
+}
+
+export function refuseUsersChoices({ id, by, ...rest }: Options): void {
+  const [chosen] = Object.entries(rest).find(([, value]) => value !== undefined) ?? [];
+  if (chosen) throw new PerdureError('forbidden', `The role user may not choose a session's "${chosen}".`);
 }
 
 export function titleOf(input: Json): string | undefined {
@@ -55,37 +61,38 @@ export async function createSession(
   scope: TenantScope,
   agent: string | Definition,
   given: unknown,
-  { id, budget, user, by, bind, metadata }: Options,
-  { face, inherited = {}, before, forUser }: Extras = {},
+  { id, budget, user, by, bind, metadata, concurrencyKey, priority: givenPriority }: Options,
+  { face, mailId = face?.mailId ?? 'start', inherited = {}, before, forUser }: Extras = {},
 ): Promise<Creation> {
   const { core, tenant } = scope;
   const harness = await nameToStart(scope, agent);
   const input = await acceptInput(core, harness, given);
-  const mail = {
-    id: face?.mailId ?? 'start',
-    body: { kind: 'message', input, by: acceptText(core, 'by', by) },
-  } as const;
-  const session = newRoot(core, tenant, harness, id, { input, user, budget, bind, metadata });
+  const mail = { id: mailId, body: { kind: 'message', input, by: acceptText(core, 'by', by) } } as const;
+  // To name the default is to make the same request as without it.
+  const priority = givenPriority || undefined;
+  const session = newRoot(core, tenant, harness, id, { input, user, budget, bind, metadata, concurrencyKey, priority });
   // Its guardrails and policies rest on these two, on whichever worker it runs.
   const redactions = redactionsFor(core, { harness });
   const guards: Fields = { ...(redactions.length > 0 && { redactions }), ...(bind && { bound: bind }) };
   session.settings.inherited = {
     ...guards,
     ...(metadata && { metadata: acceptMetadata(core, metadata) }),
+    ...(priority && { priority }),
     ...inherited,
   };
   if (user !== undefined) session.settings.own.user = acceptUser(core, user);
+  if (concurrencyKey !== undefined) {
+    const key = acceptId(core, 'concurrency key', concurrencyKey);
+    await requireUpgrade(core.store.database, 'A concurrency key');
+    // A fork copies the settings but has another uid, so it is not in the queue.
+    session.settings.own.queue = { key, uid: session.uid };
+  }
   if (face) session.settings.own.face = face.name;
   const owned = forUser && user !== undefined && core.roster.find(harness)?.forUsers !== undefined;
   if (owned) session.settings.own.owned = session.uid;
   if (owned || face?.name === 'chat') Object.assign(session.settings.own, { chat: true, title: titleOf(input) });
   await checkPriced(core, session, budget);
   if (typeof budget === 'string') session.settings.inherited.budgets = [(await findBudget(scope, budget)).name];
-  else if (budget !== undefined) {
-    const own = `session:${session.uid}`;
-    // The cap goes in first, so that the session is never without it.
-    if (!(await core.store.find(tenant, session.id))) await core.budgets.set(tenant, own, acceptCaps(budget));
-    session.settings.inherited.budgets = [own];
-  }
-  return createOnce(core, session, [mail], { before });
+  if (typeof budget === 'string' || budget === undefined) return createOnce(core, session, [mail], { before });
+  return withOwnCap(core, session, budget, () => createOnce(core, session, [mail], { before }));
 }

@@ -24,11 +24,14 @@ export function toState(row: SessionRow, requestsOfTree: readonly RequestRow[], 
     .map(({ request }) => request);
   const { title } = row.settings.own;
   const [user, metadata] = [userOf(row), metadataOf(row)];
+  const [concurrencyKey, priority] = [concurrencyKeyOf(row), priorityOf(row)];
   return {
     id,
     agent,
     ...(user !== undefined && { user }),
     ...(Object.keys(metadata).length > 0 && { metadata }),
+    ...(concurrencyKey !== undefined && { concurrencyKey }),
+    ...(priority !== 0 && { priority }),
     ...(typeof title === 'string' && { title }),
     status,
     seq,
@@ -79,4 +82,13 @@ export async function stateOf(core: Core, stored: SessionRow): Promise<SessionSt
   ]);
   const state = toState(row, requests, unreported);
   return held ? { ...state, held } : state;
+}
+
+function concurrencyKeyOf({ uid, settings: { own } }: SessionRow): string | undefined {
+  const queue = Object(own.queue);
+  return queue.uid === uid ? queue.key : undefined;
+}
+
+function priorityOf({ settings: { inherited } }: SessionRow): number {
+  return Number(inherited.priority ?? 0);
 }

@@ -66,9 +66,10 @@ export class Tasks {
     const input = fromParts(message.parts);
     const known = await this.context(contextId);
     if (!known) {
+      const face = { name: 'a2a', mailId: mailIdOf(key) };
       // A message that loses the race to make the context joins it instead.
-      await startFor(tenant.scope, agent, input, { id: contextId, by }, { name: 'a2a', mailId: mailIdOf(key) }).catch(
-        (error) => (isPerdureError(error, 'conflict') ? undefined : Promise.reject(error)),
+      await startFor(tenant.scope, agent, input, { id: contextId, by }, { face }).catch((error) =>
+        isPerdureError(error, 'conflict') ? undefined : Promise.reject(error),
       );
     }
     const row = known ?? (await this.context(contextId));

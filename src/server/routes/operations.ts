@@ -27,7 +27,8 @@ function routeOf(operation: Operation): Route {
     return respond ? respond.make(scope, result) : Response.json(result ?? {}, { status });
   }
 
-  const answer = path.startsWith(SESSION) ? (call: GuardedCall) => run(call).catch(refuseIfFull) : run;
+  const delivers = path.startsWith(SESSION) || path === '/v1/messages';
+  const answer = delivers ? (call: GuardedCall) => run(call).catch(refuseIfFull) : run;
   return { method, path, role, users, summary, status, [part]: schema, response: output, run: answer };
 }
 
