@@ -1,6 +1,7 @@
 import type { Tenant } from '../api/tenant.js';
 import type { Definition } from '../definition/definition.js';
 import type { Session, SessionState } from '../features/sessions/api.js';
+import { awaitedKeyOf } from '../features/sessions/queued.js';
 import { isLasting, isPerdureError, messageOf, PerdureError } from '../kernel/errors.js';
 import { leasedForMs } from '../store/sessions/leases.js';
 import type { AgentFile } from './agent-file.js';
@@ -100,7 +101,7 @@ export class Runner {
   async settle(session: Session): Promise<SessionState> {
     if (!this.#attended.has(session.id)) {
       await this.reserve([session.id]);
-      await this.#mentionLease(session.id);
+      await this.#mentionDelay(session.id);
     }
     this.#attended.set(session.id, session);
     const over = new AbortController();
@@ -193,10 +194,17 @@ export class Runner {
     }
   }
 
-  async #mentionLease(id: string): Promise<void> {
+  /** Says why a session cannot run at once, since the command would otherwise seem to hang. */
+  async #mentionDelay(id: string): Promise<void> {
     const { store } = this.tenant.core;
     const row = await store.find(this.tenant.name, id);
-    const leftMs = row ? await leasedForMs(store.database, row.root) : 0;
+    if (!row) return;
+    const key = await awaitedKeyOf(store, row);
+    if (key !== undefined)
+      return note(
+        `${oneLine(id)} waits for its concurrency key "${oneLine(key)}". The turns ahead of it must end first, and may need a worker or an answer. Waiting…`,
+      );
+    const leftMs = await leasedForMs(store.database, row.root);
     if (leftMs > 0)
       note(`Another worker holds ${oneLine(id)}. If it has died, its lease runs out in ${duration(leftMs)}. Waiting…`);
   }

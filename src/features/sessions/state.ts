@@ -4,6 +4,7 @@ import { metadataOf, userOf } from '../../kernel/served.js';
 import type { SessionRow } from '../../kernel/store.js';
 import type { Core } from '../../runtime/core.js';
 import type { RequestRow } from '../../store/catalog.js';
+import { concurrencyKeyOf, priorityOf } from '../../store/sessions/rows.js';
 import { branchMarkOf } from '../chat/branches.js';
 import { withInheritedSummary } from '../forks/fork.js';
 import { holdsOf } from '../holds/holds.js';
@@ -82,13 +83,4 @@ export async function stateOf(core: Core, stored: SessionRow): Promise<SessionSt
   ]);
   const state = toState(row, requests, unreported);
   return held ? { ...state, held } : state;
-}
-
-function concurrencyKeyOf({ uid, settings: { own } }: SessionRow): string | undefined {
-  const queue = Object(own.queue);
-  return queue.uid === uid ? queue.key : undefined;
-}
-
-function priorityOf({ settings: { inherited } }: SessionRow): number {
-  return Number(inherited.priority ?? 0);
 }
