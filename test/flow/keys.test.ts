@@ -1,9 +1,9 @@
 import { agent, workflow } from 'perdure';
 import { scriptedModel } from 'perdure/testing';
 import { expect, test } from 'vitest';
-import { eventOf, eventsOf, latch, openRuntime } from '../support/runtime.js';
+import { eventOf, eventsOf, latch } from '../support/runtime.js';
 import { onEachStore } from '../support/stores.js';
-import { KEY, openFleet } from './rig.js';
+import { exportOf, KEY, openFleet, openStuck } from './rig.js';
 
 onEachStore('a concurrency key', (newDb) => {
   test('runs turns one at a time, in the order of their messages, and holds up no other key or tenant', async () => {
@@ -57,31 +57,27 @@ onEachStore('a concurrency key', (newDb) => {
 
   test('stays with a turn whose worker has crashed', async () => {
     const db = await newDb();
-    const begun = latch();
-    const hangs = workflow({
-      name: 'job',
-      run: (ctx) => ctx.step('note', () => new Promise(() => begun.open()), { effect: 'read' }),
-    });
-    const doomed = await openRuntime({ db, agents: [hangs], leaseMs: 200, onError() {} });
-    for (const id of 'ab') await doomed.start('job', id, { id, ...KEY });
-    await begun.opened;
-    await doomed.core.close(undefined);
-    const { ran, one, settled } = await openFleet(db);
+    await (await openStuck(db, { leaseMs: 200 })).core.close(undefined);
+    const { one, settled, expectOnly } = await openFleet(db);
+    await settled('a');
+    await expectOnly('a?');
+    await one.session('a').signal('go');
     await settled('b');
-    expect(ran).toEqual(['a', 'b']);
     expect((await eventOf(one.session('a'), 'turn.resumed')).data.recovered).toBe(true);
   });
 
-  test('is freed by a failure, and a retry joins the end of the queue', async () => {
-    const { ran, one, send, settled, expectOnly } = await openFleet(await newDb());
-    await send('a!', 'b?', 'c');
+  test('is freed by a failure, and a retry joins the end of the queue and then keeps the key', async () => {
+    const { one, send, settled, expectOnly } = await openFleet(await newDb());
+    await send('a!?', 'b?', 'c');
     expect(await settled('ab')).toMatchObject([{ status: 'failed' }, { status: 'waiting' }]);
     await one.session('a').retry();
     await send('d');
-    await expectOnly('a!', 'b?');
+    await expectOnly('a!?', 'b?');
     await one.session('b').signal('go');
+    await settled('a');
+    await expectOnly('a!?', 'b?', 'c', 'a!?');
+    await one.session('a').signal('go');
     await settled('d');
-    expect(ran).toEqual(['a!', 'b?', 'c', 'a!', 'd']);
   });
 
   test("lets an interrupt end the holder's turn, but not pass other sessions", async () => {
@@ -168,18 +164,28 @@ onEachStore('a concurrency key', (newDb) => {
     expect((await eventOf(session, 'turn.ended', seq)).data.output).toBe('heard');
   });
 
-  test('keeps its holder and its order through an export and an import', async () => {
+  test('keeps a parked holder and the order of its queue through an export and an import', async () => {
     const from = await openFleet(await newDb());
-    await from.send('b0', 'a1?', 'c1', 'b1', 'a2', 'c2');
+    await from.send('b0', 'a1?', 'c1', 'b1', 'a2');
+    // These arrive within one millisecond.
+    await Promise.all([...'efgh'].map((id) => from.one.start('job', id, { id, ...KEY })));
     await from.settled('a');
-    let file = '';
-    for await (const line of from.one.export(['c', 'b', 'a'])) file += line;
-    const { ran, one, send, settled, expectOnly } = await openFleet(await newDb());
+    const copy = await openFleet(await newDb());
+    await copy.one.import(await exportOf(from.one, 'hfegcba'));
+    await copy.expectOnly();
+    for (const { one, send, settled } of [from, copy]) {
+      await send('z');
+      await one.session('a').signal('go');
+      await settled('z');
+    }
+    expect(copy.ran).toEqual(from.ran.slice(2));
+  });
+
+  test('stays with a turn that was running when it was exported', async () => {
+    const file = await exportOf(await openStuck(await newDb()), 'ba');
+    const { one, settled, expectOnly } = await openFleet(await newDb());
     await one.import(file);
-    await send('d');
-    await expectOnly();
-    await one.session('a').signal('go');
-    await settled('d');
-    expect(ran).toEqual(['c1', 'b1', 'a2', 'c2', 'd']);
+    await settled('a');
+    await expectOnly('a?');
   });
 });

@@ -1,3 +1,4 @@
+import { workflow } from 'perdure';
 import { expect, test } from 'vitest';
 import { digest } from '../../src/kernel/ids.js';
 import { upgradeStore } from '../../src/store/schema/upgrade.js';
@@ -64,22 +65,25 @@ onEachStore('a store that 0.1.0 can still open', (newDb) => {
   });
 });
 
-test('perdure start and run take both, and show prints them', async () => {
+test('perdure start and run take both, run says when it waits for its key, and show prints them', async () => {
   const [db, older] = [sqliteDb(), await olderStore(sqliteDb())];
-  const { url } = await openServer({ db });
-  const { perdure } = project({ 'agent.mjs': ECHO_FILE });
+  const holds = workflow({ name: 'holds', run: (ctx) => ctx.receive('go') });
+  const { url, runtime } = await openServer({ db, agents: [echo, holds] });
+  const holder = await runtime.start('holds', 1, { concurrencyKey: 'k' });
+  const { perdure, start } = project({ 'agent.mjs': ECHO_FILE });
   const flags = ['--concurrency-key', 'k', '--priority', '-5', '--json'];
-  const [started, ran, refused] = await Promise.all([
+  const running = start('run', 'agent.mjs', 'Hi', '--session', 's', '--db', db, ...flags);
+  await running.shown(/s waits for its concurrency key "k"/);
+  await holder.signal('go');
+  const [ran, started, shown, refused, changed] = await Promise.all([
+    running.done,
     perdure('start', 'echo', 'Hi', '--url', url, ...flags),
-    perdure('run', 'agent.mjs', 'Hi', '--session', 's', '--db', db, ...flags),
-    perdure('run', 'agent.mjs', 'Hi', '--db', older, ...flags),
-  ]);
-  expect([started.json(), ran.json()]).toMatchObject(Array(2).fill({ concurrencyKey: 'k', priority: -5 }));
-  expect(refused.stdout + refused.stderr).toContain('perdure upgrade');
-  const [shown, changed] = await Promise.all([
     perdure('show', 's', '--db', db),
+    perdure('run', 'agent.mjs', 'Hi', '--db', older, ...flags),
     perdure('run', 'agent.mjs', 'Hi', '--session', 's', '--db', db, '--concurrency-key', 'j'),
   ]);
+  expect([started.json(), ran.json()]).toMatchObject(Array(2).fill({ concurrencyKey: 'k', priority: -5 }));
   expect(shown.stdout).toMatch(/Concurrency key +k\nPriority +-5\n/);
+  expect(refused.stdout + refused.stderr).toContain('perdure upgrade');
   expect(changed.stderr).toContain('was not started with --concurrency-key j');
 });

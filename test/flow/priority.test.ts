@@ -9,7 +9,7 @@ onEachStore('priority', (newDb, kind) => {
     const db = await newDb();
     const ran: string[] = [];
     const job = workflow({ name: 'job', run: (ctx, name: string) => ctx.step('note', () => ran.push(name)) });
-    const parent = workflow({ name: 'parent', uses: [job], run: (ctx) => ctx.child('help', job, 'child') });
+    const parent = workflow({ name: 'parent', uses: [job], run: (ctx) => ctx.run('help', job, 'child') });
     const agents = [job, parent];
     const webTier = await openRuntime({ db, agents, worker: false });
     const [low, plain, high] = await Promise.all([
