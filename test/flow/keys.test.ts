@@ -1,11 +1,15 @@
 import { agent, workflow } from 'perdure';
 import { scriptedModel } from 'perdure/testing';
 import { expect, test } from 'vitest';
+import { LONG } from '../support/long.js';
 import { eventOf, eventsOf, latch } from '../support/runtime.js';
 import { onEachStore } from '../support/stores.js';
 import { exportOf, KEY, openFleet, openStuck } from './rig.js';
 
-onEachStore('a concurrency key', (newDb) => {
+onEachStore('a concurrency key', (newDb, kind) => {
+  // A new PostgreSQL database is slow to make, so the cases that depend least on the store run there only in the long run.
+  const costly = test.runIf(LONG || kind === 'sqlite');
+
   test('runs turns one at a time, in the order of their messages, and holds up no other key or tenant', async () => {
     const { ran, one, two, send, settled, expectOnly } = await openFleet(await newDb(), { worker: { concurrency: 1 } });
     await send('a1?', 'b1?', 'a2', 'c1', 'b2');
@@ -55,7 +59,7 @@ onEachStore('a concurrency key', (newDb) => {
     },
   );
 
-  test('stays with a turn whose worker has crashed', async () => {
+  costly('stays with a turn whose worker has crashed', async () => {
     const db = await newDb();
     await (await openStuck(db, { leaseMs: 200 })).core.close(undefined);
     const { one, settled, expectOnly } = await openFleet(db);
@@ -80,7 +84,7 @@ onEachStore('a concurrency key', (newDb) => {
     await settled('d');
   });
 
-  test("lets an interrupt end the holder's turn, but not pass other sessions", async () => {
+  costly("lets an interrupt end the holder's turn, but not pass other sessions", async () => {
     const { ran, one, send, settled, expectOnly } = await openFleet(await newDb());
     await send('a1?', 'b1?');
     await settled('a');
@@ -95,7 +99,7 @@ onEachStore('a concurrency key', (newDb) => {
     expect(ran).toEqual(['a1?', 'b1?', 'c1', 'c2', 'a2']);
   });
 
-  test("lets a message steer the holder's turn, and keeps no place for it afterwards", async () => {
+  costly("lets a message steer the holder's turn, and keeps no place for it afterwards", async () => {
     const [asked, steered] = [latch(), latch()];
     const model = scriptedModel(async ({ messages }) => {
       asked.open();
@@ -136,7 +140,7 @@ onEachStore('a concurrency key', (newDb) => {
     expect(ran.slice(3)).toEqual(inTime ? ['c', 'a2', 'd'] : [expect.any(String), expect.any(String), 'd']);
   });
 
-  test('does not bind children or forks, and a late result of a child waits its turn', async () => {
+  costly('does not bind children or forks, and a late result of a child waits its turn', async () => {
     const child = workflow({ name: 'child', run: (ctx, waits) => (waits ? ctx.receive('go') : Promise.resolve(1)) });
     // Only the kernel's own verb starts a child that outlives its turn.
     async function run(turn) {
@@ -181,7 +185,7 @@ onEachStore('a concurrency key', (newDb) => {
     expect(copy.ran).toEqual(from.ran.slice(2));
   });
 
-  test('stays with a turn that was running when it was exported', async () => {
+  costly('stays with a turn that was running when it was exported', async () => {
     const file = await exportOf(await openStuck(await newDb()), 'ba');
     const { one, settled, expectOnly } = await openFleet(await newDb());
     await one.import(file);
