@@ -4,6 +4,7 @@ import { metadataOf, userOf } from '../../kernel/served.js';
 import type { SessionRow } from '../../kernel/store.js';
 import type { Core } from '../../runtime/core.js';
 import type { RequestRow } from '../../store/catalog.js';
+import { concurrencyKeyOf, priorityOf } from '../../store/sessions/rows.js';
 import { branchMarkOf } from '../chat/branches.js';
 import { withInheritedSummary } from '../forks/fork.js';
 import { holdsOf } from '../holds/holds.js';
@@ -24,11 +25,14 @@ export function toState(row: SessionRow, requestsOfTree: readonly RequestRow[], 
     .map(({ request }) => request);
   const { title } = row.settings.own;
   const [user, metadata] = [userOf(row), metadataOf(row)];
+  const [concurrencyKey, priority] = [concurrencyKeyOf(row), priorityOf(row)];
   return {
     id,
     agent,
     ...(user !== undefined && { user }),
     ...(Object.keys(metadata).length > 0 && { metadata }),
+    ...(concurrencyKey !== undefined && { concurrencyKey }),
+    ...(priority !== 0 && { priority }),
     ...(typeof title === 'string' && { title }),
     status,
     seq,
