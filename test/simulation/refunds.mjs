@@ -2,12 +2,13 @@
 import { Bank, DAY_MS } from './bank.mjs';
 import { Run } from './simulate.mjs';
 import { keyOf, RENAMINGS, tellers } from './tellers.mjs';
+import { EXPECTED } from './verdicts.mjs';
 
 // Longer than a call waits quietly for the units that others hold.
 const ABSENCE_MS = 3500;
 const MOST_RETRIES = 4;
-const FAILURES = ['step_failed', 'child_failed', 'marked_failed', 'budget', 'in_doubt', 'outcome_unknown'];
-FAILURES.push('timeout', 'transient', 'poison', 'interrupted', 'code_changed', 'compensation_failed');
+// An audit, the bank, a cap or a doubt that no one settled can fail a turn too.
+const FAILURES = [...EXPECTED, 'step_failed', 'outcome_unknown', 'budget', 'in_doubt'];
 
 export class RefundRun extends Run {
   changes = Object.keys(RENAMINGS);
@@ -16,9 +17,10 @@ export class RefundRun extends Run {
   #refs = 0;
   /** The calls that a person approved under facts which were still true. */
   #approved = new Set();
-  /** The uids of the sessions that share a concurrency key, and the one that is in a turn. */
+  /** The ids of the sessions that share a concurrency key. */
   #queued = new Set();
-  #inTurn;
+  /** The events that began or ended a turn, in the order in which they were stored. */
+  #turnEvents = [];
   #orders;
   #expiry;
   #awayUntil;
@@ -40,15 +42,6 @@ export class RefundRun extends Run {
   async prepare() {
     await this.#setCap('refunds', this.timeline.pick([6, 12, 100]));
     await this.#setCap('daily', this.timeline.pick([1, 2, 3, 100]));
-    const { store } = this.front.core;
-    const create = store.create.bind(store);
-    store.create = (session, ...rest) => {
-      if (/^queued\d$/.test(session.id)) {
-        session.settings.own.queue = { key: 'till', uid: session.uid };
-        this.#queued.add(session.uid);
-      }
-      return create(session, ...rest);
-    };
   }
 
   users() {
@@ -56,8 +49,9 @@ export class RefundRun extends Run {
     const queues = timeline.chance(0.3);
     void this.#meddle();
     return Array.from({ length: 2 + timeline.upTo(2) }, (_, index) => {
-      const id = queues && index < 3 ? `queued${index}` : `s${index}`;
-      return this.use(timeline.pick(['teller', 'refunds']), id);
+      const concurrencyKey = queues && index < 3 ? 'till' : undefined;
+      if (concurrencyKey) this.#queued.add(`s${index}`);
+      return this.use(timeline.pick(['teller', 'refunds']), `s${index}`, { concurrencyKey });
     });
   }
 
@@ -141,13 +135,7 @@ export class RefundRun extends Run {
   }
 
   stored(rows) {
-    for (const { uid, type } of rows.filter((row) => this.#queued.has(row.uid))) {
-      if (type === 'turn.ended' && this.#inTurn === uid) this.#inTurn = undefined;
-      if (type !== 'turn.started' && type !== 'turn.retried') continue;
-      if (this.#inTurn) this.violation('Two turns with one concurrency key overlapped.');
-      this.#inTurn = uid;
-      this.count('queued turns');
-    }
+    this.#turnEvents.push(...rows.filter(({ type }) => ['turn.started', 'turn.retried', 'turn.ended'].includes(type)));
   }
 
   async check(logs) {
@@ -155,6 +143,7 @@ export class RefundRun extends Run {
       const own = log.slice(log.findLastIndex(({ type }) => type === 'session.forked') + 1);
       for (const event of own) this.#checkEvent(id, event);
     }
+    await this.#checkQueue();
     await this.#checkKeys();
     await this.#checkUnits();
   }
@@ -168,6 +157,18 @@ export class RefundRun extends Run {
     const payment = this.bank.payments[data.result?.receipt - 1];
     if (!payment || keyOf(payment.order) !== data.reused.key)
       this.violation(`Promise 9: ${id} was told that ${data.reused.key} was done, with ${JSON.stringify(data.result)}.`);
+  }
+
+  async #checkQueue() {
+    const ids = new Map((await this.database.all('select uid, id from sessions')).map(({ uid, id }) => [uid, id]));
+    let inTurn;
+    for (const { uid, type } of this.#turnEvents) {
+      const id = ids.get(uid);
+      if (!this.#queued.has(id)) continue;
+      if (inTurn && inTurn !== id) return this.violation(`Turns of ${inTurn} and ${id} overlapped, under one concurrency key.`);
+      inTurn = type === 'turn.ended' ? undefined : id;
+      if (inTurn) this.count('queued turns');
+    }
   }
 
   async #checkKeys() {

@@ -2,7 +2,7 @@
 import { SAFE } from './ledger.mjs';
 
 // A denial, a spent budget, a doubt marked as failed or refused code can fail a turn, and nothing else should.
-const EXPECTED = [
+export const EXPECTED = [
   'child_failed',
   'denied',
   'marked_failed',
