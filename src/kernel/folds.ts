@@ -71,6 +71,10 @@ export class Folds<State> {
     return this;
   }
 
+  get stale(): boolean {
+    return this.#stale;
+  }
+
   /** `chars` is the length of its data as it is stored. */
   apply(event: Event, chars: number): void {
     this.#fold(event);

@@ -154,7 +154,8 @@ export class Writer<State> {
   release(release: Release, outside: boolean): Promise<Receipt> {
     this.#outside = outside || undefined;
     this.sweepEffects();
-    this.draft.release = { ...release, betweenTurns: !this.journal.open };
+    // A retry has reopened the turn, though these folds do not show it.
+    this.draft.release = { ...release, betweenTurns: !this.journal.open && !this.folds.stale };
     return this.flush();
   }
 

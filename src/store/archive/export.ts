@@ -4,6 +4,7 @@ import type { SessionRow } from '../../kernel/store.js';
 import type { BudgetColumns } from '../budget-rows.js';
 import { pairKey, type Sql } from '../database.js';
 import { Records } from '../records.js';
+import { queueOf } from '../sessions/rows.js';
 import { KEY_IN_RANGE, keyRange } from '../sessions/tables.js';
 import { budgetsOf, lockTree } from '../sessions/trees.js';
 import type { SqlStore } from '../sql-store.js';
@@ -33,11 +34,11 @@ export async function* exportTrees(
     const tree = await database.transaction(async (sql) => {
       const sessions = [];
       for (const session of await lockTree(sql, database.dialect, root))
-        sessions.push({ session, rest: await linesBeside(sql, session) });
+        sessions.push({ session, admitted: await hasItsKey(sql, session), rest: await linesBeside(sql, session) });
       return sessions;
     });
-    for (const { session, rest } of tree) {
-      for (const source of [[sessionLine(session)], eventLines(store, session, written), rest]) {
+    for (const { session, admitted, rest } of tree) {
+      for (const source of [[sessionLine(session, admitted)], eventLines(store, session, written), rest]) {
         for await (const line of source) {
           if (version === 1 && needsUpgrade(line)) {
             version = 2;
@@ -54,10 +55,16 @@ export async function* exportTrees(
   yield text({ record: 'end', lines });
 }
 
-function sessionLine(session: SessionRow): ArchiveLine {
+async function hasItsKey(sql: Sql, session: SessionRow): Promise<true | undefined> {
+  const queue = queueOf(session);
+  const query = 'select key from perdure.turn_queues where key = ? and holder = ?';
+  return (queue !== null && (await sql.all(query, [queue, session.uid])).length > 0) || undefined;
+}
+
+function sessionLine(session: SessionRow, admitted: true | undefined): ArchiveLine {
   const { uid, id, harness: agent, parent, lineage, settings, seq, head, status, summary } = session;
   const { wakeAt, createdAt, updatedAt } = session;
-  const fixed = { uid, id, agent, parent, lineage, settings };
+  const fixed = { uid, id, agent, parent, lineage, settings, admitted };
   return { record: 'session', ...fixed, seq, head, status, summary: { ...summary }, wakeAt, createdAt, updatedAt };
 }
 
@@ -81,8 +88,8 @@ async function* eventLines(
 }
 
 async function linesBeside(sql: Sql, { uid, root, tenant }: SessionRow): Promise<ArchiveLine[]> {
-  const mail = await sql.all<{ key: string; kind: string; due_at: number; body: string | null }>(
-    `select key, kind, due_at, body from perdure.inbox where ${KEY_IN_RANGE} order by number`,
+  const mail = await sql.all<{ key: string; kind: string; due_at: number; place: number | null; body: string | null }>(
+    `select key, kind, due_at, place, body from perdure.inbox where ${KEY_IN_RANGE} order by number`,
     keyRange(uid),
   );
   const requests = await sql.all<{ open: number; opened_at: number; seq: number; body: string }>(
@@ -91,8 +98,9 @@ async function linesBeside(sql: Sql, { uid, root, tenant }: SessionRow): Promise
   );
   const checkpoints = await new Records<{ name: string; seq: number }>(sql, 'checkpoint').list(tenant, `${uid}/`);
   return [
-    ...mail.map(({ key, kind, due_at, body }): ArchiveLine => {
-      return { record: 'mail', id: key.slice(uid.length + 1), kind, at: due_at, body: JSON.parse(body ?? 'null') };
+    ...mail.map(({ key, kind, due_at, place, body }): ArchiveLine => {
+      const id = key.slice(uid.length + 1);
+      return { record: 'mail', id, kind, at: due_at, place: place ?? undefined, body: JSON.parse(body ?? 'null') };
     }),
     ...requests.map(({ open, opened_at, seq, body }): ArchiveLine => {
       return { record: 'request', open: open === 1, openedAt: opened_at, seq, request: JSON.parse(body) };

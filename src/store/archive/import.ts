@@ -106,11 +106,8 @@ export class ArchiveImport {
     for (const { uid: source, seq } of lineage) await sql.insert('inherits', [{ uid, source, seq }]);
     this.#places.set(uid, place);
     const queue = queueOf(session);
-    // A parked turn has its key for certain. A running session may only be in the queue, and then gives the key up.
-    if (queue !== null && (line.status === 'waiting' || line.status === 'running')) {
-      const conflict = line.status === 'waiting' ? 'update set holder = excluded.holder, mail = null' : 'nothing';
-      await sql.insert('turn_queues', [{ key: queue, holder: uid, last_place: 0 }], `on conflict (key) do ${conflict}`);
-    }
+    if (queue !== null && line.admitted)
+      await sql.insert('turn_queues', [{ key: queue, holder: uid, last_place: 0 }], 'on conflict do nothing');
     const keys = new ImportedKeys(session, this.#onceMs);
     this.#current = { ...line, ...place, queue, log, keys, delivered: 0, unread: 0 };
     this.ids.push(id);
@@ -123,7 +120,7 @@ export class ArchiveImport {
     throw new PerdureError('invalid_input', `The child session "${id}" must follow its parent, and cannot be a fork.`);
   }
 
-  async #addMail(session: Current, { id, kind, at, body }: LineOf<'mail'>): Promise<void> {
+  async #addMail(session: Current, { id, kind, at, place, body }: LineOf<'mail'>): Promise<void> {
     const text = body && JSON.stringify(body);
     const pending: MailBody | null = JSON.parse(text ?? 'null');
     if (pending && countsAsUnread(pending)) session.unread += 1;
@@ -133,7 +130,7 @@ export class ArchiveImport {
     const queue = body && startsTurn(kind) ? session.queue : null;
     await this.#sql.insert(
       'inbox',
-      [{ ...row, queue, place: queue === null ? null : placeAt(at) }],
+      [{ ...row, queue, place: queue === null ? null : (place ?? placeAt(at)) }],
       'on conflict do nothing',
     );
   }

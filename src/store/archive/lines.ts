@@ -72,10 +72,19 @@ export const archiveLine = z.discriminatedUnion('record', [
     wakeAt: time.nullable(),
     createdAt: time,
     updatedAt: time,
+    // It has its concurrency key.
+    admitted: z.literal(true).optional(),
   }),
   z.object({ record: z.literal('event'), seq: count, type: key, time, data: fields, hash: z.string() }),
-  // Mail that has been read has no body, and is kept so that its id stays used.
-  z.object({ record: z.literal('mail'), id: key, kind: key, at: time, body: shaped(mailBody).nullable() }),
+  // Mail that has been read has no body, and is kept so that its id stays used. `place` orders the queue of a concurrency key.
+  z.object({
+    record: z.literal('mail'),
+    id: key,
+    kind: key,
+    at: time,
+    place: count.optional(),
+    body: shaped(mailBody).nullable(),
+  }),
   z.object({ record: z.literal('request'), open: z.boolean(), openedAt: time, seq: count, request: shaped(request) }),
   // A piece of a workspace. It comes before the first line that leads to it.
   z.object({ record: z.literal('content'), hash, refs: z.array(hash), base64: z.string() }),
