@@ -287,7 +287,7 @@ export class Activation<State = unknown> {
     const hold = mismatch ? askAboutCode(this.#environment, lease, writer, mismatch) : waiting?.hold;
     const held = hold && logHold(this.#environment, lease, writer, hold);
     if (!hold) lift(writer);
-    if (!hold && this.#scope) closeLeftOut(writer);
+    if (!hold && this.#scope) closeLeftOut(this.#scope);
     // Code that disagrees with the log may do nothing when its timers come due.
     const until = mismatch ? null : waiting?.until;
     const times = [until, mailbox.nextAt, held?.wakeAt].filter((time) => typeof time === 'number');

@@ -1,4 +1,5 @@
 import { backoffMs, never } from './clock.js';
+import { holderOf, marksOf } from './effects.js';
 import type { Environment } from './environment.js';
 import { isPassing, isStoreAway, messageOf } from './errors.js';
 import {
@@ -90,12 +91,22 @@ export function lift(writer: Writer<unknown>): void {
   writer.append(SessionFreed({ reason: held.reason }));
 }
 
-/** Closes the requests that code which a person has approved no longer makes, so that no one answers them in vain. */
-export function closeLeftOut(writer: Writer<unknown>): void {
-  const { open, entries } = writer.journal;
+/**
+ * Closes the requests that code which a person has approved no longer makes, so that no one answers them in vain. The
+ * calls that it no longer makes are put in doubt, since no strand will settle them and others may wait for their keys.
+ */
+export function closeLeftOut({ writer, strands, lease }: Scope): void {
+  const { open, entries, turn } = writer.journal;
   if (!open?.exempt?.length) return;
-  for (const [key, id] of openRequests(entries, (each) => open.exempt?.includes(rootKey(each)) === true))
+  const awaited = new Set(strands.awaited().map(rootKey));
+  const leftOut = new Set(open.exempt.filter((key) => !awaited.has(key)));
+  for (const [key, id] of openRequests(entries, (each) => leftOut.has(rootKey(each))))
     writer.append(RequestClosed({ key, id, reason: 'The code no longer asks this.' }));
+  for (const key of leftOut) {
+    const entry = entries.get(key);
+    const marks = entry?.outcome ? undefined : marksOf(entry);
+    if (marks) writer.changeEffect({ op: 'end', holder: holderOf(lease.uid, turn, key), ...marks, fate: 'unknown' });
+  }
 }
 
 /** A call that succeeds shows that the outage is over. */

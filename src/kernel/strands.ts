@@ -143,6 +143,11 @@ export class Strands {
     return { on: new Set(waits.map((wait) => wait.on)), until: this.#earliest()?.at ?? null, hold, cause };
   }
 
+  /** The keys that strands are waiting on. */
+  awaited(): string[] {
+    return [...this.#waits.keys()];
+  }
+
   halt(): void {
     this.halted = true;
     this.poke();
