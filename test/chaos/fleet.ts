@@ -3,8 +3,6 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { startProcess } from '../support/cli.js';
 
-const WORKER = join(import.meta.dirname, 'worker.mjs');
-
 /** Worker processes, and all that they have reported. */
 export class Fleet {
   readonly workers: ReturnType<Fleet['spawn']>[] = [];
@@ -12,7 +10,10 @@ export class Fleet {
   /** What workers printed as they ended without being killed. */
   readonly deaths: string[] = [];
 
-  constructor(readonly settings: { db: string; ledger: string; leaseMs: number }) {}
+  constructor(
+    readonly settings: object,
+    readonly script = 'worker.mjs',
+  ) {}
 
   /** Starts a worker in this place, and waits until it works. */
   async start(place: number) {
@@ -21,7 +22,8 @@ export class Fleet {
   }
 
   private spawn() {
-    const { child, done } = startProcess(process.execPath, [WORKER, JSON.stringify(this.settings)]);
+    const script = join(import.meta.dirname, this.script);
+    const { child, done } = startProcess(process.execPath, [script, JSON.stringify(this.settings)]);
     const reports = new EventEmitter();
     createInterface({ input: child.stdout }).on('line', (line) => {
       const report = JSON.parse(line);
@@ -33,6 +35,7 @@ export class Fleet {
       return stderr;
     });
     return {
+      pid: child.pid,
       ended,
       signal: (signal: NodeJS.Signals) => child.kill(signal),
       /** The next report of this type. */
