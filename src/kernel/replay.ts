@@ -110,7 +110,8 @@ export class Replay {
     if (!record && this.#scope.passive) this.#unseen ??= doing();
     if (this.#scope.undoing && verb.harmless && !this.#scope.entry(key)?.outcome) return this.#detour(verb, key, run);
     // The turn stands at its last wait, so all that is binding was done before it.
-    const mayStall = record ? WAITS.includes(verb.kind) && record.seq >= this.#lastBindingSeq : !verb.harmless;
+    // A call that has only waited or asked so far has yet to start.
+    const mayStall = record?.kind ? WAITS.includes(verb.kind) && record.seq >= this.#lastBindingSeq : !verb.harmless;
     return mayStall && this.#owes ? this.#stall(doing()).then(() => run(key)) : run(key);
   }
 
