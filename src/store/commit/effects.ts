@@ -86,14 +86,15 @@ export class BatchEffects {
     const { holder } = take;
     const wanted = this.#wanted.get(take);
     if (!wanted || this.rows.isUnlocked(wanted.key)) return { holder, is: 'again' };
-    const row = this.rows.get(wanted.key);
-    const forgotten = row?.state === 'orphan' && !take.begun && row.name !== null;
-    if (row && (row.holder !== holder || row.state === 'done' || forgotten)) return this.#taken(row, holder);
-    if (row && row.spends === wanted.spends) {
-      // The same call, after a crash or for another attempt.
-      if (!take.peek) this.rows.put({ ...wanted, waited: row.waited, charged_at: row.charged_at });
-      return { holder, is: 'granted' };
-    }
+    const found = this.rows.get(wanted.key);
+    // A retry of the turn has made void the attempts that this row stands for.
+    const forgotten = (found?.state === 'orphan' || found?.state === 'done') && !take.begun;
+    if (found?.name && (found.holder !== holder || found.state === 'done' || forgotten))
+      return this.#taken(found, holder);
+    // They may have taken effect, so their units stay spent.
+    const row = forgotten ? undefined : found;
+    if (row && row.spends === wanted.spends)
+      return take.peek ? { holder, is: 'granted' } : this.#takeAgain(row, wanted);
     if (row && !take.peek) this.#free(row);
     const refusal = this.#units.refusal(wanted.tenant, take.spends);
     if (refusal && (!take.peek || refusal.is === 'missing')) return { holder, ...refusal };
@@ -101,6 +102,20 @@ export class BatchEffects {
       this.#units.hold(wanted);
       this.rows.put(wanted);
     }
+    return { holder, is: 'granted' };
+  }
+
+  /** The same call, after a crash or for another attempt. */
+  #takeAgain(row: EffectColumns, wanted: EffectColumns): Verdict {
+    const { holder, waited } = row;
+    const lapsed = this.#units.lapsed(row);
+    const refusal = lapsed && this.#units.refusal(row.tenant, lapsed);
+    if (refusal) return { holder, ...refusal };
+    if (lapsed) {
+      this.#units.giveBack(row);
+      this.#units.hold(wanted);
+    }
+    this.rows.put({ ...wanted, waited, charged_at: lapsed ? null : row.charged_at });
     return { holder, is: 'granted' };
   }
 
@@ -136,12 +151,13 @@ export class BatchEffects {
     else this.orphan(found);
   }
 
-  #finish(row: EffectColumns, { outcome = {} }: End, keepMs: number): void {
+  #finish(row: EffectColumns, { outcome = {}, call }: End, keepMs: number): void {
     const now = this.#now;
     this.#units.charge(row);
     const expires_at = row.state === 'running' ? row.expires_at : now + keepMs;
     const charged_at = row.charged_at ?? now;
-    if (row.name === null) this.rows.delete(row);
+    // After a late outcome another attempt may end too, and must find that the call has been counted.
+    if (row.name === null && call) this.rows.delete(row);
     else this.rows.change(row, { state: 'done', uid: null, outcome: JSON.stringify(outcome), charged_at, expires_at });
   }
 

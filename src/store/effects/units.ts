@@ -50,10 +50,16 @@ export class Units {
   giveBack(row: EffectColumns): void {
     for (const [budget, amount] of this.#of(row)) {
       if (row.charged_at === null) budget.held_units = sum(budget.held_units, -amount);
-      else if (budget.period === null || periodEnd(budget.period, row.charged_at) === budget.resets_at)
-        budget.spent_units = sum(budget.spent_units, -amount);
+      else if (isThisPeriod(budget, row.charged_at)) budget.spent_units = sum(budget.spent_units, -amount);
       this.freed.add(causeOf(budget.key));
     }
+  }
+
+  /** The units of a call that were counted in an earlier period, and so do not cover an attempt in this one. */
+  lapsed(row: EffectColumns): Spends | undefined {
+    const { charged_at } = row;
+    const lapsed = charged_at === null ? [] : this.#of(row).filter(([budget]) => !isThisPeriod(budget, charged_at));
+    return lapsed.length > 0 ? Object.fromEntries(lapsed.map(([{ name }, amount]) => [name, amount])) : undefined;
   }
 
   #of(row: EffectColumns): [BudgetColumns, number][] {
@@ -62,6 +68,10 @@ export class Units {
       return budget && budget.spent_units !== null ? [[budget, amount]] : [];
     });
   }
+}
+
+function isThisPeriod({ period, resets_at }: BudgetColumns, time: number): boolean {
+  return period === null || periodEnd(period, time) === resets_at;
 }
 
 function sum(count: number | null, change: number): number {
