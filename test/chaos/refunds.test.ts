@@ -69,7 +69,8 @@ async function chase(context: TestContext, guarded: boolean) {
   const fleet = new Fleet({ db, bank: await bank.open(), leaseMs: LEASE_MS, guarded }, 'refund-worker.mjs');
   const kills = killInMidCall(bank, fleet);
   await Promise.all(Array.from({ length: WORKERS }, (_, place) => fleet.start(place)));
-  for (const { id, agent, order, cents } of CLAIMS) await runtime.start(agent, JSON.stringify({ order, cents }), { id });
+  for (const { id, agent, order, cents } of CLAIMS)
+    await runtime.start(agent, JSON.stringify({ order, cents }), { id });
   const answers = await attend(runtime, bank);
   await Promise.all(kills.map(({ replaced }) => replaced));
 
@@ -77,7 +78,9 @@ async function chase(context: TestContext, guarded: boolean) {
   expect(fleet.errors).toEqual([]);
   // Each kill cut a call off, or no one would have been asked about it.
   expect(kills.length).toBeGreaterThanOrEqual(KILLS / 2);
-  expect(kills.map(({ sessionId }) => answers.get(sessionId))).toEqual(kills.map(({ paid }) => (paid ? 'done' : 'failed')));
+  expect(kills.map(({ sessionId }) => answers.get(sessionId))).toEqual(
+    kills.map(({ paid }) => (paid ? 'done' : 'failed')),
+  );
 
   const { ledger } = bank;
   const orders = new Set(ledger.map(({ order }) => order));

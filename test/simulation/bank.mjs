@@ -12,7 +12,8 @@ export class Bank {
   /** The facts that approvals rest on. They never return to an earlier value. */
   facts = 0;
   #world;
-  #calls = [];
+  /** By idempotency key, which it heeds only for a call that is declared idempotent. */
+  #calls = new Map();
 
   constructor(world) {
     this.#world = world;
@@ -37,12 +38,16 @@ export class Bank {
       const { sessionId } = call;
       const earlier = order !== undefined && this.paymentOf(order);
       if (earlier)
-        this.#world.violation(`Promise 9: order ${order} was refunded by ${earlier.sessionId}, and again by ${sessionId}.`);
+        this.#world.violation(
+          `Promise 9: order ${order} was refunded by ${earlier.sessionId}, and again by ${sessionId}.`,
+        );
       const receipt = this.payments.push({ sessionId, ref, order, cents, day });
       this.#world.count('payments');
       for (const [budget, units] of Object.entries(this.drawn(day)))
         if (units > this.caps[budget])
-          this.#world.violation(`Promise 10: ${units} units of "${budget}" were paid, under a cap of ${this.caps[budget]}.`);
+          this.#world.violation(
+            `Promise 10: ${units} units of "${budget}" were paid, under a cap of ${this.caps[budget]}.`,
+          );
       return { receipt };
     });
   }
@@ -59,7 +64,9 @@ export class Bank {
 
   /** The result of a session's latest such call. If it has none, the bank makes sure that it never will. */
   inquire(sessionId, ref, undoes) {
-    const call = this.#calls.findLast((each) => each.sessionId === sessionId && each.ref === ref && each.undoes === undoes);
+    const call = [...this.#calls.values()].findLast(
+      (each) => each.sessionId === sessionId && each.ref === ref && each.undoes === undoes,
+    );
     if (call && !call.result) call.stopped = call.attempts;
     return call?.result;
   }
@@ -68,7 +75,8 @@ export class Bank {
   inquireOrder(sessionId, order) {
     const payment = this.paymentOf(order);
     if (payment) return { receipt: this.payments.indexOf(payment) + 1 };
-    for (const call of this.#calls) if (call.sessionId === sessionId && call.order === order) call.stopped = call.attempts;
+    for (const call of this.#calls.values())
+      if (call.sessionId === sessionId && call.order === order) call.stopped = call.attempts;
   }
 
   /** A request may be declined, get lost on its way, or take effect and lose its reply. */
@@ -79,8 +87,8 @@ export class Bank {
       if (happens) world.count(what);
       return happens;
     };
-    let call = this.#calls.find((each) => each.idempotencyKey === idempotencyKey);
-    if (!call) this.#calls.push((call = { ...about, sessionId, idempotencyKey, attempts: 0, stopped: 0 }));
+    const call = this.#calls.get(idempotencyKey) ?? { ...about, sessionId, attempts: 0, stopped: 0 };
+    this.#calls.set(idempotencyKey, call);
     const attempt = ++call.attempts;
     await take();
     if (mishap('lost requests')) throw new PerdureError('outcome_unknown', 'The connection dropped.');

@@ -29,9 +29,10 @@ export class RefundRun extends Run {
     super(timeline, database);
     // Most storms cross midnight.
     timeline.now -= timeline.upTo(1000);
-    this.mishapRate = timeline.pick([0.03, 0.1, 0.2]);
+    this.mishapRate = timeline.pick([0.05, 0.15, 0.3]);
+    this.auditFailureRate = timeline.pick([0.15, 0.5]);
     this.#orders = ['A', 'B', 'C', 'D'].slice(timeline.upTo(3));
-    this.#expiry = timeline.chance(0.15) ? { in_doubt: { seconds: 0.05, decision: 'failed' } } : {};
+    this.#expiry = timeline.chance(0.2) ? { in_doubt: { seconds: 0.05, decision: 'failed' } } : {};
     this.#awayUntil = timeline.now + (timeline.chance(0.05) ? ABSENCE_MS : 0);
   }
 
@@ -87,7 +88,9 @@ export class RefundRun extends Run {
       await this.timeline.sleep(this.timeline.upTo(300));
       if (this.storm && this.timeline.chance(0.5)) this.bank.facts += 1;
       if (!this.storm || retries >= MOST_RETRIES) continue;
-      const failed = await this.database.all("select id from sessions where status = 'failed' and depth = 0 order by id");
+      const failed = await this.database.all(
+        "select id from sessions where status = 'failed' and depth = 0 order by id",
+      );
       if (failed.length === 0) continue;
       const session = this.front.session(this.timeline.pick(failed).id);
       if (await this.insist(() => session.retry())) retries += 1;
@@ -156,7 +159,9 @@ export class RefundRun extends Run {
     if (!data.reused) return;
     const payment = this.bank.payments[data.result?.receipt - 1];
     if (!payment || keyOf(payment.order) !== data.reused.key)
-      this.violation(`Promise 9: ${id} was told that ${data.reused.key} was done, with ${JSON.stringify(data.result)}.`);
+      this.violation(
+        `Promise 9: ${id} was told that ${data.reused.key} was done, with ${JSON.stringify(data.result)}.`,
+      );
   }
 
   async #checkQueue() {
@@ -165,7 +170,8 @@ export class RefundRun extends Run {
     for (const { uid, type } of this.#turnEvents) {
       const id = ids.get(uid);
       if (!this.#queued.has(id)) continue;
-      if (inTurn && inTurn !== id) return this.violation(`Turns of ${inTurn} and ${id} overlapped, under one concurrency key.`);
+      if (inTurn && inTurn !== id)
+        return this.violation(`Turns of ${inTurn} and ${id} overlapped, under one concurrency key.`);
       inTurn = type === 'turn.ended' ? undefined : id;
       if (inTurn) this.count('queued turns');
     }
@@ -177,7 +183,9 @@ export class RefundRun extends Run {
       const state = items.find(({ key }) => key === keyOf(order))?.state;
       const everPaid = this.bank.payments.some((payment) => payment.order === order);
       if (state === 'running' || (state === 'done' && !everPaid) || (!state && this.bank.paymentOf(order)))
-        this.violation(`Promise 9: the key of ${order} is ${state}, and the bank has ${JSON.stringify(this.bank.payments)}.`);
+        this.violation(
+          `Promise 9: the key of ${order} is ${state}, and the bank has ${JSON.stringify(this.bank.payments)}.`,
+        );
     }
   }
 

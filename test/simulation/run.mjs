@@ -19,17 +19,17 @@ let digest;
 
 for (let seed = Number(values.from); seed < Number(values.from) + Number(values.seeds); seed++) {
   for (const workload of values.workload) {
-  const result = await simulate(seed, WORKLOADS[workload]);
-  digest = result.digest;
-  for (const [what, count] of Object.entries(result.counts)) totals[what] = (totals[what] ?? 0) + count;
-  if (values.log)
-    for (const { id, seq, time, type, data } of result.log) console.error(id, seq, time % 1e6, type, data);
-  if (result.violations.length > 0) {
-    console.log(JSON.stringify({ seed, violations: result.violations, digest }, null, 2));
-    console.error(`Replay it with: npm run simulate -- --workload ${workload} --from ${seed} --seeds 1 --log`);
-    process.exit(1);
+    const result = await simulate(seed, WORKLOADS[workload]);
+    digest = result.digest;
+    for (const [what, count] of Object.entries(result.counts)) totals[what] = (totals[what] ?? 0) + count;
+    if (values.log)
+      for (const { id, seq, time, type, data } of result.log) console.error(id, seq, time % 1e6, type, data);
+    if (result.violations.length > 0) {
+      console.log(JSON.stringify({ seed, violations: result.violations, digest }, null, 2));
+      console.error(`Replay it with: npm run simulate -- --workload ${workload} --from ${seed} --seeds 1 --log`);
+      process.exit(1);
+    }
   }
-}
   if (values.progress && seed % 1000 === 0) console.error(`Seed ${seed} passed.`);
 }
 console.log(JSON.stringify({ seeds: Number(values.seeds), totals, digest }, null, 2));

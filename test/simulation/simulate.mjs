@@ -146,7 +146,8 @@ export class Run {
   /** A doubt is never answered with a retry. */
   answerTo({ kind, args }) {
     const decision = this.timeline.pick(DECISIONS[kind] ?? ['retry', 'deny']);
-    if (decision === 'approve') this.#approved.set(args?.deed, new Set(this.#approved.get(args?.deed)).add(args?.cents));
+    if (decision === 'approve')
+      this.#approved.set(args?.deed, new Set(this.#approved.get(args?.deed)).add(args?.cents));
     return { decision };
   }
 

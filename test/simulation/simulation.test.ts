@@ -7,9 +7,10 @@ import { LONG } from '../support/long.js';
 const root = resolve(import.meta.dirname, '../..');
 /** `npm run simulate` runs 100,000. */
 const SEEDS = LONG ? 200 : 100;
+const REFUND_SEEDS = LONG ? 500 : 10;
 
-function simulate(from: number, seeds: number, dist?: string) {
-  const args = [join(import.meta.dirname, 'run.mjs'), '--from', String(from), '--seeds', String(seeds)];
+function simulate(workload: string, from: number, seeds: number, dist?: string) {
+  const args = [join(import.meta.dirname, 'run.mjs'), `--workload=${workload}`, `--from=${from}`, `--seeds=${seeds}`];
   const env = { ...process.env, PERDURE_SIMULATED_DIST: dist };
   return new Promise<{ seed?: number; violations?: string[]; totals: Record<string, number>; digest: string }>(
     (done, fail) => {
@@ -34,10 +35,10 @@ function broken(changes: readonly (readonly [file: string, sound: string, unsoun
   return dist;
 }
 
-test(`the eight promises hold over ${SEEDS} seeds of crashes, pauses, outages and deploys`, {
+test(`the first eight promises hold over ${SEEDS} seeds of crashes, pauses, outages and deploys`, {
   timeout: 600_000,
 }, async () => {
-  const { violations, seed, totals } = await simulate(1, SEEDS);
+  const { violations, seed, totals } = await simulate('sessions', 1, SEEDS);
   expect({ seed, violations }).toEqual({});
   const faults = [
     'crashes',
@@ -62,6 +63,23 @@ test(`the eight promises hold over ${SEEDS} seeds of crashes, pauses, outages an
     expect(totals[seen], seen).toBeGreaterThan(0);
 });
 
+test(`no key takes effect twice and no cap on units is passed, over ${REFUND_SEEDS} seeds`, {
+  timeout: 600_000,
+}, async () => {
+  const { violations, seed, totals } = await simulate('refunds', 1, REFUND_SEEDS);
+  expect({ seed, violations }).toEqual({});
+  const faults = ['crashes', 'deploys', 'forks', 'retries', 'lost replies', 'declined requests'];
+  const common = ['reuses', 'waits for a key', 'waits for units', 'caps reached', 'orphan doubts', 'queued turns'];
+  const rare = [
+    'compensations',
+    'late outcomes',
+    'changes of facts',
+    'code_changed requests',
+    'runs that paid on two days',
+  ];
+  for (const seen of [...faults, ...common, ...(LONG ? rare : [])]) expect(totals[seen], seen).toBeGreaterThan(0);
+});
+
 const GUARDS = [
   [
     'the epoch check',
@@ -80,8 +98,38 @@ test.for(GUARDS.slice(LONG ? 0 : 1))(
   { timeout: 300_000 },
   async ([, promise, ...changes]) => {
     const dist = broken(changes);
-    const found = await simulate(1, 1000, dist);
+    const found = await simulate('sessions', 1, 1000, dist);
     expect(found.violations?.join()).toMatch(promise);
-    expect(await simulate(Number(found.seed), 1, dist)).toEqual(found);
+    expect(await simulate('sessions', Number(found.seed), 1, dist)).toEqual(found);
+  },
+);
+
+const REFUND_GUARDS = [
+  [
+    'the check of keys',
+    /Promise 9: order . was refunded by/,
+    ['store/commit/effects.js', 'return this.#taken(found, holder);', ';'],
+  ],
+  [
+    'the check of caps',
+    /Promise 10: .* were paid, under a cap/,
+    ['store/effects/units.js', 'spent + reserved + needed <= cap', 'true'],
+  ],
+  [
+    'the count of reserved units',
+    /Promise 10: .* were paid, under a cap/,
+    ['store/effects/units.js', 'spent + reserved + needed', 'spent + needed'],
+  ],
+  ['the recheck of facts', /no one approved under facts/, ['tool/admit.js', 'now.digest === facts?.digest', 'true']],
+] as const;
+
+test.for(REFUND_GUARDS.slice(0, LONG ? undefined : 2))(
+  'without %s a seed of refunds fails',
+  { timeout: 300_000 },
+  async ([, promise, ...changes]) => {
+    const dist = broken(changes);
+    const found = await simulate('refunds', 1, 1000, dist);
+    expect(found.violations?.join()).toMatch(promise);
+    if (LONG) expect(await simulate('refunds', Number(found.seed), 1, dist)).toEqual(found);
   },
 );

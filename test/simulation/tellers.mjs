@@ -70,7 +70,7 @@ export function tellers(world, machine, change) {
   }
   const audit = async () => {
     await take();
-    if (world.storm && timeline.chance(0.3)) throw new Error('The audit failed.');
+    if (world.storm && timeline.chance(world.auditFailureRate)) throw new Error('The audit failed.');
   };
   const refunds = workflow({
     name: 'refunds',
