@@ -1,4 +1,4 @@
-import { type End, EXPIRY, type Fate, holderOf, marksOf, type Taker } from './effects.js';
+import { type End, EXPIRY, type Fate, holderOf, type Marks, marksOf, type Taker } from './effects.js';
 import type { Event, Fields } from './events.js';
 import { type Entry, type Journal, rootKey } from './journal.js';
 import type { Json } from './json.js';
@@ -19,7 +19,7 @@ export function endOfEffect(session: NewSession, { entries, turn }: Journal, { t
   const marks = marksOf(entry);
   if (!entry || !marks) return undefined;
   const holder = holderOf(session.uid, turn, key);
-  if (key !== data.key) return data.error ? undefined : { op: 'end', holder, once: marks.once, fate: 'undone' };
+  if (key !== data.key) return { op: 'end', holder, once: marks.once, fate: data.error ? 'done' : 'undone' };
   if (data.reused) return undefined;
   const call = takerOf(session, turn, entry.intent?.data ?? {});
   return {
@@ -40,11 +40,14 @@ export function takerOf(session: NewSession, turn: number, { key, tool, args = n
 }
 
 /** A late failure settles nothing, since it speaks for one attempt alone. */
-function lateEnd({ uid }: NewSession, data: Fields): End | undefined {
+function lateEnd(session: NewSession, data: Fields): End | undefined {
   if (!tookEffect(data) || data.undoes !== undefined) return undefined;
-  const holder = holderOf(uid, Number(data.turn), String(data.step));
-  const once = typeof data.once === 'string' ? data.once : undefined;
-  return { op: 'end', holder, once, fate: 'done', outcome: kept(data) };
+  const holder = holderOf(session.uid, Number(data.turn), String(data.step));
+  const { once, spends }: Marks = data;
+  const end: End = { op: 'end', holder, once, fate: 'done', outcome: kept(data), late: true };
+  // A person may have said meanwhile that it failed. Without a key, nothing tells that from its having been counted.
+  if (once === undefined) return end;
+  return { ...end, spends, call: takerOf(session, Number(data.turn), { key: data.step, tool: data.tool }) };
 }
 
 function tookEffect({ tookEffect: known, error }: Fields): boolean {

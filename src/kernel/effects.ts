@@ -39,6 +39,8 @@ export type End = Marks & {
   stamp?: string;
   /** With this, a call that is done is recorded even if its reservation is gone. */
   call?: Taker;
+  /** The outcome came when no attempt waited for it, so another attempt may yet end. */
+  late?: boolean;
 };
 
 export type EffectChange =
@@ -46,6 +48,8 @@ export type EffectChange =
   | End
   // A person has been asked whether the call took effect.
   | { op: 'doubt'; holder: string; once: string }
+  // A call that is done is being undone, so its result is no longer one to reuse.
+  | { op: 'undoing'; holder: string; once: string }
   // Ends the session's reservations, other than those of these calls, which are under way.
   | { op: 'sweep'; begun: string[] };
 
@@ -56,7 +60,7 @@ export type KeyState = 'running' | 'doubt' | 'orphan' | 'done';
 export type Verdict = { holder: string } & (
   | { is: 'granted' | 'again' }
   | { is: 'missing'; budget: string }
-  | { is: KeyState; cause: string; first: Taker; ticket: Ticket; outcome?: Fields }
+  | { is: KeyState; cause: string; first: Taker; spent?: Spends; ticket: Ticket; outcome?: Fields }
   // `contended`: there would be room but for calls that are under way or in doubt.
   | { is: 'contended' | 'exhausted'; cause: string; cap: Cap }
 );
@@ -77,7 +81,9 @@ export function marksOf(entry: Entry | undefined): Marks | undefined {
   return once === undefined && spends === undefined ? undefined : { once, spends };
 }
 
-/** The calls of the open turn that have begun under a reservation, and have no outcome. */
+/** The calls of the open turn that have begun under a reservation and have no outcome, or are being undone. */
 export function begunCalls(uid: string, { entries, turn }: Journal): string[] {
-  return [...entries].flatMap(([key, entry]) => (!entry.outcome && marksOf(entry) ? holderOf(uid, turn, key) : []));
+  return [...entries].flatMap(([key, entry]) =>
+    !entry.outcome && (marksOf(entry) || entry.intent?.data.undoes) ? holderOf(uid, turn, key) : [],
+  );
 }

@@ -3,10 +3,10 @@ import type { Fields, Late, Spends, StepKind } from './events.js';
 import type { Json } from './json.js';
 import type { Effect } from './step.js';
 
-/** `tool` names the step for people, where its key does not. `once` is its business key. */
-type Labels = { key: string; tool?: string; once?: string };
+/** `tool` names the step for people, where its key does not. `once` and `spends` are what it has reserved. */
+type Labels = { key: string; tool?: string; once?: string; spends?: Spends };
 
-type Intent = Labels & { effect: Effect; attempt: number; args?: Json; spends?: Spends };
+type Intent = Labels & { effect: Effect; attempt: number; args?: Json };
 
 /** The attempt was cut off, or, with `retryInMs`, it threw and another follows. */
 type Failure = Labels & { attempt: number; error: StoredError; retryInMs?: number; settledBy?: string; memo?: Fields };

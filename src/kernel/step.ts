@@ -38,7 +38,7 @@ export interface StepOptions {
   /** Runs it again after it throws, with a wait that doubles. */
   retry?: { attempts: number; firstMs: number; longestMs: number };
   /** Runs before each attempt but the first. If it gives an outcome, that ends the step instead. */
-  beforeAgain?(): Promise<Fields | undefined>;
+  beforeAgain?(entry: Entry): Promise<Fields | undefined>;
   /** Only finds out what became of an attempt that was cut off. It never runs again. */
   settleOnly?: boolean;
   reconcile?(call: StepCall): Reconciled | PromiseLike<Reconciled>;
@@ -95,7 +95,7 @@ class Step {
     this.#options = options;
     this.#kind = options.kind ?? 'step';
     this.#effect = options.effect ?? 'unsafe';
-    const counted = (options.labels?.once ?? options.intent?.spends) !== undefined && this.#effect !== 'read';
+    const counted = (options.labels?.once ?? options.labels?.spends) !== undefined && this.#effect !== 'read';
     this.#matters = this.#effect === 'unsafe' || options.intent?.compensates === true || counted;
   }
 
@@ -111,7 +111,7 @@ class Step {
       if (this.#options.settleOnly)
         return this.#finish({ error: NOT_RUN, ...(marksOf(entry) && { tookEffect: false }) });
       if (entry && this.#options.beforeAgain) {
-        const instead = await this.#options.beforeAgain();
+        const instead = await this.#options.beforeAgain(entry);
         if (entry.outcome) return scope.strands.deliver(entry.outcome);
         if (instead) return this.#finish(instead);
       }
@@ -229,7 +229,7 @@ class Step {
 
   async #askPerson(key: string, entry: Entry, trouble: string | undefined): Promise<Event | undefined> {
     const tool = String(entry.intent?.data.tool ?? this.#key);
-    const message = `"${tool}" was cut off and may have run.${trouble ? ` Its reconcile function failed: ${trouble}` : ''}`;
+    const message = doubtMessage(tool, entry, trouble);
     const args = toJson(entry.intent?.data.args) ?? null;
     const answer = await request(this.#scope, key, {
       kind: 'in_doubt',
@@ -286,6 +286,21 @@ class Step {
       body: { kind: 'event', type, data, turn },
     });
   }
+}
+
+/** Says all that helps a person to find out. A call that has timed out has not been stopped, and may yet take effect. */
+function doubtMessage(tool: string, entry: Entry, trouble: string | undefined): string {
+  const { code, message } = Object(entry.failures.at(-1)?.data.error);
+  const { once, spends } = marksOf(entry) ?? {};
+  const sentences = [
+    `"${tool}" was cut off and may have run.`,
+    code === 'timeout' && 'It timed out, so it may also still be running.',
+    code === 'outcome_unknown' && `It said: ${message}`,
+    once !== undefined && `Its key is "${once}".`,
+    spends && `It spends ${JSON.stringify(spends)}.`,
+    trouble && `Its reconcile function failed: ${trouble}`,
+  ];
+  return sentences.filter(Boolean).join(' ');
 }
 
 function threw({ data }: Event): boolean {

@@ -122,6 +122,7 @@ export class Writer<State> {
     draft.events.push(row);
     if (isOutcome(type, data) || TurnEnded.is(event)) draft.progress = true;
     if (end) this.changeEffect(end);
+    if (data.undoes !== undefined && type.endsWith('.started')) this.#noteKey('undoing', String(data.undoes));
     if (type.startsWith('request.')) this.#trackRequest(event);
     for (const relay of this.#environment.relays) {
       const sends = relay(event, this.#lease.session, this.journal.memo);
@@ -173,7 +174,7 @@ export class Writer<State> {
     if (RequestOpened.is(event)) {
       const { key: _key, onExpiry: _onExpiry, noted: _noted, ...request } = event.data;
       this.draft.opened.push({ ...request, key, turn: this.journal.turn });
-      if (request.kind === 'in_doubt') this.#noteDoubt(key.slice(0, key.lastIndexOf(SUBKEY)));
+      if (request.kind === 'in_doubt') this.#noteKey('doubt', key.slice(0, key.lastIndexOf(SUBKEY)));
     } else if (RequestAnswered.is(event) || RequestClosed.is(event)) {
       this.draft.closed.push(event.data.id);
     }
@@ -182,10 +183,10 @@ export class Writer<State> {
     this.draft.sends.push({ to: session.root, mail: { id: `mirror:${session.uid}:${event.seq}`, body } });
   }
 
-  #noteDoubt(step: string): void {
+  #noteKey(op: 'doubt' | 'undoing', step: string): void {
     const { entries, turn } = this.journal;
-    const once = marksOf(entries.get(step))?.once;
-    if (once !== undefined) this.changeEffect({ op: 'doubt', holder: holderOf(this.#lease.uid, turn, step), once });
+    const once = (marksOf(entries.get(step)) ?? marksOf(entries.get(rootKey(step))))?.once;
+    if (once !== undefined) this.changeEffect({ op, holder: holderOf(this.#lease.uid, turn, step), once });
   }
 
   #summary(): Summary {

@@ -9,7 +9,7 @@ import { Approval, type Facts } from './approval.js';
 import type { Call, ToolPolicy } from './call.js';
 import { strayKeyProblem } from './edit.js';
 import { forkEffectsOf, isRedone } from './fork-effects.js';
-import { forbid, type Instead, refuse } from './instead.js';
+import { denial, forbid, type Instead, refuse } from './instead.js';
 import { Invocation } from './invocation.js';
 import { permission } from './policy.js';
 import { reaching } from './reach.js';
@@ -110,9 +110,7 @@ async function approve(
   const decide = async (): Promise<Admitted | Instead> => {
     const answer = await approval.decide();
     if ('stop' in answer) return answer.stop;
-    const reason = answer.reason ? ` Reason: ${answer.reason}` : '';
-    if (answer.decision !== 'approve')
-      return refuse('denied', `The call was denied by ${answer.by ?? 'a person'}, and did not run.${reason}`);
+    if (answer.decision !== 'approve') return denial(answer);
     const { args, facts } = approval;
     const checked = await turn.work(() => parse(tool, args));
     if ('instead' in checked) return checked;

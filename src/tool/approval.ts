@@ -15,8 +15,8 @@ export interface Approvable<Stop> {
   question: Pick<Question, 'tool' | 'args' | 'message' | 'approver' | 'repeat' | 'expiry' | 'schema'>;
   /** How many different people must approve. */
   approvals?: number;
-  /** The call has been decided under other code, and only the log says how many that needed. */
-  replays?: boolean;
+  /** Whether it must have more approvals than its request asked for. By default it must, if today's code needs more. */
+  mayNeedMore?(): boolean;
   /** For a request that is about to open. `after` is the id of the one before. */
   factsOf?(args: Json, after: string | undefined): Promise<Facts | { stop: Stop } | undefined>;
   /** Gives the arguments that an edit comes to. With a `problem`, the request is opened again. */
@@ -62,7 +62,7 @@ export class Approval<Stop> {
 
   /** Asks until someone denies it or enough people have approved it, and resolves to the last answer. */
   async decide(): Promise<Answer | { stop: Stop }> {
-    const { approvals = 1, replays, checkEdit } = this.#subject;
+    const { approvals = 1, mayNeedMore, checkEdit, factsOf } = this.#subject;
     for (;;) {
       const answer = await this.#ask(++this.#round);
       if ('stop' in answer) return answer;
@@ -80,25 +80,30 @@ export class Approval<Stop> {
         // Those who approved before did not see these arguments.
         this.#next = { args: checked.args, approvedBy: [], facts: shown.facts };
       }
-      const needed = Math.max(this.#opened(this.#round)?.approvals ?? 1, replays ? 1 : approvals);
+      const asked = this.#opened(this.#round)?.approvals ?? 1;
+      const needed = approvals > asked && (mayNeedMore?.() ?? true) ? approvals : asked;
       const { approvedBy } = this.#next;
       if (answer.by && !hasApproved(approvedBy, answer.by)) approvedBy.push(answer.by);
       if (needed === 1 || approvedBy.length >= needed) return answer;
-      // The next person is shown the facts of the edited call.
-      if (this.#next !== shown) this.#next.facts = undefined;
+      // The next person must not take an approval of other facts for one of these.
+      const now = shown.facts && (await factsOf?.(this.#next.args, this.requestId));
+      if (now && 'stop' in now) return now;
+      if (now && now.digest !== shown.facts?.digest) this.factsChanged(now);
     }
   }
 
   /** Makes `decide` start afresh, under new facts. */
-  factsChanged(facts: Facts): void {
-    const { args, facts: before } = this.#next;
-    const remark = `It was approved, but the facts have changed since. Then: ${quoted(before)}. Now: ${quoted(facts)}.`;
+  factsChanged(facts: Facts, before: Facts | undefined = this.facts): void {
+    const { args } = this.#next;
+    const hidden = quoted(before) === quoted(facts) ? ' What differs is redacted or cut here.' : '';
+    const remark = `It was approved, but the facts have changed since. Then: ${quoted(before)}. Now: ${quoted(facts)}.${hidden}`;
     this.#next = { args, approvedBy: [], facts, factsBefore: before?.shown, remark };
   }
 
   async #ask(round: number): Promise<Answer | { stop: Stop }> {
     const { question, approvals = 1, factsOf } = this.#subject;
-    const next = this.#next;
+    // A request that was closed unanswered is opened again as it was.
+    const next = { ...this.#next, ...this.#shown(round) };
     if (!this.#opened(round) && !next.facts && factsOf) {
       const facts = await factsOf(next.args, this.#opened(round - 1)?.id);
       if (facts && 'stop' in facts) return facts;
@@ -106,7 +111,8 @@ export class Approval<Stop> {
     }
     const { args, approvedBy, facts, factsBefore, remark } = next;
     const first = this.#opened(1);
-    const { message, approver, repeat } = first ?? question;
+    const { message } = question;
+    const { approver, repeat } = first ?? question;
     const needed = Math.max(approvals, first?.approvals ?? 1);
     const sofar =
       approvedBy.length > 0 &&
@@ -125,14 +131,21 @@ export class Approval<Stop> {
         ...(factsBefore !== undefined && { factsBefore }),
       },
     });
-    const opened = this.#opened(round);
-    const noted = opened?.noted?.facts;
-    this.#next = {
-      args: opened ? opened.args : args,
-      approvedBy: [...(opened?.approvedBy ?? [])],
-      facts: typeof noted === 'string' ? { shown: opened?.facts ?? null, digest: noted } : undefined,
-    };
+    this.#next = this.#shown(round) ?? next;
     return answer;
+  }
+
+  /** What a request in the log has asked. */
+  #shown(round: number): Round | undefined {
+    const opened = this.#opened(round);
+    if (!opened) return undefined;
+    const { args, approvedBy = [], facts = null, noted } = opened;
+    const digest = noted?.facts;
+    return {
+      args,
+      approvedBy: [...approvedBy],
+      facts: typeof digest === 'string' ? { shown: facts, digest } : undefined,
+    };
   }
 
   #opened(round: number): Parameters<typeof RequestOpened>[0] | undefined {
@@ -155,13 +168,23 @@ export function hasApproved(approvedBy: readonly string[], name: string): boolea
 
 /** `clean` removes what must not be logged. */
 export function factsFrom(turn: Turn, value: unknown, clean: (json: Json) => Json = (json) => json): Facts {
-  const json = toJson(value) ?? null;
+  const json = toJson(value);
+  if (json === undefined) throw new Error('It gave nothing. Return the facts, or null if there are none.');
+  refuseOpaque(value);
   const shown = clean(json);
   const text = turn.parts.scrub(JSON.stringify(shown));
   return {
     shown: text.length > LARGEST_FACTS_CHARS ? `${text.slice(0, LARGEST_FACTS_CHARS)}…` : JSON.parse(text),
     digest: digest(turn.session.uid, canonical(json)),
   };
+}
+
+/** As JSON these are all the same empty object, so no change would ever show. */
+function refuseOpaque(value: unknown): void {
+  if (typeof value !== 'object' || value === null || 'toJSON' in value) return;
+  if (value instanceof Promise) throw new Error('Its facts hold a promise. Await it.');
+  if (value instanceof Response) throw new Error('Its facts hold a Response. Return what the body says.');
+  if (!ArrayBuffer.isView(value)) for (const inner of Object.values(value)) refuseOpaque(inner);
 }
 
 function quoted(facts: Facts | undefined): string {

@@ -5,6 +5,7 @@ import type { SessionRow } from '../kernel/store.js';
 import type { Database } from '../store/database.js';
 import type { Guardrail } from './guardrail.js';
 import type { ToolHooks } from './hooks.js';
+import type { Instead } from './instead.js';
 import type { Layers } from './policy.js';
 import type { Tool } from './tool.js';
 
@@ -30,6 +31,8 @@ export interface Call {
     compensates: boolean;
     output: { marks(): Fields } | undefined;
     names: readonly string[];
+    /** Looks at the facts of the approval before it. If they have changed, it calls `onChange` and asks again. */
+    recheck?(onChange: () => void): Promise<Instead | 'approved again' | undefined>;
   };
   /** The running time that the turn has left. A call that is safe to cut is cut then. */
   remainingMs?: number;

@@ -1,9 +1,10 @@
 import type { Marks } from '../kernel/effects.js';
 import { RequestOpened } from '../kernel/events.js';
 import { SUBKEY } from '../kernel/journal.js';
+import { sameJson } from '../kernel/json.js';
 import { TOOL_CAUSE } from '../kernel/store.js';
 import type { Turn } from '../kernel/turn.js';
-import { type Admitted, approvalKey } from './admit.js';
+import { type Admitted, admit, approvalKey } from './admit.js';
 import type { Call, ToolPolicy } from './call.js';
 import { EffectReservation } from './effect.js';
 import { forbid, type Instead, refuse } from './instead.js';
@@ -66,11 +67,33 @@ export class Clearance {
     return plain ? (this.refusal(admitted, false) ?? admitted) : this.#clear(admitted);
   }
 
-  /** For a later attempt. A call may have lost its key while its turn was over, or have begun under code that had none. */
-  async clearAgain(admitted: Admitted, recorded: Marks | undefined): Promise<Cleared | Instead> {
-    const marks = recorded ?? (await this.#marks(admitted.parsed));
-    if (!marks || 'instead' in marks) return marks ?? admitted;
-    return (await this.#reserving().take(marks, admitted.args, { begun: true })) ?? { ...admitted, reserved: marks };
+  /**
+   * For a later attempt. A call may have lost its key while its turn was over, or have begun under code that had none.
+   * Its facts are looked at again unless an earlier attempt `mayHaveRun`, and so may be what changed them.
+   */
+  async clearAgain(begun: Cleared, mayHaveRun: boolean): Promise<Cleared | Instead> {
+    const release = (): void => this.#reservation?.release();
+    for (let admitted = mayHaveRun ? begun : await this.#withApproval(begun); ; ) {
+      if ('instead' in admitted) return admitted;
+      const marks = (sameJson(admitted.args, begun.args) && begun.reserved) || (await this.#marks(admitted.parsed));
+      if (marks && 'instead' in marks) return marks;
+      const instead = marks && (await this.#reserving().take(marks, admitted.args, { begun: true }));
+      const verdict = instead ?? (mayHaveRun ? undefined : await admitted.recheck?.(release));
+      if (!verdict) return { ...admitted, reserved: marks };
+      admitted = verdict;
+    }
+  }
+
+  /** Whether a person has approved the call on facts that can be looked at again. */
+  get restsOnFacts(): boolean {
+    const opened = this.#tool?.recheck && this.#turn.entry(approvalKey(this.#call.key))?.intent;
+    return opened !== undefined && RequestOpened.is(opened) && opened.data.facts !== undefined;
+  }
+
+  /** A call that began before a resume has skipped its admission, so its approval is read from the log now. */
+  async #withApproval(begun: Admitted): Promise<Admitted | Instead> {
+    const tool = this.#tool;
+    return tool && !begun.recheck && this.restsOnFacts ? admit(this.#turn, this.#policy, this.#call, tool) : begun;
   }
 
   /** Each stage may wait for long, so a call begins only when it has passed them all, with its facts last. */
@@ -82,8 +105,8 @@ export class Clearance {
       if (marks && 'instead' in marks) return marks;
       const instead = marks && (await this.#reserving().take(marks, admitted.args));
       const verdict = instead ?? (await admitted.recheck?.(release)) ?? this.refusal(admitted, false);
-      const { args, parsed, edited } = admitted;
-      if (!verdict && this.#off() === undefined) return { args, parsed, edited, reserved: marks };
+      const { args, parsed, edited, recheck } = admitted;
+      if (!verdict && this.#off() === undefined) return { args, parsed, edited, recheck, reserved: marks };
       release();
       if (verdict && 'instead' in verdict) return verdict;
       admitted = verdict ?? admitted;

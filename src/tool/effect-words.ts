@@ -1,5 +1,5 @@
 // What models and people are told when a call's key is taken, or its budget has no room.
-import type { Cap, Taker, Verdict } from '../kernel/effects.js';
+import type { Cap, Marks, Taker, Verdict } from '../kernel/effects.js';
 import { sameJson } from '../kernel/json.js';
 import type { Question } from '../kernel/request.js';
 import { type Instead, refuse } from './instead.js';
@@ -14,13 +14,17 @@ export function isSameUser(first: Taker, call: Taker): boolean {
 }
 
 /** The outcome of a call whose key is done. */
-export function reuse(key: string, { first, outcome = {} }: Taken, call: Taker): Instead {
+export function reuse({ once: key, spends }: Marks, { first, spent, outcome = {} }: Taken, call: Taker): Instead {
   const done = `This call did not run, because "${key}" has already been done.`;
   if (!isSameUser(first, call))
     return { instead: { result: undefined, settledBy: 'once', more: { reused: { key }, note: done } } };
   const { result, ...form } = outcome;
-  const differs = first.tool !== call.tool || !sameJson(first.args, call.args);
-  const args = JSON.stringify(first.args);
+  // A step has no arguments, and an outcome that came late does not say what they were.
+  const known = first.args !== null && !sameJson(first.args, {});
+  const differs = known
+    ? first.tool !== call.tool || !sameJson(first.args, call.args)
+    : spent && !sameJson(spent, spends);
+  const args = JSON.stringify(known ? first.args : (spent ?? {}));
   const quoted = args.length > QUOTED_CHARS ? `${args.slice(0, QUOTED_CHARS)}…` : args;
   const note = [
     done,
@@ -49,16 +53,14 @@ export function aboutCap(
   now: number,
 ): Question {
   const held = reserved > 0 ? `, and calls that are under way or in doubt hold ${reserved} more` : '';
+  // A new period would not help a call that is larger than the cap.
+  const renews = resetsAt !== undefined && needed <= cap;
   return {
     kind: 'budget',
     tool,
     args: { budget, unit: 'units', cap, spent, reserved, needed },
-    message: `Budget "${budget}" has used ${spent} of ${cap} units${held}. This call of "${tool}" needs ${needed}.`,
-    // A new period would not help a call that is larger than the cap.
-    expiry:
-      resetsAt === undefined || needed > cap
-        ? undefined
-        : { ms: resetsAt - now, answer: { decision: 'retry', reason: 'A new period began.' } },
+    message: `Budget "${budget}" has used ${spent} of ${cap} units${held}. This call of "${tool}" needs ${needed}.${renews ? ' It is tried again when the budget starts afresh.' : ''}`,
+    expiry: renews ? { ms: resetsAt - now, answer: { decision: 'retry', reason: 'A new period began.' } } : undefined,
   };
 }
 

@@ -65,18 +65,18 @@ export class EffectReservation {
       const stopped = this.#heedAnswers(marks);
       if (stopped) return stopped;
       const verdict = await parts.takeEffect({ op: 'take', holder: this.#holder, once, spends, call, peek, begun });
-      if (verdict.is === 'granted' && !peek && !begun) this.#granted = marks;
+      if (verdict.is === 'granted' && !peek) this.#granted = marks;
       const entry = turn.entry(this.#roundKey);
       if (verdict.is === 'again' || entry?.outcome) continue;
       const obstacle = this.#obstacleOf(verdict, marks, call, entry);
       if (entry && !(obstacle && isAbout(entry, obstacle))) await this.#endRound(entry);
       else if (obstacle) await this.#wait(obstacle, entry);
       else if (verdict.is === 'missing') return noBudget(verdict.budget, call);
-      else return 'first' in verdict ? reuse(String(once), verdict, call) : undefined;
+      else return 'first' in verdict ? reuse(marks, verdict, call) : undefined;
     }
   }
 
-  /** Gives back what was taken for a call that will not begin after all, or not yet. */
+  /** Gives back what was taken for a call that will not run after all, or not yet. No attempt of it may have taken effect. */
   release(): void {
     const granted = this.#granted;
     this.#granted = undefined;

@@ -1,4 +1,4 @@
-import { type Marks, marksOf } from '../kernel/effects.js';
+import { marksOf } from '../kernel/effects.js';
 import { storeError } from '../kernel/errors.js';
 import type { StepKind } from '../kernel/events.js';
 import { ChildStarted, type Fields } from '../kernel/events.js';
@@ -87,7 +87,7 @@ class Passage {
     const intent = entry?.intent?.data;
     const step = this.#holds ? turn.entry(heldKey(key)) : entry;
     const args = toJson(intent ? intent.args : this.#call.args) ?? null;
-    const verdict = await this.#decide(intent ? args : undefined);
+    const verdict = this.#withStepsFacts(await this.#decide(intent ? args : undefined));
     const child = intent && 'instead' in verdict && turn.entry(this.#waitKey)?.intent;
     // The code has changed since, but the child is at work, and the model must hear what it did.
     if (child && ChildStarted.is(child))
@@ -143,6 +143,20 @@ class Passage {
     });
   }
 
+  /** A workflow's step may rest on the facts of the approval before it. */
+  #withStepsFacts(verdict: Admitted | Instead): Admitted | Instead {
+    const look = this.#call.step?.recheck;
+    if (!look || 'instead' in verdict) return verdict;
+    const admitted: Admitted = {
+      ...verdict,
+      recheck: async (onChange) => {
+        const found = await look(onChange);
+        return found === 'approved again' ? admitted : found;
+      },
+    };
+    return admitted;
+  }
+
   /** Repairs go on the call's first event: its intent, or its outcome if it never starts. */
   #unlogged(): string[] | undefined {
     return this.#repairs.length > 0 && !this.#turn.entry(this.#call.key) ? this.#repairs : undefined;
@@ -168,7 +182,9 @@ class Passage {
   #step(cleared: Cleared, verdict: Admitted | Instead): Promise<Outcome> {
     const { args, parsed, edited } = cleared;
     const stepKey = this.#holds ? heldKey(this.#call.key) : this.#call.key;
-    let marks = cleared.reserved ?? marksOf(this.#turn.entry(stepKey));
+    // Between two attempts, a person who is asked again may edit the arguments.
+    const recorded = marksOf(this.#turn.entry(stepKey));
+    let current = recorded ? { ...cleared, reserved: recorded } : cleared;
     const tool = this.#tool;
     const { name, step: own, remainingMs = Number.POSITIVE_INFINITY } = this.#call;
     const ownMs = (tool?.timeoutSeconds ?? Number.POSITIVE_INFINITY) * 1000;
@@ -177,8 +193,8 @@ class Passage {
     const timeoutMs = outOfTime ? Math.max(1, Math.ceil(remainingMs)) : ownMs;
     const pauses = tool?.waitOut && this.#pauses();
     const mayPause = async (step: StepCall, pauses: Pauses): Promise<ToolAttempt> => {
-      const attempt = await this.#invocation.attempt(args, step, (call) =>
-        tool?.execute(parsed, Object.assign(call, { resumed: pauses.resumed() })),
+      const attempt = await this.#invocation.attempt(current.args, step, (call) =>
+        tool?.execute(current.parsed, Object.assign(call, { resumed: pauses.resumed() })),
       );
       if ('error' in attempt.ending && isStoredPause(attempt.ending.error)) {
         options.retry = AFTER_PAUSE;
@@ -192,7 +208,7 @@ class Passage {
       const barred = this.#clearance.barred(this.#turn.entry(stepKey)?.attempts !== 1);
       if (barred) return new ToolAttempt(barred.instead);
       if (pauses) return mayPause(step, pauses);
-      return this.#invocation.attempt(args, step, (call) => tool?.execute(parsed, call));
+      return this.#invocation.attempt(current.args, step, (call) => tool?.execute(current.parsed, call));
     };
     const holds = this.#holds;
     if (holds) this.#begin(args, edited);
@@ -206,17 +222,23 @@ class Passage {
       maxAttempts: outOfTime ? 1 : undefined,
       reconcile:
         tool?.reconcile && parsed !== undefined
-          ? (step) => this.#invocation.reconcile(tool, args, parsed, step)
+          ? (step) => this.#invocation.reconcile(tool, current.args, current.parsed, step)
           : undefined,
-      store: (value) => Object.assign(this.#store(value), own?.output?.marks(), marks && tookEffectOf(value)),
+      store: (value) =>
+        Object.assign(this.#store(value), own?.output?.marks(), current.reserved && tookEffectOf(value)),
     };
-    if (marks) mark(options, marks);
-    if (!('instead' in verdict) && (marks || (tool && hasMarks(this.#turn, tool))))
-      options.beforeAgain = async () => {
-        const again = await this.#clearance.clearAgain(cleared, marks);
+    mark(options, current);
+    const guarded =
+      current.reserved || current.recheck || this.#clearance.restsOnFacts || (tool && hasMarks(this.#turn, tool));
+    if (guarded && !('instead' in verdict))
+      options.beforeAgain = async ({ failures }) => {
+        // An unsafe call runs again only once someone has said that it did not take effect.
+        const mayHaveRun = tool?.effect === 'idempotent' && failures.some(({ data }) => data.retryInMs === undefined);
+        const again = await this.#clearance.clearAgain(current, mayHaveRun);
         if ('instead' in again) return this.#standIn(again);
-        marks = again.reserved;
-        if (marks) mark(options, marks);
+        current = again;
+        Object.assign(options.intent ?? {}, { args: again.args, edited: again.edited });
+        mark(options, again);
         return undefined;
       };
     pauses?.resume();
@@ -287,10 +309,9 @@ class Passage {
   }
 }
 
-/** The key goes on each of the step's events, so that even an outcome which comes after the turn can be matched to it. */
-function mark(options: StepOptions, { once, spends }: Marks): void {
-  Object.assign(options.labels ?? {}, { once });
-  Object.assign(options.intent ?? {}, { spends });
+/** These go on each of the step's events, so that even an outcome which comes after the turn can be counted. */
+function mark({ labels }: StepOptions, { reserved }: Cleared): void {
+  if (reserved && labels) Object.assign(labels, reserved);
 }
 
 function tookEffectOf(value: unknown): Fields | undefined {

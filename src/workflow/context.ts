@@ -11,7 +11,7 @@ import type { StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import { outputOf, resultOf } from '../tool/results.js';
 import { checkExpiry, type Expiry, expiryOf } from '../tool/tool.js';
-import { type ApproveOptions, checkApproveOptions, runApproval } from './approve.js';
+import { type ApproveOptions, checkApproveOptions, runApproval, type StepsRecheck } from './approve.js';
 import { checkGatedStep, insideStep, type OwnStepOptions, runGatedStep } from './gated-step.js';
 import { checkItems } from './map-items.js';
 import type { ServedStepCall } from './step.js';
@@ -38,6 +38,8 @@ export class WorkflowContext {
   readonly #turn: Turn;
   readonly #services: Services;
   readonly #verbs: Verbs;
+  /** Set from an approval that rests on facts until the next verb, other than a step that only reads. */
+  #recheck: StepsRecheck | undefined;
 
   /** @internal */
   constructor(turn: Turn, services: Services, prefixes?: readonly string[]) {
@@ -70,9 +72,12 @@ export class WorkflowContext {
     act: (call: StepCall & Served) => Result | PromiseLike<Result>,
     options: OwnStepOptions<Result, Output> = {},
   ): Promise<Stored<NoInfer<Output>>> {
+    const recheck = this.#recheck;
     checkGatedStep(`Step "${this.#key(key, 'step')}"`, options);
+    const reads = options.effect === 'read';
+    if (reads) this.#recheck = recheck;
     const outcome = await this.#verbs.step(key, act as (call: StepCall) => unknown, options, (step) =>
-      runGatedStep(this.#turn, this.#services, key, step, options),
+      runGatedStep(this.#turn, this.#services, key, step, options, reads ? undefined : recheck?.(step.key)),
     );
     return resultOf(outcome);
   }
@@ -118,7 +123,9 @@ export class WorkflowContext {
     checkApproveOptions(`ctx.approve("${key}")`, options);
     const today = toJson(args) ?? null;
     return this.#verbs.enter({ key, kind: 'approval', was: options.was }, (stored) =>
-      runApproval(this.#turn, { key: stored, tool, args: today }, options),
+      runApproval(this.#turn, { key: stored, tool, args: today }, options, (recheck) => {
+        this.#recheck = recheck;
+      }),
     );
   }
 
@@ -207,6 +214,7 @@ export class WorkflowContext {
         `The first argument of ctx.${verb} is its key: text that is not empty and holds no "${SUBKEY}". It got ${typeof key === 'string' ? JSON.stringify(key) : `a value of the type ${typeof key}`}.`,
       );
     }
+    if (verb !== 'patched') this.#recheck = undefined;
     return this.#verbs.wholeKey(key);
   }
 }

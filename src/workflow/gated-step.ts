@@ -7,6 +7,7 @@ import { servedBy } from '../kernel/served.js';
 import type { Effect, Outcome, Reconciled, StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import type { RetryOptions } from '../model/call.js';
+import type { Call } from '../tool/call.js';
 import { resultOf } from '../tool/results.js';
 import type { SchemaLike } from '../tool/schema.js';
 import { stepTool } from '../tool/step-permission.js';
@@ -57,6 +58,7 @@ export function runGatedStep<Result>(
   name: string,
   { key, act, effect, timeoutMs, retry, output }: PreparedStep,
   { timeoutSeconds, reconcile, compensate, was = [], once, spends }: OwnStepOptions<Result, unknown>,
+  recheck: NonNullable<Call['step']>['recheck'],
 ): Promise<Outcome> {
   const inside = <Value>(run: (call: StepCall) => Value, { idempotencyKey, signal }: StepCall): Value =>
     insideStep.run({ key, turn }, run, { ...servedBy(turn), idempotencyKey, signal });
@@ -71,6 +73,6 @@ export function runGatedStep<Result>(
       options: { effect, retry, reconcile: findOut, timeoutMs },
     });
 
-  const step = { retry, compensates: compensate !== undefined, output, names: [name].concat(was) };
+  const step = { retry, compensates: compensate !== undefined, output, names: [name].concat(was), recheck };
   return services.callTool(turn, { key, name: key, args: {}, tools: new Map([[key, tool]]), kind: 'step', step });
 }

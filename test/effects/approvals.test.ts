@@ -1,4 +1,4 @@
-import { tool, workflow } from 'perdure';
+import { PerdureError, tool, workflow } from 'perdure';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { strayKeyProblem } from '../../src/tool/edit.js';
@@ -77,6 +77,9 @@ describe('recheck', () => {
 
   test.each([
     [() => JSON.parse('{'), /its "recheck" failed: .*JSON/],
+    [() => {}, /It gave nothing/],
+    [() => ({ status: Promise.resolve(1) }), /hold a promise/],
+    [() => new Response('{}'), /hold a Response/],
     [() => new Promise(() => {}), /its "recheck" failed: Timed out/],
   ])('that fails stops the call, and frees its key: %#', async (fail, cause) => {
     let looks = 0;
@@ -110,6 +113,97 @@ describe('recheck', () => {
     await session.signal('end', 1);
     expect((await session.settled()).output).toEqual(['approve', 1]);
   });
+});
+
+describe('facts that change', () => {
+  test.each([
+    ['unsafe', 'approval'],
+    ['idempotent', undefined],
+  ])('before a second attempt at an %s call bring this request: %s', async (effect, kind) => {
+    let status = 'delivered';
+    const { bank, ledger, runtime, start } = await openClerk(undefined, {
+      effect,
+      approval: true,
+      recheck: () => status,
+    });
+    bank.before = () => {
+      if (status === 'disputed') return;
+      status = 'disputed';
+      throw new PerdureError('outcome_unknown', 'No reply, ref X9.');
+    };
+    const session = await start('A:5');
+    let state = await decide(session, APPROVE);
+    if (effect === 'idempotent') return expect([state.requests[0]?.kind, ledger.length]).toEqual([kind, 1]);
+    expect(state.requests[0].message).toMatch(/ref X9.*refund:A/);
+    state = await decide(session, { decision: 'retry' });
+    expect([state.requests, ledger]).toMatchObject([[{ kind, facts: 'disputed' }], []]);
+    await decide(session, { ...APPROVE, args: { order: 'B', cents: 2 } });
+    expect(ledger).toEqual([{ order: 'B', cents: 2 }]);
+    expect((await runtime.once.list()).items).toMatchObject([{ key: 'refund:B', state: 'done' }]);
+  });
+
+  test('before the first of two approvals do not let it count, even with an edit', async () => {
+    let status = 'delivered';
+    const { start } = await openClerk(undefined, { approval: true, approvals: 2, recheck: () => status });
+    const session = await start('A:5');
+    await session.settled();
+    status = 'disputed';
+    expect((await decide(session, { ...APPROVE, by: 'ann', args: { order: 'A', cents: 4 } })).requests).toMatchObject([
+      { approvedBy: [], args: { cents: 4 }, facts: 'disputed', factsBefore: 'delivered' },
+    ]);
+  });
+
+  test.each(['approve', 'deny'])(
+    "while a workflow's approved step waits at a cap are put to a person: %s",
+    async (decision) => {
+      let status = 'delivered';
+      const refunds = workflow({
+        name: 'refunds',
+        async run(ctx) {
+          await ctx.approve('ok', { cents: 5 }, { recheck: () => status });
+          await ctx.step('look', () => 1, { effect: 'read' });
+          await ctx.step('pay', () => (status = 'refunded'), { spends: { refunds: 5 } });
+          await ctx.step('mail', () => 'sent', { spends: { mails: 1 } });
+        },
+      });
+      const runtime = await openRuntime({ agents: [refunds] });
+      for (const name of ['refunds', 'mails']) await runtime.budgets.set(name, { units: 0 });
+      const session = await runtime.start(refunds);
+      await decide(session, APPROVE);
+      status = 'disputed';
+      await runtime.budgets.set('refunds', { units: 5 });
+      const asked = [{ kind: 'approval', args: { cents: 5 }, facts: 'disputed' }];
+      expect((await session.settled()).requests).toMatchObject(asked);
+      expect((await decide(session, { ...APPROVE, args: { cents: 1 } })).requests).toMatchObject(asked);
+      const { error } = await decide(session, { decision });
+      if (decision === 'deny') return expect([error?.code, status]).toEqual(['denied', 'disputed']);
+      // The payment itself has changed the facts, and later steps do not rest on them.
+      await runtime.budgets.set('mails', { units: 1 });
+      expect((await session.settled()).status).toBe('completed');
+    },
+  );
+});
+
+test("a deploy that wants two approvers binds a workflow's open request, but not one that was acted on", async () => {
+  const db = sqliteDb();
+  const deploy = (approvals) => {
+    async function run(ctx) {
+      await ctx.approve('ok', {}, { approvals });
+      await ctx.step('pay', () => 1);
+      return ctx.receive('end');
+    }
+    return openRuntime({ db, agents: [workflow({ name: 'refunds', run })] });
+  };
+  const before = await deploy(1);
+  await (await before.start('refunds', null, { id: 'open' })).settled();
+  await decide(await before.start('refunds', null, { id: 'paid' }), { ...APPROVE, by: 'ann' });
+  await before.close();
+  const after = await deploy(2);
+  expect((await decide(after.session('open'), { ...APPROVE, by: 'ann' })).requests).toMatchObject([
+    { approvedBy: ['ann'] },
+  ]);
+  await after.session('paid').signal('end', 'over');
+  expect((await after.session('paid').settled()).output).toBe('over');
 });
 
 describe('an edit', () => {

@@ -202,6 +202,49 @@ describe('a once key', () => {
     expect(ledger).toHaveLength(1);
   });
 
+  test('and its units are taken by a call that succeeds after a person has said that it failed', async () => {
+    const { bank, ledger, runtime, start, run } = await openClerk(undefined, { ...SPENDS, timeoutSeconds: 0.01 });
+    await runtime.budgets.set('refunds', { units: 100 });
+    const finish = latch();
+    bank.before = () => finish.opened;
+    const first = await start('A:5');
+    expect((await first.settled()).requests[0].message).toContain('may also still be running');
+    await decide(first, { decision: 'failed' });
+    finish.open();
+    await eventOf(first, 'tool.late');
+    expect((await run('A:5')).output).toMatch(/already been done. This is the result/);
+    expect([ledger.length, await runtime.budgets.get('refunds')]).toMatchObject([
+      1,
+      { spentUnits: 5, reservedUnits: 0 },
+    ]);
+  });
+
+  test.each([
+    [false, 'paid 2'],
+    [true, 'paid 1'],
+  ])(
+    'is waited for while its step is being undone; if the undoing fails (%s), the next gets: %s',
+    async (fails, output) => {
+      let payments = 0;
+      const [undoing, undone] = [latch(), latch()];
+      const compensate = () => Promise.all([undoing.open(), undone.opened]).then(() => fails && JSON.parse(''));
+      const pay = workflow({
+        name: 'pay',
+        async run(ctx, fail) {
+          const receipt = await ctx.step('pay', () => `paid ${++payments}`, { once: 'pay', compensate });
+          return fail ? JSON.parse('') : receipt;
+        },
+      });
+      const runtime = await openRuntime({ agents: [pay] });
+      await runtime.start(pay, true);
+      await undoing.opened;
+      const second = await runtime.start(pay, false);
+      await eventOf(second, 'wait.started');
+      undone.open();
+      expect((await second.settled()).output).toBe(output);
+    },
+  );
+
   test('is not freed by an expiry, which is no one saying that the call failed', async () => {
     const expiry = { in_doubt: { seconds: 0.01, decision: 'failed' } };
     const { bank, ledger, runtime, start } = await openClerk(undefined, {}, { expiry });

@@ -41,7 +41,11 @@ export class ImportedKeys {
     if (!end || row?.holder !== end.holder) return;
     if (end.fate === 'failed' || end.fate === 'undone') this.#rows.delete(String(end.once));
     else if (end.fate === 'done')
-      Object.assign(row, { state: 'done', uid: null, outcome: JSON.stringify(end.outcome) });
+      Object.assign(row, {
+        state: 'done',
+        uid: null,
+        outcome: end.outcome ? JSON.stringify(end.outcome) : row.outcome,
+      });
     else Object.assign(row, { state: 'orphan', uid: null });
   }
 

@@ -38,7 +38,8 @@ export class BatchEffects {
           sweeping.push(uid);
           continue;
         }
-        if (change.op !== 'doubt') for (const name in change.spends) budgets.add(pairKey(tenant, name));
+        if (change.op === 'take' || change.op === 'end')
+          for (const name in change.spends) budgets.add(pairKey(tenant, name));
         if (change.op === 'take') {
           const row = newEffect({ tenant, uid, stamp: stampOf(commit) }, change, this.#now, keepMs);
           this.#wanted.set(change, row);
@@ -58,8 +59,8 @@ export class BatchEffects {
     for (const change of commit.effects?.changes ?? []) {
       if (change.op === 'take') verdicts.push(this.#take(change));
       else if (change.op === 'end') this.#end(change, commit, session);
-      else if (change.op === 'doubt') this.#doubt(change, session);
-      else this.#sweep(change.begun, session);
+      else if (change.op === 'sweep') this.#sweep(change.begun, session);
+      else this.#note(change, session);
     }
     return verdicts;
   }
@@ -126,6 +127,7 @@ export class BatchEffects {
       is: row.state,
       cause: causeOf(row.key),
       first: JSON.parse(row.taker),
+      spent: row.spends === null ? undefined : JSON.parse(row.spends),
       ticket: { holder: row.holder, stamp: row.stamp },
       outcome: row.outcome === null ? undefined : JSON.parse(row.outcome),
     };
@@ -135,11 +137,15 @@ export class BatchEffects {
     const { fate, call } = end;
     const keepMs = commit.effects?.keepMs ?? 0;
     const found = this.rows.get(this.#keyOf(tenant, end));
-    if (!found && fate === 'done' && call) {
-      // A person has since said that it failed, or the session was imported in mid-call.
+    if (found?.holder !== end.holder && fate === 'done' && call) {
+      // A person has said that it failed, but it took effect after all. It counts, even if another call has its key by now.
       const row = newEffect({ tenant, uid, stamp: stampOf(commit) }, { ...end, call }, this.#now, keepMs);
       this.#units.hold(row);
-      this.#finish(row, end, keepMs);
+      if (found) this.#units.charge(row);
+      else {
+        this.rows.put(row);
+        this.#finish(row, end, keepMs);
+      }
       return;
     }
     if (found?.holder !== end.holder) return;
@@ -151,14 +157,15 @@ export class BatchEffects {
     else this.orphan(found);
   }
 
-  #finish(row: EffectColumns, { outcome = {}, call }: End, keepMs: number): void {
+  #finish(row: EffectColumns, { outcome, late }: End, keepMs: number): void {
     const now = this.#now;
     this.#units.charge(row);
     const expires_at = row.state === 'running' ? row.expires_at : now + keepMs;
     const charged_at = row.charged_at ?? now;
+    const kept = outcome ? JSON.stringify(outcome) : row.outcome;
     // After a late outcome another attempt may end too, and must find that the call has been counted.
-    if (row.name === null && call) this.rows.delete(row);
-    else this.rows.change(row, { state: 'done', uid: null, outcome: JSON.stringify(outcome), charged_at, expires_at });
+    if (row.name === null && !late) this.rows.delete(row);
+    else this.rows.change(row, { state: 'done', uid: null, outcome: kept, charged_at, expires_at });
   }
 
   #free(row: EffectColumns): void {
@@ -166,9 +173,11 @@ export class BatchEffects {
     this.rows.delete(row);
   }
 
-  #doubt(change: EffectChange & { op: 'doubt' }, { tenant }: Session): void {
+  #note(change: EffectChange & { op: 'doubt' | 'undoing' }, { tenant, uid }: Session): void {
     const row = this.rows.get(this.#keyOf(tenant, change));
-    if (row?.holder === change.holder && row.state === 'running') this.rows.change(row, { state: 'doubt' });
+    if (row?.holder !== change.holder) return;
+    if (change.op === 'undoing') this.rows.change(row, { state: 'running', uid });
+    else if (row.state === 'running') this.rows.change(row, { state: 'doubt' });
   }
 
   /**
