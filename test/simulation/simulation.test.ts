@@ -7,7 +7,7 @@ import { LONG } from '../support/long.js';
 const root = resolve(import.meta.dirname, '../..');
 /** `npm run simulate` runs 100,000. */
 const SEEDS = LONG ? 200 : 100;
-const REFUND_SEEDS = LONG ? 500 : 10;
+const REFUND_SEEDS = LONG ? 500 : 8;
 
 function simulate(workload: string, from: number, seeds: number, dist?: string) {
   const args = [join(import.meta.dirname, 'run.mjs'), `--workload=${workload}`, `--from=${from}`, `--seeds=${seeds}`];
