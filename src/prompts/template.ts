@@ -1,24 +1,28 @@
-import type { Liquid } from 'liquidjs';
+import type { Liquid, LiquidOptions } from 'liquidjs';
 import { messageOf, PerdureError } from '../kernel/errors.js';
 import type { Fields } from '../kernel/events.js';
 
 const MOST_CHARS = 1_000_000;
+
+export const STRICT_LIQUID: LiquidOptions = {
+  strictVariables: true,
+  strictFilters: true,
+  // So that `if` and `default` can ask whether a variable was given.
+  lenientIf: true,
+  ownPropertyOnly: true,
+  timezoneOffset: 0,
+  templates: {},
+  renderLimit: 2000,
+};
 
 let loading: Promise<Liquid> | undefined;
 
 function engine(): Promise<Liquid> {
   loading ??= import('liquidjs').then(({ Liquid }) => {
     const liquid = new Liquid({
-      strictVariables: true,
-      strictFilters: true,
-      // So that `if` and `default` can ask whether a variable was given.
-      lenientIf: true,
-      ownPropertyOnly: true,
-      timezoneOffset: 0,
-      templates: {},
+      ...STRICT_LIQUID,
       parseLimit: MOST_CHARS,
       memoryLimit: 10 * MOST_CHARS,
-      renderLimit: 2000,
     });
     // A version must hold all of its text, and whoever may edit a prompt must not be able to read the server's files.
     for (const tag of ['include', 'render', 'layout']) delete liquid.tags[tag];

@@ -101,6 +101,30 @@ onEachStore('the release before', (newDb, kind) => {
     expect((await runCli(['migrate', '--db', backup, '--json'])).json()).toMatchObject({ version: 6, applied: 0 });
   });
 
+  test.runIf(LONG)(
+    'finishes a call that had taken a once key, which this one then counts as in doubt',
+    async (context) => {
+      const db = await newDb();
+      const guarded = ORDERS.replace("' + id));", "' + id), { once: id, spends: { charges: 1 } });");
+      const { old, next, ledger, letGo } = await releasesOn(context, db, { 'guarded.ts': guarded });
+      await old.park('a');
+      await next.run('budget', 'set', 'charges', '--units', '5');
+      const slow = next.start('run', 'guarded.ts', 'slow', '--session', 'slow');
+      await expect.poll(ledger, { timeout: 60_000 }).toContain('charge slow by new');
+      slow.child.kill('SIGKILL');
+      letGo();
+      expect((await old.json('resume', 'orders.ts', 'slow')).requests).toMatchObject([{ kind: 'in_doubt' }]);
+      await old.run('answer', 'slow', 'r1', '--decision', 'done');
+      await old.finish('slow');
+      await old.run('budget', 'set', 'charges', '--usd', '1');
+
+      const again = await next.json('run', 'guarded.ts', 'slow', '--session', 'again');
+      expect(again.requests).toMatchObject([{ kind: 'in_doubt', message: expect.stringContaining('session "slow"') }]);
+      expect(await next.json('budget', 'show', 'charges')).toMatchObject({ units: 5, spentUnits: 1, reservedUnits: 0 });
+      expect(ledger().filter((line) => line.startsWith('charge slow'))).toHaveLength(1);
+    },
+  );
+
   test('works on through a migration and beside this one, and holds off an upgrade while it has a lease', async (context) => {
     const db = await newDb();
     const { old, next, ledger, letGo } = await releasesOn(context, db);

@@ -1,7 +1,9 @@
 // Liquid is made for pages: it prints nothing for null, and counts "12,50" as 0. Here either would let a call run under
 // the wrong key, or uncounted. So this engine refuses each value that it would have to guess about.
+
 import type { FilterImplOptions, Liquid } from 'liquidjs';
 import { isRecord } from '../../kernel/json.js';
+import { STRICT_LIQUID } from '../../prompts/template.js';
 
 type Filter = Extract<FilterImplOptions, (...args: never[]) => unknown>;
 
@@ -16,14 +18,7 @@ let loading: Promise<Liquid> | undefined;
 export function strictLiquid(): Promise<Liquid> {
   loading ??= import('liquidjs').then(({ Liquid }) => {
     const liquid = new Liquid({
-      strictVariables: true,
-      strictFilters: true,
-      // So that `if` and `default` can ask whether an argument was given.
-      lenientIf: true,
-      ownPropertyOnly: true,
-      timezoneOffset: 0,
-      templates: {},
-      renderLimit: 2000,
+      ...STRICT_LIQUID,
       outputEscape: (value) => String(single(value)),
     });
     for (const tag of Object.keys(liquid.tags)) if (!TAGS.includes(tag)) delete liquid.tags[tag];
