@@ -14,7 +14,9 @@ const LATE = ['tool.late', 'step.late', 'call.late'];
 export function endOfEffect(session: NewSession, { entries, turn }: Journal, { type, data }: Event): End | undefined {
   if (LATE.includes(type)) return lateEnd(session, data);
   if (typeof data.key !== 'string' || !type.endsWith('.completed')) return undefined;
-  const key = typeof data.undoes === 'string' ? data.undoes : data.key;
+  // The end of a turn closes an undoing without saying what it undoes.
+  const undoes = data.undoes ?? entries.get(data.key)?.intent?.data.undoes;
+  const key = typeof undoes === 'string' ? undoes : data.key;
   const entry = entries.get(key);
   const marks = marksOf(entry);
   if (!entry || !marks) return undefined;

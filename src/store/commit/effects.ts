@@ -46,6 +46,8 @@ export class BatchEffects {
           keys.add(row.key);
           if (isNew && !change.peek && !hoped.has(row.key)) hoped.set(row.key, row);
         } else keys.add(this.#keyOf(tenant, change));
+        if (change.op === 'end' && (change.late || change.fate === 'undone'))
+          keys.add(effectKey(tenant, { holder: change.holder }));
       }
     }
     for (const key of await openKeys(sql, sweeping)) keys.add(key);
@@ -137,6 +139,7 @@ export class BatchEffects {
     const { fate, call } = end;
     const keepMs = commit.effects?.keepMs ?? 0;
     const found = this.rows.get(this.#keyOf(tenant, end));
+    if (end.late && this.rows.get(effectKey(tenant, { holder: end.holder }))?.state === 'done') return;
     if (found?.holder !== end.holder && fate === 'done' && call) {
       // A person has said that it failed, but it took effect after all. It counts, even if another call has its key by now.
       const row = newEffect({ tenant, uid, stamp: stampOf(commit) }, { ...end, call }, this.#now, keepMs);
@@ -150,7 +153,7 @@ export class BatchEffects {
     }
     if (found?.holder !== end.holder) return;
     if (end.stamp !== undefined && (found.state !== 'orphan' || found.stamp !== end.stamp)) return;
-    if (fate === 'undone') this.rows.delete(found);
+    if (fate === 'undone') this.#undo(found);
     else if (found.state === 'done') return;
     else if (fate === 'done') this.#finish(found, end, keepMs);
     else if (fate === 'failed') this.#free(found);
@@ -166,6 +169,14 @@ export class BatchEffects {
     // After a late outcome another attempt may end too, and must find that the call has been counted.
     if (row.name === null && !late) this.rows.delete(row);
     else this.rows.change(row, { state: 'done', uid: null, outcome: kept, charged_at, expires_at });
+  }
+
+  /** Frees the key. The call keeps a row without one, so that its late outcome does not count it again. */
+  #undo(row: EffectColumns): void {
+    this.rows.delete(row);
+    if (row.name === null) return;
+    const key = effectKey(row.tenant, { holder: row.holder });
+    this.rows.put({ ...row, key, name: null, state: 'done', uid: null, outcome: null, waited: 0 });
   }
 
   #free(row: EffectColumns): void {
