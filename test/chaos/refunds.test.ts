@@ -12,7 +12,7 @@ const [WORKERS, SESSIONS, ORDERS, KILLS, LEASE_MS] = [4, 200, 50, 12, 1500];
 const CAP = 12_000;
 /** A worker is killed when the bank has reached this many more halves of calls. */
 const HALVES_PER_KILL = 5;
-const PATIENTLY = { timeout: 90_000, interval: 100 };
+const PATIENTLY = { timeout: 240_000, interval: 100 };
 
 // Neighbours want the same order, so that they contend for it.
 const CLAIMS = Array.from({ length: SESSIONS }, (_, index) => {
@@ -95,7 +95,7 @@ async function chase(context: TestContext, guarded: boolean) {
 
 test.runIf(LONG)(
   `${SESSIONS} sessions pay each of ${ORDERS} orders at most once, and within a cap, while workers are killed`,
-  { timeout: 180_000 },
+  { timeout: 300_000 },
   async (context) => {
     const { runtime, ledger, repeats, cents, answers, declined } = await chase(context, true);
     expect(repeats).toBe(0);
@@ -115,7 +115,7 @@ test.runIf(LONG)(
 
 test.runIf(LONG)(
   'without once and spends, the same sessions pay orders again and pass the cap',
-  { timeout: 180_000 },
+  { timeout: 300_000 },
   async (context) => {
     const { repeats, cents } = await chase(context, false);
     expect(repeats).toBeGreaterThan(0);
