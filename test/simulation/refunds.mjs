@@ -148,7 +148,7 @@ export class RefundRun extends Run {
     }
     await this.#checkQueue();
     await this.#checkKeys();
-    await this.#checkUnits();
+    await this.#checkUnits([...logs.values()].flatMap(forgottenSpends));
   }
 
   #checkEvent(id, { type, data }) {
@@ -189,21 +189,28 @@ export class RefundRun extends Run {
     }
   }
 
-  /** A budget may count more than the bank paid only for calls that are still in doubt. */
-  async #checkUnits() {
-    const doubts = await this.database.all("select spends from effects where state = 'orphan'");
+  /** A budget may count more than the bank paid only for calls that are still in doubt, or that a retry forgot. */
+  async #checkUnits(forgotten) {
+    const orphans = await this.database.all("select spends from effects where state = 'orphan'");
+    const doubts = [...orphans.map(({ spends }) => JSON.parse(spends)), ...forgotten];
     const today = Math.floor(this.timeline.now / DAY_MS);
     const ever = { ...this.bank.drawn(), daily: this.bank.payments.length };
     if (new Set(this.bank.payments.map(({ day }) => day)).size > 1) this.count('runs that paid on two days');
     for (const [name, paid] of Object.entries(this.bank.drawn(today))) {
       const { spentUnits, reservedUnits } = await this.front.budgets.get(name);
-      const most = doubts.reduce((sum, { spends }) => sum + JSON.parse(spends)[name], ever[name]);
+      const most = doubts.reduce((sum, spends) => sum + spends[name], ever[name]);
       if (reservedUnits !== 0 || spentUnits < paid || spentUnits > most)
         this.violation(
           `Promise 10: "${name}" has ${spentUnits} units spent and ${reservedUnits} reserved, but should have ${paid} to ${most} spent.`,
         );
     }
   }
+}
+
+/** Without a key, nothing asks about an attempt that a retry has made void, so its units may stay spent. */
+function forgottenSpends(log) {
+  const voided = log.flatMap(({ data }) => data.voids ?? []).map((seq) => log[seq - 1]);
+  return voided.flatMap(({ type, data }) => (type.endsWith('.started') && !data.once && data.spends) || []);
 }
 
 function situationOf(type, { reused, behind, kind, noted, factsBefore, undoes, settledBy }) {
