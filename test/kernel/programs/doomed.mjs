@@ -10,3 +10,5 @@ const at = (point) => {
 const runtime = await createRuntime({ db, agents: [shop(ledger, at)], leaseMs: 300, worker: { onDemand: true } });
 console.log('ready');
 await Promise.all(ids.map((id) => runtime.session(id).settled()));
+// On a busy machine the short lease may run out, and the sessions then settle in doubt before the nth effect.
+process.kill(process.pid, 'SIGKILL');
