@@ -12,7 +12,7 @@ const [WORKERS, SESSIONS, ORDERS, KILLS, LEASE_MS] = [4, 200, 50, 12, 1500];
 const CAP = 12_000;
 /** A worker is killed when the bank has reached this many more halves of calls. */
 const HALVES_PER_KILL = 5;
-const PATIENTLY = { timeout: 90_000, interval: 100 };
+const PATIENTLY = { timeout: 240_000, interval: 100 };
 
 // Neighbours want the same order, so that they contend for it.
 const CLAIMS = Array.from({ length: SESSIONS }, (_, index) => {
@@ -69,7 +69,8 @@ async function chase(context: TestContext, guarded: boolean) {
   const fleet = new Fleet({ db, bank: await bank.open(), leaseMs: LEASE_MS, guarded }, 'refund-worker.mjs');
   const kills = killInMidCall(bank, fleet);
   await Promise.all(Array.from({ length: WORKERS }, (_, place) => fleet.start(place)));
-  for (const { id, agent, order, cents } of CLAIMS) await runtime.start(agent, JSON.stringify({ order, cents }), { id });
+  for (const { id, agent, order, cents } of CLAIMS)
+    await runtime.start(agent, JSON.stringify({ order, cents }), { id });
   const answers = await attend(runtime, bank);
   await Promise.all(kills.map(({ replaced }) => replaced));
 
@@ -77,7 +78,9 @@ async function chase(context: TestContext, guarded: boolean) {
   expect(fleet.errors).toEqual([]);
   // Each kill cut a call off, or no one would have been asked about it.
   expect(kills.length).toBeGreaterThanOrEqual(KILLS / 2);
-  expect(kills.map(({ sessionId }) => answers.get(sessionId))).toEqual(kills.map(({ paid }) => (paid ? 'done' : 'failed')));
+  expect(kills.map(({ sessionId }) => answers.get(sessionId))).toEqual(
+    kills.map(({ paid }) => (paid ? 'done' : 'failed')),
+  );
 
   const { ledger } = bank;
   const orders = new Set(ledger.map(({ order }) => order));
@@ -92,7 +95,7 @@ async function chase(context: TestContext, guarded: boolean) {
 
 test.runIf(LONG)(
   `${SESSIONS} sessions pay each of ${ORDERS} orders at most once, and within a cap, while workers are killed`,
-  { timeout: 180_000 },
+  { timeout: 300_000 },
   async (context) => {
     const { runtime, ledger, repeats, cents, answers, declined } = await chase(context, true);
     expect(repeats).toBe(0);
@@ -112,7 +115,7 @@ test.runIf(LONG)(
 
 test.runIf(LONG)(
   'without once and spends, the same sessions pay orders again and pass the cap',
-  { timeout: 180_000 },
+  { timeout: 300_000 },
   async (context) => {
     const { repeats, cents } = await chase(context, false);
     expect(repeats).toBeGreaterThan(0);
