@@ -1,3 +1,4 @@
+import type { Verdict } from '../../kernel/effects.js';
 import type { EndStatus } from '../../kernel/events.js';
 import {
   AGENT_CAUSE,
@@ -51,6 +52,10 @@ export class Batch {
   readonly #now: number;
   readonly #budgets = new BatchBudgets();
   readonly #effects: BatchEffects;
+  /** The commits whose effects are yet to be locked. */
+  #affecting: { commit: Commit; session: Locked }[] = [];
+  /** The accepted commits that have effects, each with the list in its receipt that `save` fills. */
+  readonly #undecided: { commit: Commit; session: Locked; verdicts: Verdict[] }[] = [];
   readonly #queues = new BatchQueues();
   readonly #probes = new ProbeQueues();
   /** By cause, how many sessions have found its outage over. */
@@ -115,11 +120,11 @@ export class Batch {
       const session = this.#sessions.get(commit.uid);
       return session ? { commit, session } : [];
     });
-    const affecting = found.filter(({ commit }) => commit.effects);
-    const ofUnits = affecting.length > 0 ? await this.#effects.load(sql, this.#dialect, affecting) : [];
+    this.#affecting = found.filter(
+      ({ commit, session }) => commit.effects && session.epoch === commit.epoch && session.commits < commit.number,
+    );
     const reserving = found.filter(({ commit, session }) => session.holds > 0 || commit.reserve.length > 0);
-    if (reserving.length + ofUnits.length > 0)
-      await this.#budgets.load(sql, this.#dialect, this.#now, reserving, ofUnits);
+    if (reserving.length > 0) await this.#lockBudgets(reserving);
   }
 
   create(session: NewSession, mail: readonly Mail[], { restsAs, audit }: Beginning = {}): boolean | 'orphan' {
@@ -201,7 +206,8 @@ export class Batch {
       if (this.#sessions.get(to)?.tenant === session.tenant) this.deliver(to, mail);
     }
     const refused = this.#budgets.apply(commit, session);
-    const verdicts = commit.effects && this.#effects.apply(commit, session);
+    const verdicts: Verdict[] | undefined = commit.effects && [];
+    if (verdicts) this.#undecided.push({ commit, session, verdicts });
     if (commit.release?.betweenTurns) this.#queues.leave(session.queue, uid);
     if (commit.release) {
       const { status, wakeAt, seen, held } = commit.release;
@@ -258,6 +264,9 @@ export class Batch {
       await sql.all('update perdure.inbox set body = null where key in (?)', [this.#consumed]);
     if (this.#closed.length > 0) await sql.all('update perdure.requests set open = 0 where key in (?)', [this.#closed]);
     if (this.#orphans.length > 0) await sql.all('delete from perdure.sessions where uid in (?)', [this.#orphans]);
+    // Every worker wants the same budgets, so they are locked as late as can be.
+    if (this.#affecting.length > 0) await this.#lockBudgets([]);
+    for (const { commit, session, verdicts } of this.#undecided) verdicts.push(...this.#effects.apply(commit, session));
     await this.#budgets.save(sql);
     let woken = (await this.#effects.save(sql, this.#dialect)) + (await this.#queues.save(sql, this.#dialect, now));
     for (const [cause, count] of this.#recoveries)
@@ -270,6 +279,13 @@ export class Batch {
       mailed: [...this.#mailed],
       due: woken > 0 || moved.some(({ owner, due_at }) => owner === null && due_at !== null && due_at <= now),
     };
+  }
+
+  /** Locks the rows of effects, and then all the budgets that they and these model calls draw on. */
+  async #lockBudgets(reserving: readonly { commit: Commit; session: Locked }[]): Promise<void> {
+    const affecting = this.#affecting.splice(0);
+    const ofUnits = affecting.length > 0 ? await this.#effects.load(this.#sql, this.#dialect, affecting) : [];
+    await this.#budgets.load(this.#sql, this.#dialect, this.#now, reserving, ofUnits);
   }
 
   /** Users choose these sessions' ids, so two processes may race for one. The loser's row is simply not there. */

@@ -7,7 +7,7 @@ import { Units } from '../effects/units.js';
 import { wakeWaiters } from '../sessions/held.js';
 import type { BatchBudgets } from './budgets.js';
 
-type Session = { uid: string; tenant: string; epoch: number; commits: number };
+type Session = { uid: string; tenant: string; epoch: number };
 
 /** The `once` keys and the units that one batch of commits takes and gives back. */
 export class BatchEffects {
@@ -23,7 +23,7 @@ export class BatchEffects {
     this.#now = Math.floor(now);
   }
 
-  /** Locks the rows that these commits concern, and returns the keys of the budgets that must be locked next. */
+  /** Locks the rows that these commits concern, and returns the keys of the budgets that must be locked next. None may be a repeat. */
   async load(sql: Sql, dialect: Dialect, commits: readonly { commit: Commit; session: Session }[]): Promise<string[]> {
     const keys = new Set<string>();
     const budgets = new Set<string>();
@@ -32,7 +32,6 @@ export class BatchEffects {
     for (const { commit, session } of commits) {
       const { tenant, uid } = session;
       const { changes = [], keepMs = 0 } = commit.effects ?? {};
-      const isNew = session.epoch === commit.epoch && session.commits < commit.number;
       for (const change of changes) {
         if (change.op === 'sweep') {
           sweeping.push(uid);
@@ -44,7 +43,7 @@ export class BatchEffects {
           const row = newEffect({ tenant, uid, stamp: stampOf(commit) }, change, this.#now, keepMs);
           this.#wanted.set(change, row);
           keys.add(row.key);
-          if (isNew && !change.peek && !hoped.has(row.key)) hoped.set(row.key, row);
+          if (!change.peek && !hoped.has(row.key)) hoped.set(row.key, row);
         } else keys.add(this.#keyOf(tenant, change));
         if (change.op === 'end' && (change.late || change.fate === 'undone'))
           keys.add(effectKey(tenant, { holder: change.holder }));
