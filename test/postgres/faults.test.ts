@@ -32,6 +32,15 @@ test("every write waits for the disk, whatever the database's default", async ()
   ]);
 });
 
+test('a write finds a hundred rows by their index, even in a small table', async () => {
+  const db = await postgresDb();
+  const rows = "select md5(n::text), repeat('x', 1000) from generate_series(1, 600) n";
+  await query(db, `create table results (key text primary key, result text); insert into results ${rows}`);
+  const keys = Array.from({ length: 100 }, (_, n) => `key ${n}`);
+  const update = "update results set result = '' from unnest(?::text[]) given (key) where results.key = given.key";
+  expect(JSON.stringify(await (await connectTo(db)).all(`explain ${update}`, [keys]))).toContain('results_pkey');
+});
+
 test.for(['directly', 'through PgBouncer'])(
   "a commit of events alone, %s, ignores the database's defaults and waits for a locked row",
   async (way, context) => {

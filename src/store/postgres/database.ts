@@ -87,6 +87,8 @@ class PostgresDatabase implements Database {
       'synchronous_commit = on',
       `idle_in_transaction_session_timeout = ${Math.ceil(leaseMs / 2)}`,
       `lock_timeout = ${lockLimitMs}`,
+      // At the default, a batch finds its hundred rows by reading all of a table that has some thousands.
+      'random_page_cost = 1.1',
     ];
   }
 
