@@ -204,10 +204,10 @@ export class Runner {
     const { store } = this.tenant.core;
     const row = await store.find(this.tenant.name, id);
     if (!row) return;
-    const key = await awaitedKeyOf(store, row);
-    if (key !== undefined)
+    const awaited = await awaitedKeyOf(store, row);
+    if (awaited)
       return note(
-        `${oneLine(id)} waits for its concurrency key "${oneLine(key)}". The turns ahead of it must end first, and may need a worker or an answer. Waiting…`,
+        `${oneLine(id)} waits for its concurrency key "${oneLine(awaited.key)}". The turns ahead of it must end first, and may need a worker or an answer. Waiting…`,
       );
     const leftMs = await leasedForMs(store.database, row.root);
     if (leftMs > 0)

@@ -85,8 +85,9 @@ export function requestOpened(
 ): NewEvent {
   const { kind, tool, args, message, approver, repeat, client, more } = question;
   const given = question.expiry ?? environment.expiry?.(kind);
-  // Silence is not one of the people who must approve.
-  const expiry = more?.approvals && given?.answer.decision === 'approve' ? undefined : given;
+  // Silence is not one of the people who must approve, and does not accept facts that have changed.
+  const needsPerson = more?.approvals !== undefined || more?.factsBefore !== undefined;
+  const expiry = needsPerson && given?.answer.decision === 'approve' ? undefined : given;
   const { session } = lease;
   // A root shows its children's requests beside its own, so a child's ids carry its mark.
   const id = `r${journal.requests + 1}${session.root === session.uid ? '' : `-${session.uid.slice(-10)}`}`;

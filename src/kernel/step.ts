@@ -295,9 +295,9 @@ function doubtMessage(tool: string, entry: Entry, trouble: string | undefined): 
   const sentences = [
     `"${tool}" was cut off and may have run.`,
     code === 'timeout' && 'It timed out, so it may also still be running.',
-    code === 'outcome_unknown' && `It said: ${message}`,
     once !== undefined && `Its key is "${once}".`,
     spends && `It spends ${JSON.stringify(spends)}.`,
+    code === 'outcome_unknown' && `It said: ${message}`,
     trouble && `Its reconcile function failed: ${trouble}`,
   ];
   return sentences.filter(Boolean).join(' ');

@@ -55,11 +55,12 @@ export function aboutCap(
   const held = reserved > 0 ? `, and calls that are under way or in doubt hold ${reserved} more` : '';
   // A new period would not help a call that is larger than the cap.
   const renews = resetsAt !== undefined && needed <= cap;
+  const prospect = renews ? ' It is tried again when the budget starts afresh.' : '';
   return {
     kind: 'budget',
     tool,
     args: { budget, unit: 'units', cap, spent, reserved, needed },
-    message: `Budget "${budget}" has used ${spent} of ${cap} units${held}. This call of "${tool}" needs ${needed}.${renews ? ' It is tried again when the budget starts afresh.' : ''}`,
+    message: `Budget "${budget}" has used ${spent} of ${cap} units${held}. This call of "${tool}" needs ${needed}.${needed > cap ? ' That is more than the whole cap, so it can run only if the cap is raised.' : prospect}`,
     expiry: renews ? { ms: resetsAt - now, answer: { decision: 'retry', reason: 'A new period began.' } } : undefined,
   };
 }

@@ -212,7 +212,7 @@ function plainTool<Args>(subject: string, options: ToolOptions<Args>): Tool<Args
     name,
     description = '',
     input,
-    effect = 'unsafe',
+    effect: declared = 'unsafe',
     approval = false,
     approver,
     approvals,
@@ -225,7 +225,8 @@ function plainTool<Args>(subject: string, options: ToolOptions<Args>): Tool<Args
     recheck,
   } = options;
   checkName('tool', name);
-  checkChoice(subject, 'effect', effect, EFFECTS);
+  checkChoice(subject, 'effect', declared, EFFECTS);
+  const effect = effectWithKey(declared, once);
   checkChoice(subject, 'approver', approver, APPROVERS);
   // Otherwise the call would run with no one asked.
   if (approver && options.approval === undefined) throw misconfigured(subject, '"approver" needs "approval" too.');
@@ -268,6 +269,11 @@ function plainTool<Args>(subject: string, options: ToolOptions<Args>): Tool<Args
     spends,
     recheck,
   };
+}
+
+/** Only what changes the world needs a key. As a `read`, it would run again after a doubt, and then lose its key. */
+export function effectWithKey(declared: Effect, once: unknown): Effect {
+  return declared === 'read' && once !== undefined ? 'unsafe' : declared;
 }
 
 export function checkApprovals(subject: string, approvals: unknown, expiry?: { decision?: string }): void {

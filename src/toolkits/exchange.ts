@@ -76,6 +76,7 @@ export async function exchange(channel: Channel, request: Exchange): Promise<Ans
     return leftMs >= 0 ? ms : undefined;
   };
   const answered = await waitingOut(() => attempt(channel, request), affordableWaitMs, request.signal);
+  if (answered.status === 302 && request.counted) throw unclearRedirect(answered, request);
   if (answered.status >= 400 || MOVED.includes(answered.status)) throw await failureOf(answered, request);
   return answered;
 }
@@ -93,6 +94,13 @@ async function attempt(channel: Channel, request: Exchange): Promise<Answered> {
     if (request.effect !== 'read' || request.counted || !isPerdureError(error, 'outcome_unknown')) throw error;
     throw new Error(error.message, { cause: error.cause });
   }
+}
+
+/** It may follow a write that worked, or lead to a login page, so it neither keeps a key nor frees it. */
+function unclearRedirect(answered: Answered, { credentials = {} }: Exchange): Error {
+  const next = locationOf(answered, credentials);
+  const reply = `${answered.url.host} answered ${statusLine(answered.status)}${next ? `, to ${next.href}` : ''}.`;
+  return new PerdureError('outcome_unknown', `${reply} That does not say whether the request was carried out.`);
 }
 
 async function failureOf(answered: Answered, { method, effect, counted, credentials = {} }: Exchange): Promise<Error> {

@@ -73,11 +73,12 @@ export class AuditFold {
   /** A root's copy of its child's request has no key, and is left to the child. */
   #ofRequest(event: Event): Particulars | undefined {
     if (RequestOpened.is(event) && event.data.key !== undefined) {
-      const { key, tool, args, kind, message, approvedBy = [] } = event.data;
+      const { key, tool, args, kind, message, facts, approvedBy = [] } = event.data;
       this.#asked.set(key, { tool, args, kind, approvedBy });
       // It is the runtime that asks this, and not the agent.
       if (kind === 'code_changed') return { kind: 'request', args, outcome: kind, reason: message };
-      return { kind: 'request', actor: this.#agent, tool, args, outcome: kind };
+      const reason = facts === undefined ? null : `Its facts: ${JSON.stringify(facts)}`;
+      return { kind: 'request', actor: this.#agent, tool, args, outcome: kind, reason };
     }
     if (!RequestAnswered.is(event) || event.data.key === undefined) return undefined;
     const { key, decision, by, reason, args, value, result } = event.data;
@@ -100,7 +101,8 @@ export class AuditFold {
     const key = 'key' in event.data ? callKeyOf(event.data.key) : '';
     const allowedBy = this.#repeated.get(key) ?? this.#approved.get(key);
     const call = { actor: this.#agent, tool: textOf(event.data.tool), allowedBy };
-    if (isOneOf(event, ...STARTS)) return { kind: 'call', ...call, args: event.data.args };
+    if (isOneOf(event, ...STARTS))
+      return { kind: 'call', ...call, args: event.data.args, reason: marksText(event.data) };
     const { data } = event;
     if (isOneOf(event, ...ENDS)) {
       this.#repeated.delete(key);
@@ -155,6 +157,11 @@ function entryOf({ time, type, seq }: Event, particulars: Particulars): AuditEnt
   const { kind, actor = null, sessionId = null, tool = null, args = null } = particulars;
   const { allowedBy = null, outcome = null, reason = null } = particulars;
   return { time, kind, type, actor, sessionId, seq, tool, args, allowedBy, outcome, reason };
+}
+
+function marksText({ once, spends }: Fields): string | null {
+  const sentences = [once !== undefined && `Its key is "${once}".`, spends && `It spends ${JSON.stringify(spends)}.`];
+  return sentences.filter(Boolean).join(' ') || null;
 }
 
 function textOf(value: unknown): string | null {

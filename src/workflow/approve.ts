@@ -39,8 +39,8 @@ export function checkApproveOptions(subject: string, options: ApproveOptions): v
     throw misconfigured(subject, '"recheck" must be a function, as in () => statusOf(order).');
 }
 
-/** Given the key of the step that follows an approval, makes the gate's check of that approval's facts. */
-export type StepsRecheck = (key: string) => NonNullable<Call['step']>['recheck'];
+/** Makes the gate's check of an approval's facts, for a step that rests on them. If it must ask again, it does so under `key`. */
+export type StepsRecheck = (key: string) => NonNullable<NonNullable<Call['step']>['recheck']>;
 
 type Asking = Pick<Approvable<never>, 'question' | 'approvals'>;
 
@@ -111,7 +111,7 @@ export async function runApproval(
     const freshUntil = now ? turn.now() + FRESH_MS : 0;
     if (now) await record(place);
     const asking = { question: { ...question, args: approval.args }, approvals };
-    if (facts && recheck) onApproved?.((step) => recheckFor(turn, step, asking, { facts, freshUntil, read }));
+    if (facts && recheck) onApproved?.((again) => recheckFor(turn, again, asking, { facts, freshUntil, read }));
     return { decision, by, reason, args: toJson(answer.args ?? turn.parts.recordedOr(approval.args, args)) };
   }
 }
@@ -119,11 +119,10 @@ export async function runApproval(
 /** The step may wait long after the approval, as at a cap. If the facts change meanwhile, it asks under its own key. */
 function recheckFor(
   turn: Turn,
-  step: string,
+  key: string,
   asking: Asking,
   given: { facts: Facts; freshUntil: number; read(args: Json): Promise<Facts | { error: StoredError }> },
 ): ReturnType<StepsRecheck> {
-  const key = `${step}${SUBKEY}facts${SUBKEY}approval`;
   const factsOf = async (args: Json): Promise<Facts | { stop: Instead }> => {
     const found = await given.read(args);
     return 'error' in found ? { stop: { instead: found } } : found;

@@ -7,12 +7,13 @@ import { SUBKEY } from '../kernel/journal.js';
 import { type Stored, toJson } from '../kernel/json.js';
 import { checkKeys, checkPositive, earlierKeys, misconfigured } from '../kernel/options.js';
 import { type Served, servedBy } from '../kernel/served.js';
-import type { StepCall } from '../kernel/step.js';
+import type { Outcome, StepCall } from '../kernel/step.js';
 import type { Turn } from '../kernel/turn.js';
 import { outputOf, resultOf } from '../tool/results.js';
-import { checkExpiry, type Expiry, expiryOf } from '../tool/tool.js';
+import { checkExpiry, type Expiry, effectWithKey, expiryOf } from '../tool/tool.js';
 import { type ApproveOptions, checkApproveOptions, runApproval, type StepsRecheck } from './approve.js';
 import { checkGatedStep, insideStep, type OwnStepOptions, runGatedStep } from './gated-step.js';
+import { Grounds } from './grounds.js';
 import { checkItems } from './map-items.js';
 import type { ServedStepCall } from './step.js';
 import { checkText, Verbs, type Was } from './verbs.js';
@@ -38,11 +39,10 @@ export class WorkflowContext {
   readonly #turn: Turn;
   readonly #services: Services;
   readonly #verbs: Verbs;
-  /** Set from an approval that rests on facts until the next verb, other than a step that only reads. */
-  #recheck: StepsRecheck | undefined;
+  readonly #grounds: Grounds;
 
   /** @internal */
-  constructor(turn: Turn, services: Services, prefixes?: readonly string[]) {
+  constructor(turn: Turn, services: Services, prefixes?: readonly string[], grounds: Grounds = new Grounds()) {
     this.sessionId = turn.session.id;
     this.tenant = turn.session.tenant;
     const served = servedBy(turn);
@@ -51,6 +51,7 @@ export class WorkflowContext {
     this.rootSessionId = served.rootSessionId;
     this.#turn = turn;
     this.#services = services;
+    this.#grounds = grounds;
     this.#verbs = new Verbs(turn, services, { name: 'ctx', prefixes });
   }
 
@@ -72,14 +73,13 @@ export class WorkflowContext {
     act: (call: StepCall & Served) => Result | PromiseLike<Result>,
     options: OwnStepOptions<Result, Output> = {},
   ): Promise<Stored<NoInfer<Output>>> {
-    const recheck = this.#recheck;
     checkGatedStep(`Step "${this.#key(key, 'step')}"`, options);
-    const reads = options.effect === 'read';
-    if (reads) this.#recheck = recheck;
-    const outcome = await this.#verbs.step(key, act as (call: StepCall) => unknown, options, (step) =>
-      runGatedStep(this.#turn, this.#services, key, step, options, reads ? undefined : recheck?.(step.key)),
-    );
-    return resultOf(outcome);
+    const effect = options.effect && effectWithKey(options.effect, options.once);
+    const run = (recheckOf?: StepsRecheck): Promise<Outcome> =>
+      this.#verbs.step(key, act as (call: StepCall) => unknown, { ...options, effect }, (step) =>
+        runGatedStep(this.#turn, this.#services, key, step, options, recheckOf?.(step.key)),
+      );
+    return resultOf(await (effect === 'read' ? run() : this.#grounds.act(run)));
   }
 
   /**
@@ -123,9 +123,7 @@ export class WorkflowContext {
     checkApproveOptions(`ctx.approve("${key}")`, options);
     const today = toJson(args) ?? null;
     return this.#verbs.enter({ key, kind: 'approval', was: options.was }, (stored) =>
-      runApproval(this.#turn, { key: stored, tool, args: today }, options, (recheck) => {
-        this.#recheck = recheck;
-      }),
+      runApproval(this.#turn, { key: stored, tool, args: today }, options, (recheck) => this.#grounds.add(recheck)),
     );
   }
 
@@ -147,7 +145,7 @@ export class WorkflowContext {
     checkKeys(`ctx.send("${key}")`, options, ['topic', 'after', 'was']);
     checkText(`ctx.send("${key}")`, { sessionId: sessionId ?? null });
     this.#key(key, 'send');
-    await this.#verbs.send(key, sessionId, input, options);
+    await this.#grounds.act(() => this.#verbs.send(key, sessionId, input, options));
   }
 
   /** Runs a registered agent or workflow as a child session, and resolves to its output. Rejects unless it completes. */
@@ -159,7 +157,7 @@ export class WorkflowContext {
   ): Promise<Output> {
     this.#key(key, 'run');
     checkKeys(`ctx.run("${key}")`, options, ['budget', 'was']);
-    const { result, agent } = await this.#verbs.child(key, child, input, options);
+    const { result, agent } = await this.#grounds.act(() => this.#verbs.child(key, child, input, options));
     return outputOf(result, agent);
   }
 
@@ -185,7 +183,8 @@ export class WorkflowContext {
     const runItems = async (): Promise<void> => {
       for (const [index, item] of queue) {
         const prefixes = scopes.map((scope) => `${scope}/${index}/`);
-        results[index] = await each(new WorkflowContext(this.#turn, this.#services, prefixes), item, index);
+        const own = new WorkflowContext(this.#turn, this.#services, prefixes, this.#grounds.branch());
+        results[index] = await each(own, item, index);
         if (errors.length > 0) return;
       }
     };
@@ -214,7 +213,6 @@ export class WorkflowContext {
         `The first argument of ctx.${verb} is its key: text that is not empty and holds no "${SUBKEY}". It got ${typeof key === 'string' ? JSON.stringify(key) : `a value of the type ${typeof key}`}.`,
       );
     }
-    if (verb !== 'patched') this.#recheck = undefined;
     return this.#verbs.wholeKey(key);
   }
 }

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { strayKeyProblem } from '../../src/tool/edit.js';
 import { all } from '../operations/story.js';
-import { openRuntime } from '../support/runtime.js';
+import { eventOf, openRuntime } from '../support/runtime.js';
 import { onEachStore, sqliteDb } from '../support/stores.js';
 import { decide, openClerk, SPENDS } from './bank.js';
 
@@ -134,7 +134,7 @@ describe('facts that change', () => {
     const session = await start('A:5');
     let state = await decide(session, APPROVE);
     if (effect === 'idempotent') return expect([state.requests[0]?.kind, ledger.length]).toEqual([kind, 1]);
-    expect(state.requests[0].message).toMatch(/ref X9.*refund:A/);
+    expect(state.requests[0].message).toMatch(/refund:A.*ref X9/);
     state = await decide(session, { decision: 'retry' });
     expect([state.requests, ledger]).toMatchObject([[{ kind, facts: 'disputed' }], []]);
     await decide(session, { ...APPROVE, args: { order: 'B', cents: 2 } });
@@ -182,6 +182,52 @@ describe('facts that change', () => {
       expect((await session.settled()).status).toBe('completed');
     },
   );
+
+  const PAID = { spends: { refunds: 5 } };
+  test.each([
+    ['in a map', (ctx, pay) => ctx.map('orders', [1], (item) => item.step('pay', pay, PAID))],
+    ['beside another step', (ctx, pay) => Promise.all([ctx.step('mail', () => 1), ctx.step('pay', pay, PAID)])],
+    ['after a sleep', (ctx, pay) => ctx.sleep('nap', { ms: 1 }).then(() => ctx.step('pay', pay, PAID))],
+    [
+      'after a second approval',
+      (ctx, pay) => ctx.approve('finance', {}, { recheck: () => 'solvent' }).then(() => ctx.step('pay', pay, PAID)),
+    ],
+  ])("before a workflow's payment %s are put to a person", async (_, goOn) => {
+    let [status, payments] = ['delivered', 0];
+    const run = (ctx) => ctx.approve('ok', {}, { recheck: () => status }).then(() => goOn(ctx, () => ++payments));
+    const runtime = await openRuntime({ agents: [workflow({ name: 'refunds', run })] });
+    await runtime.budgets.set('refunds', { units: 0 });
+    const session = await runtime.start('refunds');
+    while ((await session.settled()).requests[0]?.kind !== 'budget')
+      for (const { id } of (await session.state()).requests) await session.answer(id, APPROVE);
+    status = 'disputed';
+    await runtime.budgets.set('refunds', { units: 5 });
+    expect([(await session.settled()).requests, payments]).toMatchObject([[{ tool: 'ok', facts: 'disputed' }], 0]);
+    expect([(await decide(session, APPROVE)).status, payments]).toEqual(['completed', 1]);
+  });
+
+  test('are not approved by an expiry, and the audit gives them, with the key and the units', async () => {
+    const statuses = ['delivered'];
+    const approvalExpiry = { seconds: 0.01, decision: 'approve' };
+    const recheck = () => statuses.shift() ?? 'disputed';
+    const { ledger, runtime, start } = await openClerk(undefined, {
+      ...SPENDS,
+      approval: true,
+      approvalExpiry,
+      recheck,
+    });
+    await runtime.budgets.set('refunds', { units: 5 });
+    const session = await start('A:5');
+    const again = await eventOf(session, 'request.opened', (await eventOf(session, 'request.answered')).seq);
+    expect([again.data.factsBefore, again.data.expiresAt, ledger]).toEqual(['delivered', undefined, []]);
+    await decide(session, APPROVE);
+    expect((await all(runtime.audit.entries({ session: session.id }))).flatMap(({ reason }) => reason ?? [])).toEqual([
+      'Its facts: "delivered"',
+      'No one answered in time.',
+      'Its facts: "disputed"',
+      'Its key is "refund:A". It spends {"refunds":5}.',
+    ]);
+  });
 });
 
 test("a deploy that wants two approvers binds a workflow's open request, but not one that was acted on", async () => {

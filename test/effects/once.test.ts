@@ -264,6 +264,16 @@ describe('a once key', () => {
     expect(await stateOf(runtime)).toBe('in_doubt');
   });
 
+  test('makes a tool or a step that is declared a read unsafe, so that a doubt is not run again', async () => {
+    const { bank, ledger, run } = await openClerk(undefined, { effect: 'read' });
+    bank.lose = 1;
+    expect([(await run('A')).requests, ledger.length]).toMatchObject([[{ kind: 'in_doubt' }], 1]);
+    const lost = () => Promise.reject(new PerdureError('outcome_unknown', 'Lost.'));
+    const pay = workflow({ name: 'pay', run: (ctx) => ctx.step('pay', lost, { effect: 'read', once: 'pay' }) });
+    const session = await (await openRuntime({ agents: [pay] })).start(pay);
+    expect((await session.settled()).requests).toMatchObject([{ kind: 'in_doubt' }]);
+  });
+
   test('follows what the tool did, and not what a hook or a guardrail made of it', async () => {
     const afterTool = ({ args, error }) => {
       if (args.order === 'A') throw new Error('Oops.');

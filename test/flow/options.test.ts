@@ -74,6 +74,7 @@ test('perdure start and run take both, run says when it waits for its key, and s
   const flags = ['--concurrency-key', 'k', '--priority', '-5', '--json'];
   const running = start('run', 'agent.mjs', 'Hi', '--session', 's', '--db', db, ...flags);
   await running.shown(/s waits for its concurrency key "k"/);
+  expect((await perdure('show', 's', '--db', db)).stdout).toContain(`key, which session "${holder.id}" has`);
   await holder.signal('go');
   const [ran, started, shown, refused, changed] = await Promise.all([
     running.done,

@@ -304,7 +304,7 @@ test("a counted call is in doubt after a 5xx or the server's internal error, and
   const bank = { url, effects: { pay: 'read' }, overrides: { pay: { once: '{{order}}' } } } as const;
   const { call, tools } = await openToolkit(mcpTools({ bank }));
   const failureOf = (order: number) => call('pay', { order }).catch((error) => error.code ?? error.message);
-  expect(tools.get('pay')?.effect).toBe('idempotent');
+  expect(tools.get('pay')?.effect).toBe('unsafe');
   expect([await failureOf(1), await failureOf(2)]).toEqual(['outcome_unknown', 'No such order']);
   status = 503;
   expect(await failureOf(2)).toBe('outcome_unknown');

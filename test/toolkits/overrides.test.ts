@@ -123,7 +123,7 @@ test('a second refund of an order is not sent, and an amount that cannot be coun
 });
 
 test.each(['unsafe', 'idempotent', 'read'] as const)(
-  'a counted write that is declared %s is in doubt after any 5xx, a dropped connection or a timeout',
+  'a counted write that is declared %s is in doubt after a 302, any 5xx, a dropped connection or a timeout',
   async (effect) => {
     const server = await loopback(({ url }, response) => {
       const status = Number(url.split('/')[2]);
@@ -134,8 +134,9 @@ test.each(['unsafe', 'idempotent', 'read'] as const)(
       call(shop({ effect, spends: { calls: 1 } }, { baseUrl: server.url, timeoutSeconds }), 'refund', { order }).catch(
         (error) => error.code ?? 'failed',
       );
-    for (const order of [1, 500, 501, 503, 504]) expect(await failureOf(order), `${order}`).toBe('outcome_unknown');
-    expect(server.seen).toHaveLength(5);
+    for (const order of [1, 302, 500, 501, 503, 504])
+      expect(await failureOf(order), `${order}`).toBe('outcome_unknown');
+    expect(server.seen).toHaveLength(6);
     expect(await failureOf(0, 0.25)).toBe('outcome_unknown');
     expect(await failureOf(409)).toBe('failed');
     server.close();
@@ -143,12 +144,11 @@ test.each(['unsafe', 'idempotent', 'read'] as const)(
   },
 );
 
-test('a write that is declared a read keeps its key after an unclear end, though a later attempt is refused', async () => {
-  const server = await loopback((_, response) => response.writeHead(server.seen.length === 1 ? 503 : 409).end());
+test('a write that is declared a read is not sent again after an unclear end', async () => {
+  const server = await loopback((_, response) => response.writeHead(503).end());
   const runtime = await desk(shop({ effect: 'read', once, spends }, { baseUrl: server.url }));
-  expect((await (await runtime.start('desk0', 'Go')).settled()).output).toContain('409');
   expect((await (await runtime.start('desk0', 'Go')).settled()).requests).toMatchObject([{ kind: 'in_doubt' }]);
-  expect(server.seen).toHaveLength(2);
+  expect(server.seen).toHaveLength(1);
 });
 
 test('a recheck takes the fields that it names, and refuses one that the reply lacks', async () => {

@@ -1,9 +1,10 @@
 import { behindText, sleepName } from '../../conversation/sleep-name.js';
 import type { Session, SessionState } from '../../features/sessions/api.js';
+import { awaitedKeyOf } from '../../features/sessions/queued.js';
 import { WaitCompleted, WaitStarted } from '../../kernel/events.js';
 import { ModelFailed } from '../../model/events.js';
 import type { AddCommand } from '../flags.js';
-import { withTenant } from '../open.js';
+import { type AnyTenant, withTenant } from '../open.js';
 import { print, printJson } from '../output.js';
 import { openRequestLines, outputText, statusText, usageText } from '../terminal/summary.js';
 import { oneLine, paintFor, printable, table } from '../text.js';
@@ -20,7 +21,8 @@ export const show: AddCommand = (program, globals) => {
       const { state, cause } = await withTenant(globals, async (sessions) => {
         const session = sessions.session(id);
         const state = await session.state();
-        return { state, cause: globals.json ? undefined : await causeOfWait(session, state) };
+        if (globals.json) return { state };
+        return { state, cause: (await causeOfWait(session, state)) ?? (await keyAwaited(sessions, id)) };
       });
       if (globals.json) return printJson(state);
       const paint = paintFor(process.stdout);
@@ -45,6 +47,17 @@ export const show: AddCommand = (program, globals) => {
       for (const line of openRequestLines(globals, state, paint)) print(line);
     });
 };
+
+/** Only the store knows a concurrency key's queue, so a client is not told. */
+async function keyAwaited(tenant: AnyTenant, id: string): Promise<string | undefined> {
+  if (!('core' in tenant)) return undefined;
+  const { store } = tenant.core;
+  const row = await store.find(tenant.name, id);
+  const awaited = row && (await awaitedKeyOf(store, row));
+  return (
+    awaited && `Its concurrency key${awaited.holder === undefined ? '' : `, which session "${awaited.holder}" has`}`
+  );
+}
 
 /** Why a call has been put off, if one has. */
 async function causeOfWait(

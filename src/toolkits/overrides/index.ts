@@ -38,7 +38,7 @@ export function overridden(tool: Tool, given: Overriding): Tool & Templated {
   return {
     ...tool,
     // The gate takes it that a read which was cut off has done nothing.
-    effect: tool.effect === 'read' && isCounted(override, given.writes ?? false) ? 'idempotent' : tool.effect,
+    effect: tool.effect === 'read' && isCounted(override, given.writes ?? false) ? 'unsafe' : tool.effect,
     approvals,
     once: typeof once === 'string' ? (args) => renderText(once.trim(), args) : once,
     spends: typeof spends === 'object' ? (args) => amountsOf(spends, args) : spends,
