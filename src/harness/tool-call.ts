@@ -40,6 +40,7 @@ export function ruleFor(
   return { ...rule, ...(Object.hasOwn(rules, name) ? rules[name] : rules['*']) };
 }
 
+/** @internal Its signature names members that the published types leave out. */
 export function gatedTool(
   name: string,
   rule: ToolRule,
