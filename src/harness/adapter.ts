@@ -19,3 +19,4 @@ export * from './index.js';
 export { statusOf, type Verdict } from './model-call.js';
 export { noted } from './note.js';
 export { classesOf, type ErrorClass } from './thrown.js';
+export { ruleFor } from './tool-call.js';

@@ -81,6 +81,12 @@ export function marksOf(entry: Entry | undefined): Marks | undefined {
   return once === undefined && spends === undefined ? undefined : { once, spends };
 }
 
+/** A call's key and units, in words for people. Null if it has neither. */
+export function marksText({ once, spends }: Fields): string | null {
+  const sentences = [once !== undefined && `Its key is "${once}".`, spends && `It spends ${JSON.stringify(spends)}.`];
+  return sentences.filter(Boolean).join(' ') || null;
+}
+
 /** The calls of the open turn that have begun under a reservation and have no outcome, or are being undone. */
 export function begunCalls(uid: string, { entries, turn }: Journal): string[] {
   return [...entries].flatMap(([key, entry]) =>

@@ -1,6 +1,6 @@
 import { Abort } from './abort.js';
 import { backoffMs, pause } from './clock.js';
-import { marksOf } from './effects.js';
+import { marksOf, marksText } from './effects.js';
 import { isPerdureError, messageOf, type StoredError, storeError } from './errors.js';
 import type { Event, Fields, StepKind } from './events.js';
 import { digest } from './ids.js';
@@ -291,12 +291,10 @@ class Step {
 /** Says all that helps a person to find out. A call that has timed out has not been stopped, and may yet take effect. */
 function doubtMessage(tool: string, entry: Entry, trouble: string | undefined): string {
   const { code, message } = Object(entry.failures.at(-1)?.data.error);
-  const { once, spends } = marksOf(entry) ?? {};
   const sentences = [
     `"${tool}" was cut off and may have run.`,
     code === 'timeout' && 'It timed out, so it may also still be running.',
-    once !== undefined && `Its key is "${once}".`,
-    spends && `It spends ${JSON.stringify(spends)}.`,
+    marksText(entry.intent?.data ?? {}),
     code === 'outcome_unknown' && `It said: ${message}`,
     trouble && `Its reconcile function failed: ${trouble}`,
   ];

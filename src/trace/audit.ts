@@ -1,4 +1,5 @@
 import { asKnown, isOneOf } from '../conversation/known-event.js';
+import { marksText } from '../kernel/effects.js';
 import { type Event, type Fields, RequestAnswered, RequestOpened } from '../kernel/events.js';
 import { isRecord } from '../kernel/json.js';
 import { ModelCompleted } from '../model/events.js';
@@ -157,11 +158,6 @@ function entryOf({ time, type, seq }: Event, particulars: Particulars): AuditEnt
   const { kind, actor = null, sessionId = null, tool = null, args = null } = particulars;
   const { allowedBy = null, outcome = null, reason = null } = particulars;
   return { time, kind, type, actor, sessionId, seq, tool, args, allowedBy, outcome, reason };
-}
-
-function marksText({ once, spends }: Fields): string | null {
-  const sentences = [once !== undefined && `Its key is "${once}".`, spends && `It spends ${JSON.stringify(spends)}.`];
-  return sentences.filter(Boolean).join(' ') || null;
 }
 
 function textOf(value: unknown): string | null {

@@ -18,6 +18,7 @@ import {
   misconfigured,
   OpenAIEnded,
   partsProblem,
+  ruleFor,
   sameJson,
   subjectOf,
   toJson,
@@ -104,8 +105,8 @@ function uncountable(tool: string): string {
 
 function checkHosted(subject: string, first: AnyAgent, rules: AdapterOptions['tools']): void {
   for (const { type, name } of reachedFrom(first).flatMap(({ tools }) => tools)) {
-    const rule = rules?.[name] ?? rules?.['*'];
-    if (type === 'hosted_tool' && rule && isCounted(rule)) throw misconfigured(subject, uncountable(name));
+    if (type === 'hosted_tool' && isCounted(ruleFor(rules ?? {}, { name })))
+      throw misconfigured(subject, uncountable(name));
   }
 }
 
